@@ -1,0 +1,103 @@
+"""Where an agent keeps its files. Paths are plain text: pathlib would slow every command's start."""
+
+import os
+from typing import Literal, NamedTuple
+
+from cronlite.errors import UnavailableError
+
+SYSTEM_UNIT_FOLDERS = ("/etc/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system")
+
+
+class Places(NamedTuple):
+    """The folders of one agent: the system's, a user's, or all in one (`CRONLITE_HOME`)."""
+
+    scope: Literal["system", "user", "home"]
+    config_dir: str
+    state_dir: str
+    socket: str
+
+    @classmethod
+    def system(cls) -> "Places":
+        return cls("system", "/etc/cronlite", "/var/lib/cronlite", "/run/cronlite/api.sock")
+
+    @classmethod
+    def user(cls) -> "Places":
+        uid = os.geteuid()
+        config = _own_folder("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+        state = _own_folder("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+        # `su` leaves XDG_RUNTIME_DIR unset or another user's, and without a login there is none.
+        runtime = _own_folder("XDG_RUNTIME_DIR") or f"/run/user/{uid}"
+        socket = f"{runtime if os.path.isdir(runtime) else state}/cronlite/api.sock"
+        return cls("user", f"{config}/cronlite", f"{state}/cronlite", socket)
+
+    @classmethod
+    def home(cls, folder: str | os.PathLike[str]) -> "Places":
+        folder = os.path.abspath(folder)
+        return cls("home", folder, folder, f"{folder}/api.sock")
+
+    @classmethod
+    def find(cls, *, user: bool = False) -> "Places":
+        """The places that the caller means. `user` insists on their own agent."""
+        if folder := os.environ.get("CRONLITE_HOME"):
+            return cls.home(folder)
+        if user:
+            return cls.user()
+        if os.geteuid() == 0:
+            return cls.system()
+        own = cls.user()
+        if not os.path.exists(own.database) and system_agent_installed():
+            raise UnavailableError(
+                "this host has a system agent, and you have no jobs of your own: "
+                "use `sudo cronlite` for the system's jobs, or `cronlite --user` for yours"
+            )
+        return own
+
+    @property
+    def sockets(self) -> tuple[str, ...]:
+        """Where the agent may listen: a user's may have started before they logged in."""
+        return tuple(dict.fromkeys((self.socket, f"{self.state_dir}/api.sock")))
+
+    @property
+    def settings(self) -> str:
+        return f"{self.config_dir}/config.toml"
+
+    @property
+    def jobs_dir(self) -> str:
+        return f"{self.config_dir}/jobs.d"
+
+    @property
+    def database(self) -> str:
+        return f"{self.state_dir}/cronlite.db"
+
+    @property
+    def logs(self) -> str:
+        return f"{self.state_dir}/logs"
+
+    @property
+    def runners(self) -> str:
+        return f"{self.state_dir}/runners"
+
+    @property
+    def token(self) -> str:
+        return f"{self.state_dir}/token"
+
+    def log(self, run_id: int, attempt: int) -> str:
+        """An attempt's log file. Folders of a thousand runs stay quick to list and to empty."""
+        return f"{self.logs}/{run_id // 1000}/{run_id}-{attempt}.log"
+
+
+def system_agent_installed() -> bool:
+    return any(os.path.exists(f"{folder}/cronlite.service") for folder in SYSTEM_UNIT_FOLDERS)
+
+
+def _own_folder(variable: str) -> str | None:
+    """The folder that an XDG variable names, unless it is relative or another user's."""
+    folder = os.environ.get(variable, "")
+    if not os.path.isabs(folder):
+        return None
+    try:
+        return folder if os.stat(folder).st_uid == os.geteuid() else None
+    except FileNotFoundError:
+        return folder
+    except OSError:
+        return None
