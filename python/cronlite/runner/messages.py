@@ -1,0 +1,76 @@
+"""What an agent and a runner say to each other.
+
+A runner may be older than its agent, so these types only grow: a new field has a default, and
+readers pass over the fields and messages that they do not know.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+
+from cronlite.jobs.result_file import Report
+
+Key = tuple[int, int]
+"""A run's id and an attempt's number."""
+
+Failure = Literal["exit", "signal", "timeout", "oom", "lost", "cannot_start", "check"]
+StoppedBy = Literal["cancel", "shutdown"]
+
+
+class Launch(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """All that a runner needs to start one attempt.
+
+    Attempt 0 is a sensor's probe: it has no log, is never recovered and needs no `recorded`.
+    """
+
+    run_id: int
+    attempt: int
+    job: str
+    command: str | Sequence[str]
+    shell: str = "/bin/sh"
+    stdin: str | None = None
+    env: dict[str, str] = {}
+    path: Sequence[str] = ()
+    env_file: str | None = None
+    user: str | None = None
+    working_dir: str | None = None
+    timeout: float | None = None
+    memory_max: int | None = None
+    nice: int | None = None
+    check: str | Sequence[str] | None = None
+    success_codes: Sequence[int] = (0,)
+    log_path: str | None = None
+    log_max: int = 64 * 1024 * 1024
+    journal: bool = False
+    kill_after: float = 10.0
+    """Seconds from TERM to KILL, when the attempt has to be stopped."""
+
+    @property
+    def key(self) -> Key:
+        return self.run_id, self.attempt
+
+
+class Outcome(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """How an attempt ended. It succeeded if `failure` is None."""
+
+    run_id: int
+    attempt: int
+    started_at: float | None = None
+    finished_at: float
+    exit_code: int | None = None
+    signal: int | None = None
+    failure: Failure | None = None
+    stopped_by: StoppedBy | None = None
+    detail: str | None = None
+    cpu_time: float | None = None
+    peak_memory: int | None = None
+    tail: str = ""
+    output_bytes: int = 0
+    log_bytes: int = 0
+    left_running: int = 0
+    report: Report = msgspec.field(default_factory=Report)
+
+    @property
+    def key(self) -> Key:
+        return self.run_id, self.attempt
