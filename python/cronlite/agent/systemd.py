@@ -1,0 +1,109 @@
+"""What the agent and its service manager tell each other. Outside systemd it all does nothing."""
+
+import functools
+import importlib
+import os
+import socket
+import sys
+from types import ModuleType
+
+from cronlite.errors import UnavailableError
+
+PINGS_PER_WATCHDOG_PERIOD = 2
+
+
+def under_systemd() -> bool:
+    """Whether this very process is a service's main one, and not merely a descendant of one."""
+    return _names_this_process("SYSTEMD_EXEC_PID")
+
+
+def activated_sockets() -> list[socket.socket]:
+    """The listening sockets that systemd passed, handed out once. Their files stay systemd's."""
+    if not _names_this_process("LISTEN_PID"):
+        return []
+    return [socket.socket(fileno=fd) for fd in require_extra("daemon").listen_fds()]
+
+
+def notify_ready(status: str) -> None:
+    _notify("READY=1", _status_line(status))
+
+
+def notify_status(status: str) -> None:
+    """Set the line that `systemctl status` shows."""
+    _notify(_status_line(status))
+
+
+def notify_stopping() -> None:
+    _notify("STOPPING=1")
+
+
+def watchdog_interval() -> float | None:
+    """How many seconds may pass between calls of `ping_watchdog`; None if nothing watches."""
+    period = os.environ.get("WATCHDOG_USEC")
+    if not period or ("WATCHDOG_PID" in os.environ and not _names_this_process("WATCHDOG_PID")):
+        return None
+    return int(period) / 1e6 / PINGS_PER_WATCHDOG_PERIOD
+
+
+def ping_watchdog() -> None:
+    _notify("WATCHDOG=1")
+
+
+@functools.cache
+def boot_id() -> str:
+    """A text that stays the same until the host boots again."""
+    with open("/proc/sys/kernel/random/boot_id") as file:
+        return file.read().strip()
+
+
+@functools.cache
+def extra(module: str) -> ModuleType | None:
+    """A module of systemd-python, if that is installed."""
+    try:
+        return importlib.import_module(f"systemd.{module}")
+    except ImportError:
+        return None
+
+
+def require_extra(module: str) -> ModuleType:
+    if found := extra(module):
+        return found
+    raise UnavailableError(
+        f"to run under systemd, {sys.executable} needs the package systemd-python: {extra_advice()}"
+    )
+
+
+def extra_advice() -> str:
+    """The commands that add systemd-python, for the tool that made this environment."""
+    if os.path.exists(f"{sys.prefix}/pipx_metadata.json"):
+        install = "pipx inject cronlite-scheduler systemd-python"
+    elif os.path.exists(f"{sys.prefix}/uv-receipt.toml"):
+        install = f"uv pip install --python {sys.executable} systemd-python"
+    else:
+        install = f"{sys.executable} -m pip install systemd-python"
+    return (
+        "install what builds it (`apt install gcc pkg-config libsystemd-dev python3-dev`, or "
+        f"`dnf install gcc systemd-devel python3-devel`), then run `{install}`"
+    )
+
+
+def _notify(*assignments: str) -> None:
+    if "NOTIFY_SOCKET" not in os.environ:
+        return
+    # A service's descendants inherit the variable, but systemd waits only for its main process.
+    daemon = require_extra("daemon") if under_systemd() else extra("daemon")
+    if daemon is None:
+        return
+    try:
+        daemon.notify("\n".join(assignments))
+    except OSError:
+        return  # Nobody listens there now, which is no reason to stop running jobs.
+
+
+def _status_line(status: str) -> str:
+    """A line break would start another assignment."""
+    return "STATUS=" + " ".join(status.encode(errors="replace").decode().replace("\0", " ").split())
+
+
+def _names_this_process(variable: str) -> bool:
+    return os.environ.get(variable) == str(os.getpid())
