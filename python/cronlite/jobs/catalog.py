@@ -1,0 +1,210 @@
+"""All jobs and the graph between them. A change is planned whole, then applied or dropped."""
+
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from cronlite import zones
+from cronlite.errors import ConflictError, InvalidError, NotFoundError, TooLargeError
+from cronlite.jobs.entry import Entry
+from cronlite.jobs.errors import CyclicDependencyError
+from cronlite.jobs.job import Dependency, Job
+from cronlite.jobs.spelling import nearest
+from cronlite.jobs.timetable import Era, Timetable
+from cronlite.jobs.timing import Timing, fire_alike, followed_timing, own_timing
+
+MAX_JOBS = 100_000
+
+
+class Revision(NamedTuple):
+    """A sound change: entries that are new or differ, parents first, and names that go."""
+
+    entries: list[Entry]
+    removed: list[str]
+
+
+def no_such_job(name: str, known: Iterable[str]) -> NotFoundError:
+    match = nearest(name, list(known))
+    hint = f"did you mean {match!r}?" if match else "`cronlite list` shows the jobs"
+    return NotFoundError(f"no job is named {name!r}; {hint}")
+
+
+class Catalog:
+    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+        self.entries: dict[str, Entry] = {}
+        self._children: dict[str, dict[str, Dependency]] = {}
+        self.apply(Revision(list(entries), []))
+
+    def __getitem__(self, name: str) -> Entry:
+        entry = self.entries.get(name)
+        if entry is None:
+            raise no_such_job(name, self.entries)
+        return entry
+
+    def children(self, name: str) -> Mapping[str, Dependency]:
+        """The jobs that depend on `name`, each with how it does."""
+        return self._children.get(name) or {}
+
+    def descendants(self, names: Iterable[str]) -> list[Entry]:
+        """The jobs behind any of `names`, parents first."""
+        found = self._reach(names)
+        return sorted((self.entries[name] for name in found), key=lambda e: (e.depth, e.job.name))
+
+    def plan(
+        self,
+        jobs: Iterable[Job],
+        now: float,
+        *,
+        sources: Mapping[str, str] | None = None,
+        remove: Collection[str] = (),
+    ) -> Revision:
+        """What putting `jobs` in and taking `remove` out comes to. Changes nothing.
+
+        `sources` names the file that owns each job; other jobs keep the owner that they have.
+        """
+        put = {job.name: job for job in jobs}
+        removed = set(remove)
+        self._check_size(put, removed)
+        self._check_upstreams(put, removed)
+        affected = {name: self.entries[name].job for name in self._reach(put) - removed} | put
+        host_zone = zones.host_zone()
+        settled: dict[str, Entry] = {}
+        for job in _parents_first(affected):
+            upstream = [settled.get(dep.job) or self.entries[dep.job] for dep in job.upstreams]
+            old = self.entries.get(job.name)
+            source = (sources or {}).get(job.name) or (old.source if old else None)
+            settled[job.name] = _settle(job, source, old, upstream, host_zone, now)
+        changed = [entry for name, entry in settled.items() if entry != self.entries.get(name)]
+        return Revision(changed, sorted(removed))
+
+    def apply(self, revision: Revision) -> None:
+        for name in revision.removed:
+            self._unlink(self.entries.pop(name).job)
+        for entry in revision.entries:
+            job = entry.job
+            if old := self.entries.get(job.name):
+                self._unlink(old.job)
+            self.entries[job.name] = entry
+            for dependency in job.upstreams:
+                self._children.setdefault(dependency.job, {})[job.name] = dependency
+
+    def _unlink(self, job: Job) -> None:
+        for dependency in job.upstreams:
+            siblings = self._children[dependency.job]
+            del siblings[job.name]
+            if not siblings:
+                del self._children[dependency.job]
+
+    def _reach(self, names: Iterable[str]) -> set[str]:
+        found: set[str] = set()
+        frontier = list(names)
+        while frontier:
+            fresh = self.children(frontier.pop()).keys() - found
+            found |= fresh
+            frontier += fresh
+        return found
+
+    def _check_size(self, put: Mapping[str, Job], removed: set[str]) -> None:
+        total = len(self.entries) - len(removed) + sum(name not in self.entries for name in put)
+        if total > MAX_JOBS:
+            raise TooLargeError(f"that makes {total:,} jobs; an agent holds at most {MAX_JOBS:,}")
+
+    def _check_upstreams(self, put: Mapping[str, Job], removed: set[str]) -> None:
+        for name in removed:
+            staying = [c for c in self.children(name) if c not in removed and c not in put]
+            if staying:
+                raise ConflictError(
+                    f"cannot remove {name!r}: {_some(staying)} on it; edit or remove them first"
+                )
+        for job in put.values():
+            for dependency in job.upstreams:
+                name = dependency.job
+                if name in put or (name in self.entries and name not in removed):
+                    continue
+                match = nearest(name, [*put, *(self.entries.keys() - removed)])
+                hint = f"did you mean {match!r}?" if match else "add that job first"
+                raise InvalidError(f"job {job.name!r}: depends_on: no job is named {name!r}; {hint}")
+
+
+def _some(names: list[str]) -> str:
+    if len(names) == 1:
+        return f"{names[0]!r} depends"
+    more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+    return f"{', '.join(map(repr, sorted(names)[:5]))}{more} depend"
+
+
+def _parents_first(jobs: Mapping[str, Job]) -> Iterator[Job]:
+    unmet: dict[str, int] = {}
+    children: dict[str, list[str]] = {}
+    for name, job in jobs.items():
+        for dependency in job.upstreams:
+            if dependency.job in jobs:
+                unmet[name] = unmet.get(name, 0) + 1
+                children.setdefault(dependency.job, []).append(name)
+    ready = deque(name for name in jobs if name not in unmet)
+    while ready:
+        name = ready.popleft()
+        yield jobs[name]
+        for child in children.get(name, ()):
+            unmet[child] -= 1
+            if not unmet[child]:
+                del unmet[child]
+                ready.append(child)
+    if unmet:
+        raise CyclicDependencyError(_cycle_among(unmet, jobs))
+
+
+def _cycle_among(stuck: Collection[str], jobs: Mapping[str, Job]) -> list[str]:
+    """Every stuck job has a stuck upstream, so walking upwards must come round."""
+    walked: dict[str, int] = {}
+    name = next(iter(stuck))
+    while name not in walked:
+        walked[name] = len(walked)
+        name = next(dep.job for dep in jobs[name].upstreams if dep.job in stuck)
+    return [*list(walked)[walked[name] :], name]
+
+
+def _settle(
+    job: Job,
+    source: str | None,
+    old: Entry | None,
+    upstream: list[Entry],
+    host_zone: str,
+    now: float,
+) -> Entry:
+    created_at = old.created_at if old else now
+    catch_up: str = job.catch_up or "latest"
+    if upstream and job.expression is None:
+        zone = job.timezone or upstream[0].zone
+        timing = _shared_timing(job, zone, upstream)
+        catch_up = job.catch_up or max(
+            (entry.catch_up for entry in upstream), key=("none", "latest", "all").index
+        )
+    else:
+        zone = job.timezone or host_zone
+        timing = own_timing(job, zone, created_at)
+    timetable = old.timetable.changed(timing, now) if old else Timetable((Era(int(now), timing),))
+    depth = 1 + max(entry.depth for entry in upstream) if upstream else 0
+    return Entry(job, source, created_at, timetable, zone, catch_up, depth)
+
+
+def _shared_timing(job: Job, zone: str, upstream: list[Entry]) -> Timing | None:
+    first = upstream[0]
+    for other in upstream[1:]:
+        if not fire_alike(first.timetable.timing, other.timetable.timing):
+            raise InvalidError(
+                f"job {job.name!r} has no expression, and its upstreams' schedules differ: "
+                f"{_describe(first)}, but {_describe(other)}. Give {job.name!r} an expression of "
+                "its own, or change both upstreams together with `cronlite apply`"
+            )
+    timings = [timing for entry in upstream if (timing := entry.timetable.timing)]
+    return followed_timing(job, zone, timings) if timings else None
+
+
+def _describe(entry: Entry) -> str:
+    timing = entry.timetable.timing
+    if timing is None:
+        return f"{entry.job.name!r} has no slots"
+    counted = "" if timing.anchor is None else f" from {entry.stamp(timing.anchor)}"
+    calendar = f" by calendar {timing.calendar}" if timing.calendar else ""
+    return f"{entry.job.name!r} runs at {timing.expression!r}{counted} in {timing.zone}{calendar}"

@@ -1,0 +1,37 @@
+"""A job as it is stored: its definition, and what follows from its place among the others."""
+
+from datetime import datetime
+
+import msgspec
+
+from cronlite import zones
+from cronlite.jobs.job import Job
+from cronlite.jobs.timetable import Timetable
+
+
+class Entry(msgspec.Struct, frozen=True, gc=False):
+    job: Job
+    source: str | None
+    """The job file that owns it."""
+    created_at: float
+    timetable: Timetable
+    zone: str
+    catch_up: str
+    depth: int
+    """The longest chain of upstreams above it, so that sorting by depth puts parents first."""
+
+    @property
+    def has_slots(self) -> bool:
+        return self.timetable.timing is not None
+
+    @property
+    def follows_runs(self) -> bool:
+        """Whether it runs behind each run of its upstreams, for want of slots to share."""
+        return self.job.expression is None and bool(self.job.upstreams) and not self.has_slots
+
+    def local(self, time: float) -> datetime:
+        return datetime.fromtimestamp(time, zones.tzinfo(self.zone))
+
+    def stamp(self, time: int) -> str:
+        """RFC 3339 in the job's zone."""
+        return self.local(time).isoformat()

@@ -1,0 +1,75 @@
+"""The scheduler's questions about the past, answered from the store."""
+
+from collections.abc import Callable
+from sqlite3 import Connection
+
+from cronlite.jobs.records import Run
+from cronlite.store.rows import select_run, select_runs
+
+_NEWEST_FIRST = "ORDER BY logical_time DESC, manual DESC"
+
+
+class StoredHistory:
+    """`connect` gives a connection that has seen every write so far."""
+
+    def __init__(self, connect: Callable[[], Connection]) -> None:
+        self._connect = connect
+
+    def run(self, run_id: int) -> Run | None:
+        return select_run(self._connect(), "WHERE id = ?", run_id)
+
+    def slot_records(self, job: str, first: int, last: int) -> list[Run]:
+        # A stretch that begins before the range may reach into it.
+        return select_runs(
+            self._connect(),
+            """WHERE job = ?1 AND manual = 0 AND last_slot >= ?2 AND logical_time <= ?3
+            AND logical_time >= coalesce((
+                SELECT max(logical_time) FROM runs
+                WHERE job = ?1 AND manual = 0 AND logical_time <= ?2
+            ), ?2)
+            ORDER BY logical_time""",
+            job,
+            first,
+            last,
+        )
+
+    def runs_between(self, job: str, first: int, last: int) -> list[Run]:
+        clauses = "WHERE job = ? AND logical_time BETWEEN ? AND ? ORDER BY logical_time, manual"
+        return select_runs(self._connect(), clauses, job, first, last)
+
+    def latest_run(self, job: str, until: int | None = None) -> Run | None:
+        clauses = f"WHERE job = ? AND logical_time <= ? {_NEWEST_FIRST}"
+        return select_run(self._connect(), clauses, job, 2**62 if until is None else until)
+
+    def latest_unsuccessful(self, job: str) -> Run | None:
+        # A slot lost to overlap or a pause was a policy at work, so it comes second to a fault.
+        db = self._connect()
+        by_job = "INDEXED BY runs_by_job WHERE job = ?"
+        faulty = "state IN ('failed', 'blocked', 'missed', 'cancelled')"
+        lost = "state = 'skipped' AND cause IN ('overlap', 'paused')"
+        return select_run(db, f"{by_job} AND {faulty} {_NEWEST_FIRST}", job) or select_run(
+            db, f"{by_job} AND {lost} {_NEWEST_FIRST}", job
+        )
+
+    def blocked_by(self, job: str, first: int, last: int) -> list[Run]:
+        db = self._connect()
+        blocked = "INDEXED BY runs_by_blocker WHERE state = 'blocked' AND blocker_job = ?"
+        found = select_runs(db, f"{blocked} AND blocker_time BETWEEN ? AND ?", job, first, last)
+        found += select_runs(db, f"{blocked} AND blocker_time IS NULL", job)
+        return sorted(found, key=lambda run: run.logical_time)
+
+    def users_of(self, run_id: int) -> list[Run]:
+        clauses = "JOIN inputs ON inputs.run_id = runs.id WHERE inputs.upstream_id = ?"
+        return select_runs(self._connect(), clauses, run_id)
+
+    def unstarted_after(self, time: int) -> list[Run]:
+        return select_runs(
+            self._connect(),
+            """WHERE (logical_time > ?1 OR (slots > 1 AND last_slot > ?1))
+            AND manual = 0 AND attempts = 0 AND state != 'cancelled'""",
+            time,
+        )
+
+    def pruned_until(self, job: str) -> int | None:
+        row = self._connect().execute("SELECT until FROM pruned WHERE job = ?", (job,)).fetchone()
+        return row[0] if row else None

@@ -1,0 +1,102 @@
+"""Stored jobs and pools."""
+
+from collections.abc import Iterable, Mapping
+from sqlite3 import Connection
+from typing import Any
+
+import msgspec
+
+from cronlite.jobs.catalog import Revision, no_such_job
+from cronlite.jobs.entry import Entry
+from cronlite.jobs.job import Pool
+from cronlite.jobs.records import encode
+from cronlite.jobs.timetable import Era, Timetable
+from cronlite.jobs.vocabulary import decode_job, encode_job
+
+ENTRY_COLUMNS = (
+    "jobs.definition, jobs.source, jobs.created_at, jobs.eras, jobs.zone, jobs.catch_up, jobs.depth"
+)
+_PUT_JOB = """INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT))
+    ON CONFLICT (name) DO UPDATE SET
+    depth = excluded.depth, paused = excluded.paused, source = excluded.source,
+    zone = excluded.zone, catch_up = excluded.catch_up, definition = excluded.definition,
+    eras = excluded.eras"""
+_decode_eras = msgspec.json.Decoder(tuple[Era, ...]).decode
+
+
+def entry_from(row: Iterable[Any]) -> Entry:
+    """The entry in a row of `ENTRY_COLUMNS`."""
+    definition, source, created_at, eras, zone, catch_up, depth = row
+    timetable = Timetable(_decode_eras(eras))
+    return Entry(decode_job(definition), source, created_at, timetable, zone, catch_up, depth)
+
+
+def read_entries(db: Connection, clauses: str = "", *parameters: object) -> list[Entry]:
+    """The entries chosen by what follows `FROM jobs`."""
+    rows = db.execute(f"SELECT {ENTRY_COLUMNS} FROM jobs {clauses}", parameters)
+    return [entry_from(row) for row in rows]
+
+
+def find_entry(db: Connection, name: str) -> Entry | None:
+    found = read_entries(db, "WHERE name = ?", name)
+    return found[0] if found else None
+
+
+def require_entry(db: Connection, name: str) -> Entry:
+    entry = find_entry(db, name)
+    if entry is None:
+        raise no_such_job(name, (known for (known,) in db.execute("SELECT name FROM jobs")))
+    return entry
+
+
+def write_revision(db: Connection, revision: Revision) -> None:
+    db.executemany("DELETE FROM jobs WHERE name = ?", [(name,) for name in revision.removed])
+    db.executemany(_PUT_JOB, map(_job_row, revision.entries))
+    jobs = [entry.job for entry in revision.entries]
+    names = [(job.name,) for job in jobs]
+    db.executemany("DELETE FROM dependencies WHERE job = ?", names)
+    db.executemany("DELETE FROM tags WHERE job = ?", names)
+    db.executemany(
+        "INSERT INTO dependencies VALUES (?, ?)",
+        [(job.name, dependency.job) for job in jobs for dependency in job.upstreams],
+    )
+    db.executemany(
+        "INSERT OR IGNORE INTO tags VALUES (?, ?)",
+        [(job.name, tag) for job in jobs for tag in job.tags],
+    )
+
+
+def log_job_changes(
+    db: Connection, actions: Iterable[tuple[str, str]], now: float, actor: str
+) -> None:
+    rows = [(job, now, action, actor) for job, action in actions]
+    db.executemany("INSERT INTO job_changes VALUES (?, ?, ?, ?)", rows)
+
+
+def read_pools(db: Connection) -> dict[str, tuple[str, Pool]]:
+    """The pools that job files define, each with its source."""
+    rows = db.execute("SELECT name, source, definition FROM pools")
+    return {name: (source, msgspec.json.decode(pool, type=Pool)) for name, source, pool in rows}
+
+
+def write_pools(db: Connection, source: str, pools: Mapping[str, Pool]) -> None:
+    db.execute("DELETE FROM pools WHERE source = ?", (source,))
+    db.executemany(
+        "INSERT INTO pools VALUES (?, ?, CAST(? AS TEXT))",
+        [(name, source, encode(pool)) for name, pool in pools.items()],
+    )
+
+
+def _job_row(entry: Entry) -> tuple[Any, ...]:
+    job = entry.job
+    return (
+        job.name,
+        entry.depth,
+        job.paused,
+        entry.source,
+        entry.zone,
+        entry.catch_up,
+        entry.created_at,
+        encode_job(job),
+        encode(entry.timetable.eras),
+    )

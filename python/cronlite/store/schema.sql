@@ -1,0 +1,230 @@
+-- Times are Unix seconds. A run names its job by text, so history outlives the job.
+
+CREATE TABLE jobs (
+    name        TEXT PRIMARY KEY,
+    depth       INTEGER NOT NULL,
+    paused      INTEGER NOT NULL,
+    source      TEXT,
+    zone        TEXT NOT NULL,
+    catch_up    TEXT NOT NULL,
+    created_at  REAL NOT NULL,
+    definition  TEXT NOT NULL,  -- JSON, in the job vocabulary
+    eras        TEXT NOT NULL   -- JSON, every schedule that it has had
+) STRICT;
+CREATE INDEX jobs_parents_first ON jobs (depth, name);
+
+CREATE TABLE dependencies (
+    job       TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
+    upstream  TEXT NOT NULL,
+    PRIMARY KEY (job, upstream)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX dependencies_by_upstream ON dependencies (upstream);
+
+CREATE TABLE tags (
+    job  TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
+    tag  TEXT NOT NULL,
+    PRIMARY KEY (job, tag)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX tags_by_tag ON tags (tag);
+
+CREATE TABLE job_changes (
+    job     TEXT NOT NULL,
+    at      REAL NOT NULL,
+    action  TEXT NOT NULL CHECK (action IN ('added', 'edited', 'paused', 'resumed', 'removed')),
+    actor   TEXT NOT NULL
+) STRICT;
+CREATE INDEX job_changes_by_job ON job_changes (job, at);
+
+CREATE TABLE progress (
+    job                TEXT PRIMARY KEY REFERENCES jobs ON DELETE CASCADE,
+    next_slot          INTEGER,
+    problem            TEXT,
+    boot_id            TEXT,
+    last_success_at    REAL,
+    last_duration      REAL,
+    failures_in_a_row  INTEGER NOT NULL,
+    alerted            INTEGER NOT NULL,
+    overrunning        INTEGER NOT NULL,
+    paused_slots       INTEGER NOT NULL,
+    succeeded          INTEGER NOT NULL,
+    failed             INTEGER NOT NULL,
+    cancelled          INTEGER NOT NULL,
+    skipped            INTEGER NOT NULL,
+    missed             INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX progress_by_next_slot ON progress (next_slot) WHERE next_slot IS NOT NULL;
+CREATE INDEX progress_with_problem ON progress (job) WHERE problem IS NOT NULL;
+
+CREATE TABLE pools (
+    name        TEXT PRIMARY KEY,
+    source      TEXT NOT NULL,
+    definition  TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE pool_use (
+    name  TEXT PRIMARY KEY,
+    use   TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE runs (
+    id            INTEGER PRIMARY KEY,
+    job           TEXT NOT NULL,
+    logical_time  INTEGER NOT NULL,
+    manual        INTEGER NOT NULL CHECK (manual = 0 OR manual = id),
+    last_slot     INTEGER NOT NULL CHECK (last_slot >= logical_time),
+    slots         INTEGER NOT NULL CHECK (slots = 1 OR (slots > 1 AND attempts = 0)),
+    origin        TEXT NOT NULL,
+    created_at    REAL NOT NULL,
+    changed_at    REAL NOT NULL,
+    state         TEXT NOT NULL,
+    cause         TEXT,
+    reason        TEXT CHECK (reason IS NOT NULL OR state = 'running' OR state = 'success'),
+    repair        TEXT,
+    blocker_job   TEXT,
+    blocker_time  INTEGER,
+    attempts      INTEGER NOT NULL,
+    wake_at       REAL,
+    deadline_at   REAL,
+    overdue       INTEGER NOT NULL,
+    attention     INTEGER NOT NULL,
+    backfill_id   INTEGER,
+    notes         BLOB NOT NULL
+) STRICT;
+-- One run for a job and slot: this key is what makes firing twice impossible.
+CREATE UNIQUE INDEX runs_by_job ON runs (job, logical_time, manual);
+CREATE INDEX runs_by_time ON runs (logical_time);
+CREATE INDEX runs_by_state ON runs (state, logical_time);
+CREATE INDEX runs_by_blocker ON runs (blocker_job, blocker_time) WHERE state = 'blocked';
+CREATE INDEX runs_needing_attention ON runs (job, logical_time) WHERE attention = 1;
+CREATE INDEX runs_with_deadline ON runs (deadline_at) WHERE deadline_at IS NOT NULL;
+CREATE INDEX runs_by_backfill ON runs (backfill_id) WHERE backfill_id IS NOT NULL;
+
+CREATE TABLE attempts (
+    run_id        INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    number        INTEGER NOT NULL,
+    started_at    REAL NOT NULL,
+    finished_at   REAL,
+    exit_code     INTEGER,
+    signal        INTEGER,
+    failure       TEXT,
+    stopped_by    TEXT,  -- 'cancel' or 'shutdown'
+    detail        TEXT,
+    cpu_time      REAL,
+    peak_memory   INTEGER,
+    output_bytes  INTEGER NOT NULL DEFAULT 0,
+    log_bytes     INTEGER NOT NULL DEFAULT 0,  -- 0 once the log file is pruned
+    left_running  INTEGER NOT NULL DEFAULT 0,
+    command       TEXT NOT NULL,  -- JSON: text for the shell, or a list
+    tail          TEXT NOT NULL DEFAULT '',
+    UNIQUE (run_id, number)
+) STRICT;
+
+-- Every change of a run's state; `actor` is set for what a person did.
+CREATE TABLE changes (
+    run_id  INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    number  INTEGER NOT NULL,
+    at      REAL NOT NULL,
+    state   TEXT NOT NULL,
+    cause   TEXT,
+    reason  TEXT,
+    actor   TEXT,
+    PRIMARY KEY (run_id, number)
+) STRICT, WITHOUT ROWID;
+
+-- The upstream runs that a run used.
+CREATE TABLE inputs (
+    run_id       INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    upstream_id  INTEGER NOT NULL,
+    PRIMARY KEY (run_id, upstream_id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX inputs_by_upstream ON inputs (upstream_id);
+
+CREATE TABLE backfills (
+    id          INTEGER PRIMARY KEY,
+    job         TEXT NOT NULL,
+    first       INTEGER NOT NULL,
+    last        INTEGER NOT NULL,
+    force       INTEGER NOT NULL,
+    keep_going  INTEGER NOT NULL,
+    parallel    INTEGER NOT NULL,
+    actor       TEXT NOT NULL,
+    created_at  REAL NOT NULL,
+    total       INTEGER NOT NULL,
+    state       TEXT NOT NULL,
+    reason      TEXT,
+    ended_at    REAL,
+    succeeded   INTEGER NOT NULL,
+    failed      INTEGER NOT NULL,
+    skipped     INTEGER NOT NULL
+) STRICT;
+
+-- A running backfill's share for each job. The slots sit apart because they never change.
+CREATE TABLE lanes (
+    backfill_id        INTEGER NOT NULL,
+    job                TEXT NOT NULL,
+    position           INTEGER NOT NULL,
+    open               BLOB NOT NULL,
+    failures_in_a_row  INTEGER NOT NULL,
+    PRIMARY KEY (backfill_id, job)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE lane_slots (
+    backfill_id  INTEGER NOT NULL,
+    job          TEXT NOT NULL,
+    slots        BLOB NOT NULL,
+    UNIQUE (backfill_id, job)
+) STRICT;
+
+-- Alerts that have been raised, and not yet turned into messages for their targets.
+CREATE TABLE alerts (
+    id           INTEGER PRIMARY KEY,
+    event        TEXT NOT NULL,
+    job          TEXT NOT NULL,
+    at           REAL NOT NULL,
+    summary      TEXT NOT NULL,
+    run_id       INTEGER,
+    backfill_id  INTEGER
+) STRICT;
+
+-- The latest logical time of each job whose record retention has deleted.
+CREATE TABLE pruned (
+    job    TEXT PRIMARY KEY,
+    until  INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- When an agent was firing schedules. `stopped_at` stays empty after a crash.
+CREATE TABLE uptimes (
+    id          INTEGER PRIMARY KEY,
+    boot_id     TEXT NOT NULL,
+    started_at  REAL NOT NULL,
+    seen_at     REAL NOT NULL,
+    stopped_at  REAL
+) STRICT;
+
+-- Single values, such as the last run id and the boot in which attempts were started.
+CREATE TABLE facts (
+    name   TEXT PRIMARY KEY,
+    value  ANY
+) STRICT, WITHOUT ROWID;
+
+-- The stable way in for anyone's queries.
+CREATE VIEW run_history AS
+SELECT
+    runs.id,
+    runs.job,
+    strftime('%Y-%m-%dT%H:%M:%SZ', runs.logical_time, 'unixepoch') AS logical_time,
+    runs.slots,
+    runs.origin,
+    runs.state,
+    runs.reason,
+    runs.attempts,
+    strftime('%Y-%m-%dT%H:%M:%fZ', attempts.started_at, 'unixepoch') AS started_at,
+    strftime('%Y-%m-%dT%H:%M:%fZ', attempts.finished_at, 'unixepoch') AS finished_at,
+    attempts.finished_at - attempts.started_at AS duration,
+    attempts.exit_code,
+    attempts.signal,
+    attempts.failure,
+    attempts.cpu_time,
+    attempts.peak_memory
+FROM runs
+LEFT JOIN attempts ON attempts.run_id = runs.id AND attempts.number = runs.attempts;
