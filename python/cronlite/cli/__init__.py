@@ -1,0 +1,73 @@
+"""The command line: a thin face on `Client`."""
+
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from cronlite.cli.group import cronlite
+from cronlite.cli.output import complain, hint
+from cronlite.errors import CronliteError, InvalidError
+
+FAILED, MISUSE = 1, 2
+
+
+def main() -> NoReturn:
+    """Run one command. Whatever goes wrong ends as one message and an exit status."""
+    try:
+        status = _run()
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has all that it wanted (`| head`). Python would flush again on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = FAILED
+    except (KeyboardInterrupt, click.Abort):
+        # Dying of the signal, as any program does, is what makes a shell's loop stop too.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
+        status = FAILED
+    except Exception as error:
+        if os.environ.get("CRONLITE_DEBUG"):
+            raise
+        status = _report(error)
+    sys.exit(status)
+
+
+def _run() -> int:
+    from click.exceptions import Exit
+
+    if instruction := os.environ.get("_CRONLITE_COMPLETE"):
+        from click.shell_completion import shell_complete
+
+        return shell_complete(cronlite, {}, "cronlite", "_CRONLITE_COMPLETE", instruction)
+    try:
+        with cronlite.make_context("cronlite", sys.argv[1:]) as context:
+            cronlite.invoke(context)
+    except Exit as stop:
+        return stop.exit_code
+    return 0
+
+
+def _report(error: Exception) -> int:
+    match error:
+        case click.exceptions.NoArgsIsHelpError():
+            error.show()
+            return MISUSE
+        case click.ClickException():
+            complain(error.format_message())
+            if isinstance(error, click.UsageError) and error.ctx:
+                hint(f"See `{error.ctx.command_path} --help`.")
+            return error.exit_code
+        case InvalidError() | ValueError(code=str()):  # The second is a ScheduleError.
+            complain(str(error))
+            return MISUSE
+        case CronliteError():
+            complain(str(error))
+        case OSError(strerror=str(cause)):
+            complain(f"{error.filename}: {cause}" if error.filename else cause)
+        case _:
+            complain(f"cronlite met a fault of its own: {type(error).__name__}: {error}")
+            hint("Set CRONLITE_DEBUG=1 to see where, and please report it.")
+    return FAILED

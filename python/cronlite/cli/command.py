@@ -1,0 +1,71 @@
+"""What every subcommand is made from: its decorator, the shared options, its way to the agent."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from cronlite.errors import CronliteError
+from cronlite.places import Places
+
+if TYPE_CHECKING:
+    from cronlite.api.client import Client
+
+_MOST_COMPLETIONS = 1000
+
+
+class Command(click.Command):
+    """A command whose help ends with examples, printed as they are so that they can be pasted."""
+
+    def __init__(self, *args: Any, examples: list[str], **settings: Any) -> None:
+        super().__init__(*args, **settings)
+        self.examples = examples
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Examples"):
+            for example in self.examples:
+                formatter.write(f"  {example}\n")
+
+
+def command(
+    name: str, *, examples: list[str], **settings: Any
+) -> Callable[[Callable[..., Any]], Command]:
+    """Declare a subcommand. Each example is a whole command line."""
+    return click.command(name, cls=Command, examples=examples, **settings)
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+
+
+def wants_own_agent(context: click.Context | None = None) -> bool:
+    """Whether `--user` came before the subcommand."""
+    return bool((context or click.get_current_context()).find_root().params.get("user"))
+
+
+def find_places(context: click.Context | None = None) -> Places:
+    return Places.find(user=wants_own_agent(context))
+
+
+def connect() -> "Client":
+    """A client for the agent that the caller means. It also works while none is running."""
+    from cronlite.api.client import Client
+
+    return Client(find_places())
+
+
+def complete_job(context: click.Context, _: click.Parameter, prefix: str) -> list[str]:
+    """Job names for the shell. They come from the store: using the socket could start an agent."""
+    from contextlib import closing
+
+    from cronlite.store.database import open_reader
+
+    try:
+        with closing(open_reader(find_places(context).database)) as store:
+            rows = store.execute(
+                "SELECT name FROM jobs WHERE name >= ?1 AND name < ?1 || char(127)"
+                " ORDER BY name LIMIT ?2",
+                (prefix, _MOST_COMPLETIONS),
+            )
+            return [name for (name,) in rows]
+    except (CronliteError, OSError):
+        return []

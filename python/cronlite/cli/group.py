@@ -1,0 +1,115 @@
+"""The `cronlite` command and its table of subcommands, each imported only when it is used."""
+
+from importlib import import_module
+
+import click
+
+# Section -> command -> "module:function" under cronlite.cli. `--help` imports every one of these
+# modules, so they leave heavy imports to the functions that need them.
+COMMANDS: dict[str, dict[str, str]] = {
+    "Expressions": {
+        # explain next
+    },
+    "Jobs": {
+        # add edit remove list show pause resume
+        # check apply export import
+    },
+    "Runs": {
+        # trigger cancel rerun backfill history logs failures ack
+    },
+    "Diagnosis": {
+        # status why graph stats upcoming
+        # ui alert
+    },
+    "Host": {
+        # start reload backup
+        # install uninstall doctor
+    },
+}
+_TARGETS = {name: target for section in COMMANDS.values() for name, target in section.items()}
+
+# What people type from the habit of other tools, where spelling alone would not find ours.
+_HABITS = {
+    "run": "trigger",
+    "ls": "list",
+    "jobs": "list",
+    "rm": "remove",
+    "delete": "remove",
+    "create": "add",
+    "update": "edit",
+    "disable": "pause",
+    "enable": "resume",
+    "kill": "cancel",
+    "stop": "cancel",
+    "retry": "rerun",
+    "runs": "history",
+    "tail": "logs",
+    "serve": "start",
+    "validate": "check",
+}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_TARGETS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _TARGETS:
+            return None
+        module, function = _TARGETS[cmd_name].split(":")
+        command: click.Command = getattr(import_module(f"cronlite.cli.{module}"), function)
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] == "help":
+            args = [*args[1:2], "--help"]
+        name = args[0]
+        if name not in _TARGETS and not name.startswith("-") and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            meant = [_HABITS[name]] if name in _HABITS else get_close_matches(name, _TARGETS, 1)
+            advice = f" Did you mean {meant[0]!r}?" if meant else ""
+            ctx.fail(f"No such command {name!r}.{advice}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _TARGETS), default=0)
+        for title, names in COMMANDS.items():
+            if not names:
+                continue
+            commands = {name: self.get_command(ctx, name) for name in names}
+            with formatter.section(title):
+                formatter.write_dl(
+                    [
+                        (name.ljust(width), command.get_short_help_str(formatter.width))
+                        for name, command in commands.items()
+                        if command
+                    ]
+                )
+
+
+def _print_version(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted and not context.resilient_parsing:
+        from cronlite import __version__
+
+        click.echo(f"cronlite {__version__}")
+        context.exit()
+
+
+@click.group(
+    cls=LazyGroup,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="`cronlite COMMAND --help` explains a command and gives examples.",
+)
+@click.option("--user", is_flag=True, help="Use your own agent, not the system's.")
+@click.option(
+    "--version",
+    is_flag=True,
+    expose_value=False,
+    callback=_print_version,
+    help="Show the version and exit.",
+)
+def cronlite(user: bool) -> None:
+    """Schedule jobs on this host, and find out what became of every run."""

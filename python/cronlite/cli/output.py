@@ -1,0 +1,152 @@
+"""Everything that the command line prints goes through here.
+
+All text is treated as somebody else's: control codes are shown, never obeyed. Colour is therefore
+asked for with `styled`, and appears only on a terminal.
+"""
+
+import os
+import sys
+from collections.abc import Collection, Iterable, Sequence
+from typing import Literal, TextIO
+
+Style = Literal["plain", "bold", "dim", "red", "green", "yellow", "blue", "magenta", "cyan"]
+
+_CODES: dict[Style, str] = {
+    "bold": "1",
+    "dim": "2",
+    "red": "31",
+    "green": "32",
+    "yellow": "33",
+    "blue": "34",
+    "magenta": "35",
+    "cyan": "36",
+}
+_JOINERS = "\u200c\u200d\u00a0\u202f"  # Unprintable to Python, but part of ordinary writing.
+_GAP = "  "
+
+
+class Styled(str):
+    """Text with a colour. Anything made from it is plain text again."""
+
+    style: Style
+
+
+def styled(text: object, style: Style) -> Styled:
+    result = Styled(text)
+    result.style = style
+    return result
+
+
+def harmless(text: str) -> str:
+    """`text` for one line of a terminal, with its control codes spelled out (`\\x1b`, `\\n`)."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in _JOINERS else ascii(c)[1:-1] for c in text)
+
+
+def is_colourful(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def say(*parts: object, err: bool = False) -> None:
+    """Print one line, made of `parts` with nothing between them."""
+    stream = sys.stderr if err else sys.stdout
+    if err:
+        sys.stdout.flush()
+    colour = is_colourful(stream)
+    _write(stream, "".join(_paint(part, colour) for part in parts) + "\n")
+
+
+def quote(text: str, margin: str = "  │ ", *, err: bool = False) -> None:
+    """Print several lines, such as a job's output, behind a margin that they cannot leave."""
+    for line in text.removesuffix("\n").split("\n"):
+        say(styled(margin, "dim"), line.removesuffix("\r").expandtabs(), err=err)
+
+
+def complain(message: str) -> None:
+    _tell(styled("error: ", "red"), message)
+
+
+def warn(message: str) -> None:
+    _tell(styled("warning: ", "yellow"), message)
+
+
+def hint(message: str) -> None:
+    """Advice for a person. It goes to standard error, so that it never mixes with a result."""
+    say(styled(message, "dim"), err=True)
+
+
+def print_json(value: object) -> None:
+    import json
+
+    sys.stdout.write(json.dumps(value, indent=2 if sys.stdout.isatty() else None) + "\n")
+
+
+def table(
+    header: Sequence[str] | None,
+    rows: Iterable[Sequence[object]],
+    *,
+    right: Collection[int] = (),
+    indent: str = "",
+    clip: bool = False,
+) -> None:
+    """Print aligned columns, leaving out any that is empty throughout. `None` is an empty cell.
+
+    `right` holds the indexes of columns to align right. `clip` lets a terminal's width cut the
+    last column short.
+    """
+    body = [[_cell(value) for value in row] for row in rows]
+    if not body:
+        return
+    columns = [index for index, cells in enumerate(zip(*body, strict=True)) if any(cells)]
+    if header:
+        body.insert(0, [styled(title, "bold") for title in header])
+    widths = {index: max(_width(row[index]) for row in body) for index in columns}
+    colour = is_colourful(sys.stdout)
+    room = None
+    if clip and columns and sys.stdout.isatty():
+        taken = len(indent) + sum(widths[index] + len(_GAP) for index in columns[:-1])
+        room = max(terminal_width() - taken, 20)
+    for row in body:
+        if room and len(last := row[columns[-1]]) > room:
+            row[columns[-1]] = styled(last[: room - 1] + "…", getattr(last, "style", "plain"))
+        cells = []
+        for index in columns:
+            text, padding = _paint(row[index], colour), " " * (widths[index] - _width(row[index]))
+            cells.append(padding + text if index in right else text + padding)
+        _write(sys.stdout, (indent + _GAP.join(cells)).rstrip(" ") + "\n")
+
+
+def terminal_width(stream: TextIO | None = None) -> int:
+    return os.get_terminal_size((stream or sys.stdout).fileno()).columns or 80
+
+
+def _tell(label: Styled, message: str) -> None:
+    first, _, rest = message.partition("\n")
+    say(label, first, err=True)
+    if rest:
+        quote(rest, "  ", err=True)
+
+
+def _cell(value: object) -> str:
+    text = "" if value is None else harmless(str(value))
+    return styled(text, value.style) if isinstance(value, Styled) else text
+
+
+def _paint(part: object, colour: bool) -> str:
+    text = harmless(str(part))
+    if colour and text and isinstance(part, Styled) and part.style != "plain":
+        return f"\x1b[{_CODES[part.style]}m{text}\x1b[0m"
+    return text
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from unicodedata import combining, east_asian_width
+
+    return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)
+
+
+def _write(stream: TextIO, text: str) -> None:
+    stream.write(text.encode(stream.encoding, "replace").decode(stream.encoding))
