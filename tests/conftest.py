@@ -1,0 +1,37 @@
+"""What all tests share: the built wheel, and the rule that CI skips nothing."""
+
+import os
+
+import pytest
+
+from tests.packaging.artifacts import wheel_in
+
+
+@pytest.fixture(scope="session")
+def shared_scratch(tmp_path_factory):
+    """One temporary folder for all the processes of this test run."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
+@pytest.fixture(scope="session")
+def wheel(shared_scratch):
+    return wheel_in(shared_scratch)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return refuse_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return refuse_skip_in_ci((yield))
+
+
+def refuse_skip_in_ci(report):
+    if report.skipped and os.environ.get("CI") == "true" and not hasattr(report, "wasxfail"):
+        _, _, reason = report.longrepr
+        report.outcome = "failed"
+        report.longrepr = f"CI must run every test, but this one could not. {reason}"
+    return report

@@ -1,0 +1,57 @@
+"""Machines to test on; container.py says what they can do."""
+
+import contextlib
+import shutil
+
+import pytest
+
+from tests.packaging.artifacts import built_once
+from tests.systemd import image
+from tests.systemd.container import Container
+
+
+@pytest.fixture(scope="session")
+def base_layer():
+    if need := image.unmet_need():
+        pytest.skip(need)
+    return image.base()
+
+
+@pytest.fixture(scope="session")
+def cronlite_layer(base_layer, wheel, shared_scratch):
+    return built_once(shared_scratch / "layer", lambda layer: image.install_wheel(wheel, layer))
+
+
+@pytest.fixture
+def bare_host(base_layer, tmp_path):
+    """A booted machine without cronlite."""
+    with booted([base_layer], tmp_path / "container") as container:
+        yield container
+
+
+@pytest.fixture
+def host(base_layer, cronlite_layer, tmp_path):
+    """A booted machine with the wheel installed and `cronlite` on everyone's PATH, but no units."""
+    with booted([cronlite_layer, base_layer], tmp_path / "container") as container:
+        yield container
+
+
+@pytest.fixture
+def service(host):
+    """A `host` whose system agent is enabled and running."""
+    host.run("cronlite install; systemctl enable --now cronlite")
+    return host
+
+
+@contextlib.contextmanager
+def booted(layers, scratch):
+    scratch.mkdir()
+    container = Container(layers, scratch)
+    try:
+        container.boot()
+        yield container
+        # pytest shows this only if the test failed.
+        print(container.attempt("journalctl --lines=120 --no-hostname").stdout)
+    finally:
+        container.cut_power()
+        shutil.rmtree(scratch)
