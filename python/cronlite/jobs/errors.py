@@ -1,0 +1,36 @@
+"""Refusals that are particular to job definitions."""
+
+from collections.abc import Iterable, Sequence
+
+from cronlite.errors import InvalidError
+
+_LONGEST_PATH_SHOWN = 50
+_MOST_PROBLEMS_SHOWN = 100
+
+
+class CyclicDependencyError(InvalidError):
+    """Jobs wait for one another. Each name in `path` depends on the next; the last is the first."""
+
+    def __init__(self, path: Iterable[str]) -> None:
+        self.path = list(path)
+        super().__init__(self.path)
+
+    def __str__(self) -> str:
+        shown = self.path
+        if len(shown) > _LONGEST_PATH_SHOWN:
+            shown = [*shown[:10], f"({len(shown) - 20:,} more)", *shown[-10:]]
+        return f"depends_on forms a cycle: {' -> '.join(shown)}; remove one of these links"
+
+
+class FileError(InvalidError):
+    """Everything that is wrong with a file or a set of them, one line for each problem."""
+
+    def __init__(self, problems: Sequence[str]) -> None:
+        self.problems = list(problems)
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        shown = self.problems[:_MOST_PROBLEMS_SHOWN]
+        if more := len(self.problems) - len(shown):
+            shown.append(f"and {more:,} more; `cronlite check` lists them all")
+        return "\n".join(shown)

@@ -1,0 +1,268 @@
+"""A job's definition. TOML, JSON, Python and the command line share these keys."""
+
+from collections.abc import Mapping
+from datetime import datetime, time
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, get_args
+
+from msgspec import field
+from msgspec.structs import replace
+
+from cronlite.jobs.kinds import (
+    Choice,
+    Command,
+    Duration,
+    Fault,
+    Flag,
+    Moment,
+    Named,
+    Number,
+    Several,
+    Size,
+    Text,
+    Word,
+    shown,
+)
+from cronlite.jobs.parts import NAME, Dependency, Notify, Pool, Sensor, Upstream
+from cronlite.jobs.retry import (
+    AUTO_POLICIES,
+    COUNT,
+    DELAY,
+    FACTOR,
+    FRACTION,
+    RetryPolicy,
+    RetryRule,
+    RetryRules,
+)
+from cronlite.jobs.table import Nested, Table, about
+
+__all__ = ["ENV", "Dependency", "Job", "Notify", "Pool", "Sensor"]
+
+Dialect = Literal["cron", "quartz", "aws"]
+OnHoliday = Literal["skip", "next", "previous", "only", "day_after"]
+Overlap = Literal["queue", "skip", "allow"]
+CatchUp = Literal["latest", "none", "all"]
+Strategy = Literal["fixed", "linear", "exponential", "auto"]
+
+ENV = Named(
+    Word(r"[^=\x00-\x1f]+", "a variable's name holds no `=` and no control character"),
+    Text(64 * 1024, may_be_blank=True),
+    "a table of text",
+)
+_FOLDER = Word("[^:]+", "give one folder in each entry, without `:`")
+_TAG = Word(r"[^\s,\x00-\x1f\x7f-\x9f]{1,128}", "a tag is up to 128 characters, no space or comma")
+_USER = Word(r"[^\s:/\x00-\x1f]{1,256}", "give the name of an account", "a user's name")
+_ABSOLUTE = Word(r"/[\s\S]*", "give the whole path, beginning with `/`", "a path")
+_BLANK = RetryPolicy()
+
+
+class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
+    """A command, and when and how to run it.
+
+    The arguments are checked, and take the same forms as in a job file. Attributes are in normal
+    form: durations are seconds, sizes are bytes and lists are tuples.
+
+    >>> Job(name="backup", expression="0 2 * * *", command="./backup", timeout="1h30m").timeout
+    5400.0
+    """
+
+    name: Annotated[str, NAME, about("Letters, digits, `_`, `-` and `.`.")]
+    description: Annotated[
+        str, Text(64 * 1024, may_be_blank=True), about("What the job is for.")
+    ] = ""
+    tags: Annotated[
+        tuple[str, ...], Several(_TAG, "a list of words"), about("Labels to filter by.")
+    ] = ()
+    paused: Annotated[bool, Flag(), about("Whether its slots pass without a run.")] = False
+
+    expression: Annotated[
+        str | None,
+        Text(),
+        about("When it is due. Without one it follows its upstreams, or runs only when triggered."),
+    ] = None
+    timezone: Annotated[
+        str | None, Text(), about("A zone such as `Europe/Berlin`; the host's if unset.")
+    ] = None
+    dialect: Annotated[
+        Dialect, Choice(*get_args(Dialect)), about("The grammar of the expression.")
+    ] = "cron"
+    starts_at: Annotated[
+        datetime | None,
+        Moment(time.min),
+        about("No slot lies before this; `@every` counts from it."),
+    ] = None
+    ends_at: Annotated[
+        datetime | None,
+        Moment(time(23, 59, 59)),
+        about("No slot lies after this; a bare date includes that day."),
+    ] = None
+    jitter: Annotated[
+        float, DELAY, about("The longest start delay; each slot's own delay is stable.")
+    ] = 0.0
+    calendar: Annotated[
+        str | None, Text(), about("Holidays: a country, an exchange or a file of dates.")
+    ] = None
+    on_holiday: Annotated[
+        OnHoliday, Choice(*get_args(OnHoliday)), about("What the calendar does to a slot.")
+    ] = "skip"
+
+    command: Annotated[
+        str | tuple[str, ...], Command(), about("Text goes to the shell; a list is run as it is.")
+    ]
+    shell: Annotated[str, Text(), about("The shell that runs text, with `-c`.")] = "/bin/sh"
+    stdin: Annotated[
+        str | None, Text(1024 * 1024, may_be_blank=True), about("The command's standard input.")
+    ] = None
+    success_codes: Annotated[
+        tuple[int, ...],
+        Several(Number(0, 255), "a list of exit codes", may_be_empty=False),
+        about("The exit codes that mean success."),
+    ] = (0,)
+    path: Annotated[
+        tuple[str, ...],
+        Several(_FOLDER, "a list of folders"),
+        about("Folders put before the standard `PATH`."),
+    ] = ()
+    user: Annotated[str | None, _USER, about("Who it runs as; the agent's user if unset.")] = None
+    working_dir: Annotated[
+        str | None,
+        _ABSOLUTE,
+        about("Where it runs: the job file's folder, or else the user's home."),
+    ] = None
+    env: Annotated[Mapping[str, str], ENV, about("Environment variables.")] = field(
+        default_factory=dict
+    )
+    env_file: Annotated[
+        str | None, Text(), about("A file of `NAME=value` secrets, read at each start.")
+    ] = None
+    timeout: Annotated[float | None, Duration(), about("The longest that an attempt runs.")] = None
+    memory_max: Annotated[
+        int | None, Size(1024 * 1024), about("The most memory that an attempt uses.")
+    ] = None
+    nice: Annotated[int | None, Number(-20, 19), about("Its CPU niceness.")] = None
+
+    priority: Annotated[
+        int, Number(-1_000_000, 1_000_000), about("Higher goes first when workers are short.")
+    ] = 0
+    pool: Annotated[str | None, NAME, about("The pool whose limits it shares.")] = None
+    overlap: Annotated[
+        Overlap,
+        Choice(*get_args(Overlap)),
+        about("What a slot does while a run is going: one waits, it is skipped, or it starts."),
+    ] = "queue"
+    catch_up: Annotated[
+        CatchUp | None,
+        Choice(*get_args(CatchUp)),
+        about("Which missed slots run after downtime: as its upstreams, or else `latest`."),
+    ] = None
+    catch_up_window: Annotated[
+        float, Duration(), about('How far back `catch_up = "all"` reaches.')
+    ] = 7 * 86400.0
+
+    depends_on: Annotated[
+        tuple[Dependency, ...],
+        Several(Upstream(), "a list of names or tables"),
+        about("The jobs that must finish first."),
+    ] = ()
+    wait_for: Annotated[
+        Sensor | None, Nested(Sensor), about("A file or a command to wait for before starting.")
+    ] = None
+    check: Annotated[
+        str | tuple[str, ...] | None,
+        Command(),
+        about("A command run after success; if it fails, so does the attempt."),
+    ] = None
+
+    max_retries: Annotated[
+        int | None,
+        COUNT,
+        about("Attempts after the first. Unset means none, unless `auto` or `retry_for` is set."),
+    ] = None
+    retry_strategy: Annotated[
+        Strategy,
+        Choice(*get_args(Strategy)),
+        about("How the delay grows; `auto` has a policy for each class of failure."),
+    ] = "exponential"
+    retry_delay: Annotated[float, DELAY, about("The delay before the first retry.")] = 10.0
+    retry_factor: Annotated[float, FACTOR, about("The growth of an exponential delay.")] = 2.0
+    retry_max_delay: Annotated[
+        float | None, DELAY, about("The longest delay: 5m, or `retry_delay` if that is longer.")
+    ] = None
+    retry_jitter: Annotated[float, FRACTION, about("The fraction by which a delay varies.")] = 0.1
+    retry_for: Annotated[
+        float | None, Duration(), about("How long after the first failure to keep trying.")
+    ] = None
+    retry_rules: Annotated[
+        Mapping[str, str | RetryRule],
+        RetryRules(),
+        about("A class for an exit code, and other retry keys for a class."),
+    ] = field(default_factory=dict)
+
+    deadline: Annotated[
+        float | None,
+        Duration(),
+        about("How long after its logical time a run must have succeeded."),
+    ] = None
+    notify: Annotated[
+        Notify | None, Nested(Notify), about("Where alerts go and when; the settings' if unset.")
+    ] = None
+    journal_output: Annotated[bool, Flag(), about("Whether output goes to the journal too.")] = True
+
+    known_as: ClassVar = {
+        **dict.fromkeys(("schedule", "cron", "when", "every"), "expression"),
+        **dict.fromkeys(("tz", "zone"), "timezone"),
+        **dict.fromkeys(("cmd", "run", "script", "exec"), "command"),
+        **dict.fromkeys(("cwd", "dir", "directory", "chdir"), "working_dir"),
+        **dict.fromkeys(("after", "needs", "requires", "upstream", "upstreams"), "depends_on"),
+        **dict.fromkeys(("mailto", "mail", "email", "alert", "alerts"), "notify"),
+        **dict.fromkeys(("enabled", "disabled"), "paused"),
+        **dict.fromkeys(("retries", "retry"), "max_retries"),
+        "environment": "env",
+    }
+
+    if TYPE_CHECKING:
+
+        def __init__(self, *, name: str, **keys: Any) -> None: ...
+
+    @property
+    def upstreams(self) -> tuple[Dependency, ...]:
+        return self.depends_on
+
+    @property
+    def retry_policy(self) -> RetryPolicy:
+        """The policy for an ordinary failure: one that no rule or report says more about."""
+        if self.retry_strategy == "auto":
+            return self.auto_policy("transient")
+        return replace(
+            _BLANK,
+            strategy=self.retry_strategy,
+            delay=self.retry_delay,
+            factor=self.retry_factor,
+            max_delay=self.retry_max_delay,
+            jitter=self.retry_jitter,
+            max_retries=self.max_retries if self.retry_for else self.max_retries or 0,
+            retry_for=self.retry_for,
+        )
+
+    def auto_policy(self, failure: str) -> RetryPolicy:
+        policy = AUTO_POLICIES[failure]
+        longest = policy.max_delay if self.retry_max_delay is None else self.retry_max_delay
+        return replace(policy, jitter=self.retry_jitter, max_delay=longest)
+
+    @classmethod
+    def subject(cls, data: object) -> str:
+        name = data.get("name") if isinstance(data, Mapping) else None
+        return f"job {shown(name)}" if isinstance(name, str) else "job"
+
+    def check_keys(self) -> None:
+        if len(self.depends_on) > 1:
+            seen = set()
+            for dependency in self.depends_on:
+                if dependency.job in seen:
+                    raise Fault(f"names {dependency.job!r} twice; keep one entry", "depends_on")
+                seen.add(dependency.job)
+        if self.on_holiday != "skip" and self.calendar is None:
+            raise Fault("needs a `calendar` to say which days are holidays", "on_holiday")
+        if self.expression or self.timezone or self.calendar or self.starts_at or self.ends_at:
+            from cronlite.jobs.schedule_keys import check_schedule_keys
+
+            check_schedule_keys(self)

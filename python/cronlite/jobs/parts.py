@@ -1,0 +1,133 @@
+"""The small tables that a job holds or names: upstreams, a sensor, alerts and pools."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, get_args
+
+from cronlite.jobs.kinds import (
+    Choice,
+    Command,
+    Duration,
+    Fault,
+    Named,
+    Number,
+    Schema,
+    Several,
+    Text,
+    Word,
+)
+from cronlite.jobs.table import Nested, Table, about
+
+MAX_NAME_LENGTH = 128
+_NAME = rf"(?!\.+$)[A-Za-z0-9_.-]{{1,{MAX_NAME_LENGTH}}}"
+# No leading dash, which sendmail would take for an option, and nothing that ends a header.
+MAILBOX = r"[A-Za-z0-9_][A-Za-z0-9_.+=%'&#~-]{0,127}"
+MAIL_DOMAIN = r"@[A-Za-z0-9][A-Za-z0-9_.-]{0,252}"
+
+NAME = Word(
+    _NAME,
+    f"a name is up to {MAX_NAME_LENGTH} ASCII letters, digits, `_`, `-` and `.`, not dots alone",
+    "a name",
+)
+RECIPIENT = Word(
+    f"{_NAME}|{MAILBOX}{MAIL_DOMAIN}",
+    "give the name of a target in the settings, or one mail address such as ops@example.org",
+)
+Event = Literal["failure", "every_failure", "recovery", "missed", "deadline", "overrun", "output"]
+_SLOTS = Number(1, 1_000_000)
+
+
+class Dependency(Table, frozen=True, kw_only=True):
+    """One entry of `depends_on`."""
+
+    job: Annotated[str, NAME, about("The upstream job.")]
+    window: Annotated[
+        Literal["latest", "all"],
+        Choice("latest", "all"),
+        about("Its latest slot at or before this job's, or all since this job's previous slot."),
+    ] = "latest"
+    on: Annotated[
+        Literal["success", "failure", "done"],
+        Choice("success", "failure", "done"),
+        about("How it must have ended; `done` is any end."),
+    ] = "success"
+
+
+class Upstream(Nested):
+    """A dependency, which in its plain form is only a name."""
+
+    def __init__(self) -> None:
+        super().__init__(Dependency)
+
+    def read(self, value: Any) -> Any:
+        if isinstance(value, Mapping | Dependency):
+            return super().read(value)
+        return super().read({"job": NAME.read(value)})
+
+    def write(self, value: Table) -> Any:
+        keys = value.to_dict()
+        return keys if len(keys) > 1 else keys["job"]
+
+    def schema(self) -> Schema:
+        return {"anyOf": [NAME.schema(), super().schema()]}
+
+
+class Sensor(Table, frozen=True, kw_only=True):
+    """Something outside cronlite that a run waits for."""
+
+    command: Annotated[
+        str | tuple[str, ...] | None, Command(), about("Wait until this command succeeds.")
+    ] = None
+    path: Annotated[str | None, Text(), about("Wait until this file exists.")] = None
+    every: Annotated[float, Duration(), about("How often to look.")] = 30.0
+    timeout: Annotated[float, Duration(), about("When to stop looking and fail.")] = 86400.0
+
+    known_as: ClassVar = {"file": "path", "interval": "every", "poke_interval": "every"}
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Any) -> None: ...
+
+    def check_keys(self) -> None:
+        if (self.command is None) == (self.path is None):
+            raise Fault("give exactly one of `command` and `path`")
+
+
+class Notify(Table, frozen=True, kw_only=True):
+    """Where alerts go, and for which events."""
+
+    to: Annotated[
+        tuple[str, ...] | None,
+        Several(RECIPIENT, "a list of targets and addresses"),
+        about(
+            "Names of targets in the settings, or mail addresses. Unset, alerts go where the "
+            "settings say, or else by mail to the owner; an empty list sends them nowhere."
+        ),
+    ] = None
+    on: Annotated[
+        tuple[Event, ...],
+        Several(Choice(*get_args(Event)), "a list of events"),
+        about(
+            "`failure` (the first final failure of a streak), `every_failure`, `recovery`, "
+            "`missed`, `deadline`, `overrun` (a run that will not end costs a slot), "
+            "`output` (a run printed something)."
+        ),
+    ] = ("failure", "recovery", "missed", "deadline", "overrun")
+    after: Annotated[int, _SLOTS, about("Alert only after this many failures in a row.")] = 1
+
+    known_as: ClassVar = {"mail": "to", "email": "to", "targets": "to", "events": "on"}
+
+
+class Pool(Table, frozen=True, kw_only=True):
+    """Limits on something that jobs share, such as an upstream API. Unset means no limit."""
+
+    slots: Annotated[int | None, _SLOTS, about("The most attempts at once.")] = None
+    retry_slots: Annotated[int | None, _SLOTS, about("The most retries at once.")] = None
+    retries_per_minute: Annotated[
+        int | None, _SLOTS, about("The most retries that start in a minute.")
+    ] = None
+    retry_budget: Annotated[
+        int | None, Number(0, 1_000_000), about("The most retries in any 24 hours.")
+    ] = None
+
+
+POOLS = Named(NAME, Nested(Pool), "a table of pools")

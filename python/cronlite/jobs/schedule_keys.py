@@ -1,0 +1,26 @@
+"""Whether the keys that say when a job is due make a schedule."""
+
+from cronlite import zones
+from cronlite._core import Schedule, ScheduleError, job_trigger
+from cronlite.jobs.job import Job
+from cronlite.jobs.kinds import Fault
+from cronlite.jobs.timing import bounds
+
+
+def check_schedule_keys(job: Job) -> None:
+    key = "timezone"
+    try:
+        if job.timezone:
+            zones.tzinfo(job.timezone)
+        key = "calendar"
+        if job.calendar:
+            Schedule("@daily", "UTC", calendar=job.calendar)
+        key = "expression"
+        if job.expression and not job_trigger(job.expression):
+            Schedule(job.expression, "UTC", dialect=job.dialect, seed=job.name)
+    except ScheduleError as error:
+        raise Fault(str(error), key) from None
+    if job.starts_at and job.ends_at:
+        first, last = bounds(job, job.timezone or zones.host_zone())
+        if first is not None and last is not None and last < first:
+            raise Fault("lies before `starts_at`, so the job would never run", "ends_at")

@@ -1,0 +1,109 @@
+"""An agent's settings, as `config.toml` holds them."""
+
+import os
+from typing import Annotated, ClassVar
+
+from msgspec import field
+
+from cronlite.jobs.kinds import (
+    Command,
+    Duration,
+    Fault,
+    Named,
+    Number,
+    Several,
+    Size,
+    Word,
+    suggest,
+)
+from cronlite.jobs.parts import MAIL_DOMAIN, MAILBOX, NAME, POOLS, Notify, Pool
+from cronlite.jobs.table import Nested, Table, about
+from cronlite.jobs.toml_file import read_toml
+
+_ADDRESS = Word(f"{MAILBOX}({MAIL_DOMAIN})?", "give one mail address, or a local user's name")
+_KIB = 1024
+
+
+class _Url(Word):
+    def __init__(self) -> None:
+        super().__init__(r"[A-Za-z0-9+]+://[^\n]*", "", "a URL")
+
+    def read(self, value: object) -> str:
+        try:
+            return super().read(value)
+        except Fault:  # The usual message quotes the value, and such URLs hold passwords.
+            raise Fault("expected an apprise URL, such as ntfys://ntfy.example.org/ops") from None
+
+
+class Target(Table, frozen=True, kw_only=True):
+    """A named place that alerts go to."""
+
+    command: Annotated[
+        str | tuple[str, ...] | None, Command(), about("A command that is given each alert.")
+    ] = None
+    mail: Annotated[
+        tuple[str, ...] | None,
+        Several(_ADDRESS, "a list of addresses", may_be_empty=False),
+        about("Addresses to mail, through the local `sendmail`."),
+    ] = None
+    url: Annotated[str | None, _Url(), about("An apprise URL; needs the `notify` extra.")] = None
+
+    known_as: ClassVar = {"to": "mail", "webhook": "url", "apprise": "url"}
+
+    def check_keys(self) -> None:
+        if (self.command, self.mail, self.url).count(None) != 2:
+            raise Fault("give exactly one of `command`, `mail` and `url`")
+
+
+class Settings(Table, frozen=True, kw_only=True):
+    workers: Annotated[int, Number(1, 100_000), about("The most attempts at once.")] = 64
+    port: Annotated[
+        int | None, Number(0, 65535), about("A loopback port for the API and the web page.")
+    ] = None
+    keep_for: Annotated[
+        float, Duration(), about("How long a run is kept after it ended or was blocked.")
+    ] = 90 * 86400.0
+    keep_runs: Annotated[int, Number(1, 10**9), about("The most runs kept for a job.")] = 100_000
+    keep_newest: Annotated[
+        int, Number(0, 10**9), about("How many of a job's newest runs always stay.")
+    ] = 100
+    log_max: Annotated[
+        int, Size(_KIB), about("The largest log of an attempt; its head and tail are kept.")
+    ] = 64 * _KIB**2
+    logs_total: Annotated[
+        int, Size(_KIB), about("The size of all logs together; those of successes go first.")
+    ] = 2 * _KIB**3
+    pools: Annotated[dict[str, Pool], POOLS, about("Shared limits, by name.")] = field(
+        default_factory=dict
+    )
+    targets: Annotated[
+        dict[str, Target],
+        Named(NAME, Nested(Target), "a table of targets"),
+        about("Places that alerts can go to, by name."),
+    ] = field(default_factory=dict)
+    notify: Annotated[
+        Notify, Nested(Notify), about("The alerts of jobs that have no `notify` of their own.")
+    ] = Notify()
+
+    def check_keys(self) -> None:
+        self.check_targets(self.notify)
+
+    def check_targets(self, notify: Notify | None) -> None:
+        """Raise Fault if `notify` names a target that these settings lack."""
+        for name in (notify and notify.to) or ():
+            if "@" not in name and name not in self.targets:
+                hint = f"add [targets.{name}] to the settings, or mail {name}@localhost"
+                if self.targets:
+                    hint = suggest(name, self.targets)
+                raise Fault(f"no target is named {name!r}; {hint}", "notify", "to")
+
+
+def load_settings(path: str | os.PathLike[str]) -> Settings:
+    """The settings in a file, or the defaults if there is none."""
+    try:
+        os.lstat(path)
+    except FileNotFoundError:
+        return Settings()
+    except OSError:
+        pass  # Reading it will name the cause.
+    return Settings.parse(read_toml(path), str(path))

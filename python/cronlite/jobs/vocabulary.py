@@ -1,0 +1,52 @@
+"""A job to and from its other forms: users' tables, edits, and the store's bytes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from cronlite.errors import InvalidError
+from cronlite.jobs.job import Job
+from cronlite.jobs.kinds import shown
+
+encode_job = msgspec.json.Encoder().encode
+decode_job = msgspec.json.Decoder(Job).decode
+"""Read what `encode_job` wrote. It was checked then, so only its types are checked now."""
+
+
+def parse_job(data: Mapping[str, Any]) -> Job:
+    """Check a job in the form of JSON or TOML. A refusal names the job, the key and the cause."""
+    return Job.parse(data)
+
+
+def job_to_dict(job: Job) -> dict[str, Any]:
+    """The form that `parse_job` reads, without the keys that are at their defaults."""
+    return job.to_dict()
+
+
+def edit_job(job: Job, changes: Mapping[str, Any]) -> Job:
+    """Apply a JSON merge patch: null resets a key, tables merge, and lists are replaced."""
+    if not isinstance(changes, Mapping):
+        raise InvalidError(f"job {job.name!r}: expected a table of keys, found {shown(changes)}")
+    if changes.get("name", job.name) != job.name:
+        raise InvalidError(
+            f"job {job.name!r}: name: a job's history goes by its name, so it cannot change; "
+            "add a job with the new name and remove this one"
+        )
+    # Nulls stay at the top, where a mistyped key must be refused even if it only resets.
+    resets = {key: None for key, value in changes.items() if value is None}
+    return parse_job(merged(job.to_dict(), changes) | resets)
+
+
+def merged(table: Mapping[str, Any], patch: Mapping[str, Any], depth: int = 2) -> dict[str, Any]:
+    """`table` with `patch` laid over it, down to the `depth` at which a job's tables end."""
+    result = dict(table)
+    for key, value in patch.items():
+        if value is None:
+            result.pop(key, None)
+        elif isinstance(value, Mapping) and depth:
+            old = result.get(key)
+            result[key] = merged(old if isinstance(old, Mapping) else {}, value, depth - 1)
+        else:
+            result[key] = value
+    return result
