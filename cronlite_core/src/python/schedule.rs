@@ -1,0 +1,420 @@
+//! `Schedule`, and the functions that take one expression.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use pyo3::prelude::*;
+use pyo3::types::{PyDateTime, PyDelta, PyDict, PyList, PyString, PyTzInfo};
+
+use super::datetimes::{self, Given};
+use super::errors;
+use super::options::{Argument, Options};
+use super::zones::{self, LoadedZone, ZoneRef};
+use crate::civil::DAY;
+use crate::{OnHoliday, Position, Rule, Timetable, Unanswerable};
+
+type Found<'py> = PyResult<Option<Bound<'py, PyDateTime>>>;
+
+/// One parsed expression. Immutable, and safe to share between threads.
+#[pyclass(frozen, module = "cronlite")]
+pub struct Schedule {
+    /// The text as it was given.
+    #[pyo3(get)]
+    expression: Py<PyString>,
+    rule: Rule,
+    zone: Option<Py<LoadedZone>>,
+    options: Options,
+    seed: Option<Py<PyAny>>,
+}
+
+impl Schedule {
+    #[inline]
+    fn ask<T>(
+        &self,
+        zone: &ZoneRef,
+        question: impl FnOnce(Timetable) -> Result<T, Unanswerable>,
+    ) -> PyResult<T> {
+        let holidays = self.options.holidays();
+        question(Timetable {
+            rule: &self.rule,
+            zone: &zone.get().rules,
+            holidays: holidays.as_ref(),
+        })
+        .map_err(|reason| self.options.error(zone.py(), reason))
+    }
+
+    fn zone_or_host<'py>(&self, py: Python<'py>) -> PyResult<ZoneRef<'py>> {
+        self.zone.as_ref().map_or_else(|| zones::host(py), |zone| Ok(zone.bind(py).clone()))
+    }
+
+    /// The zone to work in, and the whole seconds of a range.
+    fn range<'py>(
+        &self,
+        start: &Bound<'py, PyAny>,
+        end: &Bound<'py, PyAny>,
+    ) -> PyResult<(ZoneRef<'py>, i64, i64)> {
+        let py = start.py();
+        let (start, end) = datetimes::range(start, end, self.zone.is_some())?;
+        let zone = start.zone(py, self.zone.as_ref())?;
+        let (start, end) = (start.instant(zone.get())?, end.instant(zone.get())?);
+        Ok((zone, start.ceiling, end.ceiling))
+    }
+
+    fn list(&self, zone: &ZoneRef, start: i64, end: i64, limit: u64) -> PyResult<Vec<i64>> {
+        let count = self.ask(zone, |timetable| timetable.count(start, end))?.min(limit);
+        errors::check_size(zone.py(), count)?;
+        self.ask(zone, |timetable| timetable.firings(start, count).collect())
+    }
+
+    fn zone_name(&self) -> Option<&str> {
+        self.zone.as_ref()?.get().name.as_deref()
+    }
+
+    /// The zone as an argument: its name if it has one.
+    fn zone_argument<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        self.zone.as_ref().map(|zone| zone.get().argument(py)).transpose()
+    }
+}
+
+#[pymethods]
+impl Schedule {
+    #[new]
+    #[pyo3(signature = (expression, tz=None, *, dialect="cron", seconds=true, seed=None, anchor=None, calendar=None, on_holiday="skip"))]
+    #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
+    #[inline]
+    fn new(
+        expression: &Bound<'_, PyString>,
+        tz: Argument,
+        dialect: &str,
+        seconds: bool,
+        seed: Argument,
+        anchor: Argument,
+        calendar: Argument,
+        on_holiday: &str,
+    ) -> PyResult<Self> {
+        let py = expression.py();
+        let options = Options::new(py, dialect, seconds, seed, anchor, calendar, on_holiday)?;
+        Ok(Self {
+            rule: options.parse(py, &expression.to_string_lossy())?,
+            expression: expression.clone().unbind(),
+            zone: tz.map(zones::resolve).transpose()?.map(Bound::unbind),
+            options,
+            seed: seed.map(|seed| seed.clone().unbind()),
+        })
+    }
+
+    /// The schedule's own zone, if it has one.
+    #[getter]
+    fn tz(&self) -> Option<&Py<PyTzInfo>> {
+        self.zone.as_ref()?.get().tzinfo.as_ref()
+    }
+
+    #[getter]
+    fn dialect(&self) -> &'static str {
+        self.options.syntax.dialect.name()
+    }
+
+    #[getter]
+    fn calendar(&self) -> Option<&Py<PyAny>> {
+        self.options.calendar.as_ref().map(|(calendar, _)| calendar)
+    }
+
+    #[getter]
+    fn on_holiday(&self) -> &'static str {
+        self.options.policy_name()
+    }
+
+    /// What is legal in the expression but likely to surprise.
+    #[getter]
+    fn warnings<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let text = self.expression.to_str(py)?;
+        crate::warnings(text, &self.options.syntax)
+            .iter()
+            .map(|problem| errors::warning(py, problem, text))
+            .collect()
+    }
+
+    /// The shortest gap between firings, clock changes aside; None with fewer than two.
+    #[getter]
+    fn min_interval<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyDelta>>> {
+        let gap = self.rule.shortest_gap(self.options.holidays().as_ref());
+        gap.map(|gap| PyDelta::new(py, (gap / DAY) as i32, (gap % DAY) as i32, 0, false))
+            .transpose()
+    }
+
+    /// The schedule in plain words.
+    fn explain(&self) -> String {
+        crate::explain(&self.rule, self.options.holidays().as_ref())
+    }
+
+    /// The first firing strictly after `after` (now), or None.
+    #[pyo3(signature = (after=None))]
+    #[inline]
+    fn next_run<'py>(&self, py: Python<'py>, after: Argument<'_, 'py>) -> Found<'py> {
+        let after = Given::or_now(after, "after")?;
+        let zone = after.zone(py, self.zone.as_ref())?;
+        let after = after.instant(zone.get())?.floor;
+        self.ask(&zone, |timetable| timetable.next(after))?
+            .map(|found| zone.get().datetime(py, found))
+            .transpose()
+    }
+
+    /// The last firing strictly before `before` (now), or None.
+    #[pyo3(signature = (before=None))]
+    fn previous_run<'py>(&self, py: Python<'py>, before: Argument<'_, 'py>) -> Found<'py> {
+        let before = Given::or_now(before, "before")?;
+        let zone = before.zone(py, self.zone.as_ref())?;
+        let before = before.instant(zone.get())?.ceiling;
+        self.ask(&zone, |timetable| timetable.previous(before))?
+            .map(|found| zone.get().datetime(py, found))
+            .transpose()
+    }
+
+    /// Whether it fires at exactly that moment.
+    fn matches(&self, py: Python<'_>, when: &Bound<'_, PyAny>) -> PyResult<bool> {
+        let when = Given::new(when, "when")?;
+        let zone = when.zone(py, self.zone.as_ref())?;
+        let when = when.instant(zone.get())?;
+        Ok(when.floor == when.ceiling
+            && self.ask(&zone, |timetable| timetable.matches(when.floor))?)
+    }
+
+    /// Each firing strictly after `after` (now), in order.
+    #[pyo3(signature = (after=None))]
+    fn iter<'py>(this: Bound<'py, Self>, after: Argument<'_, 'py>) -> PyResult<Runs> {
+        let after = Given::or_now(after, "after")?;
+        let zone = after.zone(this.py(), this.get().zone.as_ref())?;
+        Ok(Runs {
+            latest: after.instant(zone.get())?.floor.into(),
+            zone: zone.unbind(),
+            schedule: this.unbind(),
+        })
+    }
+
+    /// The firings from `start` up to, but not at, `end`.
+    fn between<'py>(
+        &self,
+        py: Python<'py>,
+        start: &Bound<'py, PyAny>,
+        end: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyList>> {
+        let (zone, start, end) = self.range(start, end)?;
+        let firings = self
+            .list(&zone, start, end, u64::MAX)?
+            .into_iter()
+            .map(|instant| zone.get().datetime(py, instant));
+        PyList::new(py, firings.collect::<PyResult<Vec<_>>>()?)
+    }
+
+    /// How often it fires from `start` up to, but not at, `end`.
+    fn count<'py>(&self, start: &Bound<'py, PyAny>, end: &Bound<'py, PyAny>) -> PyResult<u64> {
+        let (zone, start, end) = self.range(start, end)?;
+        self.ask(&zone, |timetable| timetable.count(start, end))
+    }
+
+    /// Each clock change in the range that skips or repeats a scheduled wall time.
+    fn clock_changes<'py>(
+        &self,
+        py: Python<'py>,
+        start: &Bound<'py, PyAny>,
+        end: &Bound<'py, PyAny>,
+    ) -> PyResult<Vec<ClockChange>> {
+        let (zone, start, end) = self.range(start, end)?;
+        let changes = self.ask(&zone, |timetable| timetable.clock_changes(start, end))?;
+        let convert = |crate::ClockChange { at, kind, message }| {
+            Ok(ClockChange { at: zone.get().datetime(py, at)?.unbind(), kind, message })
+        };
+        changes.into_iter().map(convert).collect()
+    }
+
+    /// `next_run` in Unix seconds.
+    fn next_timestamp(&self, py: Python<'_>, after: i64) -> PyResult<Option<i64>> {
+        self.ask(&self.zone_or_host(py)?, |timetable| timetable.next(after))
+    }
+
+    /// `previous_run` in Unix seconds.
+    fn previous_timestamp(&self, py: Python<'_>, before: i64) -> PyResult<Option<i64>> {
+        self.ask(&self.zone_or_host(py)?, |timetable| timetable.previous(before))
+    }
+
+    /// `count` in Unix seconds.
+    fn count_timestamps(&self, py: Python<'_>, start: i64, end: i64) -> PyResult<u64> {
+        self.ask(&self.zone_or_host(py)?, |timetable| timetable.count(start, end))
+    }
+
+    /// The first `limit` firings of `between`, in Unix seconds.
+    fn timestamps(&self, py: Python<'_>, start: i64, end: i64, limit: u64) -> PyResult<Vec<i64>> {
+        let zone = self.zone_or_host(py)?;
+        // Counting first would cost the whole range, however low the limit.
+        let mut found = Vec::new();
+        let wanted = limit.min(errors::MAX_FIRINGS + 1);
+        self.ask(&zone, |timetable| {
+            for firing in timetable.firings(start, wanted) {
+                match firing {
+                    Ok(instant) if instant < end => found.push(instant),
+                    Ok(_) => break,
+                    // The calendar ran out, which matters only if it did so within the range.
+                    Err(_) => return timetable.count(start, end).map(drop),
+                }
+            }
+            Ok(())
+        })?;
+        errors::check_size(py, found.len() as u64)?;
+        Ok(found)
+    }
+
+    /// The name of the holiday on that instant's local day. A weekend is not a holiday.
+    fn holiday_at<'py>(
+        &self,
+        py: Python<'py>,
+        timestamp: i64,
+    ) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let (Some(calendar), Some(holidays)) = (self.calendar(), self.options.holidays()) else {
+            return Ok(None);
+        };
+        let zone = self.zone_or_host(py)?;
+        let closed = self.ask(&zone, |timetable| {
+            holidays.calendar.is_holiday(&Position::new(timetable.zone, timestamp)?.civil)
+        })?;
+        closed
+            .then(|| {
+                calendar.bind(py).call_method1("holiday", (zone.get().datetime(py, timestamp)?,))
+            })
+            .transpose()
+    }
+
+    /// This schedule with the firings that `on_holiday="skip"` drops put back.
+    fn with_skipped_holidays(this: Bound<'_, Self>) -> PyResult<Bound<'_, Self>> {
+        let (py, own) = (this.py(), this.get());
+        if own.options.calendar.is_none() || own.options.policy != OnHoliday::Skip {
+            return Ok(this);
+        }
+        let copy = Self {
+            expression: own.expression.clone_ref(py),
+            rule: own.rule.clone(),
+            zone: own.zone.as_ref().map(|zone| zone.clone_ref(py)),
+            options: Options { policy: OnHoliday::Run, ..own.options.clone_ref(py) },
+            seed: own.seed.as_ref().map(|seed| seed.clone_ref(py)),
+        };
+        Bound::new(py, copy)
+    }
+
+    fn __eq__(&self, py: Python<'_>, other: &Self) -> PyResult<bool> {
+        Ok(self.rule == other.rule
+            && self.options.policy == other.options.policy
+            && self.zone_argument(py)?.into_pyobject(py)?.eq(other.zone_argument(py)?)?
+            && self.calendar().into_pyobject(py)?.eq(other.calendar())?)
+    }
+
+    fn __hash__(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        (&self.rule, self.zone_name()).hash(&mut hasher);
+        hasher.finish()
+    }
+
+    #[expect(clippy::type_complexity, reason = "pickle sets the shape")]
+    fn __getnewargs_ex__<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<((&Py<PyString>, Option<Bound<'py, PyAny>>), Bound<'py, PyDict>)> {
+        Ok((
+            (&self.expression, self.zone_argument(py)?),
+            self.options.keywords(py, self.seed.as_ref())?,
+        ))
+    }
+
+    fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
+        let mut text = format!("Schedule({}", self.expression.bind(py).repr()?);
+        if let Some(zone) = self.zone_argument(py)? {
+            text += &format!(", tz={}", zone.repr()?);
+        }
+        for (keyword, value) in self.options.keywords(py, self.seed.as_ref())? {
+            text += &format!(", {keyword}={}", value.repr()?);
+        }
+        Ok(text + ")")
+    }
+}
+
+/// The iterator of `Schedule.iter`.
+#[pyclass(frozen, module = "cronlite._core")]
+pub struct Runs {
+    schedule: Py<Schedule>,
+    zone: Py<LoadedZone>,
+    latest: AtomicI64,
+}
+
+#[pymethods]
+impl Runs {
+    fn __iter__(this: Bound<'_, Self>) -> Bound<'_, Self> {
+        this
+    }
+
+    fn __next__<'py>(&self, py: Python<'py>) -> Found<'py> {
+        let (zone, latest) = (self.zone.bind(py), self.latest.load(Ordering::Relaxed));
+        let Some(found) = self.schedule.get().ask(zone, |timetable| timetable.next(latest))? else {
+            return Ok(None);
+        };
+        self.latest.store(found, Ordering::Relaxed);
+        zone.get().datetime(py, found).map(Some)
+    }
+}
+
+/// What one clock change does to a schedule.
+#[pyclass(frozen, get_all, module = "cronlite")]
+pub struct ClockChange {
+    at: Py<PyDateTime>,
+    kind: &'static str,
+    message: String,
+}
+
+#[pymethods]
+impl ClockChange {
+    fn __repr__(&self) -> String {
+        format!("<ClockChange {}: {}>", self.kind, self.message)
+    }
+}
+
+/// The first firing of `expression` strictly after `after` (now), or None.
+#[pyfunction]
+#[pyo3(signature = (expression, after=None, tz=None, *, dialect="cron", seconds=true, seed=None, anchor=None, calendar=None, on_holiday="skip"))]
+#[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
+pub fn next_run<'py>(
+    expression: &Bound<'py, PyString>,
+    after: Argument<'_, 'py>,
+    tz: Argument,
+    dialect: &str,
+    seconds: bool,
+    seed: Argument,
+    anchor: Argument,
+    calendar: Argument,
+    on_holiday: &str,
+) -> Found<'py> {
+    Schedule::new(expression, tz, dialect, seconds, seed, anchor, calendar, on_holiday)?
+        .next_run(expression.py(), after)
+}
+
+/// The expression in plain words. Unlike `Schedule`, it takes `@reboot` and `@after` too.
+#[pyfunction]
+#[pyo3(signature = (expression, tz=None, *, dialect="cron", seconds=true, seed=None, anchor=None, calendar=None, on_holiday="skip"))]
+#[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
+pub fn explain(
+    expression: &Bound<'_, PyString>,
+    tz: Argument,
+    dialect: &str,
+    seconds: bool,
+    seed: Argument,
+    anchor: Argument,
+    calendar: Argument,
+    on_holiday: &str,
+) -> PyResult<String> {
+    let text = expression.to_string_lossy();
+    match crate::job_trigger(&text)
+        .map_err(|problem| errors::refusal(expression.py(), &problem, &text))?
+    {
+        Some(trigger) => Ok(crate::explain_trigger(trigger)),
+        None => {
+            Ok(Schedule::new(expression, tz, dialect, seconds, seed, anchor, calendar, on_holiday)?
+                .explain())
+        }
+    }
+}

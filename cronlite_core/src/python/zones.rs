@@ -1,0 +1,150 @@
+//! From a zone's name or tzinfo to its rules. `cronlite.zones` finds the files.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard};
+
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyBytes, PyDict, PyString, PyTzInfo};
+
+use super::foreign_zone::ForeignZone;
+use super::{datetimes, errors};
+use crate::Zone;
+
+/// Programs that make a new tzinfo for each datetime must not fill memory with them.
+const MOST_REMEMBERED: usize = 2048;
+
+/// Zones by the address of their tzinfo, which each keeps alive. Some tzinfos cannot be hashed.
+static BY_ADDRESS: Mutex<BTreeMap<usize, Py<LoadedZone>>> = Mutex::new(BTreeMap::new());
+
+/// A zone's rules, and the tzinfo that results carry.
+#[pyclass(frozen, module = "cronlite._core")]
+pub struct LoadedZone {
+    pub rules: Zone,
+    /// None for plain wall-clock arithmetic.
+    pub tzinfo: Option<Py<PyTzInfo>>,
+    pub name: Option<String>,
+}
+
+pub type ZoneRef<'py> = Bound<'py, LoadedZone>;
+
+fn by_address() -> MutexGuard<'static, BTreeMap<usize, Py<LoadedZone>>> {
+    BY_ADDRESS.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+}
+
+/// Zones by name, and the host's under `None`.
+fn by_name(py: Python<'_>) -> &Bound<'_, PyDict> {
+    static ZONES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
+    ZONES.get_or_init(py, || PyDict::new(py).unbind()).bind(py)
+}
+
+#[pyfunction(name = "_forget_zones")]
+pub fn forget_zones(py: Python<'_>) {
+    by_name(py).clear();
+    let forgotten = std::mem::take(&mut *by_address());
+    drop(forgotten); // After the lock is released: a tzinfo's finaliser can run any code.
+}
+
+/// The zone of naive datetimes.
+pub fn naive(py: Python<'_>) -> PyResult<ZoneRef<'_>> {
+    static NAIVE: PyOnceLock<Py<LoadedZone>> = PyOnceLock::new();
+    let zone = NAIVE.get_or_try_init(py, || {
+        Py::new(py, LoadedZone { rules: Zone::UTC, tzinfo: None, name: None })
+    })?;
+    Ok(zone.bind(py).clone())
+}
+
+pub fn host(py: Python<'_>) -> PyResult<ZoneRef<'_>> {
+    if let Some(zone) = by_name(py).get_item(py.None())? {
+        return Ok(zone.cast_into()?);
+    }
+    let zone = resolve(&py.import("cronlite.zones")?.call_method0("host_zone")?)?;
+    by_name(py).set_item(py.None(), &zone)?;
+    Ok(zone)
+}
+
+pub fn is_zone(tz: &Bound<'_, PyAny>) -> bool {
+    tz.is_instance_of::<PyString>() || tz.is_instance_of::<PyTzInfo>()
+}
+
+/// The zone for a name or a tzinfo.
+pub fn resolve<'py>(tz: &Bound<'py, PyAny>) -> PyResult<ZoneRef<'py>> {
+    if let Ok(name) = tz.cast::<PyString>() {
+        return match by_name(tz.py()).get_item(name)? {
+            Some(zone) => Ok(zone.cast_into()?),
+            None => load(name),
+        };
+    }
+    match tz.cast::<PyTzInfo>() {
+        Ok(tzinfo) => of_tzinfo(tzinfo),
+        Err(_) => Err(PyTypeError::new_err(format!(
+            "tz must be a zone's name or a tzinfo, not {}",
+            tz.get_type().name()?
+        ))),
+    }
+}
+
+#[cold]
+fn load<'py>(name: &Bound<'py, PyString>) -> PyResult<ZoneRef<'py>> {
+    let py = name.py();
+    let (tzinfo, data): (Py<PyTzInfo>, Option<Bound<PyBytes>>) =
+        py.import("cronlite.zones")?.call_method1("_load", (name,))?.extract()?;
+    let text = name.to_str()?;
+    let rules = data.map_or(Ok(Zone::UTC), |data| Zone::from_tzif(text, data.as_bytes())).map_err(
+        |error| {
+            errors::general(
+                py,
+                "unknown_zone",
+                format!("the file of the time zone {text} is damaged: {error}"),
+                "install tzdata again",
+            )
+        },
+    )?;
+    let zone = Bound::new(py, LoadedZone { rules, tzinfo: Some(tzinfo), name: Some(text.into()) })?;
+    by_name(py).set_item(name, &zone)?;
+    Ok(zone)
+}
+
+#[inline]
+pub fn of_tzinfo<'py>(tzinfo: &Bound<'py, PyTzInfo>) -> PyResult<ZoneRef<'py>> {
+    let known =
+        by_address().get(&tzinfo.as_ptr().addr()).map(|zone| zone.bind(tzinfo.py()).clone());
+    known.map_or_else(|| learn(tzinfo), Ok)
+}
+
+#[cold]
+fn learn<'py>(tzinfo: &Bound<'py, PyTzInfo>) -> PyResult<ZoneRef<'py>> {
+    let py = tzinfo.py();
+    let utc = PyTzInfo::utc(py)?;
+    let unnamed = |rules, name| {
+        Bound::new(py, LoadedZone { rules, tzinfo: Some(tzinfo.clone().unbind()), name })
+    };
+    let zone = if tzinfo.get_type().is(utc.get_type()) {
+        let offset = datetimes::whole_offset(&tzinfo.call_method1("utcoffset", (py.None(),))?)?;
+        unnamed(Zone::fixed(offset), (offset == 0).then(|| "UTC".into()))?
+    } else {
+        let name = py.import("cronlite.zones")?.call_method1("_name_of", (tzinfo,))?;
+        match name.cast::<PyString>() {
+            Ok(name) if name == "UTC" => unnamed(Zone::UTC, Some("UTC".into()))?,
+            Ok(name) => resolve(name)?,
+            Err(_) => unnamed(Zone::asking(ForeignZone::new(tzinfo.clone().unbind())), None)?,
+        }
+    };
+    let mut known = by_address();
+    let forgotten = (known.len() >= MOST_REMEMBERED).then(|| std::mem::take(&mut *known));
+    let replaced = known.insert(tzinfo.as_ptr().addr(), zone.clone().unbind());
+    drop(known);
+    drop((forgotten, replaced));
+    Ok(zone)
+}
+
+impl LoadedZone {
+    /// What `resolve` turns into this zone: its name if it has one. Naive time gives `None`.
+    pub fn argument<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        match &self.name {
+            Some(name) => Ok(PyString::new(py, name).into_any()),
+            None => Ok(self.tzinfo.as_ref().into_pyobject(py)?.into_any()),
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! A time zone as a flat table of the stretches in which its offset holds still.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use crate::civil::{CYCLE_DAYS, DAY};
+use crate::problem::{Answer, Unanswerable};
+
+/// Further from 1970 than any date, yet safe to add to.
+pub(crate) const FOREVER: i64 = 1 << 48;
+/// 2101. From here on every zone follows a yearly rule, and so repeats after 400 years.
+pub(crate) const RULES_ONLY: i64 = 4_133_980_800;
+const CYCLE: i64 = CYCLE_DAYS * DAY;
+/// The index has an entry for each 97 days from 1970.
+const INDEX_SHIFT: u32 = 23;
+
+/// A stretch of time with one offset from UTC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    /// Its first instant.
+    pub start: i64,
+    /// The first instant after it.
+    pub end: i64,
+    /// Seconds ahead of UTC.
+    pub offset: i64,
+    /// How far the clock jumped at `start`: forward over a gap, or back into a fold.
+    pub jump: i64,
+}
+
+impl Span {
+    /// Whether the clock showed the wall time of this instant once before.
+    pub fn is_second_pass(&self, instant: i64) -> bool {
+        instant < self.start - self.jump
+    }
+}
+
+/// Zone rules that are not known as a table.
+pub trait OffsetSource: Send + Sync {
+    /// A span that holds `instant`. It may stop short of a real change, but must start at the last
+    /// one if that was within three days.
+    fn span_at(&self, instant: i64) -> Result<Span, Unanswerable>;
+}
+
+/// The rules of a time zone.
+pub struct Zone(Rules);
+
+enum Rules {
+    Fixed(i64),
+    Table(Table),
+    Asked(Box<dyn OffsetSource>),
+}
+
+struct Table {
+    /// The first and last entry are sentinels at the ends of time.
+    changes: Vec<Change>,
+    index: Vec<u32>,
+    repeats: bool,
+}
+
+struct Change {
+    at: i64,
+    offset: i32,
+    jump: i32,
+}
+
+impl Zone {
+    /// UTC, which also serves for plain wall-clock arithmetic.
+    pub const UTC: Self = Self::fixed(0);
+
+    /// A zone that is always `offset` seconds ahead of UTC.
+    pub const fn fixed(offset: i64) -> Self {
+        Self(Rules::Fixed(offset))
+    }
+
+    /// A zone that asks `source` for each span.
+    pub fn asking(source: impl OffsetSource + 'static) -> Self {
+        Self(Rules::Asked(Box::new(source)))
+    }
+
+    /// Reads a zone file.
+    pub fn from_tzif(name: &str, data: &[u8]) -> Result<Self, jiff::Error> {
+        Ok(Self::from_rules(&TimeZone::tzif(name, data)?))
+    }
+
+    /// Lays out jiff's rules as a table, up to the end of one whole cycle.
+    pub fn from_rules(rules: &TimeZone) -> Self {
+        let mut offset = rules.to_offset(Timestamp::MIN).seconds();
+        let mut changes = vec![Change { at: -FOREVER, offset, jump: 0 }];
+        for transition in rules.following(Timestamp::MIN) {
+            let (at, new) = (transition.timestamp().as_second(), transition.offset().seconds());
+            if at > RULES_ONLY + CYCLE + 800 * DAY {
+                break;
+            }
+            if new != offset {
+                changes.push(Change { at, offset: new, jump: new - offset });
+                offset = new;
+            }
+        }
+        let last = changes[changes.len() - 1].at;
+        if changes.len() == 1 {
+            return Self::fixed(offset.into());
+        }
+        changes.push(Change { at: FOREVER, offset, jump: 0 });
+        changes.shrink_to_fit();
+        let index = (0..=RULES_ONLY >> INDEX_SHIFT)
+            .map(|slot| {
+                changes.partition_point(|change| change.at <= slot << INDEX_SHIFT) as u32 - 1
+            })
+            .collect();
+        Self(Rules::Table(Table { changes, index, repeats: last > RULES_ONLY + CYCLE }))
+    }
+
+    /// Whether it depends on an [`OffsetSource`].
+    pub fn is_asked(&self) -> bool {
+        matches!(self.0, Rules::Asked(_))
+    }
+
+    /// The span that holds `instant`.
+    #[inline]
+    pub fn span_at(&self, instant: i64) -> Answer<Span> {
+        match &self.0 {
+            &Rules::Fixed(offset) => Ok(Span { start: -FOREVER, end: FOREVER, offset, jump: 0 }),
+            Rules::Table(table) => Ok(table.span_at(instant)),
+            Rules::Asked(source) => source.span_at(instant),
+        }
+    }
+
+    /// The instant of a wall time, as Python reads it: in a gap or a fold, `fold` chooses the offset
+    /// after the change.
+    #[inline]
+    pub fn instant_of(&self, wall: i64, fold: bool) -> Answer<i64> {
+        let mut span = self.span_at(wall - 2 * DAY)?;
+        while span.end <= wall + 2 * DAY {
+            let next = self.span_at(span.end)?;
+            let switch =
+                if fold { span.offset.min(next.offset) } else { span.offset.max(next.offset) };
+            if wall < span.end + switch {
+                break;
+            }
+            span = next;
+        }
+        Ok(wall - span.offset)
+    }
+
+    /// The spans that cover the instants from `start` up to `end`, each with its part of the range.
+    pub(crate) fn spans(
+        &self,
+        mut start: i64,
+        end: i64,
+    ) -> impl Iterator<Item = Answer<(Span, i64, i64)>> {
+        std::iter::from_fn(move || {
+            let from = start;
+            let span = (from < end).then(|| self.span_at(from))?;
+            start = span.map_or(end, |span| span.end.min(end));
+            Some(span.map(|span| (span, from, start)))
+        })
+    }
+}
+
+impl Table {
+    #[inline]
+    fn span_at(&self, instant: i64) -> Span {
+        let mut skipped = 0;
+        let at = match self.index.get((instant >> INDEX_SHIFT) as usize) {
+            Some(&first) => {
+                let mut at = first as usize;
+                at += usize::from(self.changes[at + 1].at <= instant);
+                while self.changes[at + 1].at <= instant {
+                    at += 1;
+                }
+                at
+            }
+            None => {
+                if self.repeats && instant > RULES_ONLY {
+                    skipped = (instant - RULES_ONLY) / CYCLE * CYCLE;
+                }
+                self.changes.partition_point(|change| change.at <= instant - skipped) - 1
+            }
+        };
+        let change = &self.changes[at];
+        Span {
+            start: change.at + skipped,
+            end: self.changes[at + 1].at + skipped,
+            offset: change.offset.into(),
+            jump: change.jump.into(),
+        }
+    }
+}
