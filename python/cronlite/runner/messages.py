@@ -11,6 +11,9 @@ import msgspec
 
 from cronlite.jobs.result_file import Report
 
+VERSION = 1
+"""Raised when a runner learns something that an agent may want to rely on."""
+
 Key = tuple[int, int]
 """A run's id and an attempt's number."""
 
@@ -74,3 +77,58 @@ class Outcome(msgspec.Struct, kw_only=True, omit_defaults=True):
     @property
     def key(self) -> Key:
         return self.run_id, self.attempt
+
+
+class Setup(msgspec.Struct, kw_only=True):
+    """A runner's one argument. The descriptors are inherited from the agent that starts it."""
+
+    folder: str
+    workers: int
+    connection_fd: int
+    listener_fd: int
+    scope: str | None
+    """The systemd scope that was made for this runner."""
+    journal_fields: list[str] | None
+    """What ties job output to the agent's unit in the journal. None: forward nothing."""
+
+
+class Order(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """One line from an agent to a runner."""
+
+    start: list[Launch] = []
+    cancel: list[Key] = []
+    recorded: list[Key] = []
+
+
+class Greeting(msgspec.Struct, kw_only=True):
+    """A runner's first words: each attempt that it was given and has not been told to forget."""
+
+    version: int
+    pid: int
+    holding: list[Key]
+
+
+class Notice(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """One line from a runner to an agent."""
+
+    greeting: Greeting | None = None
+    outcome: Outcome | None = None
+
+
+def encode(message: Order | Notice) -> bytes:
+    return msgspec.json.encode(message) + b"\n"
+
+
+class Lines:
+    """Cuts a stream into messages. One that its sender did not finish is never seen."""
+
+    def __init__(self) -> None:
+        self._unfinished = bytearray()
+
+    def feed(self, data: bytes) -> list[bytes]:
+        *lines, rest = data.split(b"\n")
+        if lines and self._unfinished:
+            lines[0] = bytes(self._unfinished) + lines[0]
+            self._unfinished.clear()
+        self._unfinished += rest
+        return lines

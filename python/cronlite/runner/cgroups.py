@@ -1,0 +1,126 @@
+"""A cgroup for each attempt, inside the scope that systemd delegates to the runner."""
+
+import os
+from contextlib import suppress
+
+from cronlite.runner.enclosure import Enclosure, Usage
+from cronlite.runner.folder import key_name
+from cronlite.runner.limits import controllers, unified_tree
+from cronlite.runner.messages import Key
+from cronlite.runner.scope import own_cgroup
+
+
+class Cgroups:
+    """The scope's cgroup. The runner sits in a leaf, as one with controllers holds no process."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.has_memory = False
+        self.occupied: set[str] = set()
+        """The cgroups of ended attempts that left processes behind."""
+
+    @classmethod
+    def take_over(cls, scope: str) -> "Cgroups | None":
+        tree, place = unified_tree(), own_cgroup()
+        if tree is None or not place.endswith(f"/{scope}"):
+            return None
+        cgroups = cls(tree + place)
+        try:
+            os.mkdir(f"{cgroups.path}/runner")
+            cgroups.go_home()
+        except OSError:
+            return None
+        if "memory" in controllers(cgroups.path):
+            with suppress(OSError):
+                _write(f"{cgroups.path}/cgroup.subtree_control", "+memory")
+                cgroups.has_memory = True
+        return cgroups
+
+    def go_home(self) -> None:
+        _write(f"{self.path}/runner/cgroup.procs", "0")
+
+    def remove(self, path: str) -> None:
+        try:
+            os.rmdir(path)
+        except OSError:
+            # A job may have made cgroups of its own.
+            for folder, _, _ in os.walk(path, topdown=False):
+                with suppress(OSError):
+                    os.rmdir(folder)
+        if os.path.exists(path):
+            self.occupied.add(path)
+        else:
+            self.occupied.discard(path)
+
+    def remove_vacated(self) -> None:
+        for path in self.occupied.copy():
+            self.remove(path)
+
+
+class Cgroup(Enclosure):
+    def __init__(self, parent: Cgroups, key: Key, memory_max: int | None = None) -> None:
+        self._parent = parent
+        self._path = f"{parent.path}/{key_name(key)}"
+        self._memory_max = memory_max
+        self._limited = False
+
+    def enter(self) -> None:
+        with suppress(FileExistsError):
+            os.mkdir(self._path)
+        # The limit holds only while the runner is outside, or the kernel might kill the runner.
+        if self._limited:
+            _write(f"{self._path}/memory.max", "max")
+        _write(f"{self._path}/cgroup.procs", "0")
+
+    def leave(self) -> None:
+        self._parent.go_home()
+        if self._memory_max is not None:
+            with suppress(FileNotFoundError):  # a kernel without swap accounting
+                _write(f"{self._path}/memory.swap.max", "0")
+            _write(f"{self._path}/memory.max", str(self._memory_max))
+            self._limited = True
+
+    def members(self) -> list[int]:
+        if "populated 1" not in _read(f"{self._path}/cgroup.events"):
+            return []
+        listings = (_read(f"{folder}/cgroup.procs") for folder, _, _ in os.walk(self._path))
+        # A process in another pid namespace is listed as 0.
+        return [int(pid) for listing in listings for pid in listing.split() if pid != "0"]
+
+    def kill(self) -> int:
+        with suppress(OSError):  # before Linux 5.14
+            _write(f"{self._path}/cgroup.kill", "1")
+        return super().kill()
+
+    def usage(self) -> Usage:
+        microseconds = _figure(f"{self._path}/cpu.stat", "usage_usec")
+        cpu_time = None if microseconds is None else microseconds / 1e6
+        if not self._parent.has_memory:
+            return Usage(cpu_time)
+        peak = _read(f"{self._path}/memory.peak")  # from Linux 5.19
+        oom_kills = _figure(f"{self._path}/memory.events", "oom_kill")
+        return Usage(cpu_time, int(peak) if peak else None, oom_kills or 0)
+
+    def release(self) -> None:
+        self._parent.remove(self._path)
+
+
+def _write(path: str, text: str) -> None:
+    descriptor = os.open(path, os.O_WRONLY)
+    try:
+        os.write(descriptor, text.encode())
+    finally:
+        os.close(descriptor)
+
+
+def _read(path: str) -> str:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read().decode()
+    except OSError:
+        return ""
+
+
+def _figure(path: str, name: str) -> int | None:
+    words = _read(path).split()
+    return int(words[words.index(name) + 1]) if name in words else None

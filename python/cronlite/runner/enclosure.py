@@ -1,0 +1,74 @@
+"""What holds an attempt's processes together, so that all can be found, measured and stopped."""
+
+import os
+import signal
+import threading
+import time
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from typing import NamedTuple
+
+SPAWN_LOCK = threading.Lock()
+"""Held to start any process: a child is born in whichever enclosure the runner has entered."""
+
+KILL_WAIT_SECONDS = 10.0
+
+
+class Usage(NamedTuple):
+    """The kernel's figures for a whole enclosure; None where it keeps none."""
+
+    cpu_time: float | None = None
+    peak_memory: int | None = None
+    oom_kills: int = 0
+
+
+class Enclosure(ABC):
+    """The runner enters, starts a process, and leaves.
+
+    So the command is enclosed from its first instruction, with no wrapper program and no Python
+    between `vfork` and `exec`.
+    """
+
+    leader: int | None = None
+    """The main process, until it is reaped."""
+
+    @abstractmethod
+    def enter(self) -> None: ...
+
+    @abstractmethod
+    def leave(self) -> None: ...
+
+    @abstractmethod
+    def members(self) -> list[int]:
+        """The ids of the living processes inside."""
+
+    def left_behind(self) -> int:
+        """How many processes live on, now that the main one has ended."""
+        return len(self.members())
+
+    def usage(self) -> Usage:
+        return Usage()
+
+    def release(self) -> None:  # noqa: B027
+        """Give back whatever the enclosure took from the kernel."""
+
+    def terminate(self) -> None:
+        # A stopped process acts on TERM only once it is continued.
+        _send(self.members(), signal.SIGTERM, signal.SIGCONT)
+
+    def kill(self) -> int:
+        """Kill until nothing is left. Returns how many processes would not die."""
+        deadline = time.monotonic() + KILL_WAIT_SECONDS
+        pause = 0.001
+        while (members := self.members()) and time.monotonic() < deadline:
+            _send(members, signal.SIGKILL)
+            time.sleep(pause)
+            pause = min(pause * 2, 0.1)
+        return len(members)
+
+
+def _send(pids: list[int], *signals: signal.Signals) -> None:
+    for pid in pids:
+        with suppress(ProcessLookupError, PermissionError):
+            for number in signals:
+                os.kill(pid, number)

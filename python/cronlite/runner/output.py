@@ -1,0 +1,53 @@
+"""Where an attempt's output goes: masked once, then to its tail, its log and the journal."""
+
+from collections.abc import Iterable
+
+from cronlite.runner.journal import Journal, JournalWriter
+from cronlite.runner.logs import LogWriter
+from cronlite.runner.masking import Masker
+from cronlite.runner.messages import Launch, Outcome
+
+TAIL_BYTES = 4096
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
+
+
+class Output:
+    def __init__(self, launch: Launch, secrets: Iterable[str], journal: Journal | None) -> None:
+        self.masker = Masker(secrets)
+        self._launch = launch
+        self._journal = journal
+        self._log: LogWriter | None = None
+        self._forwarded: JournalWriter | None = None
+        self._tail = b""
+        self._count = 0
+
+    def write(self, data: bytes) -> None:
+        launch = self._launch
+        if not self._count and launch.attempt:
+            if launch.log_path:
+                self._log = LogWriter(launch.log_path, launch.log_max)
+            if launch.journal and self._journal:
+                self._forwarded = JournalWriter(self._journal, launch)
+        self._count += len(data)
+        self._keep(self.masker.feed(data))
+
+    def close(self, outcome: Outcome) -> str | None:
+        """Put the output's part into `outcome`. Returns what went wrong with the log."""
+        if not self._count:
+            return None
+        self._keep(self.masker.feed(b"", last=True))
+        outcome.output_bytes = self._count
+        outcome.tail = self._tail.lstrip(_CONTINUATION_BYTES).decode(errors="replace")
+        if self._forwarded:
+            self._forwarded.close()
+        if self._log is None:
+            return None
+        outcome.log_bytes = self._log.close()
+        return self._log.problem
+
+    def _keep(self, data: bytes) -> None:
+        self._tail = (self._tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
+        if self._log:
+            self._log.write(data)
+        if self._forwarded:
+            self._forwarded.write(data)

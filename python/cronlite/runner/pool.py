@@ -1,0 +1,51 @@
+"""The fixed-size thread pool in which attempts run."""
+
+import os
+import queue
+import threading
+from collections.abc import Callable
+
+from cronlite.runner.attempt import Attempt
+from cronlite.runner.messages import Outcome
+
+
+class Pool:
+    """Starts its threads as they are first needed, and keeps them: a job is its thread's child."""
+
+    def __init__(self, size: int, on_outcome: Callable[[Attempt, Outcome], None]) -> None:
+        self._size = size
+        self._on_outcome = on_outcome
+        self._queue: queue.SimpleQueue[Attempt | None] = queue.SimpleQueue()
+        self._threads: list[threading.Thread] = []
+
+    def submit(self, attempt: Attempt, unfinished: int) -> None:
+        """`unfinished` counts the attempts that have no outcome yet, this one included."""
+        self._queue.put(attempt)
+        if len(self._threads) < min(unfinished, self._size):
+            self._add_thread()
+
+    def close(self) -> None:
+        """Wait for the workers' housekeeping."""
+        for _ in self._threads:
+            self._queue.put(None)
+        for thread in self._threads:
+            thread.join()
+
+    def _add_thread(self) -> None:
+        wakeup = os.eventfd(0)
+        thread = threading.Thread(target=self._work, args=(wakeup,), daemon=True)
+        try:
+            thread.start()
+        except RuntimeError:
+            # At the host's limit on tasks, the attempt waits for a thread that exists.
+            os.close(wakeup)
+            if not self._threads:
+                raise
+        else:
+            self._threads.append(thread)
+
+    def _work(self, wakeup: int) -> None:
+        while attempt := self._queue.get():
+            attempt.wakeup = wakeup
+            self._on_outcome(attempt, attempt.run())
+            attempt.clean_up()

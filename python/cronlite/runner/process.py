@@ -1,0 +1,134 @@
+"""One command of an attempt, from its start to its exit status."""
+
+import os
+import resource
+import select
+import subprocess
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+
+from cronlite.runner.enclosure import SPAWN_LOCK, Enclosure
+from cronlite.runner.output import Output
+from cronlite.runner.spawn import STANDARD_PATH, Spawner
+
+_READ_BYTES = 65536
+_LONGEST_POLL_SECONDS = 86400.0
+_LAST_WORDS_SECONDS = 0.1
+# A pipe holds at most this, unless root has raised the limit.
+_PIPE_MAX_READS = 1024 * 1024 // _READ_BYTES
+
+
+class Process:
+    """Feeds a command's input and collects its output whenever `wait` is called."""
+
+    def __init__(self, output: Output, wakeup: int) -> None:
+        self.status: int | None = None
+        """The exit code, or minus the signal, once the process has ended."""
+        self.usage: resource.struct_rusage | None = None
+        self.ended_at: float | None = None
+        self._output = output
+        self._wakeup = wakeup
+        self._poll = select.poll()
+        self._poll.register(wakeup, select.POLLIN)
+        self._open: set[int] = set()
+        self._pid = self._pidfd = self._reader = self._writer = -1
+        self._input = memoryview(b"")
+
+    def start(
+        self,
+        spawner: Spawner,
+        command: str | Sequence[str],
+        stdin: str | None,
+        enclosure: Enclosure,
+    ) -> None:
+        with ExitStack() as childs_ends:
+            self._reader, output = os.pipe()
+            childs_ends.callback(os.close, output)
+            self._watch(self._reader, select.POLLIN)
+            spawner.account.give(output)
+            source = subprocess.DEVNULL
+            if stdin:
+                source, self._writer = os.pipe()
+                childs_ends.callback(os.close, source)
+                self._watch(self._writer, select.POLLOUT)
+                spawner.account.give(source)
+                os.set_blocking(self._writer, False)
+                self._input = memoryview(stdin.encode())
+            self._pid = enclosure.leader = spawner.spawn(command, source, output, enclosure)
+        self._pidfd = os.pidfd_open(self._pid)
+        self._watch(self._pidfd, select.POLLIN)
+
+    def wait(self, seconds: float | None) -> bool:
+        """Handle what happens first within `seconds`. Returns whether anything did."""
+        timeout = None if seconds is None else min(max(seconds, 0), _LONGEST_POLL_SECONDS) * 1000
+        events = self._poll.poll(timeout)
+        for descriptor, event in events:
+            if descriptor == self._reader:
+                if event & select.POLLIN and (data := os.read(descriptor, _READ_BYTES)):
+                    self._output.write(data)
+                else:
+                    self._close(descriptor)
+            elif descriptor == self._pidfd:
+                self._reap()
+            elif descriptor == self._writer:
+                self._feed()
+            else:
+                os.eventfd_read(self._wakeup)
+        return bool(events)
+
+    def collect_last_output(self) -> None:
+        """Read what the command wrote before it ended, and what a `tee` behind it still writes."""
+        for _ in range(_PIPE_MAX_READS):
+            if self._reader not in self._open or not self.wait(0):
+                break
+        deadline = time.monotonic() + _LAST_WORDS_SECONDS
+        while self._reader in self._open and (left := deadline - time.monotonic()) > 0:
+            self.wait(left)
+        if self._reader in self._open:
+            _drain_for_good(self._reader)
+
+    def close(self) -> None:
+        if self._pid > 0 and self.status is None:
+            with suppress(ChildProcessError):
+                os.waitpid(self._pid, os.WNOHANG)
+        while self._open:
+            os.close(self._open.pop())
+
+    def _reap(self) -> None:
+        _, status, self.usage = os.wait4(self._pid, 0)
+        self.status = os.waitstatus_to_exitcode(status)
+        self.ended_at = time.time()
+        self._close(self._pidfd)
+
+    def _feed(self) -> None:
+        try:
+            self._input = self._input[os.write(self._writer, self._input) :]
+        except BlockingIOError:
+            return
+        except BrokenPipeError:
+            self._input = self._input[:0]
+        if not self._input:
+            self._close(self._writer)
+
+    def _watch(self, descriptor: int, event: int) -> None:
+        self._open.add(descriptor)
+        self._poll.register(descriptor, event)
+
+    def _close(self, descriptor: int) -> None:
+        self._open.remove(descriptor)
+        self._poll.unregister(descriptor)
+        os.close(descriptor)
+
+
+def _drain_for_good(pipe: int) -> None:
+    """Leave the pipe to a `cat`, so that its writers meet no SIGPIPE when the runner has gone."""
+    with SPAWN_LOCK, suppress(OSError):
+        subprocess.run(
+            ["/bin/sh", "-c", "exec 3<&0; cat <&3 3<&- &"],
+            stdin=pipe,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env={"PATH": STANDARD_PATH},
+            check=False,
+        )

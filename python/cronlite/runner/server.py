@@ -1,0 +1,219 @@
+"""The runner's main thread: takes orders from whichever agent is there, and keeps outcomes.
+
+An outcome is held until an agent says that it is recorded. It is written to disk only when no
+agent is there to hear it, so the usual attempt costs no second commit.
+"""
+
+import os
+import select
+import signal
+import socket
+import threading
+from contextlib import suppress
+
+import msgspec
+
+from cronlite.runner.attempt import Attempt
+from cronlite.runner.messages import (
+    VERSION,
+    Greeting,
+    Key,
+    Lines,
+    Notice,
+    Order,
+    Outcome,
+    Setup,
+    encode,
+)
+from cronlite.runner.pool import Pool
+from cronlite.runner.workplace import Workplace
+
+_RECEIVE_BYTES = 65536
+_SAVE_AGAIN_SECONDS = 30
+_decode_order = msgspec.json.Decoder(Order).decode
+
+
+class Server:
+    def __init__(self, setup: Setup) -> None:
+        self._woken, self._waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        self._terminated = False
+        signal.signal(signal.SIGTERM, self._on_term)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.set_wakeup_fd(self._waker, warn_on_full_buffer=False)
+        self._workplace = Workplace(setup)
+        self._pool = Pool(setup.workers, self._on_outcome)
+        self._listener = socket.socket(fileno=setup.listener_fd)
+        self._epoll = select.epoll()
+        self._epoll.register(self._woken, select.EPOLLIN)
+        self._epoll.register(self._listener, select.EPOLLIN)
+        self._lines = Lines()
+        self._saved: set[Key] = set()
+        self._retired = False
+        """The agent that started this runner has gone, and no other gives it work."""
+
+        self._lock = threading.Lock()
+        """Guards the rest, which workers use too."""
+        self._attempts: dict[Key, Attempt] = {}
+        self._outcomes: dict[Key, Outcome] = {}
+        self._agent: socket.socket | None = None
+        self._unsent = bytearray()
+        self._attach(socket.socket(fileno=setup.connection_fd))
+
+    def serve(self) -> None:
+        """Return once nothing is running and nothing would be lost."""
+        all_saved = True
+        while True:
+            for descriptor, event in self._epoll.poll(None if all_saved else _SAVE_AGAIN_SECONDS):
+                self._handle(descriptor, event)
+            shutting_down = self._workplace.shutdown.begun
+            if not (self._retired or shutting_down):
+                continue
+            with self._lock:
+                idle = not self._attempts
+            all_saved = self._save() if shutting_down or not self._agent else True
+            if idle and (shutting_down or not self._outcomes or (all_saved and not self._agent)):
+                break
+        self._pool.close()
+        if not self._outcomes:
+            self._workplace.folder.remove()
+        elif all_saved:
+            self._workplace.folder.end()
+
+    def _handle(self, descriptor: int, event: int) -> None:
+        if descriptor == self._woken:
+            os.read(self._woken, 4096)
+            self._workplace.reap_orphans()
+            if self._terminated and not self._workplace.shutdown.begun:
+                self._shut_down()
+        elif descriptor == self._listener.fileno():
+            # The last agent's final orders count before the next is told what is here.
+            while self._receive():
+                pass
+            self._detach()
+            self._attach(self._listener.accept()[0])
+        else:
+            if event & select.EPOLLOUT:
+                with self._lock:
+                    self._flush()
+            self._receive()
+
+    def _on_term(self, *_: object) -> None:
+        self._terminated = True
+        self._wake()
+
+    def _shut_down(self) -> None:
+        self._workplace.shutdown.begin()
+        with self._lock:
+            for attempt in self._attempts.values():
+                attempt.stop("shutdown")
+
+    def _attach(self, agent: socket.socket) -> None:
+        agent.setblocking(False)
+        self._epoll.register(agent, select.EPOLLIN)
+        self._lines = Lines()
+        with self._lock:
+            self._agent = agent
+            holding = [key for key in (*self._attempts, *self._outcomes) if key[1]]
+            self._send(Notice(greeting=Greeting(version=VERSION, pid=os.getpid(), holding=holding)))
+            for outcome in self._outcomes.values():
+                self._send(Notice(outcome=outcome))
+
+    def _detach(self) -> None:
+        with self._lock:
+            self._retired = True
+            if self._agent:
+                self._epoll.unregister(self._agent)
+                self._agent.close()
+            self._agent = None
+            self._unsent.clear()
+            for attempt in self._attempts.values():
+                if not attempt.launch.attempt:
+                    attempt.stop("cancel")
+
+    def _receive(self) -> bool:
+        """Act on what the agent has sent. Returns whether there may be more."""
+        try:
+            data = self._agent.recv(_RECEIVE_BYTES) if self._agent else b""
+        except BlockingIOError:
+            return False
+        except OSError:
+            data = b""
+        if not data:
+            self._detach()
+        for line in self._lines.feed(data):
+            self._obey(_decode_order(line))
+        return bool(data)
+
+    def _obey(self, order: Order) -> None:
+        for launch in order.start:
+            attempt = Attempt(launch, self._workplace)
+            if self._workplace.shutdown.begun:
+                attempt.stop("shutdown")
+            with self._lock:
+                if launch.key in self._attempts or launch.key in self._outcomes:
+                    continue
+                self._attempts[launch.key] = attempt
+            self._pool.submit(attempt, len(self._attempts))
+        with self._lock:
+            for key in order.cancel:
+                if key in self._attempts:
+                    self._attempts[key].stop("cancel")
+            for key in order.recorded:
+                self._outcomes.pop(key, None)
+        for key in self._saved.intersection(order.recorded):
+            self._saved.remove(key)
+            self._workplace.folder.forget(key)
+
+    def _on_outcome(self, attempt: Attempt, outcome: Outcome) -> None:
+        with self._lock:
+            attempt.wakeup = None
+            del self._attempts[outcome.key]
+            if outcome.attempt:
+                self._outcomes[outcome.key] = outcome
+            self._send(Notice(outcome=outcome))
+            if self._retired or self._workplace.shutdown.begun:
+                self._wake()
+
+    def _save(self) -> bool:
+        """Put the unrecorded outcomes on disk. On a full one they stay in memory."""
+        with self._lock:
+            unsaved = [self._outcomes[key] for key in self._outcomes.keys() - self._saved]
+        try:
+            for outcome in unsaved:
+                # With the folder gone, no agent will ever ask.
+                with suppress(FileNotFoundError):
+                    self._workplace.folder.save(outcome)
+                self._saved.add(outcome.key)
+        except OSError:
+            return False
+        return True
+
+    def _send(self, notice: Notice) -> None:
+        """Never blocks: a stuck agent must hold up no attempt."""
+        if self._agent is None:
+            return
+        data = encode(notice)
+        if not self._unsent:
+            data = data[_send_some(self._agent, data) :]
+            if data:
+                self._epoll.modify(self._agent, select.EPOLLIN | select.EPOLLOUT)
+        self._unsent += data
+
+    def _flush(self) -> None:
+        if self._agent:
+            del self._unsent[: _send_some(self._agent, self._unsent)]
+            if not self._unsent:
+                self._epoll.modify(self._agent, select.EPOLLIN)
+
+    def _wake(self) -> None:
+        with suppress(BlockingIOError):
+            os.write(self._waker, b"\0")
+
+
+def _send_some(agent: socket.socket, data: bytes | bytearray) -> int:
+    try:
+        return agent.send(data)
+    except BlockingIOError:
+        return 0
+    except OSError:
+        return len(data)  # the agent has gone, as the next read will show

@@ -1,0 +1,91 @@
+"""What all the attempts of one runner share."""
+
+import itertools
+import os
+import threading
+from contextlib import suppress
+
+from cronlite.errors import InvalidError
+from cronlite.runner import scope
+from cronlite.runner.cgroups import Cgroup, Cgroups
+from cronlite.runner.enclosure import SPAWN_LOCK, Enclosure
+from cronlite.runner.folder import RunnerFolder
+from cronlite.runner.journal import Journal
+from cronlite.runner.limits import memory_limit_problem
+from cronlite.runner.messages import Launch, Setup
+from cronlite.runner.process_tree import Orphans, ProcessTree
+from cronlite.runner.spawn import Account
+
+# The kernel's counts of resident memory are approximate.
+_PEAK_MARGIN = 2 * 1024 * 1024
+
+
+class Shutdown:
+    """The runner was sent TERM, by systemd stopping its scope or by anyone else."""
+
+    def __init__(self, scope_name: str | None) -> None:
+        self._scope = scope_name
+        self._begun = threading.Event()
+        self._by_systemd: bool | None = None
+
+    @property
+    def begun(self) -> bool:
+        return self._begun.is_set()
+
+    def begin(self) -> None:
+        self._begun.set()
+
+    def reached_jobs(self, patience: float) -> bool:
+        """Whether systemd has sent TERM to the jobs too. A second would disturb clean-up."""
+        if self._scope is None or not (self._begun.wait(patience) if patience else self.begun):
+            return False
+        with SPAWN_LOCK:
+            if self._by_systemd is None:
+                self._by_systemd = scope.is_stopping(self._scope)
+        return self._by_systemd
+
+
+class Workplace:
+    def __init__(self, setup: Setup) -> None:
+        self.folder = RunnerFolder(setup.folder)
+        self.account = Account.own()
+        self.shutdown = Shutdown(setup.scope)
+        self.journal: Journal | None = None
+        if setup.journal_fields is not None:
+            with suppress(ImportError):
+                self.journal = Journal(setup.journal_fields)
+        self._orphans = Orphans()
+        self._cgroups = Cgroups.take_over(setup.scope) if setup.scope else None
+        # A user's runtime folder lasts as long as their manager, and so as long as the scope.
+        lasting = os.geteuid() == 0 or setup.scope
+        self._results = self.folder.begin(
+            scope.runtime_folder() if lasting else None,
+            self._cgroups.path if self._cgroups else None,
+        )
+        self._serials = itertools.count(1)
+        self._own_peak = 0
+
+    def result_path(self, name: str) -> str:
+        """Never the same twice: a sensor's probes share a name."""
+        return f"{self._results}/{name}.{next(self._serials)}"
+
+    def enclosure(self, launch: Launch) -> Enclosure:
+        if launch.memory_max is not None and not (self._cgroups and self._cgroups.has_memory):
+            problem = memory_limit_problem() or "the runner has no cgroup: restart the agent"
+            raise InvalidError(f"memory_max cannot be enforced: {problem}")
+        # Each probe gets its own, so that tidying after one cannot disturb the next.
+        key = launch.key if launch.attempt else (launch.run_id, -next(self._serials))
+        if self._cgroups:
+            return Cgroup(self._cgroups, key, launch.memory_max)
+        return ProcessTree(self.folder.name, key, self._orphans)
+
+    def reap_orphans(self) -> None:
+        if self._orphans.reap() and self._cgroups:
+            self._cgroups.remove_vacated()
+
+    def exceeds_own_peak(self, size: int) -> bool:
+        """A child's `ru_maxrss` starts from the runner's, so only a larger one is the child's."""
+        if size > self._own_peak + _PEAK_MARGIN:
+            with open("/proc/self/status", "rb") as file:
+                self._own_peak = int(file.read().partition(b"VmHWM:")[2].split()[0]) * 1024
+        return size > self._own_peak + _PEAK_MARGIN
