@@ -23,7 +23,9 @@ COMMANDS: dict[str, dict[str, str]] = {
     },
     "Host": {
         # start reload backup
-        # install uninstall doctor
+        "install": "install:install",
+        "uninstall": "install:uninstall",
+        # doctor
     },
 }
 _TARGETS = {name: target for section in COMMANDS.values() for name, target in section.items()}

@@ -1,0 +1,76 @@
+# Needs Python 3.11 or newer and Rust. Everything else goes into .venv.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+PIP := "$(BIN)/python" -m pip install --quiet
+BIOME := npx --yes @biomejs/biome@2.6.12
+# Tests mostly wait for processes and clocks, so more of them can run than there are cores.
+TEST_WORKERS ?= 4
+RUST_SOURCES := $(wildcard Cargo.*) cronlite_core/Cargo.toml $(shell find cronlite_core/src -type f)
+
+.PHONY: help build demo test test-rust test-python test-installers lint lint-rust lint-python \
+	lint-web bench wheel deb clean
+
+help: ## List these targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
+
+build: .venv/.built ## Build cronlite into .venv
+
+demo: build ## Run an example pipeline in a scratch folder, and show its history
+	PATH="$(BIN):$$PATH" examples/demo/run.sh
+
+test: test-rust test-python ## Run all tests; the summary says what was skipped, and why
+
+test-rust:
+	cargo test --workspace --locked
+
+test-python: build .venv/.test
+	"$(BIN)/pytest" --numprocesses=$(TEST_WORKERS) --dist=worksteal $(PYTEST_FLAGS)
+
+test-installers: build .venv/.test .venv/.installers ## Try pip, pipx and uv on each of PYTHONS (slow)
+	PYTHONS="$(PYTHONS)" "$(BIN)/pytest" -v tests/packaging/installers.py
+
+lint: lint-python lint-web lint-rust ## Check style, types and the direction of imports
+
+lint-python: build .venv/.lint
+	"$(BIN)/ruff" check
+	"$(BIN)/ruff" format --check
+	"$(BIN)/mypy"
+	"$(BIN)/lint-imports"
+
+lint-web:
+	$(BIOME) ci
+
+lint-rust: .venv/.created
+	cargo fmt --all --check
+	PYO3_PYTHON="$(BIN)/python" cargo clippy --workspace --locked --all-targets --all-features -- -D warnings
+
+bench: build .venv/.test .venv/.bench ## Measure speed and memory beside other schedulers
+	"$(BIN)/pytest" benches $(PYTEST_FLAGS)
+
+wheel: .venv/.created ## Build a wheel in dist/
+	rm -f dist/*.whl
+	"$(BIN)/maturin" build --release --interpreter "$(BIN)/python" --out dist
+
+deb: wheel ## Build a Debian package in dist/
+	packaging/deb/build.sh "$(BIN)/python" dist/*.whl dist
+
+clean: ## Remove all that was built
+	rm -rf .venv build dist target python/cronlite/*.so
+
+.venv/.created:
+	test -x "$(BIN)/python" || $(PYTHON) -m venv .venv
+	$(PIP) 'pip>=25.1' 'maturin>=1.9,<2'
+	touch $@
+
+.venv/.built: .venv/.created pyproject.toml $(RUST_SOURCES)
+	VIRTUAL_ENV="$(CURDIR)/.venv" "$(BIN)/maturin" develop --release
+	touch $@
+
+.venv/.test: .venv/.created pyproject.toml
+	$(PIP) --group test
+	if pkg-config --exists libsystemd 2>/dev/null; then $(PIP) systemd-python; fi
+	touch $@
+
+.venv/.lint .venv/.bench .venv/.installers: .venv/.%: .venv/.created pyproject.toml
+	$(PIP) --group $*
+	touch $@
