@@ -12,6 +12,7 @@ CREATE TABLE jobs (
     eras        TEXT NOT NULL   -- JSON, every schedule that it has had
 ) STRICT;
 CREATE INDEX jobs_parents_first ON jobs (depth, name);
+CREATE INDEX jobs_paused ON jobs (depth, name) WHERE paused = 1;
 
 CREATE TABLE dependencies (
     job       TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
@@ -34,6 +35,7 @@ CREATE TABLE job_changes (
     actor   TEXT NOT NULL
 ) STRICT;
 CREATE INDEX job_changes_by_job ON job_changes (job, at);
+CREATE INDEX job_removals ON job_changes (at) WHERE action = 'removed';
 
 CREATE TABLE progress (
     job                TEXT PRIMARY KEY REFERENCES jobs ON DELETE CASCADE,
@@ -95,9 +97,16 @@ CREATE UNIQUE INDEX runs_by_job ON runs (job, logical_time, manual);
 CREATE INDEX runs_by_time ON runs (logical_time);
 CREATE INDEX runs_by_state ON runs (state, logical_time);
 CREATE INDEX runs_by_blocker ON runs (blocker_job, blocker_time) WHERE state = 'blocked';
-CREATE INDEX runs_needing_attention ON runs (job, logical_time) WHERE attention = 1;
+CREATE INDEX runs_needing_attention ON runs (job, logical_time, state, slots, last_slot)
+    WHERE attention = 1;
 CREATE INDEX runs_with_deadline ON runs (deadline_at) WHERE deadline_at IS NOT NULL;
-CREATE INDEX runs_by_backfill ON runs (backfill_id) WHERE backfill_id IS NOT NULL;
+CREATE INDEX runs_by_backfill ON runs (backfill_id, logical_time) WHERE backfill_id IS NOT NULL;
+-- These three serve reports. A run that succeeds on time enters none of them, so costs no more.
+CREATE INDEX runs_unsuccessful ON runs (state, job, logical_time)
+    WHERE state != 'success' AND state != 'running' AND state != 'waiting';
+CREATE INDEX runs_changed_late ON runs (changed_at, created_at, job)
+    WHERE changed_at > logical_time + 600;
+CREATE INDEX runs_stretched ON runs (last_slot) WHERE slots > 1;
 
 CREATE TABLE attempts (
     run_id        INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
