@@ -1,0 +1,122 @@
+"""Who may use the API. Whoever may, can run commands as the agent's user."""
+
+import contextlib
+import hmac
+import os
+import re
+import secrets
+import socket
+import struct
+from collections.abc import Callable
+from urllib.parse import unquote
+
+from aiohttp import web
+
+from cronlite.api.replies import (
+    SUDO_HEADER,
+    ForbiddenError,
+    UnauthorizedError,
+    describe_actor,
+    printable,
+)
+from cronlite.errors import UnavailableError
+
+MOST_STRANGERS = 128
+TOKEN_ACTOR = "API token"
+
+# Any port, as the near end of an ssh tunnel may have another than the agent's.
+_LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?", re.IGNORECASE)
+_SOUND_TOKEN = re.compile(rb"[A-Za-z0-9._~-]{16,512}")
+_CREDENTIALS = struct.Struct("iII")
+
+
+class Door:
+    """`page_actor` names the holder of a logged-in browser's credential."""
+
+    def __init__(self, token_path: str, page_actor: Callable[[str], str | None]) -> None:
+        self._token_path = token_path
+        self._page_actor = page_actor
+        self._token: bytes | None = None
+        self._strangers: dict[web.RequestHandler, None] = {}
+
+    def load_token(self) -> None:
+        """Read the token. If there is none, or others could have read it, make a new one."""
+        try:
+            self._token = _read_token(self._token_path) or _make_token(self._token_path)
+        except OSError as error:
+            raise UnavailableError(
+                f"cannot keep the API's token in {self._token_path}: {error.strerror}"
+            ) from None
+
+    def notice_stranger(self, connection: web.RequestHandler) -> None:
+        """Any local user can open the port. Those who show no token must not use up descriptors."""
+        self._strangers[connection] = None
+        if len(self._strangers) > MOST_STRANGERS:
+            oldest = next(iter(self._strangers))
+            del self._strangers[oldest]
+            if oldest.transport:
+                oldest.transport.abort()
+
+    def admit(self, request: web.Request, *, public: bool) -> str | None:
+        """Who is asking. Only a `public` route may be asked by nobody in particular."""
+        peer = request.get_extra_info("socket")
+        if peer is None:
+            raise ConnectionResetError
+        host = request.headers.get("Host", "")
+        if request.headers.get("Origin", f"http://{host}") != f"http://{host}":
+            raise ForbiddenError("a page from another origin may not use this API")
+        if peer.family == socket.AF_UNIX:
+            return _owner(peer, request)
+        if not _LOOPBACK_HOST.fullmatch(host):
+            raise ForbiddenError(
+                f"this API is not served as {printable(host)!r}; use 127.0.0.1 or localhost"
+            )
+        if public:
+            return None
+        actor = self._bearer(request)
+        self._strangers.pop(request.protocol, None)
+        return actor
+
+    def _bearer(self, request: web.Request) -> str:
+        scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+        given = given.strip()
+        if scheme.lower() == "bearer" and given.isascii():
+            if self._token and hmac.compare_digest(given.encode(), self._token):
+                return TOKEN_ACTOR
+            if actor := self._page_actor(given):
+                return actor
+        raise UnauthorizedError(
+            "send `Authorization: Bearer TOKEN`, with the text of the file `token` "
+            "in the agent's state folder"
+        )
+
+
+def _owner(peer: socket.socket, request: web.Request) -> str:
+    packed = peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+    _, uid, _ = _CREDENTIALS.unpack(packed)
+    if uid not in (0, os.geteuid()):
+        raise ForbiddenError(
+            "this agent is another user's: use `sudo cronlite` to reach it, "
+            "or `cronlite --user` for an agent of your own"
+        )
+    return describe_actor(uid, unquote(request.headers.get(SUDO_HEADER, "")))
+
+
+def _read_token(path: str) -> bytes | None:
+    try:
+        with open(path, "rb") as file:
+            facts = os.fstat(file.fileno())
+            token = file.read(1024).strip()
+    except FileNotFoundError:
+        return None
+    private = facts.st_uid == os.geteuid() and not facts.st_mode & 0o077
+    return token if private and _SOUND_TOKEN.fullmatch(token) else None
+
+
+def _make_token(path: str) -> bytes:
+    token = secrets.token_hex(32).encode()
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(path)
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        file.write(token + b"\n")
+    return token

@@ -1,0 +1,105 @@
+"""The sockets that an agent listens on: systemd's, its own unix socket, and a loopback port."""
+
+import asyncio
+import contextlib
+import errno
+import logging
+import os
+import socket
+
+from aiohttp import web
+
+from cronlite.agent import systemd
+from cronlite.api.door import Door
+from cronlite.api.wire import at_socket_path
+from cronlite.errors import ConflictError, UnavailableError
+from cronlite.places import Places
+
+LOOPBACK = "127.0.0.1"
+BACKLOG = 1024
+
+logger = logging.getLogger(__name__)
+
+
+class Listeners:
+    """Only the holder of the store's lock makes these, so a socket file found here is stale."""
+
+    def __init__(self, places: Places, door: Door, server: web.Server) -> None:
+        self._places = places
+        self._door = door
+        self._server = server
+        self._accepting: list[asyncio.Server] = []
+        self._own_file: str | None = None
+        self._port: int | None = None
+
+    async def open_socket(self) -> None:
+        given = systemd.activated_sockets()
+        if all(listener.family != socket.AF_UNIX for listener in given):
+            given.append(self._bind_unix(self._places.socket))
+        for listener in given:
+            listener.set_inheritable(False)
+            await self._accept(listener)
+
+    async def open_port(self, port: int | None) -> int:
+        """The loopback port. If none is open, `port` is opened, or else any free one."""
+        if self._port is None:
+            await self._accept(_bind_loopback(port or 0))
+        assert self._port is not None
+        return self._port
+
+    def close(self) -> None:
+        if self._own_file:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(self._own_file)
+            self._own_file = None
+        while self._accepting:
+            self._accepting.pop().close()
+
+    async def _accept(self, listener: socket.socket) -> None:
+        loop = asyncio.get_running_loop()
+
+        def connection() -> asyncio.Protocol:
+            handler = self._server()
+            if listener.family != socket.AF_UNIX:
+                # By the next turn of the loop but one, it has the transport to be closed by.
+                loop.call_soon(loop.call_soon, self._door.notice_stranger, handler)
+            return handler
+
+        if listener.family != socket.AF_UNIX:
+            self._door.load_token()
+            self._port = listener.getsockname()[1]
+            logger.info(
+                "listening on http://%s:%d; the bearer token is in %s",
+                LOOPBACK,
+                self._port,
+                self._places.token,
+            )
+        # Not create_unix_server, which from Python 3.13 would delete systemd's socket file.
+        self._accepting.append(await loop.create_server(connection, sock=listener, backlog=BACKLOG))
+
+    def _bind_unix(self, path: str) -> socket.socket:
+        listener = socket.socket(socket.AF_UNIX)
+        try:
+            os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(path)
+            # Linux gives the file this mode, so there is no moment at which others could connect.
+            os.fchmod(listener.fileno(), 0o600)
+            at_socket_path(listener.bind, path)
+        except OSError as error:
+            listener.close()
+            raise UnavailableError(f"cannot listen at {path}: {error.strerror}") from None
+        self._own_file = path
+        return listener
+
+
+def _bind_loopback(port: int) -> socket.socket:
+    try:
+        return socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        cause = os.strerror(error.errno or 0)
+        if error.errno == errno.EADDRINUSE:
+            cause = "another program is using it"
+        raise ConflictError(
+            f"cannot listen on port {port}: {cause}; choose another with --port"
+        ) from None

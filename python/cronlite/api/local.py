@@ -1,0 +1,47 @@
+"""The routes, answered in the caller's own process while no agent listens."""
+
+import os
+from typing import Literal, NamedTuple
+
+from cronlite.agent.locks import StoreBusyError
+from cronlite.agent.offline import reports_without_agent, service_without_agent
+from cronlite.api.logs import Span
+from cronlite.api.replies import Reply, describe_actor
+from cronlite.api.route import find_route
+from cronlite.api.routes import ROUTES
+from cronlite.places import Places
+
+
+class Postponed(NamedTuple):
+    """Why there is no answer yet. Nothing was changed."""
+
+    until: Literal["an owner starts", "the store is free", "something changes"]
+    meanwhile: Reply | None = None
+    wait: float = 0
+
+
+def answer(places: Places, method: str, target: str, body: bytes) -> Reply | Postponed:
+    path, _, query = target.partition("?")
+    route = find_route(ROUTES, method, path)
+    arguments = route.arguments(path, query, body)
+    match route.kind:
+        case "pure":
+            return route.reply(route.function(**arguments))
+        case "read":
+            with reports_without_agent(places) as reports:
+                return route.reply(route.function(reports, **arguments))
+        case "watch":
+            with reports_without_agent(places) as reports:
+                found, fresh = route.function(reports, **arguments)
+            reply = found.whole() if isinstance(found, Span) else route.reply(found)
+            return reply if fresh else Postponed("something changes", reply, arguments["wait"])
+        case "edit":
+            command = route.function(**arguments)
+            actor = describe_actor(os.geteuid(), os.environ.get("SUDO_USER"))
+            try:
+                with service_without_agent(places) as service:
+                    return route.reply(command(service, actor))
+            except StoreBusyError:
+                return Postponed("the store is free")
+        case _:
+            return Postponed("an owner starts")

@@ -1,0 +1,143 @@
+"""The OpenAPI description, made from the routes' signatures, the views and the job vocabulary."""
+
+import inspect
+import re
+from collections.abc import Sequence
+from http import HTTPStatus
+from typing import Any, NotRequired, TypedDict, get_args, get_origin
+
+import msgspec
+
+from cronlite import __version__
+from cronlite.agent.views import Health
+from cronlite.api.logs import LOG_HEADERS
+from cronlite.api.replies import JSON, PROBLEM, Reply
+from cronlite.api.route import Id, Route
+from cronlite.api.watches import Watched
+from cronlite.jobs.job import Job, Pool
+from cronlite.jobs.table import table_schema
+
+Schema = dict[str, Any]
+
+_COMPONENT = "#/components/schemas/{name}"
+_PAGE_LIMIT = {"minimum": 1, "maximum": 1000}
+_REFUSED = {"$ref": "#/components/responses/Refused"}
+
+
+class Refusal(TypedDict):
+    """Why a request was refused, as RFC 9457 lays down. Nothing was changed."""
+
+    title: str
+    status: int
+    detail: str
+    schedule: NotRequired[dict[str, Any]]
+    cycle: NotRequired[list[str]]
+    problems: NotRequired[list[str]]
+
+
+def describe(routes: Sequence[Route]) -> Schema:
+    shapes = [shape for route in routes for shape in (_request(route), _answer(route))]
+    (refusal, *schemas), components = msgspec.json.schema_components(
+        [Refusal, *shapes], ref_template=_COMPONENT
+    )
+    paths: dict[str, Schema] = {}
+    for route, request, answer in zip(routes, schemas[::2], schemas[1::2], strict=True):
+        operation = _operation(route, answer)
+        if route.has_body:
+            required = "body" in route.hints or bool(components[route.options.__name__]["required"])
+            operation["requestBody"] = {"required": required, "content": _content(JSON, request)}
+        else:
+            operation["parameters"] += _query(components.pop(route.options.__name__))
+        paths.setdefault(route.path, {})[route.method.lower()] = operation
+    job = table_schema(Job)
+    components |= {"Job": job, "JobPatch": _patch(job), "Pool": table_schema(Pool)}
+    return {
+        "openapi": "3.1.0",
+        "info": {
+            "title": "cronlite",
+            "version": __version__,
+            "description": "Times are RFC 3339 and durations are seconds. The unix socket needs "
+            "no token. A list's `next` is the `cursor` of its following page.",
+        },
+        "security": [{"token": []}],
+        "paths": paths,
+        "components": {
+            "schemas": components,
+            "responses": {
+                "Refused": {"description": "A refusal.", "content": _content(PROBLEM, refusal)}
+            },
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def _request(route: Route) -> Any:
+    return route.hints.get("body", route.options)
+
+
+def _answer(route: Route) -> Any:
+    """The type of a route's answer, out of its Command or Watched."""
+    shape = route.hints["return"]
+    if route.media_type != JSON:
+        return str
+    if route.kind in ("edit", "run") or get_origin(shape) is Watched:
+        return get_args(shape)[-1]
+    return Health if shape is Reply else shape
+
+
+def _operation(route: Route, answer: Schema) -> Schema:
+    summary, _, more = (inspect.getdoc(route.function) or "").partition("\n\n")
+    success: Schema = {"description": HTTPStatus(route.status).phrase}
+    if route.status != HTTPStatus.NO_CONTENT:
+        success["content"] = _content(route.media_type, answer)
+    if "follow" in route.hints:
+        success["headers"] = {
+            name: {"description": meaning, "schema": {"type": "string"}}
+            for name, meaning in LOG_HEADERS.items()
+        }
+    responses = {str(route.status): success, "default": _REFUSED}
+    if route.hints["return"] is Reply:
+        responses["503"] = {**success, "description": "Unhealthy."}
+    return {
+        "operationId": route.function.__name__,
+        "summary": re.sub(r"\s+", " ", summary),
+        **({"description": more} if more else {}),
+        "parameters": [
+            {
+                "name": name,
+                "in": "path",
+                "required": True,
+                "schema": msgspec.json.schema(Id if route.hints[name] is int else str),
+            }
+            for name in route.in_path
+        ],
+        "responses": responses,
+    }
+
+
+def _query(options: Schema) -> list[Schema]:
+    parameters = []
+    for name, schema in options["properties"].items():
+        # A query has no null: what is not wanted is left out.
+        if kinds := [kind for kind in schema.pop("anyOf", ()) if kind.get("type") != "null"]:
+            schema = {**schema, **kinds[-1]}
+        if schema.get("default") is None:
+            schema.pop("default", None)
+        elif name == "limit":
+            schema |= _PAGE_LIMIT
+        required = name in options["required"]
+        parameters.append({"name": name, "in": "query", "required": required, "schema": schema})
+    return parameters
+
+
+def _patch(job: Schema) -> Schema:
+    """A job in which any key may be left out, or be null."""
+    keys = {
+        name: {"anyOf": [{k: v for k, v in key.items() if k != "default"}, {"type": "null"}]}
+        for name, key in job["properties"].items()
+    }
+    return {"type": "object", "properties": keys, "additionalProperties": False}
+
+
+def _content(media_type: str, schema: Schema) -> Schema:
+    return {media_type.partition(";")[0]: {"schema": schema}}

@@ -1,0 +1,143 @@
+"""What a route answers, and how a refusal travels: as problem+json, and back into an exception."""
+
+import json
+from typing import Any, NamedTuple
+
+from cronlite.errors import (
+    ConflictError,
+    CronliteError,
+    InvalidError,
+    NotFoundError,
+    TooLargeError,
+    UnavailableError,
+)
+from cronlite.problems import ScheduleError
+
+PREFIX = "/api/v1"
+JSON = "application/json"
+PROBLEM = "application/problem+json"
+MAX_REQUEST = 32 * 1024 * 1024
+SUDO_HEADER = "Cronlite-Sudo-User"
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: dict[str, str]
+    body: bytes = b""
+
+
+class MalformedError(InvalidError):
+    """The request is not the JSON or the HTTP that it should be."""
+
+    status = 400
+
+
+class UnauthorizedError(CronliteError):
+    """The request lacks the right token."""
+
+    status = 401
+
+
+class ForbiddenError(CronliteError):
+    """The request comes from a user or a page that has no say over this agent."""
+
+    status = 403
+
+
+class MethodError(CronliteError):
+    """The address exists, but takes other methods."""
+
+    status = 405
+
+    def __init__(self, message: str, allowed: str = "") -> None:
+        super().__init__(message)
+        self.allowed = allowed
+
+
+class StoppingError(UnavailableError):
+    """The agent did nothing, as it is on its way out. The next one may be asked."""
+
+
+_BY_STATUS = {
+    kind.status: kind
+    for kind in (
+        MalformedError,
+        UnauthorizedError,
+        ForbiddenError,
+        NotFoundError,
+        MethodError,
+        ConflictError,
+        TooLargeError,
+        InvalidError,
+        UnavailableError,
+    )
+}
+
+
+def check_size(size: int) -> None:
+    if size > MAX_REQUEST:
+        raise TooLargeError(f"a request is at most {MAX_REQUEST >> 20} MiB; send it in parts")
+
+
+def problem(error: CronliteError | ScheduleError) -> Reply:
+    """RFC 9457's form of a refusal."""
+    from http import HTTPStatus
+
+    from cronlite.jobs.errors import CyclicDependencyError, FileError
+
+    status = InvalidError.status if isinstance(error, ScheduleError) else error.status
+    facts: dict[str, Any] = {
+        "title": HTTPStatus(status).phrase,
+        "status": status,
+        "detail": str(error),
+    }
+    headers = {"Content-Type": PROBLEM}
+    match error:
+        case ScheduleError():
+            facts["schedule"] = {key: v for key, v in vars(error).items() if key != "index"}
+        case CyclicDependencyError():
+            facts["cycle"] = error.path
+        case FileError():
+            facts["problems"] = error.problems
+        case MethodError():
+            headers["Allow"] = error.allowed
+        case UnauthorizedError():
+            headers["WWW-Authenticate"] = "Bearer"
+        case StoppingError():
+            headers["Retry-After"] = "1"
+    return Reply(status, headers, json.dumps(facts).encode())
+
+
+def refusal(reply: Reply) -> Exception:
+    """The exception that `problem` was given."""
+    from cronlite.jobs.errors import CyclicDependencyError, FileError
+
+    if reply.headers.get("Content-Type") != PROBLEM:
+        return CronliteError(f"the answer, with status {reply.status}, is not from cronlite's API")
+    facts = json.loads(reply.body)
+    if "schedule" in facts:
+        return ScheduleError(**facts["schedule"])
+    if "cycle" in facts:
+        return CyclicDependencyError(facts["cycle"])
+    if "problems" in facts:
+        return FileError(facts["problems"])
+    return _BY_STATUS.get(reply.status, CronliteError)(facts["detail"])
+
+
+def printable(text: str, longest: int = 80) -> str:
+    """A stranger's text, fit to quote in a message or keep in a record."""
+    shown = "".join(char if char.isprintable() else "?" for char in text[:longest])
+    return shown + "..." * (len(text) > longest)
+
+
+def describe_actor(uid: int, sudo_user: str | None) -> str:
+    """Who acted: an account, or the person who says that they reached it through sudo."""
+    import pwd
+
+    try:
+        account = pwd.getpwuid(uid).pw_name
+    except KeyError:
+        account = f"uid {uid}"
+    if not sudo_user or sudo_user == account:
+        return account
+    return f"{printable(sudo_user)} (as {account})"

@@ -1,0 +1,182 @@
+"""A route is a function. Its signature says what the address, the query and the body may hold."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
+from urllib.parse import parse_qsl, unquote
+
+import msgspec
+
+from cronlite.api.replies import JSON, PREFIX, MalformedError, MethodError, Reply, printable
+from cronlite.errors import InvalidError, NotFoundError
+from cronlite.jobs.spelling import nearest
+
+Kind = Literal[
+    "pure",  # function(**arguments)
+    "read",  # function(reports, **arguments), on any thread
+    "watch",  # as a read, but it gives a Watched, and is asked again until that is fresh
+    "trial",  # function(settings, **arguments), which may wait on other programs
+    "edit",  # function(**arguments) checks them on any thread, and gives a Command
+    "run",  # as an edit, but its runs need an agent to own them
+    "stream",  # a running agent answers until the client leaves
+]
+
+Id = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+
+_GIVEN = ("self", "reports", "settings")
+# A query turns "+" into a space, and nobody remembers to write an offset's as %2B.
+_LOST_PLUS = re.compile(r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::[\d.]+)?) (\d\d:\d\d)")
+_UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
+
+
+class Route:
+    """One method at one address, whose `{names}` are parameters of `function`.
+
+    The other parameters come from the query for GET and DELETE, and otherwise from the keys of a
+    JSON body. One named `body` takes all of it.
+    """
+
+    def __init__(
+        self,
+        kind: Kind,
+        line: str,
+        function: Callable[..., Any],
+        *,
+        status: int = 200,
+        media_type: str = JSON,
+    ) -> None:
+        self.kind = kind
+        self.method, path = line.split()
+        self.path = path if path.startswith("/") else f"{PREFIX}/{path}"
+        self.function = function
+        self.status = status
+        self.media_type = media_type
+        self.segments = self.path.split("/")
+        self.in_path = [part[1:-1] for part in self.segments if part.startswith("{")]
+        self.has_body = self.method in ("POST", "PATCH")
+
+    @cached_property
+    def hints(self) -> dict[str, Any]:
+        return get_type_hints(self.function, include_extras=True)
+
+    @cached_property
+    def options(self) -> type[msgspec.Struct]:
+        """The parameters that the address does not hold."""
+        fields: list[Any] = []
+        for name, parameter in inspect.signature(self.function).parameters.items():
+            if name not in (*_GIVEN, *self.in_path, "body"):
+                default = [] if parameter.default is parameter.empty else [parameter.default]
+                fields.append((name, _storable(self.hints[name]), *default))
+        return msgspec.defstruct(
+            self.function.__name__.title().replace("_", "") + "Request",
+            fields,
+            kw_only=True,
+            forbid_unknown_fields=True,
+            rename=lambda name: name.rstrip("_"),
+        )
+
+    def arguments(self, path: str, query: str, body: bytes) -> dict[str, Any]:
+        """The function's arguments, checked against its signature."""
+        arguments = {
+            part[1:-1]: self._from_path(part[1:-1], unquote(text))
+            for part, text in zip(self.segments, path.split("/"), strict=True)
+            if part.startswith("{")
+        }
+        if self.has_body and query:
+            raise InvalidError(f"{self} takes its options in a JSON body, not in the address")
+        try:
+            if "body" in self.hints:
+                return arguments | {"body": decode(body, self.hints["body"])}
+            if self.has_body:
+                options = decode(body, self.options)
+            else:
+                options = msgspec.convert(self._from_query(query), self.options, strict=False)
+        except msgspec.ValidationError as error:
+            raise InvalidError(f"{self}: {self._explain(error)}") from None
+        return arguments | msgspec.structs.asdict(options)
+
+    def reply(self, answer: object) -> Reply:
+        if isinstance(answer, Reply):
+            return answer
+        if answer is None:
+            return Reply(self.status, {})
+        body = answer.encode() if isinstance(answer, str) else msgspec.json.encode(answer)
+        return Reply(self.status, {"Content-Type": self.media_type}, body)
+
+    def __str__(self) -> str:
+        return f"{self.method} {self.path}"
+
+    def _from_path(self, name: str, text: str) -> object:
+        try:
+            return msgspec.convert(text, _storable(self.hints[name]), strict=False)
+        except msgspec.ValidationError:
+            noun = name.removesuffix("_id")
+            raise NotFoundError(f"no {noun} has the id {printable(text)!r}") from None
+
+    def _from_query(self, query: str) -> dict[str, Any]:
+        """A blank value counts as none. Several values are repeated, or joined by commas."""
+        values: dict[str, Any] = {}
+        for name, value in parse_qsl(query):
+            if _takes_several(self.hints.get(name)):
+                values.setdefault(name, []).extend(value.split(","))
+            elif name in values:
+                raise InvalidError(f"{self}: {printable(name)!r} is given twice; give it once")
+            else:
+                time = _LOST_PLUS.fullmatch(value)
+                values[name] = "+".join(time.groups()) if time else value
+        return values
+
+    def _explain(self, error: msgspec.ValidationError) -> str:
+        unknown = _UNKNOWN_FIELD.fullmatch(str(error))
+        if unknown is None:
+            return printable(str(error).replace("`$.", "`"), 300)
+        name, known = printable(unknown[1]), self.options.__struct_encode_fields__
+        if match := nearest(name, known):
+            return f"unknown key {name!r}; did you mean {match!r}?"
+        return f"unknown key {name!r}; it takes {', '.join(known) or 'none'}"
+
+
+def decode(body: bytes | msgspec.Raw, shape: Any = Any) -> Any:
+    """A JSON body, whatever its content type says. None at all is as good as `{}`."""
+    if isinstance(body, bytes):
+        body = body.removeprefix(b"\xef\xbb\xbf").strip() or b"{}"
+    try:
+        return msgspec.json.decode(body, type=shape)
+    except msgspec.ValidationError:
+        raise
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise MalformedError(f"cannot read the request's body as JSON in UTF-8: {error}") from None
+
+
+def find_route(routes: Iterable[Route], method: str, path: str) -> Route:
+    """The route for a request. A fixed word in an address goes before a parameter."""
+    segments = path.split("/")
+    fitting = [route for route in routes if _fits(route.segments, segments)]
+    if not fitting:
+        raise NotFoundError(
+            f"there is nothing at {printable(path)}; {PREFIX}/openapi.json lists the routes"
+        )
+    fewest = min(len(route.in_path) for route in fitting)
+    by_method = {route.method: route for route in fitting if len(route.in_path) == fewest}
+    if route := by_method.get("GET" if method == "HEAD" else method):
+        return route
+    allowed = ", ".join(by_method)
+    raise MethodError(f"{printable(path)} takes {allowed}, not {printable(method)}", allowed)
+
+
+def _fits(pattern: list[str], segments: list[str]) -> bool:
+    return len(pattern) == len(segments) and all(
+        part == text or (text and part.startswith("{"))
+        for part, text in zip(reversed(pattern), reversed(segments), strict=True)
+    )
+
+
+def _storable(hint: Any) -> Any:
+    """Bounds a plain integer, as SQLite cannot be asked about a larger one."""
+    return Id if hint is int else Id | None if hint == int | None else hint
+
+
+def _takes_several(hint: Any) -> bool:
+    return any(get_origin(choice) is Sequence for choice in (hint, *get_args(hint)))

@@ -1,0 +1,111 @@
+"""Every route. The server, the way in without an agent and the description all read this table."""
+
+from collections.abc import Callable
+from typing import Any, TypedDict
+
+import msgspec
+
+from cronlite.agent import views
+from cronlite.agent.expressions import cron_explain, cron_next
+from cronlite.agent.reports import Reports
+from cronlite.api import commands, logs, watches
+from cronlite.api.replies import JSON, Reply
+from cronlite.api.route import Route
+
+
+class Names(TypedDict):
+    names: list[str]
+
+
+class Found(TypedDict):
+    id: int
+
+
+def job_names(reports: Reports, prefix: str = "", limit: int = 1000) -> Names:
+    """The names of the jobs that begin with `prefix`, sorted."""
+    return Names(names=reports.job_names(prefix, limit=limit))
+
+
+def find_run(reports: Reports, target: str, at: str | None = None, started: bool = False) -> Found:
+    """The id of a job's latest run, or of its run `at` a time. `started` prefers one that ran."""
+    return Found(id=reports.find_run(target, at=at, started=started))
+
+
+def health(reports: Reports) -> Reply:
+    """Whether schedules are being fired and recorded; 503 if not. Failing jobs don't count."""
+    answer: views.Health = reports.health()
+    status = 200 if answer["healthy"] else 503
+    return Reply(status, {"Content-Type": JSON}, msgspec.json.encode(answer))
+
+
+def events() -> str:
+    """Server-sent events: a `change` at once, and then whenever anything has been recorded."""
+    return 'event: change\ndata: {{"version": {version}}}\n\n'
+
+
+def openapi() -> dict[str, Any]:
+    """This description."""
+    from cronlite.api.openapi import describe
+
+    return describe(ROUTES)
+
+
+def _read(path: str, function: Callable[..., Any]) -> Route:
+    return Route("read", f"GET {path}", function)
+
+
+ROUTES = (
+    _read("jobs", Reports.jobs),
+    Route("edit", "POST jobs", commands.add_job, status=201),
+    _read("jobs/{name}", Reports.job),
+    Route("edit", "PATCH jobs/{name}", commands.edit_job),
+    Route("edit", "DELETE jobs/{name}", commands.remove_job, status=204),
+    Route("edit", "POST jobs/{name}/pause", commands.pause_job),
+    Route("edit", "POST jobs/{name}/resume", commands.resume_job),
+    Route("edit", "POST jobs/{name}/ack", commands.ack_job),
+    Route("run", "POST jobs/{name}/trigger", commands.trigger, status=202),
+    Route("run", "POST jobs/{name}/rerun", commands.rerun_job, status=202),
+    Route("run", "POST jobs/{name}/cancel", commands.cancel_job),
+    Route("run", "POST jobs/{name}/backfill", commands.start_backfill, status=202),
+    _read("jobs/{job}/why", Reports.why),
+    _read("jobs/{job}/grid", Reports.grid),
+    _read("names", job_names),
+    _read("export", Reports.export),
+    Route("edit", "POST import", commands.add_jobs),
+    Route("edit", "POST apply", commands.apply),
+    Route("edit", "POST pause", commands.pause, status=204),
+    Route("edit", "POST resume", commands.resume, status=204),
+    Route("edit", "POST reload", commands.reload),
+    _read("runs", Reports.runs),
+    _read("runs/find", find_run),
+    Route("watch", "POST runs/watch", watches.watch_runs),
+    _read("runs/{run_id}", Reports.run),
+    _read("runs/{run_id}/why", Reports.why_run),
+    Route("watch", "GET runs/{run_id}/log", logs.log, media_type=logs.TEXT),
+    Route("run", "POST runs/{run_id}/rerun", commands.rerun, status=202),
+    Route("run", "POST runs/{run_id}/cancel", commands.cancel),
+    Route("edit", "POST runs/{run_id}/ack", commands.ack),
+    _read("backfills", Reports.backfills),
+    _read("backfills/{backfill_id}", Reports.backfill),
+    Route("watch", "GET backfills/{backfill_id}/watch", watches.watch_backfill),
+    Route("run", "POST backfills/{backfill_id}/cancel", commands.cancel_backfill),
+    _read("status", Reports.status),
+    _read("status/at", Reports.status_at),
+    _read("failures", Reports.failures),
+    _read("stats", Reports.stats),
+    _read("upcoming", Reports.upcoming),
+    _read("graph", Reports.graph),
+    _read("pipelines", Reports.pipelines),
+    _read("timeline", Reports.timeline),
+    _read("health", health),
+    Route("stream", "GET events", events, media_type="text/event-stream"),
+    Route("pure", "POST cron/next", cron_next),
+    Route("pure", "POST cron/explain", cron_explain),
+    Route("pure", "GET openapi.json", openapi),
+    Route(
+        "read",
+        "GET /metrics",
+        Reports.metrics,
+        media_type="text/plain; version=0.0.4; charset=utf-8",
+    ),
+)

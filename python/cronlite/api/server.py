@@ -1,0 +1,136 @@
+"""An agent with its API: what `cronlite start` runs."""
+
+import asyncio
+import logging
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+
+from cronlite.agent.daemon import Daemon
+from cronlite.agent.journal import setup_logging
+from cronlite.api.door import Door
+from cronlite.api.listeners import Listeners
+from cronlite.api.replies import check_size, printable, problem
+from cronlite.api.responder import Responder, response
+from cronlite.errors import CronliteError
+from cronlite.places import Places
+from cronlite.problems import ScheduleError
+from cronlite.web.site import Site
+
+SWITCH_INTERVAL = 0.0002
+"""The scheduler gives up the GIL at every statement. This is how long a reader may then keep it."""
+PARTING_SECONDS = 1.0
+LONGEST_ADDRESS = 65 * 1024
+
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+logger = logging.getLogger(__name__)
+
+# Whatever aiohttp could log is a client's bad HTTP, which any local user can send without end.
+_unheard = logging.Logger("aiohttp", logging.CRITICAL + 1)
+
+
+def serve(
+    places: Places, *, workers: int | None = None, port: int | None = None, detached: bool = False
+) -> None:
+    """Run an agent until it is told to stop or, if `detached`, until it has nothing to do."""
+    setup_logging()
+    sys.setswitchinterval(SWITCH_INTERVAL)
+    asyncio.run(_serve(places, workers, port, detached))
+
+
+async def _serve(places: Places, workers: int | None, port: int | None, detached: bool) -> None:
+    async with Daemon(places, workers=workers, fires_schedules=not detached) as daemon:
+        daemon.handle_signals()
+        if port is None and not detached:
+            port = daemon.settings.port
+        async with Server(places, daemon).listening(port):
+            await daemon.run()
+
+
+class Server:
+    def __init__(self, places: Places, daemon: Daemon) -> None:
+        self._places = places
+        self._daemon = daemon
+        self._responder = Responder(daemon)
+        self._site = Site(daemon, lambda port: self._listeners.open_port(port))
+        self._door = Door(places.token, self._site.actor)
+        self._listeners: Listeners
+
+    @asynccontextmanager
+    async def listening(self, port: int | None) -> AsyncIterator[None]:
+        runner = web.AppRunner(
+            self._application(),
+            access_log=None,
+            logger=_unheard,
+            auto_decompress=False,
+            handler_cancellation=True,
+            max_line_size=LONGEST_ADDRESS,
+            shutdown_timeout=PARTING_SECONDS,
+        )
+        await runner.setup()
+        assert runner.server is not None
+        self._listeners = Listeners(self._places, self._door, runner.server)
+        try:
+            if port is not None:
+                await self._listeners.open_port(port)
+            await self._listeners.open_socket()
+            yield
+        finally:
+            self._listeners.close()
+            self._responder.stop()
+            await self._site.close()
+            await runner.cleanup()
+            self._responder.close()
+
+    def _application(self) -> web.Application:
+        app = web.Application(middlewares=[self._guard], client_max_size=64 * 1024)
+        self._site.mount(app)
+        app.router.add_route(
+            "*", r"/{rest:[\s\S]*}", self._responder.answer, expect_handler=self._ask_for_body
+        )
+        app.on_response_prepare.append(_add_headers)
+        return app
+
+    async def _ask_for_body(self, request: web.Request) -> web.StreamResponse | None:
+        """Answers `Expect: 100-continue`, so that a request that would be refused is not sent."""
+        try:
+            self._admit(request)
+        except CronliteError as error:
+            refused = response(problem(error))
+            refused.force_close()
+            return refused
+        if request.transport and request.version >= (1, 1):
+            request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        return None
+
+    def _admit(self, request: web.Request) -> str | None:
+        actor = self._door.admit(request, public=self._site.is_public(request))
+        check_size(request.content_length or 0)
+        return actor
+
+    @web.middleware
+    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            request["actor"] = self._admit(request)
+            with self._daemon.busy():
+                return await handler(request)
+        except (web.HTTPException, ConnectionError):
+            raise
+        except (CronliteError, ScheduleError) as error:
+            reply = problem(error)
+        except Exception as error:
+            logger.exception("cannot answer %s %s", request.method, printable(request.path))
+            fault = f"cronlite met a fault of its own ({type(error).__name__}: {error})"
+            reply = problem(CronliteError(f"{fault}; the agent's log has more, please report it"))
+        if request.writer.output_size:  # Half of a stream has gone out, and must not look whole.
+            raise ConnectionAbortedError
+        return response(reply)
+
+
+async def _add_headers(request: web.Request, out: web.StreamResponse) -> None:
+    out.headers["Server"] = "cronlite"
+    out.headers.setdefault("Cache-Control", "no-store")
+    out.headers.setdefault("X-Content-Type-Options", "nosniff")

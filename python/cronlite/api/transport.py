@@ -1,0 +1,162 @@
+"""How a request reaches its route: by the agent's socket or port, or else in this process."""
+
+import os
+import socket
+import time
+from typing import TYPE_CHECKING
+
+from cronlite.api.replies import SUDO_HEADER, Reply
+from cronlite.api.wire import CutOffError, connect_unix, exchange, quote
+from cronlite.errors import InvalidError, UnavailableError
+from cronlite.places import Places
+
+if TYPE_CHECKING:
+    from cronlite.api.owner import Owner
+
+PAUSE = 0.02
+LOOK_AGAIN = 0.1
+RESTART_GRACE = 3.0
+"""How long a watcher gives an agent to come back, before it starts an owner for the runs."""
+
+
+def _try(
+    connection: socket.socket,
+    method: str,
+    target: str,
+    headers: dict[str, str],
+    body: bytes,
+    repeatable: bool,
+) -> Reply | None:
+    """The answer, or None if the agent went away and it is safe to ask the next one."""
+    unsure = "" if repeatable else "; the command may have been done, so look before you repeat it"
+    try:
+        reply = exchange(connection, method, target, headers, body)
+    except CutOffError as error:
+        if error.sent and not repeatable:
+            raise UnavailableError(f"the agent stopped before it answered{unsure}") from None
+        return None
+    except TimeoutError:
+        raise UnavailableError(f"the agent did not answer in time{unsure}") from None
+    return None if "Retry-After" in reply.headers else reply
+
+
+class PlacesTransport:
+    """To the agent of some places, whether or not one is running."""
+
+    def __init__(self, places: Places, start: bool, timeout: float) -> None:
+        self._places = places
+        self._start = start
+        self._timeout = timeout
+        self._headers = {"Host": "localhost"}
+        if person := os.environ.get("SUDO_USER"):
+            self._headers[SUDO_HEADER] = quote(person[:256])
+
+    def send(
+        self, method: str, target: str, body: bytes, *, repeatable: bool, needs_agent: bool
+    ) -> Reply:
+        began = time.monotonic()
+        alone_since = None
+        owner: Owner | None = None
+        while time.monotonic() - began < self._timeout:
+            if connection := self._connect():
+                if reply := _try(connection, method, target, self._headers, body, repeatable):
+                    return reply
+                alone_since = owner = None
+            elif owner and owner.is_starting():
+                pass
+            elif needs_agent:
+                owner = self._start_owner()
+            else:
+                from cronlite.api import local
+
+                answer = local.answer(self._places, method, target, body)
+                if isinstance(answer, Reply):
+                    return answer
+                alone_since = alone_since or time.monotonic()
+                if answer.until == "an owner starts":
+                    owner = self._start_owner()
+                elif answer.meanwhile:
+                    if time.monotonic() - began >= answer.wait:
+                        return answer.meanwhile
+                    if self._start and time.monotonic() - alone_since > RESTART_GRACE:
+                        owner = self._start_owner()
+                    time.sleep(LOOK_AGAIN)
+            time.sleep(PAUSE)
+        raise UnavailableError(
+            f"an agent holds {self._places.database}, but did not answer at "
+            f"{self._places.socket} within {self._timeout:g} s; restart it"
+        )
+
+    def agent_is_running(self) -> bool:
+        from cronlite.agent.locks import is_held
+
+        return is_held(self._places)
+
+    def _connect(self) -> socket.socket | None:
+        # Connecting to a socket that systemd holds would start the service.
+        if not self._start and not self.agent_is_running():
+            return None
+        for path in self._places.sockets:
+            try:
+                return connect_unix(path, self._timeout)
+            except (FileNotFoundError, NotADirectoryError, ConnectionError):
+                continue
+            except PermissionError:
+                raise UnavailableError(
+                    f"the agent at {path} is another user's: use `sudo cronlite` to reach it, "
+                    "or `cronlite --user` for an agent of your own"
+                ) from None
+            except OSError as error:
+                raise UnavailableError(f"cannot reach the agent at {path}: {error}") from None
+        return None
+
+    def _start_owner(self) -> "Owner":
+        if not self._start:
+            raise UnavailableError("this needs an agent, and none is running: `cronlite start`")
+        from cronlite.api.owner import Owner
+
+        return Owner(self._places)
+
+
+class PortTransport:
+    """To an agent's TCP port, or the near end of a tunnel to it."""
+
+    def __init__(self, url: str, token: str, timeout: float) -> None:
+        from urllib.parse import urlsplit
+
+        try:
+            parts = urlsplit(url)
+            self._address = (parts.hostname, parts.port or 80)
+        except ValueError as error:
+            raise InvalidError(f"cannot use the URL {url!r}: {error}") from None
+        if parts.scheme != "http" or not parts.hostname:
+            raise InvalidError(f"cannot use the URL {url!r}: give one like http://127.0.0.1:8080")
+        self._url = url
+        self._timeout = timeout
+        self._headers = {"Host": parts.netloc, "Authorization": f"Bearer {quote(token.strip())}"}
+        self._reached = False
+
+    def send(
+        self, method: str, target: str, body: bytes, *, repeatable: bool, needs_agent: bool
+    ) -> Reply:
+        deadline = time.monotonic() + self._timeout
+        while True:
+            try:
+                connection = socket.create_connection(self._address, self._timeout)
+            except OSError as error:
+                cause = error.strerror or str(error)
+                # An agent that has answered before is probably restarting.
+                if not self._reached:
+                    break
+            else:
+                if reply := _try(connection, method, target, self._headers, body, repeatable):
+                    self._reached = True
+                    return reply
+                cause = "the connection ended before the answer"
+            if time.monotonic() > deadline:
+                break
+            time.sleep(LOOK_AGAIN)
+        raise UnavailableError(
+            f"cannot reach an agent at {self._url} ({cause}); "
+            "`cronlite start --port PORT` opens one"
+        )

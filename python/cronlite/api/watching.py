@@ -1,0 +1,149 @@
+"""The client's share that waits: for runs, for backfills and for output."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from cronlite.api.calls import Caller
+from cronlite.api.replies import PREFIX
+
+if TYPE_CHECKING:
+    from cronlite.agent.views import BackfillView, RunView
+
+_CHUNK = 1024 * 1024
+_RUNS_AT_ONCE = 1000
+
+
+class LogChunk(NamedTuple):
+    """A piece of an attempt's output, which begins at `offset` of the `size` bytes so far."""
+
+    data: bytes
+    attempt: int
+    attempts: int
+    offset: int
+    size: int
+    live: bool
+    """Whether the attempt is still running."""
+    run_open: bool
+    """Whether the run may yet start another attempt."""
+    pruned: bool
+    """Whether the log is gone, and this is the tail that was kept."""
+
+    @property
+    def end(self) -> int:
+        return self.offset + len(self.data)
+
+
+class Watcher(Caller):
+    """Watching goes on across a restart of the agent. `timeout` raises `TimeoutError`."""
+
+    def wait(self, run_id: int, *, timeout: float | None = None) -> RunView:
+        """The run, once it is no longer waiting, running or retrying."""
+        for runs in self.watch([run_id], timeout=timeout):
+            run = runs[0]
+        return run
+
+    def watch(
+        self, run_ids: Iterable[int], *, timeout: float | None = None
+    ) -> Iterator[list[RunView]]:
+        """The runs now and after each change, until all have ended; 1,000 at a time, in order."""
+        every = list(run_ids)
+        deadline = _deadline(timeout)
+        for first in range(0, len(every), _RUNS_AT_ONCE):
+            ids = every[first : first + _RUNS_AT_ONCE]
+            what = f"run {ids[0]}" if len(every) == 1 else f"one of {len(every):,} runs"
+            for now in self._changes(what, deadline, self._ask, "runs/watch", ids=ids):
+                yield now["runs"]
+
+    def wait_backfill(self, backfill_id: int, *, timeout: float | None = None) -> BackfillView:
+        """The backfill, once it has ended."""
+        for backfill in self.watch_backfill(backfill_id, timeout=timeout):
+            last = backfill
+        return last
+
+    def watch_backfill(
+        self, backfill_id: int, *, timeout: float | None = None
+    ) -> Iterator[BackfillView]:
+        """The backfill now and as it moves on, until it has ended."""
+        what, route = f"backfill {backfill_id}", f"backfills/{backfill_id:d}/watch"
+        for now in self._changes(what, _deadline(timeout), self._get, route):
+            yield now["backfill"]
+
+    def log(self, run_id: int, attempt: int | None = None) -> bytes:
+        """All that an attempt has written so far; the latest attempt by default."""
+        return b"".join(chunk.data for chunk in self.log_chunks(run_id, attempt))
+
+    def read_log(
+        self,
+        run_id: int,
+        attempt: int | None = None,
+        *,
+        offset: int = 0,
+        limit: int = _CHUNK,
+        wait: float = 0,
+    ) -> LogChunk:
+        """Up to `limit` bytes from `offset`, which counts from the end if negative."""
+        path = f"{PREFIX}/runs/{run_id:d}/log"
+        reply = self._fetch(path, attempt=attempt, offset=offset, limit=limit, wait=wait)
+
+        def fact(name: str) -> str:
+            return reply.headers[f"Cronlite-{name}"]
+
+        return LogChunk(
+            reply.body,
+            attempt=int(fact("Attempt")),
+            attempts=int(fact("Attempts")),
+            offset=int(fact("Offset")),
+            size=int(fact("Size")),
+            live=fact("Live") == "true",
+            run_open=fact("Run-Open") == "true",
+            pruned=fact("Pruned") == "true",
+        )
+
+    def log_chunks(
+        self, run_id: int, attempt: int | None = None, *, offset: int = 0, follow: bool = False
+    ) -> Iterator[LogChunk]:
+        """One attempt's output so far, or with `follow` until it ends. Chunks may be empty."""
+        wait = 0.0
+        while True:
+            chunk = self.read_log(run_id, attempt, offset=offset, wait=wait)
+            yield chunk
+            if chunk.end >= chunk.size and not (follow and chunk.live):
+                return
+            attempt, offset, wait = chunk.attempt, chunk.end, self._longest_wait
+
+    def follow(
+        self, run_id: int, attempt: int | None = None, *, offset: int = 0
+    ) -> Iterator[LogChunk]:
+        """Output as it comes, from `attempt` (the latest by default) until the run has ended."""
+        while True:
+            for (run,) in self.watch([run_id]):
+                latest = run["attempts"][-1]["number"] if run["attempts"] else 0
+                attempt = attempt or max(latest, 1)
+                if latest >= attempt:
+                    break
+            else:
+                return
+            yield from self.log_chunks(run_id, attempt, offset=offset, follow=True)
+            attempt, offset = attempt + 1, 0
+
+    def _changes(
+        self, what: str, deadline: float, look: Callable[..., Any], route: str, **keys: Any
+    ) -> Iterator[Any]:
+        mark = None
+        while True:
+            wait = max(0, min(self._longest_wait, deadline - time.monotonic()))
+            now = look(route, mark=mark, wait=wait, **keys)
+            if now["mark"] != mark:
+                yield now
+            if now["ended"]:
+                return
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"{what} has not ended yet; it goes on")
+            mark = now["mark"]
+
+
+def _deadline(timeout: float | None) -> float:
+    return time.monotonic() + (float("inf") if timeout is None else timeout)
