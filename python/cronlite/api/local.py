@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from cronlite.agent.locks import StoreBusyError
 from cronlite.agent.offline import reports_without_agent, service_without_agent
-from cronlite.api.logs import Span
+from cronlite.api.logs import Piece
 from cronlite.api.replies import Reply, describe_actor
 from cronlite.api.route import find_route
 from cronlite.api.routes import ROUTES
@@ -33,7 +33,7 @@ def answer(places: Places, method: str, target: str, body: bytes) -> Reply | Pos
         case "watch":
             with reports_without_agent(places) as reports:
                 found, fresh = route.function(reports, **arguments)
-            reply = found.whole() if isinstance(found, Span) else route.reply(found)
+            reply = found.reply() if isinstance(found, Piece) else route.reply(found)
             return reply if fresh else Postponed("something changes", reply, arguments["wait"])
         case "edit":
             command = route.function(**arguments)

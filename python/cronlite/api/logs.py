@@ -1,8 +1,7 @@
-"""An attempt's output, by byte offset."""
+"""An attempt's output, by byte offset. Offsets count the bytes cut from a capped log too."""
 
-import io
 import os
-from typing import Annotated, BinaryIO, NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
 
@@ -11,51 +10,52 @@ from cronlite.agent.views import LogSource
 from cronlite.api.replies import Reply
 from cronlite.api.watches import Wait, Watched
 from cronlite.errors import UnavailableError
+from cronlite.runner.logs import log_end, read_log
 
 TEXT = "text/plain; charset=utf-8"
+PIECE = 256 * 1024
 LOG_HEADERS = {
     "Cronlite-Attempt": "Which attempt this is.",
     "Cronlite-Attempts": "How many the run has had.",
-    "Cronlite-Offset": "Where in the log the body begins.",
-    "Cronlite-Size": "The log's length so far.",
+    "Cronlite-Offset": "Where in the output the body begins.",
+    "Cronlite-Size": "The output's length so far.",
     "Cronlite-Live": "Whether the attempt is still running: `true` or `false`.",
     "Cronlite-Run-Open": "Whether the run may yet start another attempt.",
     "Cronlite-Pruned": "Whether the log is gone, and this is only the tail that was kept.",
+    "Cronlite-Next": "With `limit`: the offset to ask for next.",
 }
 
 Offset = Annotated[
     int, msgspec.Meta(ge=-(2**62), le=2**62, description="In bytes; from the end if negative.")
 ]
-Limit = Annotated[int, msgspec.Meta(ge=0, le=2**62, description="The most bytes to send.")]
-Follow = Annotated[bool, msgspec.Meta(description="Go on sending until the attempt ends.")]
+Limit = Annotated[
+    int, msgspec.Meta(ge=0, le=8 * 1024 * 1024, description="Send one piece of about this size.")
+]
+Follow = Annotated[
+    bool, msgspec.Meta(description="Without `limit`: go on sending until the attempt ends.")
+]
 
 
-class Span(NamedTuple):
-    """A part of a log that has been measured but not yet read, as it may be large."""
-
+class Piece(NamedTuple):
     source: LogSource
     start: int
-    stop: int
+    data: bytes
+    next: int
     size: int
 
     @property
     def headers(self) -> dict[str, str]:
         source = self.source
-        facts = (source["attempt"], source["attempts"], self.start, self.size)
         flags = (source["live"], source["run_open"], source["pruned"])
-        values = (str(value).lower() for value in (*facts, *flags))
+        facts = (source["attempt"], source["attempts"], self.start, self.size, *flags, self.next)
+        values = (str(value).lower() for value in facts)
         return {"Content-Type": TEXT, **dict(zip(LOG_HEADERS, values, strict=True))}
 
-    def read(self, start: int, most: int) -> bytes:
-        with _open(self.source) as file:
-            file.seek(start)
-            return file.read(min(most, self.stop - start))
+    def has_more(self) -> bool:
+        return log_end(self.source["path"]) > self.next
 
-    def has_grown(self) -> bool:
-        return _measure(self.source) != self.size
-
-    def whole(self) -> Reply:
-        return Reply(200, self.headers, self.read(self.start, self.size))
+    def reply(self) -> Reply:
+        return Reply(200, self.headers, self.data)
 
 
 def log(
@@ -67,25 +67,29 @@ def log(
     limit: Limit | None = None,
     wait: Wait = 0,
     follow: Follow = False,
-) -> Watched[Span]:
+) -> Watched[Piece]:
     """An attempt's output as the job wrote it; the latest attempt's by default."""
     # The record first: a log measured after its attempt was seen to have ended is complete.
     source = reports.log_source(run_id, attempt)
-    size = _measure(source)
-    start = min(offset, size) if offset >= 0 else max(size + offset, 0)
-    stop = size if limit is None else min(size, start + limit)
-    return Watched(Span(source, start, stop, size), size > start or not source["live"])
+    piece = read_piece(source, offset, PIECE if limit is None else limit)
+    return Watched(piece, piece.size > piece.start or not source["live"])
 
 
-def _measure(source: LogSource) -> int:
-    with _open(source) as file:
-        return file.seek(0, os.SEEK_END)
-
-
-def _open(source: LogSource) -> BinaryIO:
+def read_piece(source: LogSource, offset: int, limit: int) -> Piece:
+    path = source["path"]
+    tail = None if source["live"] or os.path.exists(path) else source["tail"].encode()
     try:
-        return open(source["path"], "rb")
-    except FileNotFoundError:
-        return io.BytesIO(source["tail"].encode())
+        size = log_end(path) if tail is None else len(tail)
+        start = position = min(offset, size) if offset >= 0 else max(size + offset, 0)
+        if tail is not None:
+            data = tail[start : start + limit]
+            return Piece(source, start, data, start + len(data), size)
+        data = b""
+        while len(data) < limit and position < size:
+            more, position = read_log(path, position, limit - len(data))
+            if not more:  # Pruned meanwhile, or damaged: a reader must not wait for the rest.
+                size = position
+            data += more
     except OSError as error:
-        raise UnavailableError(f"cannot read the log {source['path']}: {error.strerror}") from None
+        raise UnavailableError(f"cannot read the log {path}: {error.strerror}") from None
+    return Piece(source, start, data, position, max(size, position))

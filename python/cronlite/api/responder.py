@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from aiohttp import web
 
 from cronlite.agent.daemon import Daemon
-from cronlite.api.logs import Span
+from cronlite.api.logs import PIECE, Piece, read_piece
 from cronlite.api.replies import MalformedError, Reply, StoppingError, check_size
 from cronlite.api.route import Route, find_route
 from cronlite.api.routes import ROUTES
@@ -20,7 +20,6 @@ READERS = 4
 BODY_PATIENCE = 60
 SMALL_BODY = 2048
 """Checking a body of this size costs less than handing it to a thread."""
-LOG_PIECE = 256 * 1024
 LOG_LOOK = 0.05
 """The runner writes logs, and tells nobody. This is how often one that is followed is measured."""
 EVENT_GAP = 0.1
@@ -73,9 +72,9 @@ class Responder:
                 reply = route.reply(command(service, request["actor"]))
             case "watch":
                 found = await self._watch(call, arguments["wait"])
-                if isinstance(found, Span):
-                    return await self._send_log(request, call, found, arguments)
-                reply = route.reply(found)
+                if isinstance(found, Piece) and arguments["limit"] is None:
+                    return await self._send_log(request, call, found, arguments["follow"])
+                reply = found.reply() if isinstance(found, Piece) else route.reply(found)
             case "stream":
                 return await self._send_events(request, route)
         return response(reply)
@@ -97,7 +96,7 @@ class Responder:
                 return found
             # However busy the agent, a watcher takes at most a fifth of its time.
             await asyncio.sleep(min(4 * (now - began), 1))
-            if isinstance(found, Span):
+            if isinstance(found, Piece):
                 await self._growth(found, version, deadline)
             else:
                 await self._change(version, deadline - now)
@@ -115,30 +114,28 @@ class Responder:
                         self._waits.discard(wait)
         return self._stopping or self._daemon.version != version
 
-    async def _growth(self, span: Span, version: int, deadline: float) -> None:
+    async def _growth(self, piece: Piece, version: int, deadline: float) -> None:
         while time.monotonic() < deadline:
-            if await self._change(version, LOG_LOOK) or await self._aside(span.has_grown):
+            if await self._change(version, LOG_LOOK) or await self._aside(piece.has_more):
                 return
 
     async def _send_log(
-        self, request: web.Request, look: Callable[..., Any], span: Span, asked: dict[str, Any]
+        self, request: web.Request, look: Callable[..., Any], piece: Piece, follow: bool
     ) -> web.StreamResponse:
-        follow, limit = asked["follow"] and request.method != "HEAD", asked["limit"]
-        end = None if limit is None else span.start + limit
-        out = web.StreamResponse(headers=span.headers)
-        out.content_length = None if follow else span.stop - span.start
+        out = web.StreamResponse(headers=piece.headers)
+        del out.headers["Cronlite-Next"]
         await out.prepare(request)
+        end = piece.size
         while request.method != "HEAD":
-            for start in range(span.start, span.stop, LOG_PIECE):
-                piece = await self._aside(partial(span.read, start, LOG_PIECE))
-                if len(piece) < min(LOG_PIECE, span.stop - start):
-                    raise ConnectionAbortedError("the log was pruned while it was being sent")
-                await out.write(piece)
-            if not (follow and span.source["live"]) or span.stop == end:
+            await out.write(piece.data)
+            if follow and piece.source["live"]:
+                more = partial(look, attempt=piece.source["attempt"], offset=piece.next)
+                piece = await self._watch(more, KEEP_ALIVE)
+                end = piece.size
+            elif piece.next < min(end, piece.size):
+                piece = await self._aside(partial(read_piece, piece.source, piece.next, PIECE))
+            else:
                 break
-            rest = None if end is None else end - span.stop
-            more = partial(look, attempt=span.source["attempt"], offset=span.stop, limit=rest)
-            span = await self._watch(more, KEEP_ALIVE)
         return out
 
     async def _send_events(self, request: web.Request, route: Route) -> web.StreamResponse:

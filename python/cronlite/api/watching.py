@@ -23,6 +23,8 @@ class LogChunk(NamedTuple):
     attempt: int
     attempts: int
     offset: int
+    end: int
+    """The offset to read on from. It leaps where the middle of a long log was cut."""
     size: int
     live: bool
     """Whether the attempt is still running."""
@@ -30,10 +32,6 @@ class LogChunk(NamedTuple):
     """Whether the run may yet start another attempt."""
     pruned: bool
     """Whether the log is gone, and this is the tail that was kept."""
-
-    @property
-    def end(self) -> int:
-        return self.offset + len(self.data)
 
 
 class Watcher(Caller):
@@ -96,6 +94,7 @@ class Watcher(Caller):
             attempt=int(fact("Attempt")),
             attempts=int(fact("Attempts")),
             offset=int(fact("Offset")),
+            end=int(fact("Next")),
             size=int(fact("Size")),
             live=fact("Live") == "true",
             run_open=fact("Run-Open") == "true",
