@@ -92,6 +92,11 @@ class Container:
         """A job's runs, newest first."""
         return self.json(f"cronlite history {job} --json", user=user)["runs"]
 
+    def api(self, path):
+        """The system agent's answer to a GET under /api/v1."""
+        socket = "--unix-socket /run/cronlite/api.sock"
+        return self.json(f"curl --silent --fail-with-body {socket} 'http://localhost/api/v1{path}'")
+
     def until(self, condition, timeout=PATIENCE):
         """Poll until `condition()` gives something true, and return that."""
         deadline = time.monotonic() + timeout

@@ -18,7 +18,7 @@ CACHE = Path("/var/cache/cronlite-tests")
 VENV = "/opt/cronlite"
 USERS = ("alice", "bob")
 PACKAGES = (
-    "bash-completion,cron,dbus,dbus-user-session,libpam-systemd,polkitd,procps,python3,"
+    "bash-completion,cron,curl,dbus,dbus-user-session,libpam-systemd,polkitd,procps,python3,"
     "python3-systemd,python3-venv,sudo,systemd,systemd-sysv,tzdata"
 )
 SETUP = f"""
@@ -53,7 +53,7 @@ def unmet_need():
 def base():
     """The layer with everything but cronlite."""
     project = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]
-    recipe = repr((PACKAGES, SETUP, project["dependencies"]))
+    recipe = repr((PACKAGES, SETUP, sorted(project["dependencies"])))
 
     def build(root):
         subprocess.run(
