@@ -12,14 +12,18 @@ COMMANDS: dict[str, dict[str, str]] = {
     },
     "Jobs": {
         # add edit remove list show pause resume
-        # check apply export import
+        "check": "job_files:check",
+        "apply": "job_files:apply",
+        "export": "job_files:export",
+        "import": "import_crontab:import_crontab",
     },
     "Runs": {
         # trigger cancel rerun backfill history logs failures ack
     },
     "Diagnosis": {
         # status why graph stats upcoming
-        # ui alert
+        "ui": "ui:ui",
+        # alert
     },
     "Host": {
         # start reload backup

@@ -1,0 +1,1 @@
+"""The web page: static files that read the HTTP API, and the login that lets them."""

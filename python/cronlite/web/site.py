@@ -1,0 +1,153 @@
+"""The routes that serve the page, log a browser in, and tell it when something has changed."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Awaitable, Callable
+from typing import Annotated, TypeVar
+
+import msgspec
+from aiohttp import web
+
+from cronlite.agent.daemon import Daemon
+from cronlite.errors import CronliteError, InvalidError, NotFoundError
+from cronlite.web.assets import Asset, assets
+from cronlite.web.logins import CODE_LIFETIME, IDLE_LIFETIME, Passes
+
+VIEWS = "jobs|pipelines|runs|timeline|upcoming|backfills|explain|past"
+LONGEST_POLL = 25
+# How long a detached agent stays after a link was made or a page was last heard from.
+LINGER = CODE_LIFETIME + 60
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'; trusted-types 'none'"
+    ),
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+Body = TypeVar("Body")
+
+
+class LoginError(CronliteError):
+    """The link was used before, has expired, or is another agent's."""
+
+    status = 401
+
+
+class LinkRequest(msgspec.Struct, forbid_unknown_fields=True):
+    port: Annotated[int, msgspec.Meta(ge=1, le=65535)] | None = None
+
+
+class LoginRequest(msgspec.Struct, forbid_unknown_fields=True):
+    code: str
+
+
+class Site:
+    """The page's share of the agent's server. `open_port` gives the loopback port, opening one."""
+
+    def __init__(self, daemon: Daemon, open_port: Callable[[int | None], Awaitable[int]]) -> None:
+        self._daemon = daemon
+        self._open_port = open_port
+        self._codes = Passes(CODE_LIFETIME)
+        self._credentials = Passes(IDLE_LIFETIME)
+        self._polls: set[asyncio.Task[object]] = set()
+        self._lingering: asyncio.Task[None] | None = None
+
+    def mount(self, app: web.Application) -> None:
+        app.add_routes(
+            [
+                web.get("/", self._page),
+                web.get(f"/{{view:(?:{VIEWS})(?:/.*)?}}", self._page),
+                web.get("/static/{name:.+}", self._asset),
+                web.post("/web/login", self._login),
+                web.post("/web/link", self._link),
+                web.post("/web/logout", self._logout),
+                web.get("/web/changes", self._changes),
+            ]
+        )
+
+    def is_public(self, request: web.Request) -> bool:
+        """Whether the request is for a route that a browser needs before it has a credential."""
+        return request.match_info.handler in (self._page, self._asset, self._login)
+
+    def actor(self, bearer: str) -> str | None:
+        """Who holds this credential, or None if it is not a logged-in browser's."""
+        return self._credentials.renew(bearer)
+
+    async def close(self) -> None:
+        for task in (*self._polls, self._lingering):
+            if task:
+                task.cancel()
+
+    async def _page(self, request: web.Request) -> web.Response:
+        return _serve(assets().page, HEADERS)
+
+    async def _asset(self, request: web.Request) -> web.Response:
+        asset = assets().by_address.get(request.path)
+        if asset is None:
+            raise NotFoundError("the page has no such file; reload the page")
+        return _serve(asset, HEADERS | {"Cache-Control": "max-age=31536000, immutable"})
+
+    async def _link(self, request: web.Request) -> web.Response:
+        port = await self._open_port((await _read(request, LinkRequest)).port)
+        self._linger()
+        code = self._codes.issue(request["actor"])
+        return _reply({"port": port, "code": code, "expires_in": CODE_LIFETIME})
+
+    async def _login(self, request: web.Request) -> web.Response:
+        actor = self._codes.spend((await _read(request, LoginRequest)).code)
+        if actor is None:
+            raise LoginError("this link was used before or has expired; run `cronlite ui` again")
+        return _reply({"credential": self._credentials.issue(f"{actor} (web)")})
+
+    async def _logout(self, request: web.Request) -> web.Response:
+        self._credentials.spend(request.headers.get("Authorization", "").removeprefix("Bearer "))
+        return _reply({})
+
+    async def _changes(self, request: web.Request) -> web.Response:
+        """Answers once the store has moved on from version `after`, or after a quiet while."""
+        self._linger()
+        version = self._daemon.version
+        if request.query.get("after") == str(version):
+            poll: asyncio.Task[object] = asyncio.create_task(self._daemon.changed(version))
+            self._polls.add(poll)
+            try:
+                await asyncio.wait([poll], timeout=LONGEST_POLL)
+            finally:
+                self._polls.discard(poll)
+                poll.cancel()
+        return _reply({"version": self._daemon.version, "now": time.time()})
+
+    def _linger(self) -> None:
+        """Keeps a detached agent, which would exit when idle, for as long as a page may need it."""
+        if self._lingering:
+            self._lingering.cancel()
+        self._lingering = asyncio.create_task(self._stay_busy())
+
+    async def _stay_busy(self) -> None:
+        with self._daemon.busy(), contextlib.suppress(asyncio.CancelledError):
+            await asyncio.sleep(LINGER)
+
+
+async def _read(request: web.Request, shape: type[Body]) -> Body:
+    try:
+        return msgspec.json.decode(await request.read() or b"{}", type=shape)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InvalidError(f"cannot read the request to {request.path}: {error}") from None
+
+
+def _serve(asset: Asset, headers: dict[str, str]) -> web.Response:
+    return web.Response(
+        body=asset.body, content_type=asset.media_type, charset="utf-8", headers=headers
+    )
+
+
+def _reply(answer: dict[str, object]) -> web.Response:
+    return _serve(Asset(msgspec.json.encode(answer), "application/json"), HEADERS)

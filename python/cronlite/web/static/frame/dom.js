@@ -1,0 +1,97 @@
+// Views describe the whole screen with `h`, and `patch` changes only what differs. Nodes that stay
+// are never touched, which is what keeps scroll, focus, selection and typed text through an update.
+// Strings only ever become text nodes or attribute values.
+
+const SVG = "http://www.w3.org/2000/svg";
+const drawn = new WeakMap();
+
+/** Describes an element. `tag` may carry classes: "a.button.primary". */
+export function h(tag, props, ...children) {
+  const [name, ...classes] = tag.split(".");
+  const all = { ...props };
+  if (classes.length) all.class = [...classes, all.class].filter(Boolean).join(" ");
+  return { name, props: all, children: describe(children), node: null };
+}
+
+function describe(children) {
+  return children
+    .flat(Number.POSITIVE_INFINITY)
+    .filter((child) => child || child === 0)
+    .map((child) => (child.name ? child : { name: "#text", props: {}, text: String(child) }));
+}
+
+/** Wraps a drawing of many nodes, so that it is redone only for new data, not at each tick. */
+export function remembered(draw) {
+  const results = new WeakMap();
+  return (data, ...rest) => {
+    if (!results.has(data)) results.set(data, draw(data, ...rest));
+    return results.get(data);
+  };
+}
+
+export function patch(parent, ...children) {
+  const focused = document.activeElement;
+  const next = describe(children);
+  patchChildren(parent, drawn.get(parent) ?? [], next);
+  drawn.set(parent, next);
+  // Moving a row drops the focus inside it.
+  if (focused?.isConnected && focused !== document.activeElement) {
+    focused.focus({ preventScroll: true });
+  }
+}
+
+/** Names each child by its `key`, or else by its place among siblings of the same kind. */
+function identify(children) {
+  const seen = new Map();
+  return children.map(({ name, props }) => {
+    const kind = `${name} ${props.key ?? props.class?.split(" ", 1)[0] ?? ""}`;
+    seen.set(kind, (seen.get(kind) ?? 0) + 1);
+    return `${kind} ${seen.get(kind)}`;
+  });
+}
+
+function patchChildren(parent, before, after) {
+  const old = new Map(identify(before).map((id, index) => [id, before[index]]));
+  identify(after).forEach((id, index) => {
+    update(old.get(id) ?? create(parent, after[index]), after[index]);
+    old.delete(id);
+  });
+  for (const gone of old.values()) gone.node.remove();
+  let place = parent.firstChild;
+  for (const { node } of after) {
+    if (node === place) place = place.nextSibling;
+    else parent.insertBefore(node, place);
+  }
+}
+
+function create(parent, { name }) {
+  if (name === "#text") return { node: document.createTextNode(""), text: "" };
+  const node = document.createElementNS(name === "svg" ? SVG : parent.namespaceURI, name);
+  return { node, props: {}, children: [] };
+}
+
+function update(before, after) {
+  if (before === after) return;
+  const { node } = before;
+  after.node = node;
+  if (after.name === "#text") {
+    if (after.text === before.text) return;
+    // Appending, unlike replacing, leaves a selection in a growing log alone.
+    if (after.text.startsWith(before.text)) node.appendData(after.text.slice(before.text.length));
+    else node.data = after.text;
+    return;
+  }
+  for (const name in { ...before.props, ...after.props }) {
+    if (before.props[name] !== after.props[name]) set(node, name, after.props[name]);
+  }
+  patchChildren(node, before.children, after.children);
+}
+
+function set(node, name, value) {
+  if (name === "key") return;
+  if (name.startsWith("on")) node[name] = value ?? null;
+  else if (name.startsWith("--")) node.style.setProperty(name, value);
+  else if (name.startsWith("aria-") && value === false) node.setAttribute(name, "false");
+  else if (value === undefined || value === null || value === false) node.removeAttribute(name);
+  else node.setAttribute(name, value === true && !name.startsWith("aria-") ? "" : value);
+}

@@ -1,0 +1,70 @@
+// Hears of changes by a long poll, and keeps the agent's time, since the browser's may be off.
+
+import { request } from "./agent.js";
+import { address } from "./router.js";
+
+const SHORTEST_REST = 400;
+const REST_WHEN_LOST = 2000;
+const REST_WHEN_HIDDEN = 60_000;
+const LONGEST_QUIET = 20_000;
+
+let clockOffset = 0;
+let wake = new AbortController();
+
+export const connection = { lost: false };
+
+/** The agent's time, in milliseconds. */
+export function now() {
+  return Date.now() + clockOffset;
+}
+
+/** Ends the present poll or rest, so that the watch looks again at once. */
+export function lookAgain() {
+  wake.abort();
+}
+
+function rest(milliseconds) {
+  return new Promise((resolve) => {
+    wake.signal.onabort = resolve;
+    setTimeout(resolve, wake.signal.aborted ? 0 : milliseconds);
+  });
+}
+
+/** Calls `refresh` after each change, for as long as the page is open. */
+export async function watch(refresh, isLoggedIn) {
+  document.addEventListener("visibilitychange", lookAgain);
+  let version = null;
+  let refreshedAt = performance.now();
+  for (;;) {
+    wake = new AbortController();
+    if (!isLoggedIn()) {
+      await rest(REST_WHEN_HIDDEN);
+      continue;
+    }
+    try {
+      // A browser has six connections for all tabs, so a hidden tab must not hold one.
+      const after = document.hidden || connection.lost ? null : version;
+      const response = await request(address("/web/changes", { after }), { signal: wake.signal });
+      const answer = await response.json();
+      clockOffset = answer.now * 1000 - Date.now();
+      if (document.hidden) {
+        await rest(REST_WHEN_HIDDEN);
+        continue;
+      }
+      const began = performance.now();
+      if (answer.version !== after || began - refreshedAt > LONGEST_QUIET) {
+        version = answer.version;
+        connection.lost = false;
+        await refresh();
+        refreshedAt = performance.now();
+      }
+      // However busy the agent, an open page asks for a small share of its time.
+      await rest(Math.max(SHORTEST_REST, 5 * (performance.now() - began)));
+    } catch (error) {
+      if (wake.signal.aborted) continue;
+      connection.lost = error.status !== 401;
+      await refresh();
+      await rest(REST_WHEN_LOST);
+    }
+  }
+}

@@ -1,0 +1,34 @@
+// Short messages about what an action did. A refusal stays until it is dismissed.
+
+import { h, patch } from "./dom.js";
+
+const SHOWN_FOR = 7000;
+const MOST_SHOWN = 3;
+
+let notices = [];
+let lastKey = 0;
+
+export function notify(text, { link, refused = false } = {}) {
+  const notice = { key: ++lastKey, text, link, refused };
+  show([...notices, notice].slice(-MOST_SHOWN));
+  if (!refused) setTimeout(() => dismiss(notice), SHOWN_FOR);
+}
+
+function dismiss(notice) {
+  show(notices.filter((other) => other !== notice));
+}
+
+function show(shown) {
+  notices = shown;
+  patch(document.getElementById("notices"), notices.map(draw));
+}
+
+function draw(notice) {
+  const { key, text, link, refused } = notice;
+  return h(
+    "div.notice",
+    { key, class: refused && "refused" },
+    h("p", null, text, " ", link && h("a", { href: link.href }, link.text)),
+    h("button", { type: "button", "aria-label": "Dismiss", onclick: () => dismiss(notice) }, "×"),
+  );
+}

@@ -1,0 +1,56 @@
+// Every view has an address, and everything that a view was asked to show is in it.
+
+const listeners = [];
+
+/** A path with a query, leaving out empty values. */
+export function address(path, query = {}) {
+  const given = Object.entries(query).filter(([, value]) => value || value === 0);
+  return given.length ? `${path}?${new URLSearchParams(given)}` : path;
+}
+
+export function currentQuery() {
+  return Object.fromEntries(new URLSearchParams(location.search));
+}
+
+/** The present address with some of its query changed. */
+export function amended(changes) {
+  return address(location.pathname, { ...currentQuery(), ...changes });
+}
+
+/** `typed` is for an address that follows a form, which adds no step for the back button. */
+export function go(target, { typed = false } = {}) {
+  if (typed || target === location.pathname + location.search) {
+    history.replaceState(history.state, "", target);
+  } else {
+    history.replaceState({ scroll: scrollY }, "");
+    history.pushState(null, "", target);
+  }
+  for (const listener of listeners) listener({ typed });
+}
+
+/** The first route whose pattern, such as "/runs/:id", fits the present address. */
+export function match(routes) {
+  const path = location.pathname.replace(/(.)\/$/, "$1");
+  for (const [pattern, view] of Object.entries(routes)) {
+    const found = path.match(`^${pattern.replace(/:(\w+)/g, "(?<$1>[\\w.-]+)")}$`);
+    if (found) return { view, params: { ...found.groups } };
+  }
+  return null;
+}
+
+export function onNavigate(listener) {
+  listeners.push(listener);
+  addEventListener("popstate", listener);
+}
+
+export function interceptLinks() {
+  history.scrollRestoration = "manual";
+  addEventListener("pagehide", () => history.replaceState({ scroll: scrollY }, ""));
+  document.addEventListener("click", (event) => {
+    const target = event.target.closest("a[href^='/']")?.getAttribute("href");
+    const elsewhere = event.button || event.metaKey || event.ctrlKey || event.shiftKey;
+    if (!target || elsewhere || event.altKey) return;
+    event.preventDefault();
+    go(target);
+  });
+}

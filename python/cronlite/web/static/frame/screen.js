@@ -1,0 +1,122 @@
+// Loads the view that the address names, draws it inside the shell, and keeps it current.
+//
+// A view is `{ section, title(context, data), load(context), draw(data, context) }`, and may have
+// `follow(data, context)`. Its context holds the address's `params` and `query`, and `kept`, an
+// object that lasts until the path changes.
+
+import { problemPage, signedOutPage } from "../parts/problems.js";
+import { hasCredential, Refusal } from "./agent.js";
+import { patch } from "./dom.js";
+import { connection } from "./live.js";
+import { currentQuery, match } from "./router.js";
+import { shell } from "./shell.js";
+
+const NO_VIEW = {
+  title: () => "Not found",
+  load: () => Promise.reject(new Refusal(404, { detail: "No view has this address." })),
+};
+
+const NEAR_THE_END = 4;
+
+let routes = {};
+let wanted = null;
+let shown = null;
+let loads = 0;
+
+export const login = { problem: null };
+
+export function setRoutes(all) {
+  routes = all;
+}
+
+export function isLoggedIn() {
+  return hasCredential() && shown?.error?.status !== 401;
+}
+
+/** Shows the view for the present address. The last one stays until this one has its data. */
+export async function visit({ typed = false } = {}) {
+  const { view, params } = match(routes) ?? { view: NO_VIEW, params: {} };
+  const path = location.pathname;
+  const kept = path === wanted?.path ? wanted.context.kept : {};
+  const context = { params, query: currentQuery(), kept };
+  wanted = { view, path, context, typed, scroll: history.state?.scroll ?? 0 };
+  document.body.classList.add("loading");
+  await refresh();
+}
+
+export async function refresh() {
+  const target = wanted;
+  const load = ++loads;
+  const outcome = await fetchFor(target);
+  if (target !== wanted || load < shown?.load) return;
+  const previous = shown;
+  // While the agent is away, what it last said is more use than an error.
+  const keep = outcome.error?.status === 0 && previous?.context === target.context;
+  if (outcome.error?.status === 0) connection.lost = true;
+  shown = keep ? previous : { ...target, ...outcome, load };
+  redraw();
+  document.body.classList.remove("loading");
+  if (previous?.path !== target.path) arrive(previous === null);
+  else if (previous.context !== target.context && !target.typed) {
+    // A link or the back button changed the query, so the fields must follow it.
+    for (const form of document.forms) form.reset();
+    if (previous.context.query.cursor !== target.context.query.cursor) scrollTo(0, shown.scroll);
+  }
+}
+
+async function fetchFor({ view, context }) {
+  if (!hasCredential()) return { error: new Refusal(401, { detail: "Not logged in." }) };
+  try {
+    return { data: await view.load(context) };
+  } catch (error) {
+    if (!(error instanceof Refusal)) reportError(error);
+    return { error };
+  }
+}
+
+function arrive(first) {
+  scrollTo(0, shown.scroll);
+  const start = document.querySelector("[autofocus]") ?? (!first && document.querySelector("h1"));
+  if (start) start.focus({ preventScroll: true });
+  performance.mark("view shown");
+}
+
+export function redraw() {
+  if (!shown) return;
+  const { view, path, context, data, error } = shown;
+  const app = document.getElementById("app");
+  if (error?.status === 401) {
+    document.title = "Log in · cronlite";
+    patch(app, signedOutPage(login.problem));
+    return;
+  }
+  const title = error ? "Problem" : view.title(context, data);
+  document.title = `${title} · cronlite`;
+  const content = error ? problemPage(error) : view.draw(data, context);
+  const atEnd = keepEnds();
+  patch(app, shell(view.section, path, content));
+  atEnd();
+}
+
+/** Logs and grids open at their newest end, and stay there unless the reader has scrolled away. */
+function keepEnds() {
+  const all = () => [...document.querySelectorAll("[data-end]")];
+  const left = all().filter((box) =>
+    box.dataset.end === "bottom"
+      ? box.scrollHeight - box.clientHeight - box.scrollTop > NEAR_THE_END
+      : box.scrollWidth - box.clientWidth - box.scrollLeft > NEAR_THE_END,
+  );
+  return () => {
+    for (const box of all().filter((candidate) => !left.includes(candidate))) {
+      if (box.dataset.end === "bottom") box.scrollTop = box.scrollHeight;
+      else box.scrollLeft = box.scrollWidth;
+    }
+  };
+}
+
+/** Once a second: moves the clocks on, and lets a view fetch what no commit announces. */
+export async function tick() {
+  if (document.hidden || !shown?.data) return;
+  await shown.view.follow?.(shown.data, shown.context).catch(() => null);
+  redraw();
+}

@@ -1,0 +1,97 @@
+// The buttons that change something. Each acts on one click and says what came of it.
+
+import { post } from "../frame/agent.js";
+import { h } from "../frame/dom.js";
+import { notify } from "../frame/notices.js";
+import { go } from "../frame/router.js";
+import { redraw, refresh } from "../frame/screen.js";
+import { count, sentence, timeText } from "./format.js";
+import { icon } from "./icons.js";
+import { runAddress } from "./states.js";
+
+const underWay = new Set();
+
+/** `subject` completes the name for those who hear the button without seeing its row. */
+function button({ text, subject, iconName, primary }, path, body, done) {
+  const task = `${path} ${JSON.stringify(body)}`;
+  const onclick = async (event) => {
+    // The second half of a double click could land on whichever button took this one's place.
+    if (underWay.has(task) || event.detail > 1) return;
+    underWay.add(task);
+    redraw();
+    try {
+      done(await post(path, body));
+    } catch (error) {
+      notify(`${text}: ${sentence(error.message)}`, { refused: true });
+    }
+    await refresh();
+    underWay.delete(task);
+    redraw();
+  };
+  const props = {
+    type: "button",
+    class: primary && "primary",
+    "aria-label": subject && `${text} ${subject}`,
+    "aria-disabled": underWay.has(task),
+    onclick,
+  };
+  return h("button.button", props, icon(iconName), text);
+}
+
+function announceStart(run) {
+  const behind = run.behind.length ? `, with ${count(run.behind.length, "run")} behind it` : "";
+  const href = runAddress(run.id);
+  notify(`Started ${run.job} for ${timeText(run.logical_time)}${behind}.`, {
+    link: href !== location.pathname && { href, text: "Watch" },
+  });
+}
+
+export function rerunButton(run, { text = "Rerun", primary, downstream = false } = {}) {
+  const looks = { text, subject: text === "Rerun" && run.job, iconName: "rerun", primary };
+  return button(looks, `/runs/${run.id}/rerun`, { downstream }, announceStart);
+}
+
+/** Repairs the root of a `why`: a run that failed, or a slot that has no run to itself. */
+export function repairButton({ job, logical_time, run_id, state }) {
+  const text = `Rerun ${job}`;
+  if (state === "failed" || !logical_time)
+    return rerunButton({ id: run_id, job }, { text, primary: true });
+  const looks = { text, iconName: "rerun", primary: true };
+  return button(looks, `/jobs/${job}/rerun`, { at: logical_time }, announceStart);
+}
+
+export function triggerButton(job, { primary, downstream = false } = {}) {
+  const text = downstream ? "Trigger with downstream" : "Trigger";
+  const looks = { text, subject: job, iconName: "trigger", primary };
+  return button(looks, `/jobs/${job}/trigger`, { downstream }, announceStart);
+}
+
+export function cancelButton(run) {
+  const looks = { text: "Cancel", subject: run.job, iconName: "cancel" };
+  return button(looks, `/runs/${run.id}/cancel`, {}, () => notify(`Cancelling ${run.job}.`));
+}
+
+export function pauseButton({ name, paused }) {
+  const [text, iconName, verb] = paused
+    ? ["Resume", "trigger", "resume"]
+    : ["Pause", "pause", "pause"];
+  const done = () => notify(`${text}d ${name}.`);
+  return button({ text, subject: name, iconName }, `/jobs/${name}/${verb}`, {}, done);
+}
+
+/** For one run, or without an `id`, for all of the job's failures. */
+export function acknowledgeButton({ id, job }) {
+  const looks = { text: "Acknowledge", subject: job, iconName: "acknowledge" };
+  const path = id ? `/runs/${id}/ack` : `/jobs/${job}/ack`;
+  return button(looks, path, {}, () => notify(`Acknowledged ${job}.`));
+}
+
+export function startBackfillButton(job, request, total) {
+  const looks = { text: `Start ${count(total, "run")}`, iconName: "trigger", primary: true };
+  return button(looks, `/jobs/${job}/backfill`, request, ({ id }) => go(`/backfills/${id}`));
+}
+
+export function cancelBackfillButton({ id, job }) {
+  const looks = { text: "Cancel", subject: `the backfill of ${job}`, iconName: "cancel" };
+  return button(looks, `/backfills/${id}/cancel`, {}, () => notify("Cancelled the backfill."));
+}

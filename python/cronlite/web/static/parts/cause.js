@@ -1,0 +1,40 @@
+// The answer to "why": the chain down to the root cause, its last output, and the repair.
+
+import { h } from "../frame/dom.js";
+import { repairButton } from "./actions.js";
+import { command, withCode } from "./layout.js";
+import { look, mark, slotAddress } from "./states.js";
+import { plainOutput } from "./terminal.js";
+
+export function needsRepair(why) {
+  return !why.ok && why.repair && why.chain.length > 0;
+}
+
+function chain(steps) {
+  const step = (one) =>
+    h("li", null, mark(one.state), h("a.plain", { href: slotAddress(one.job, one) }, one.text));
+  return (
+    steps.length > 1 &&
+    h("ol.chain", { "aria-label": "From this run to the root cause" }, steps.map(step))
+  );
+}
+
+export function causeCard(why, { withOutput = true } = {}) {
+  const root = why.chain.at(-1);
+  const output = withOutput && why.output && plainOutput(why.output).trimEnd();
+  return h(
+    "section.card.cause",
+    { key: "cause", class: look(why.ok ? why.state : (root ?? why).state), "aria-label": "Cause" },
+    h("p.verdict", null, why.summary),
+    chain(why.chain),
+    why.notes.map((note) => h("p.quiet", null, withCode(note))),
+    output &&
+      h(
+        "pre.output",
+        { tabindex: 0, role: "group", "aria-label": "Last output", "data-end": "bottom" },
+        output,
+      ),
+    needsRepair(why) &&
+      h("div.buttons", null, root.logical_time && repairButton(root), command(why.repair)),
+  );
+}

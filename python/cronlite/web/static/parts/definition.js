@@ -1,0 +1,68 @@
+// A job's keys, under the names that a job file gives them.
+
+import { h } from "../frame/dom.js";
+import { address } from "../frame/router.js";
+import { duration, size } from "./format.js";
+import { facts } from "./layout.js";
+import { jobLink } from "./states.js";
+
+const DURATIONS = /^(timeout|deadline|jitter|catch_up_window|retry_(delay|max_delay|for))$/;
+const MOST_LINKS = 30;
+
+/** A command as a shell would need it typed. */
+export function commandText(command) {
+  const quoted = (word) =>
+    /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+  return Array.isArray(command) ? command.map(quoted).join(" ") : command;
+}
+
+function value(key, given) {
+  if (typeof given === "number" && DURATIONS.test(key)) return duration(given);
+  if (typeof given === "number" && key === "memory_max") return size(given);
+  if (key === "check") return h("code", null, commandText(given));
+  return typeof given === "object" ? h("code", null, JSON.stringify(given)) : String(given);
+}
+
+function links(entries) {
+  const link = (entry) => {
+    const { job = entry, ...terms } = typeof entry === "string" ? {} : entry;
+    return h(
+      "li",
+      null,
+      jobLink(job),
+      Object.entries(terms).map(([key, term]) => h("span.quiet", null, ` ${key} = ${term}`)),
+    );
+  };
+  const more = entries.length - MOST_LINKS;
+  return (
+    entries.length > 0 &&
+    h(
+      "ul",
+      null,
+      entries.slice(0, MOST_LINKS).map(link),
+      more > 0 && h("li.quiet", null, `and ${more} more`),
+    )
+  );
+}
+
+export function definition(job) {
+  // biome-ignore format: the keys that are shown elsewhere, or that are not part of a definition
+  const {
+    name, description, paused, expression, dialect, timezone, zone, command, depends_on, children,
+    tags, source, retry_strategy, max_retries, created_at, explanation, next_run, last_run,
+    last_success_at, problem, warnings, next_runs, changes, ...rest
+  } = job;
+  const explained = address("/explain", { expression, tz: zone, dialect });
+  const retries = [max_retries, retry_strategy].filter(Boolean).join(", ");
+  return facts([
+    ["command", h("code", null, commandText(command))],
+    ["expression", expression && h("a", { href: explained }, h("code", null, expression))],
+    ["timezone", zone],
+    ["depends_on", links(depends_on)],
+    ["needed by", links(children)],
+    ["retries", max_retries !== 0 && retries],
+    ...Object.entries(rest).map(([key, given]) => [key, given !== null && value(key, given)]),
+    ["tags", tags?.map((tag) => [h("a.tag", { href: address("/jobs", { tag }) }, tag), " "])],
+    ["defined in", source && h("code", null, source)],
+  ]);
+}

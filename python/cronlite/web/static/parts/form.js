@@ -1,0 +1,51 @@
+// Forms whose fields are the address's query: typing changes the address, which changes the view.
+
+import { h } from "../frame/dom.js";
+import { amended, go } from "../frame/router.js";
+
+const TYPING_PAUSE = 120;
+
+let timer = 0;
+
+export function queryForm(label, props, ...content) {
+  const follow = (form) => {
+    if (!form.isConnected) return;
+    const values = [...form.elements]
+      .filter(({ name }) => name)
+      .map(({ name, type, checked, value }) => [name, type === "checkbox" ? checked && 1 : value]);
+    go(amended({ cursor: null, ...Object.fromEntries(values) }), { typed: true });
+  };
+  const soon = (event) => {
+    event.preventDefault();
+    clearTimeout(timer);
+    timer = setTimeout(follow, TYPING_PAUSE, event.currentTarget);
+  };
+  return h("form", { "aria-label": label, oninput: soon, onsubmit: soon, ...props }, content);
+}
+
+export function field(label, name, value, { grows, ...props } = {}) {
+  const plain = { autocomplete: "off", autocapitalize: "off", spellcheck: "false" };
+  return h(
+    "label.field",
+    { class: grows && "grows" },
+    h("span", null, label),
+    h("input", { name, value: value ?? "", ...plain, ...props }),
+  );
+}
+
+/** `options` are `[value, text]`. */
+export function menu(label, name, chosen, options) {
+  const items = options.map(([value, text]) =>
+    h("option", { value, selected: value === (chosen ?? "") }, text),
+  );
+  return h("label.field", null, h("span", null, label), h("select", { name }, items));
+}
+
+export function tick(label, name, value, detail) {
+  return h(
+    "label.tick",
+    null,
+    h("input", { type: "checkbox", name, checked: Boolean(value) }),
+    h("span", null, label, h("span.detail", null, detail)),
+  );
+}

@@ -1,0 +1,31 @@
+import { h } from "../frame/dom.js";
+import { moveByArrows } from "../frame/keyboard.js";
+import { address } from "../frame/router.js";
+import { count, timeText } from "./format.js";
+import { badge, mark, stateName } from "./states.js";
+
+/** Pipelines with their latest verdicts, each leading to the grid at that logical time. */
+export function pipelineList(pipelines, { withJobs = false } = {}) {
+  const item = ({ name, size, jobs, state, recent }) => {
+    const verdict = ({ logical_time, state: then }) =>
+      mark(then, {
+        key: logical_time,
+        label: `${name}, ${timeText(logical_time)}: ${stateName(then)}`,
+        href: address(`/pipelines/${name}`, { at: logical_time }),
+      });
+    const members = withJobs ? `: ${jobs.join(", ")}${size > jobs.length ? ", …" : ""}` : "";
+    return h(
+      "li.pipeline",
+      { key: name },
+      h(
+        "div.grows",
+        null,
+        h("a.name", { href: `/pipelines/${name}` }, name),
+        h("span.detail.one-line", null, count(size, "job"), members),
+      ),
+      h("span.strip", null, recent.map(verdict)),
+      h("span.latest", null, state && badge(state)),
+    );
+  };
+  return h("ul.rows", { onkeydown: moveByArrows }, pipelines.map(item));
+}

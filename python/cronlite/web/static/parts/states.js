@@ -1,0 +1,101 @@
+// How states, jobs and runs are shown wherever they are mentioned.
+
+import { h } from "../frame/dom.js";
+import { address } from "../frame/router.js";
+import { count, duration, elapsed, moment, sentence, timeText } from "./format.js";
+
+export const RUN_STATES = [
+  "success",
+  "failed",
+  "blocked",
+  "running",
+  "retrying",
+  "waiting",
+  "missed",
+  "skipped",
+  "cancelled",
+];
+
+// Verdicts and troubles that are no state of a run: whose look they borrow, and their name.
+const BORROWED = {
+  pending: ["waiting", "Pending"],
+  overdue: ["late", "Past deadline"],
+  slow: ["late", "Slow"],
+  no_next_slot: ["missed", "No next slot"],
+  not_due: ["waiting", "Not due"],
+  not_recorded: ["waiting", "No record"],
+  before_job: ["skipped", "Before the job"],
+  ended: ["cancelled", "Ended"],
+  pruned: ["skipped", "Pruned"],
+  never_ran: ["waiting", "Never ran"],
+};
+
+export function look(state) {
+  return `is-${BORROWED[state]?.[0] ?? state}`;
+}
+
+export function stateName(state) {
+  return BORROWED[state]?.[1] ?? sentence(state);
+}
+
+export function isOpen({ state }) {
+  return state === "waiting" || state === "running" || state === "retrying";
+}
+
+export function badge(state, href) {
+  return h(href ? "a.badge" : "span.badge", { class: look(state), href }, stateName(state));
+}
+
+/** A state as a small square. With `href` it is a link, which arrow keys reach and Tab skips. */
+export function mark(state, { label = stateName(state), href, ...props } = {}) {
+  const kind = href ? { href, tabindex: -1 } : { role: "img" };
+  const all = { class: look(state), title: label, "aria-label": label, ...kind, ...props };
+  return h(href ? "a.mark" : "span.mark", all);
+}
+
+export function legend(states, ...more) {
+  const item = (state) => h("li", null, h("span.mark", { class: look(state) }), stateName(state));
+  return h("ul.legend", { "aria-label": "Legend" }, states.map(item), more);
+}
+
+export function runAddress(id) {
+  return `/runs/${id}`;
+}
+
+export function jobLink(name) {
+  return h("a.name", { href: `/jobs/${name}` }, name);
+}
+
+/** The job's name, leading to this run of it. */
+export function runLink(run) {
+  return h("a.name", { href: runAddress(run.id) }, run.job);
+}
+
+/** Where to learn about a slot, whether or not it has a record. */
+export function slotAddress(job, { run_id, logical_time }) {
+  return run_id ? runAddress(run_id) : address(`/jobs/${job}`, { at: logical_time });
+}
+
+export function describeRun({ job, logical_time, state, reason }) {
+  const what = `${job}, ${timeText(logical_time)}: ${stateName(state ?? "not_recorded")}`;
+  return reason ? `${what} (${reason})` : what;
+}
+
+export function slotsOf(run) {
+  return [moment(run.logical_time), run.slots > 1 && ` and ${count(run.slots - 1, "more slot")}`];
+}
+
+export function durationOf(run) {
+  return run.state === "running" && run.started_at
+    ? elapsed(run.started_at)
+    : duration(run.duration);
+}
+
+/** A bar of `[state, share]` parts. */
+export function meter(label, parts) {
+  const spans = parts.map(
+    ([state, share]) =>
+      share > 0 && h("span", { key: state, class: look(state), "--share": share }),
+  );
+  return h("div.meter", { role: "img", "aria-label": label }, spans);
+}

@@ -1,0 +1,49 @@
+import { get } from "../frame/agent.js";
+import { h } from "../frame/dom.js";
+import { backfillProgress } from "../parts/backfill-progress.js";
+import { moment, relative } from "../parts/format.js";
+import { empty, heading, pager, table } from "../parts/layout.js";
+import { badge } from "../parts/states.js";
+
+const COLUMNS = [
+  ["State", ({ state }) => badge(state), "tight"],
+  [
+    "Job",
+    ({ id, job, reason }) => [
+      h("a.name", { href: `/backfills/${id}` }, job),
+      reason && h("span.detail", null, reason),
+    ],
+  ],
+  ["Slots", ({ first, last }) => [moment(first), " to ", moment(last)], "roomy"],
+  ["Progress", backfillProgress],
+  [
+    "Started",
+    ({ created_at, actor }) => [relative(created_at), h("span.detail", null, actor)],
+    "right roomy",
+  ],
+];
+
+export default {
+  section: "Backfills",
+  title: () => "Backfills",
+  load: ({ query }) => get("/backfills", { cursor: query.cursor }),
+  draw({ backfills, next }, { query }) {
+    const paging = pager(query, next, { first: "Newest", more: "Older" });
+    const advice = [
+      "To run a range of past slots, open one of the ",
+      h("a", { href: "/jobs" }, "jobs"),
+      " and choose Backfill.",
+    ];
+    return [
+      heading("Backfills", { about: backfills.length > 0 && advice }),
+      h(
+        "div.card",
+        null,
+        backfills.length
+          ? table("Backfills", COLUMNS, backfills, ({ id }) => id)
+          : empty("No backfills yet", advice),
+        paging && h("footer", null, paging),
+      ),
+    ];
+  },
+};

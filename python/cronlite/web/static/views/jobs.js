@@ -1,0 +1,83 @@
+import { get } from "../frame/agent.js";
+import { h } from "../frame/dom.js";
+import { moveByArrows } from "../frame/keyboard.js";
+import { amended } from "../frame/router.js";
+import { pauseButton, triggerButton } from "../parts/actions.js";
+import { field, menu, queryForm } from "../parts/form.js";
+import { relative } from "../parts/format.js";
+import { empty, heading, pager, table } from "../parts/layout.js";
+import { orRefusal, refusalBanner } from "../parts/problems.js";
+import { badge, describeRun, jobLink, mark, runAddress } from "../parts/states.js";
+
+const PAUSED = [
+  ["", "All"],
+  ["false", "Active"],
+  ["true", "Paused"],
+];
+
+function name(job) {
+  const tag = (text) => [" ", h("a.tag", { href: amended({ tag: text, cursor: null }) }, text)];
+  return [jobLink(job.name), (job.tags ?? []).map(tag), h("span.detail", null, job.explanation)];
+}
+
+function recent(job) {
+  const square = (run) =>
+    mark(run.state, { key: run.id, label: describeRun(run), href: runAddress(run.id) });
+  return h("span.strip", null, job.recent.map(square));
+}
+
+const COLUMNS = [
+  ["Job", name],
+  ["Recent runs", recent, "right tight roomy"],
+  [
+    "Latest",
+    ({ last_run: run }) => (run ? badge(run.state, runAddress(run.id)) : badge("never_ran")),
+    "tight",
+  ],
+  ["Next", (job) => (job.paused ? badge("paused") : relative(job.next_run)), "right tight"],
+  [
+    "[Actions]",
+    (job) => h("div.buttons", null, pauseButton(job), triggerButton(job.name)),
+    "tight roomy",
+  ],
+];
+
+function list({ jobs, next, refusal }, query) {
+  if (refusal) return refusalBanner(refusal);
+  const paging = pager(query, next);
+  const nothing = Object.keys(query).length
+    ? empty("No job matches", "Shorten the search, or clear the filters.")
+    : empty(
+        "No jobs yet",
+        "Add one in a terminal.",
+        'cronlite add backup "0 2 * * *" "./backup.sh"',
+      );
+  return h(
+    "div.card",
+    { onkeydown: moveByArrows },
+    jobs.length ? table("Jobs", COLUMNS, jobs, (job) => job.name) : nothing,
+    paging && h("footer", null, paging),
+  );
+}
+
+export default {
+  section: "Jobs",
+  title: () => "Jobs",
+  load: ({ query: { text, tag, paused, cursor } }) =>
+    orRefusal(get("/jobs", { text, tag, paused, cursor, limit: 50, recent: "true" })),
+  draw: (page, { query }) => [
+    heading("Jobs"),
+    queryForm(
+      "Filter jobs",
+      { class: "fields" },
+      field("Search", "text", query.text, {
+        type: "search",
+        placeholder: "Name, description or command",
+        grows: true,
+      }),
+      field("Tag", "tag", query.tag),
+      menu("Show", "paused", query.paused, PAUSED),
+    ),
+    list(page, query),
+  ],
+};

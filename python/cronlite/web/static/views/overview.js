@@ -1,0 +1,185 @@
+// What needs attention, then what runs, then what is next: the order of `cronlite status`.
+
+import { get } from "../frame/agent.js";
+import { h } from "../frame/dom.js";
+import { address, amended } from "../frame/router.js";
+import { acknowledgeButton, cancelButton, rerunButton } from "../parts/actions.js";
+import { backfillProgress } from "../parts/backfill-progress.js";
+import {
+  count,
+  duration,
+  moment,
+  number,
+  relative,
+  secondsSince,
+  sentence,
+} from "../parts/format.js";
+import { banner, card, empty, heading, linkButton } from "../parts/layout.js";
+import { pipelineList } from "../parts/pipeline-list.js";
+import { badge, durationOf, jobLink, mark, meter, runAddress, runLink } from "../parts/states.js";
+
+const SHOWN = 8;
+const MOST_SHOWN = 1000;
+const PIPELINES_SHOWN = 6;
+
+function repairs({ kind, job, run, count: runs, repair }) {
+  if (kind === "slow") return cancelButton(run);
+  if (kind !== "failed" && kind !== "missed") return null;
+  const several = runs > 1 || run.slots > 1;
+  const failures = address("/runs", { job, state: kind });
+  return [
+    acknowledgeButton({ job }),
+    several && linkButton(`See all ${number(runs)}`, failures),
+    repair && run.slots === 1 && rerunButton(run, { primary: kind === "failed" }),
+  ];
+}
+
+function trouble(item) {
+  const { kind, job, run, summary } = item;
+  const href = run ? runAddress(run.id) : `/jobs/${job}`;
+  return h(
+    "li.trouble",
+    { key: `${job} ${kind}` },
+    h("span.kind", null, badge(kind)),
+    h(
+      "div.grows",
+      null,
+      h("a.name", { href }, job),
+      run && [" ", h("span.quiet.when", null, moment(run.logical_time))],
+      h("span.detail", null, sentence(summary)),
+    ),
+    h("div.buttons", null, repairs(item)),
+  );
+}
+
+function attentionCard({ attention, attention_total: total }) {
+  if (!total) return null;
+  const footer = total > attention.length && [
+    `${number(attention.length)} of ${number(total)}`,
+    attention.length < MOST_SHOWN &&
+      linkButton("Show more", amended({ limit: Math.min(MOST_SHOWN, attention.length * 5) })),
+  ];
+  return card("Needs attention", { footer }, h("ul.rows", null, attention.map(trouble)));
+}
+
+function running(run, usual) {
+  const share = usual && run.started_at && Math.min(1, secondsSince(run.started_at) / usual);
+  return h(
+    "li",
+    { key: run.id },
+    mark(run.state),
+    h("div.grows", null, runLink(run)),
+    h("span.quiet", null, durationOf(run), usual ? ` of about ${duration(usual)}` : ""),
+    share > 0 && h("span.roomy", null, meter("Share of its usual duration", [["running", share]])),
+  );
+}
+
+function waiting(run) {
+  return h(
+    "li",
+    { key: run.id },
+    mark(run.state),
+    h("div.grows", null, runLink(run), h("span.detail", null, sentence(run.reason ?? ""))),
+  );
+}
+
+function backfilling(backfill) {
+  return h(
+    "li",
+    { key: `backfill ${backfill.id}` },
+    mark("running"),
+    h(
+      "div.grows",
+      null,
+      h("a.name", { href: `/backfills/${backfill.id}` }, `Backfill of ${backfill.job}`),
+    ),
+    backfillProgress(backfill),
+  );
+}
+
+function nowCard(status) {
+  const items = [
+    ...status.running.map((run) => running(run, status.running_usual?.[run.job])),
+    ...status.backfills.map(backfilling),
+    ...status.waiting.map(waiting),
+  ];
+  const href = address("/runs", { state: "running,retrying,waiting" });
+  const totals = `${number(status.running_total)} running, ${number(status.waiting_total)} waiting`;
+  return card(
+    "Now",
+    { aside: items.length > 0 && h("a", { href }, totals) },
+    items.length ? h("ul.rows", null, items) : empty("Nothing is running"),
+  );
+}
+
+function nextCard({ upcoming }) {
+  const item = ({ job, time }) =>
+    h(
+      "li",
+      { key: `${job} ${time}` },
+      h("div.grows", null, jobLink(job)),
+      h("span.quiet.roomy", null, moment(time)),
+      h("span.soon", null, relative(time)),
+    );
+  return card(
+    "Next",
+    { aside: h("a", { href: "/upcoming" }, "The week ahead") },
+    upcoming.length
+      ? h("ul.rows", null, upcoming.slice(0, SHOWN).map(item))
+      : empty("Nothing is due", "No job has a coming slot. Resume one, or give one an expression."),
+  );
+}
+
+function about({ jobs, paused, now, zone }) {
+  return [
+    count(jobs, "job"),
+    paused > 0 && `, ${number(paused)} paused`,
+    " · ",
+    moment(now, { seconds: false }),
+    ` · ${zone}`,
+  ];
+}
+
+export default {
+  section: "Overview",
+  title: (_, { status }) =>
+    status.attention_total ? `(${status.attention_total}) Overview` : "Overview",
+
+  async load({ query }) {
+    const [status, { pipelines }] = await Promise.all([
+      get("/status", { limit: query.limit ?? SHOWN }),
+      get("/pipelines", { limit: PIPELINES_SHOWN }),
+    ]);
+    return { status, pipelines };
+  },
+
+  draw({ status, pipelines }) {
+    const top = [
+      heading(sentence(status.headline), {
+        beside: status.all_clear && status.jobs > 0 && mark("success"),
+        about: about(status),
+        actions: linkButton("Look back", "/past", "backfills"),
+      }),
+      status.problems.map(({ message }) => banner(sentence(message), { bad: true })),
+      attentionCard(status),
+    ];
+    if (!status.jobs) {
+      const first = 'cronlite add backup "0 2 * * *" "pg_dump mydb > backup.sql"';
+      const advice = "Add one in a terminal, or bring your crontab over with cronlite import.";
+      return [top, h("div.card", null, empty("No jobs yet", advice, first))];
+    }
+    const all = h("a", { href: "/pipelines" }, "All pipelines");
+    return [
+      top,
+      h(
+        "div.columns",
+        null,
+        h("div.stack", null, nowCard(status)),
+        h("div.stack", null, nextCard(status)),
+      ),
+      pipelines.length > 0 &&
+        card("Pipelines", { aside: all }, pipelineList(pipelines, { withJobs: true })),
+      status.notices.map((notice) => banner(sentence(notice))),
+    ];
+  },
+};

@@ -1,0 +1,78 @@
+// Attempts and waits over the whole host, or of one job, pipeline or tag.
+
+import { get } from "../frame/agent.js";
+import { h } from "../frame/dom.js";
+import { amended } from "../frame/router.js";
+import { field, queryForm } from "../parts/form.js";
+import { inZoneOf, moment } from "../parts/format.js";
+import { lanes, lanesLegend } from "../parts/lanes.js";
+import { card, choices, empty, heading, linkButton } from "../parts/layout.js";
+import { orRefusal, refusalBanner } from "../parts/problems.js";
+
+const WINDOWS = ["15m", "1h", "6h", "24h", "7d"];
+const MOST_RUNS = 600;
+
+/** The same length of time, just before or after the one shown. */
+function shifted({ since, until }, direction) {
+  const step = direction * (Date.parse(until) - Date.parse(since));
+  const move = (time) => inZoneOf(time, Date.parse(time) + step);
+  return amended({ since: move(since), until: move(until) });
+}
+
+function answer(timeline, query) {
+  if (timeline.refusal) return refusalBanner(timeline.refusal);
+  const aside = [
+    h(
+      "span",
+      null,
+      moment(timeline.since, { seconds: false }),
+      " to ",
+      moment(timeline.until, { seconds: false }),
+    ),
+    h(
+      "div.buttons",
+      null,
+      linkButton("Earlier", shifted(timeline, -1)),
+      query.until && linkButton("Later", shifted(timeline, 1)),
+    ),
+  ];
+  const cut =
+    timeline.truncated &&
+    `Only the newest ${MOST_RUNS} runs are drawn. Shorten the window, or name a pipeline or tag.`;
+  return card(
+    "Attempts and waits",
+    { aside, footer: timeline.rows.length > 0 && lanesLegend() },
+    cut && h("p.caveat", null, cut),
+    timeline.rows.length
+      ? lanes(timeline)
+      : empty("Nothing ran in this window", "Widen it, or clear the filters."),
+  );
+}
+
+export default {
+  section: "Timeline",
+  title: () => "Timeline",
+  load: ({ query: { since, until, pipeline, tag } }) =>
+    orRefusal(get("/timeline", { since, until, pipeline, tag, limit: MOST_RUNS })),
+  draw: (timeline, { query }) => [
+    heading("Timeline", {
+      actions: choices(
+        "Window",
+        WINDOWS.map((since) => [
+          since,
+          amended({ since, until: null }),
+          !query.until && since === (query.since ?? "6h"),
+        ]),
+      ),
+    }),
+    queryForm(
+      "Filter the timeline",
+      { class: "fields" },
+      field("Job, with its pipeline", "pipeline", query.pipeline, { type: "search", grows: true }),
+      field("Tag", "tag", query.tag),
+      field("Since", "since", query.since, { placeholder: "6h" }),
+      field("Until", "until", query.until, { placeholder: "now" }),
+    ),
+    answer(timeline, query),
+  ],
+};

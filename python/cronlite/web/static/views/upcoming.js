@@ -1,0 +1,101 @@
+// The week ahead: how full each hour is, where jobs pile up, and what a clock change will move.
+
+import { get } from "../frame/agent.js";
+import { h } from "../frame/dom.js";
+import { amended } from "../frame/router.js";
+import { field, queryForm } from "../parts/form.js";
+import { count, moment, number, relative, sentence } from "../parts/format.js";
+import { heatMap } from "../parts/heat-map.js";
+import { card, empty, heading } from "../parts/layout.js";
+import { jobLink } from "../parts/states.js";
+
+const SHOWN = 15;
+const SHOWN_OF_AN_HOUR = 200;
+
+function firingsCard({ firings, total }, hour) {
+  const item = ({ job, time }) =>
+    h(
+      "li",
+      { key: `${job} ${time}` },
+      h("div.grows", null, jobLink(job)),
+      h("span.quiet", null, moment(time)),
+      h("span.soon.roomy", null, relative(time)),
+    );
+  const options = {
+    key: "firings",
+    aside: hour && [moment(hour), h("a", { href: amended({ hour: null }) }, "Clear")],
+    footer: hour && total > firings.length && `The first ${firings.length} of ${number(total)}`,
+  };
+  return card(
+    hour ? "In the chosen hour" : "Next",
+    options,
+    firings.length
+      ? h("ul.rows", null, firings.map(item))
+      : empty("Nothing is due", "Only jobs with an expression, and not paused, appear here."),
+  );
+}
+
+function pileUpsCard({ pile_ups }) {
+  const item = ({ time, count: jobs, jobs: names, repeats }) =>
+    h(
+      "li",
+      null,
+      h(
+        "div.grows",
+        null,
+        h("strong", null, count(jobs, "job")),
+        " at ",
+        moment(time),
+        repeats > 1 && `, and ${count(repeats - 1, "more time")}`,
+        h("span.detail", null, names.join(", "), jobs > names.length && ", …"),
+      ),
+    );
+  return card(
+    "Pile-ups",
+    {
+      footer:
+        pile_ups.length > 0 && "To spread them out, give the jobs a jitter, or H as their minute.",
+    },
+    pile_ups.length ? h("ul.rows", null, pile_ups.map(item)) : empty("No minute is crowded"),
+  );
+}
+
+function clockChangesCard({ clock_changes: changes, clock_changes_total: total }) {
+  const item = ({ job, text }) =>
+    h("li", null, h("div.grows", null, jobLink(job), h("span.detail", null, sentence(text))));
+  const aside = total > changes.length && `${changes.length} of ${number(total)}`;
+  return (
+    changes.length > 0 && card("Clock changes", { aside }, h("ul.rows", null, changes.map(item)))
+  );
+}
+
+export default {
+  section: "Upcoming",
+  title: () => "Upcoming",
+
+  async load({ query: { tag, hour } }) {
+    const [week, chosen] = await Promise.all([
+      get("/upcoming", { within: "7d", tag, limit: SHOWN }),
+      hour && get("/upcoming", { since: hour, within: "1h", tag, limit: SHOWN_OF_AN_HOUR }),
+    ]);
+    return { week, chosen };
+  },
+
+  draw: ({ week, chosen }, { query }) => [
+    heading("The week ahead", {
+      about: `${count(week.total, "run")} in the next seven days. Choose an hour to see what starts in it.`,
+      actions: queryForm(
+        "Filter by tag",
+        { class: "fields" },
+        field("Tag", "tag", query.tag, { type: "search" }),
+      ),
+    }),
+    card("Runs that start in each hour", { aside: week.zone }, heatMap(week, query.hour)),
+    h(
+      "div.columns",
+      null,
+      firingsCard(chosen || week, query.hour),
+      h("div.stack", null, clockChangesCard(week), pileUpsCard(week)),
+    ),
+  ],
+};
