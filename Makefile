@@ -35,7 +35,7 @@ lint-python: build .venv/.lint
 	"$(BIN)/ruff" check
 	"$(BIN)/ruff" format --check
 	"$(BIN)/mypy"
-	"$(BIN)/lint-imports"
+	"$(BIN)/lint-imports" --no-logo
 
 lint-web:
 	$(BIOME) ci
