@@ -4,6 +4,8 @@ from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from cronlite import zones
 from cronlite.errors import ConflictError, InvalidError, NotFoundError, TooLargeError
 from cronlite.jobs.entry import Entry
@@ -21,6 +23,13 @@ class Revision(NamedTuple):
 
     entries: list[Entry]
     removed: list[str]
+
+
+class Owner(NamedTuple):
+    """The file that a job comes from, and whether that file has it paused."""
+
+    source: str | None = None
+    paused: bool = False
 
 
 def no_such_job(name: str, known: Iterable[str]) -> NotFoundError:
@@ -55,12 +64,12 @@ class Catalog:
         jobs: Iterable[Job],
         now: float,
         *,
-        sources: Mapping[str, str] | None = None,
+        owners: Mapping[str, Owner] | None = None,
         remove: Collection[str] = (),
     ) -> Revision:
         """What putting `jobs` in and taking `remove` out comes to. Changes nothing.
 
-        `sources` names the file that owns each job; other jobs keep the owner that they have.
+        `owners` names the file that owns each job; other jobs keep the owner that they have.
         """
         put = {job.name: job for job in jobs}
         removed = set(remove)
@@ -70,12 +79,21 @@ class Catalog:
         host_zone = zones.host_zone()
         settled: dict[str, Entry] = {}
         for job in _parents_first(affected):
-            upstream = [settled.get(dep.job) or self.entries[dep.job] for dep in job.upstreams]
+            upstream = [settled.get(dep.job) or self.entries[dep.job] for dep in job.depends_on]
             old = self.entries.get(job.name)
-            source = (sources or {}).get(job.name) or (old.source if old else None)
-            settled[job.name] = _settle(job, source, old, upstream, host_zone, now)
+            owner = (owners or {}).get(job.name) or (old and Owner(old.source, old.paused_in_file))
+            settled[job.name] = _settle(job, owner or Owner(), old, upstream, host_zone, now)
         changed = [entry for name, entry in settled.items() if entry != self.entries.get(name)]
         return Revision(changed, sorted(removed))
+
+    def rewound(self, now: float) -> Revision:
+        """After the clock went back: changes that now lie in the future hold from `now`."""
+        entries = [
+            replace(entry, timetable=timetable, created_at=min(entry.created_at, now))
+            for entry in self.entries.values()
+            if (timetable := entry.timetable.rewound(now)) is not entry.timetable
+        ]
+        return Revision(entries, [])
 
     def apply(self, revision: Revision) -> None:
         for name in revision.removed:
@@ -85,11 +103,11 @@ class Catalog:
             if old := self.entries.get(job.name):
                 self._unlink(old.job)
             self.entries[job.name] = entry
-            for dependency in job.upstreams:
+            for dependency in job.depends_on:
                 self._children.setdefault(dependency.job, {})[job.name] = dependency
 
     def _unlink(self, job: Job) -> None:
-        for dependency in job.upstreams:
+        for dependency in job.depends_on:
             siblings = self._children[dependency.job]
             del siblings[job.name]
             if not siblings:
@@ -117,13 +135,15 @@ class Catalog:
                     f"cannot remove {name!r}: {_some(staying)} on it; edit or remove them first"
                 )
         for job in put.values():
-            for dependency in job.upstreams:
+            for dependency in job.depends_on:
                 name = dependency.job
                 if name in put or (name in self.entries and name not in removed):
                     continue
                 match = nearest(name, [*put, *(self.entries.keys() - removed)])
                 hint = f"did you mean {match!r}?" if match else "add that job first"
-                raise InvalidError(f"job {job.name!r}: depends_on: no job is named {name!r}; {hint}")
+                raise InvalidError(
+                    f"job {job.name!r}: depends_on: no job is named {name!r}; {hint}"
+                )
 
 
 def _some(names: list[str]) -> str:
@@ -137,7 +157,7 @@ def _parents_first(jobs: Mapping[str, Job]) -> Iterator[Job]:
     unmet: dict[str, int] = {}
     children: dict[str, list[str]] = {}
     for name, job in jobs.items():
-        for dependency in job.upstreams:
+        for dependency in job.depends_on:
             if dependency.job in jobs:
                 unmet[name] = unmet.get(name, 0) + 1
                 children.setdefault(dependency.job, []).append(name)
@@ -160,13 +180,13 @@ def _cycle_among(stuck: Collection[str], jobs: Mapping[str, Job]) -> list[str]:
     name = next(iter(stuck))
     while name not in walked:
         walked[name] = len(walked)
-        name = next(dep.job for dep in jobs[name].upstreams if dep.job in stuck)
+        name = next(dep.job for dep in jobs[name].depends_on if dep.job in stuck)
     return [*list(walked)[walked[name] :], name]
 
 
 def _settle(
     job: Job,
-    source: str | None,
+    owner: Owner,
     old: Entry | None,
     upstream: list[Entry],
     host_zone: str,
@@ -185,7 +205,7 @@ def _settle(
         timing = own_timing(job, zone, created_at)
     timetable = old.timetable.changed(timing, now) if old else Timetable((Era(int(now), timing),))
     depth = 1 + max(entry.depth for entry in upstream) if upstream else 0
-    return Entry(job, source, created_at, timetable, zone, catch_up, depth)
+    return Entry(job, owner.source, created_at, timetable, zone, catch_up, depth, owner.paused)
 
 
 def _shared_timing(job: Job, zone: str, upstream: list[Entry]) -> Timing | None:

@@ -19,6 +19,8 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
     catch_up: str
     depth: int
     """The longest chain of upstreams above it, so that sorting by depth puts parents first."""
+    paused_in_file: bool = False
+    """What its file last said. A pause by hand holds until the file says something new."""
 
     @property
     def has_slots(self) -> bool:
@@ -27,7 +29,7 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
     @property
     def follows_runs(self) -> bool:
         """Whether it runs behind each run of its upstreams, for want of slots to share."""
-        return self.job.expression is None and bool(self.job.upstreams) and not self.has_slots
+        return self.job.expression is None and bool(self.job.depends_on) and not self.has_slots
 
     def local(self, time: float) -> datetime:
         return datetime.fromtimestamp(time, zones.tzinfo(self.zone))

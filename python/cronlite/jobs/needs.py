@@ -30,7 +30,5 @@ def dependent_range(
     if dependency.window == "latest":
         following = upstream.timetable.next_after(last)
         return first, now if following is None else min(following - 1, now)
-    covering = child.timetable.next_after(last - 1)
-    while covering is not None and covering <= now and child.timetable.holiday(covering):
-        covering = child.timetable.next_after(covering)
+    covering = child.timetable.next_working(last - 1)
     return first, now if covering is None else min(covering, now)

@@ -6,6 +6,8 @@ from typing import Any, Literal, Protocol
 import msgspec
 from msgspec import Struct, field
 
+from cronlite.jobs.catalog import Revision
+
 State = Literal[
     "waiting",
     "running",
@@ -71,6 +73,8 @@ class Notes(Struct, omit_defaults=True, gc=False):
     cancelled_by: str | None = None
     next_in_backlog: int | None = None
     cost_a_slot: bool = False
+    before: tuple[State, Cause | None, str | None, int] | None = None
+    """State, cause, reason and attention to go back to if its backfill is called off."""
 
 
 class Run(Struct, gc=False):
@@ -198,6 +202,7 @@ class Writes:
     """What the scheduler has decided and the store has not yet been told."""
 
     def __init__(self) -> None:
+        self.revisions: list[Revision] = []
         self.withdrawn: list[int] = []
         self.runs: dict[int, Run] = {}
         self.changes: list[tuple[int, float, State, Cause | None, str | None, str | None]] = []

@@ -48,6 +48,23 @@ class Timetable:
         past = tuple(era for era in self.eras if era.since < int(now))
         return Timetable((*past, Era(int(now), self.timing)))
 
+    def forget_schedules(self) -> None:
+        """Read zone rules and calendars afresh at the next use."""
+        self._schedules = [None] * len(self.eras)
+
+    def next_working(self, time: int) -> int | None:
+        """The first slot after `time` that no holiday drops."""
+        slot = self.next_after(time)
+        if slot is None or not self.holiday(slot):
+            return slot
+        index = self._era_at(slot)
+        timing = self.eras[index].timing
+        working = self._schedule(index, timing).next_timestamp(slot) if timing else None
+        following = self.eras[index + 1].since if index + 1 < len(self.eras) else None
+        if following is not None and (working is None or working > following):
+            return self.next_working(following)
+        return None if working is None else self.next_after(working - 1)
+
     def next_after(self, time: int) -> int | None:
         for schedule, first, last in self._spans(time + 1, _DUSK):
             slot = schedule.next_timestamp(first - 1)

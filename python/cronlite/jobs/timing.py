@@ -30,11 +30,11 @@ class Timing(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         return Schedule(
             self.expression,
             self.zone,
-            dialect=self.dialect,  # type: ignore[arg-type]
+            dialect=self.dialect,
             seed=self.seed,
             anchor=self.anchor,
             calendar=self.calendar,
-            on_holiday=self.on_holiday,  # type: ignore[arg-type]
+            on_holiday=self.on_holiday,
         )
 
 

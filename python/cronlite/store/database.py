@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from importlib.resources import files
 from urllib.parse import quote
 
@@ -13,6 +13,7 @@ from cronlite.errors import UnavailableError
 MEMORY = ":memory:"
 APPLICATION_ID = int.from_bytes(b"cron")
 SCHEMA_VERSION = 1
+_CHECKED_WHOLE_UP_TO = 64 * 1024 * 1024
 
 
 class UnusableStoreError(UnavailableError):
@@ -38,7 +39,8 @@ def open_writer(path: str) -> sqlite3.Connection:
         if not os.path.exists(path):
             os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
         # A read-only look first, as closing a writer would checkpoint into a damaged file.
-        open_reader(path).close()
+        with closing(open_reader(path)) as reader:
+            _check_pages(reader, path)
     connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA synchronous = FULL")
@@ -114,6 +116,18 @@ def _check_identity(connection: sqlite3.Connection, path: str) -> None:
             f"the database {path} is from a newer cronlite (format {version}; this one reads "
             f"up to {SCHEMA_VERSION}) and was left untouched; upgrade cronlite"
         )
+
+
+def _check_pages(connection: sqlite3.Connection, path: str) -> None:
+    # Reading all of a large store would delay every start; there, damage is found when it is met.
+    if os.path.getsize(path) > _CHECKED_WHOLE_UP_TO:
+        return
+    try:
+        finding = connection.execute("PRAGMA quick_check(1)").fetchone()[0]
+    except sqlite3.DatabaseError as error:
+        raise damaged(path, error) from error
+    if finding != "ok":
+        raise damaged(path, finding.splitlines()[-1])
 
 
 def _create_schema(connection: sqlite3.Connection) -> None:

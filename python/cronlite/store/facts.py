@@ -9,5 +9,5 @@ def read_fact(db: Connection, name: str, default: Any = None) -> Any:
     return default if row is None else row[0]
 
 
-def write_fact(db: Connection, name: str, value: float | str | None) -> None:
+def write_fact(db: Connection, name: str, value: float | str | bytes | None) -> None:
     db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, value))

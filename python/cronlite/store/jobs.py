@@ -14,21 +14,31 @@ from cronlite.jobs.timetable import Era, Timetable
 from cronlite.jobs.vocabulary import decode_job, encode_job
 
 ENTRY_COLUMNS = (
-    "jobs.definition, jobs.source, jobs.created_at, jobs.eras, jobs.zone, jobs.catch_up, jobs.depth"
+    "jobs.definition, jobs.source, jobs.created_at, jobs.eras, jobs.zone, jobs.catch_up, "
+    "jobs.depth, jobs.paused_in_file"
 )
-_PUT_JOB = """INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT))
+_PUT_JOB = """INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT), ?)
     ON CONFLICT (name) DO UPDATE SET
     depth = excluded.depth, paused = excluded.paused, source = excluded.source,
     zone = excluded.zone, catch_up = excluded.catch_up, definition = excluded.definition,
-    eras = excluded.eras"""
+    eras = excluded.eras, paused_in_file = excluded.paused_in_file"""
 _decode_eras = msgspec.json.Decoder(tuple[Era, ...]).decode
 
 
 def entry_from(row: Iterable[Any]) -> Entry:
     """The entry in a row of `ENTRY_COLUMNS`."""
-    definition, source, created_at, eras, zone, catch_up, depth = row
+    definition, source, created_at, eras, zone, catch_up, depth, paused_in_file = row
     timetable = Timetable(_decode_eras(eras))
-    return Entry(decode_job(definition), source, created_at, timetable, zone, catch_up, depth)
+    return Entry(
+        decode_job(definition),
+        source,
+        created_at,
+        timetable,
+        zone,
+        catch_up,
+        depth,
+        bool(paused_in_file),
+    )
 
 
 def read_entries(db: Connection, clauses: str = "", *parameters: object) -> list[Entry]:
@@ -58,7 +68,7 @@ def write_revision(db: Connection, revision: Revision) -> None:
     db.executemany("DELETE FROM tags WHERE job = ?", names)
     db.executemany(
         "INSERT INTO dependencies VALUES (?, ?)",
-        [(job.name, dependency.job) for job in jobs for dependency in job.upstreams],
+        [(job.name, dependency.job) for job in jobs for dependency in job.depends_on],
     )
     db.executemany(
         "INSERT OR IGNORE INTO tags VALUES (?, ?)",
@@ -79,11 +89,11 @@ def read_pools(db: Connection) -> dict[str, tuple[str, Pool]]:
     return {name: (source, msgspec.json.decode(pool, type=Pool)) for name, source, pool in rows}
 
 
-def write_pools(db: Connection, source: str, pools: Mapping[str, Pool]) -> None:
-    db.execute("DELETE FROM pools WHERE source = ?", (source,))
+def write_pools(db: Connection, pools: Mapping[str, tuple[str, Pool]]) -> None:
+    db.execute("DELETE FROM pools")
     db.executemany(
         "INSERT INTO pools VALUES (?, ?, CAST(? AS TEXT))",
-        [(name, source, encode(pool)) for name, pool in pools.items()],
+        [(name, source, encode(pool)) for name, (source, pool) in pools.items()],
     )
 
 
@@ -99,4 +109,5 @@ def _job_row(entry: Entry) -> tuple[Any, ...]:
         entry.created_at,
         encode_job(job),
         encode(entry.timetable.eras),
+        entry.paused_in_file,
     )

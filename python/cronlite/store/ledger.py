@@ -2,22 +2,26 @@
 
 from array import array
 from sqlite3 import Connection
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import astuple
 
 from cronlite.jobs.records import (
     Backfill,
+    Cause,
     Lane,
     PoolUse,
     Progress,
     Run,
     Snapshot,
+    State,
     Writes,
     encode,
 )
 from cronlite.store.facts import read_fact, write_fact
 from cronlite.store.history import StoredHistory
+from cronlite.store.jobs import write_revision
 from cronlite.store.rows import SELECT_BACKFILLS, SELECT_PROGRESS, run_row, select_runs, upsert
 
 _PUT_RUN = upsert(Run, "runs", ("id", "job", "logical_time", "manual", "created_at"))
@@ -37,18 +41,35 @@ _MAKE_UP_FOR = """UPDATE runs INDEXED BY runs_needing_attention SET attention = 
     WHERE attention = 1 AND job = ? AND logical_time <= ?"""
 
 
+class Event(NamedTuple):
+    """A change of state that is worth a line in the journal."""
+
+    job: str
+    run_id: int
+    attempt: int
+    logical_time: int
+    state: State
+    cause: Cause | None
+    reason: str | None
+
+
 class Ledger:
     """Holds the one writing connection. Nothing is durable, or visible, before `commit`."""
 
     def __init__(self, connection: Connection) -> None:
         self._db = connection
+        self._events: list[Event] = []
         self.writes = Writes()
+        self.alerts_written = 0
         self.history = StoredHistory(self.connection)
 
     def connection(self) -> Connection:
         """The connection, inside a transaction that holds all writes so far."""
         if not self._db.in_transaction:
             self._db.execute("BEGIN IMMEDIATE")
+        for revision in self.writes.revisions:
+            write_revision(self._db, revision)
+        self.writes.revisions.clear()
         self._write_runs()
         self._write_backfills()
         self._write_rest()
@@ -58,13 +79,16 @@ class Ledger:
     def has_changes(self) -> bool:
         return self._db.in_transaction or any(vars(self.writes).values())
 
-    def commit(self) -> None:
+    def commit(self) -> list[Event]:
         self.connection().commit()
+        events, self._events = self._events, []
+        return events
 
     def discard(self) -> None:
         """Forget all since the last commit."""
         for pending in vars(self.writes).values():
             pending.clear()
+        self._events.clear()
         self._db.rollback()
 
     def close(self) -> None:
@@ -108,9 +132,12 @@ class Ledger:
     def _write_runs(self) -> None:
         db, writes = self._db, self.writes
         if writes.withdrawn:
-            keep_ids_unique(db)
-            db.executemany("DELETE FROM runs WHERE id = ?", [(id,) for id in writes.withdrawn])
-            writes.withdrawn.clear()
+            self._withdraw()
+        self._events += [
+            Event(run.job, run.id, run.attempts, run.last_slot, state, cause, reason)
+            for run_id, _, state, cause, reason, _ in writes.changes
+            if state != "waiting" and (run := writes.runs[run_id])
+        ]
         if writes.runs:
             db.executemany(_PUT_RUN, map(run_row, writes.runs.values()))
             writes.runs.clear()
@@ -133,6 +160,16 @@ class Ledger:
         if writes.made_up_for:
             db.executemany(_MAKE_UP_FOR, writes.made_up_for)
             writes.made_up_for.clear()
+
+    def _withdraw(self) -> None:
+        writes, gone = self.writes, set(self.writes.withdrawn)
+        keep_ids_unique(self._db)
+        self._db.executemany("DELETE FROM runs WHERE id = ?", [(id,) for id in gone])
+        writes.changes[:] = [change for change in writes.changes if change[0] not in gone]
+        for run_id in gone:
+            writes.runs.pop(run_id, None)
+            writes.inputs.pop(run_id, None)
+        writes.withdrawn.clear()
 
     def _write_backfills(self) -> None:
         db, writes = self._db, self.writes
@@ -171,6 +208,7 @@ class Ledger:
             db.executemany(
                 "INSERT INTO alerts VALUES (NULL, ?, ?, ?, ?, ?, ?)", map(astuple, writes.alerts)
             )
+            self.alerts_written += len(writes.alerts)
             writes.alerts.clear()
 
 

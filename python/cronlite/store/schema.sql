@@ -9,7 +9,8 @@ CREATE TABLE jobs (
     catch_up    TEXT NOT NULL,
     created_at  REAL NOT NULL,
     definition  TEXT NOT NULL,  -- JSON, in the job vocabulary
-    eras        TEXT NOT NULL   -- JSON, every schedule that it has had
+    eras        TEXT NOT NULL,  -- JSON, every schedule that it has had
+    paused_in_file  INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX jobs_parents_first ON jobs (depth, name);
 CREATE INDEX jobs_paused ON jobs (depth, name) WHERE paused = 1;
@@ -127,6 +128,8 @@ CREATE TABLE attempts (
     tail          TEXT NOT NULL DEFAULT '',
     UNIQUE (run_id, number)
 ) STRICT;
+CREATE INDEX attempts_with_log ON attempts (failure IS NOT NULL, finished_at, log_bytes)
+    WHERE log_bytes > 0;
 
 -- Every change of a run's state; `actor` is set for what a person did.
 CREATE TABLE changes (

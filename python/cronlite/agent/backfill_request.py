@@ -1,0 +1,65 @@
+"""What a person asks of a backfill, and the preview of what it would run."""
+
+import heapq
+import math
+from itertools import islice, repeat
+from typing import Annotated
+
+import msgspec
+
+from cronlite.agent import views
+from cronlite.agent.launches import time_variables
+from cronlite.agent.times import parse_time
+from cronlite.errors import InvalidError
+from cronlite.jobs.catalog import Catalog
+from cronlite.scheduler.backfill_plan import BackfillPlan, Scope
+
+_PREVIEWED_RUNS = 1000
+_MOST_PARALLEL = 100_000
+
+
+class BackfillRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """Both ends are included, and a bare date means that whole day in the job's zone."""
+
+    from_: str = msgspec.field(name="from")
+    to: str
+    upstream: bool = False
+    downstream: bool = False
+    force: bool = False
+    keep_going: bool = False
+    dry_run: bool = False
+    parallel: Annotated[int, msgspec.Meta(ge=1, le=_MOST_PARALLEL)] = 1
+
+    def scope(self, zone: str, now: float) -> Scope:
+        if not 1 <= self.parallel <= _MOST_PARALLEL:
+            raise InvalidError(f"parallel must be from 1 to {_MOST_PARALLEL:,}")
+        first, last = parse_time(self.from_, zone, now)[0], parse_time(self.to, zone, now)[1]
+        return Scope(math.ceil(first), math.floor(last), self.upstream, self.downstream, self.force)
+
+
+def preview(job: str, plan: BackfillPlan, catalog: Catalog) -> views.BackfillPlan:
+    entries = [catalog.entries[name] for name in plan.slots]
+    in_order = heapq.merge(*(zip(each, repeat(n)) for n, each in enumerate(plan.slots.values())))
+    runs = []
+    for slot, index in islice(in_order, _PREVIEWED_RUNS):
+        seen = time_variables(entries[index], slot)
+        runs.append(
+            views.PlannedRun(
+                job=entries[index].job.name,
+                logical_time=seen["CRONLITE_LOGICAL_TIME"],
+                logical_date=seen["CRONLITE_LOGICAL_DATE"],
+                previous_date=seen["CRONLITE_PREVIOUS_DATE"] or None,
+            )
+        )
+    jobs = [
+        views.BackfillJob(
+            job=entry.job.name,
+            runs=len(slots),
+            first=entry.stamp(slots[0]),
+            last=entry.stamp(slots[-1]),
+        )
+        for entry, slots in zip(entries, plan.slots.values(), strict=True)
+    ]
+    return views.BackfillPlan(
+        job=job, total=plan.total, left_alone=plan.left_alone, jobs=jobs, runs=runs
+    )

@@ -1,0 +1,306 @@
+"""The agent's event loop: clocks, runners and people in; the core's steps; processes out."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import time
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import AsyncExitStack, closing, contextmanager, suppress
+from typing import Self
+
+from msgspec.structs import replace
+
+from cronlite.agent import systemd
+from cronlite.agent.configuration import read_configuration
+from cronlite.agent.core import Core
+from cronlite.agent.execution import Execution
+from cronlite.agent.host_zones import follow_zones, zone_folders
+from cronlite.agent.kernel import Alarm, FolderWatch
+from cronlite.agent.locks import give_way_requests, hold_store
+from cronlite.agent.reports import Reports
+from cronlite.agent.retention import Retention
+from cronlite.agent.service import Service
+from cronlite.agent.state import AgentState
+from cronlite.agent.views import Plan
+from cronlite.errors import CronliteError, UnavailableError
+from cronlite.jobs.settings import Settings, load_settings
+from cronlite.places import Places
+from cronlite.scheduler.lifecycle import Orders
+from cronlite.scheduler.scheduler import Role
+from cronlite.store.ledger import Event
+
+log = logging.getLogger("cronlite")
+
+_RESUME_EVERY = 2.0
+_IDLE_EXIT_AFTER = 3.0
+_ZONES_SETTLE_IN = 2.0
+_STUCK_AFTER = 30.0
+
+
+class Daemon:
+    """An agent, or with `fires_schedules` off just an owner for the runs that people ask for."""
+
+    def __init__(
+        self,
+        places: Places,
+        *,
+        workers: int | None = None,
+        fires_schedules: bool = True,
+        database: str | None = None,
+        embedded: bool = False,
+    ) -> None:
+        self.places = places
+        self.version = 0
+        self.keeps_awake: list[Callable[[], bool]] = []
+        """Asked before an owner exits for being idle."""
+        self._workers = workers
+        self._fires_schedules = fires_schedules
+        self._database = database
+        self._embedded = embedded
+        self._started_at = time.time()
+        self._stack = AsyncExitStack()
+        self._changed = asyncio.Event()
+        self._stopping = asyncio.Event()
+        self._failure: BaseException | None = None
+        self._begun = self._running = self._tick_queued = False
+        self._requests = 0
+        self._timers: dict[str, asyncio.TimerHandle] = {}
+        self._tasks: set[asyncio.Task[object]] = set()
+
+    async def __aenter__(self) -> Self:
+        self._loop = asyncio.get_running_loop()
+        settings = load_settings(self.places.settings)
+        if self._workers is not None:
+            settings = replace(settings, workers=Settings(workers=self._workers).workers)
+        role = Role.AGENT if self._fires_schedules else Role.OWNER
+        async with AsyncExitStack() as stack:
+            stack.enter_context(hold_store(self.places, as_agent=self._fires_schedules))
+            core = Core(self.places, settings, role, systemd.boot_id(), database=self._database)
+            self.core = stack.enter_context(closing(core))
+            self.service = Service(
+                core, Reports(core.snapshot, self.places, self._state, lambda: core.settings)
+            )
+            self._retention = Retention(core)
+            self._alarm = stack.enter_context(closing(Alarm(self._tick)))
+            self._execution = await stack.enter_async_context(
+                Execution(core, self._queue_tick, journal=not self._embedded)
+            )
+            core.on_commit.append(self._committed)
+            core.on_setback.append(self._set_back)
+            stack.push_async_callback(self._wind_down)
+            self._running = True
+            self._tick()
+            if self._failure:
+                raise self._failure
+            self._stack = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._stack.aclose()
+
+    @property
+    def settings(self) -> Settings:
+        return self.core.settings
+
+    async def run(self) -> None:
+        """Serve until `stop`, or until an owner is idle or displaced."""
+        if self._fires_schedules:
+            self._spawn(self._retention.run())
+            self._watch_zones()
+        else:
+            requests = self._stack.enter_context(give_way_requests(self.places))
+            self._loop.add_reader(requests, self.stop)
+            self._stack.callback(self._loop.remove_reader, requests)
+            self._exit_if_idle_for_long()
+        if not self._embedded:
+            gc.freeze()  # A collection that walked every job would show up as a late start.
+        if self._is_the_service:
+            systemd.notify_ready(self._summary())
+            self._ping_watchdog()
+        await self._stopping.wait()
+        if self._is_the_service:
+            systemd.notify_stopping()
+        if self._failure:
+            raise self._failure
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def handle_signals(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            self._loop.add_signal_handler(number, self.stop)
+        self._loop.add_signal_handler(signal.SIGHUP, lambda: self._spawn(self._reload_quietly()))
+
+    async def reload(self, actor: str) -> Plan:
+        """`Service.reload`, with the reading of files kept off the loop."""
+        return self.service.reload(actor, await asyncio.to_thread(read_configuration, self.places))
+
+    async def changed(self, version: int) -> None:
+        """Return once there has been a commit since `version`."""
+        while self.version == version:
+            await self._changed.wait()
+
+    @contextmanager
+    def busy(self) -> Iterator[None]:
+        self._requests += 1
+        try:
+            yield
+        finally:
+            self._requests -= 1
+            self._exit_if_idle_for_long()
+
+    def _queue_tick(self) -> None:
+        # All that arrives in one turn of the loop shares one commit.
+        if not self._tick_queued:
+            self._tick_queued = True
+            self._loop.call_soon(self._tick)
+
+    def _tick(self) -> None:
+        self._tick_queued = False
+        if not self._running:
+            return
+        try:
+            if not self._begun:
+                self._begin()
+            with self.core.step():
+                pass
+        except UnavailableError:
+            pass  # `_set_back` has arranged to try again.
+        except Exception as error:
+            self._fail(error)
+
+    def _begin(self) -> None:
+        if self._fires_schedules:
+            # No slot may fire before its job's file and zone have had their say.
+            with self.core.holding_back():
+                try:
+                    self.service.reload("the agent's start")
+                except UnavailableError:
+                    raise
+                except CronliteError as error:
+                    log.error("the stored jobs keep running, for %s", error)
+                self.core.begin_uptime()
+        self._begun = True
+
+    def _committed(self, _: Orders, events: list[Event]) -> None:
+        self._alarm.set(self.core.scheduler.next_wake())
+        if self.core.commits != self.version:
+            self.version = self.core.commits
+            self._changed.set()
+            self._changed = asyncio.Event()
+            self._retention.recorded(len(events), self._execution.take_log_bytes())
+            self._exit_if_idle_for_long()
+
+    def _set_back(self) -> None:
+        if self.core.damage:
+            self._fail(self.core.damage)
+        elif self.core.stalled:
+            self._alarm.set(None)
+            self._later("resume", _RESUME_EVERY, self._try_to_resume)
+            self._show_status()
+        else:
+            self._queue_tick()
+
+    def _try_to_resume(self) -> None:
+        if self.core.try_to_resume():
+            self._show_status()
+            self._tick()
+
+    def _ping_watchdog(self) -> None:
+        interval = systemd.watchdog_interval()
+        if interval is not None:
+            if not self._is_stuck():
+                systemd.ping_watchdog()
+            self._later("watchdog", interval, self._ping_watchdog)
+
+    def _is_stuck(self) -> bool:
+        """A blocked loop cannot ping at all; this finds one that turns but schedules nothing."""
+        core = self.core
+        last_step = core.scheduler.book.now
+        overdue = core.scheduler.book.agenda.earliest() or core.clock()
+        return not core.stalled and core.clock() - max(overdue, last_step) > _STUCK_AFTER
+
+    def _watch_zones(self) -> None:
+        def follow() -> None:
+            with suppress(UnavailableError):
+                follow_zones(self.core)
+
+        try:
+            watch = FolderWatch(
+                zone_folders(), lambda: self._later("zones", _ZONES_SETTLE_IN, follow)
+            )
+            self._stack.callback(watch.close)
+        except OSError as error:
+            log.warning("a change of time zone will need `cronlite reload`: inotify: %s", error)
+
+    async def _reload_quietly(self) -> None:
+        try:
+            await self.reload("SIGHUP")
+        except CronliteError as error:
+            log.error("the stored jobs keep running, for %s", error)
+
+    def _exit_if_idle_for_long(self) -> None:
+        def exit_if_idle() -> None:
+            if any(awake() for awake in self.keeps_awake):
+                self._exit_if_idle_for_long()
+            elif not self._requests and not self.core.scheduler.has_work:
+                self.stop()
+
+        if not self._fires_schedules:
+            self._later("idle", _IDLE_EXIT_AFTER, exit_if_idle)
+
+    def _later(self, name: str, delay: float, call: Callable[[], None]) -> None:
+        if earlier := self._timers.get(name):
+            earlier.cancel()
+        if self._running:
+            self._timers[name] = self._loop.call_later(delay, call)
+
+    def _spawn(self, work: Coroutine[object, object, object]) -> None:
+        def finished(task: asyncio.Task[object]) -> None:
+            self._tasks.discard(task)
+            if not task.cancelled() and (error := task.exception()):
+                log.error("background work failed", exc_info=error)
+
+        task = self._loop.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(finished)
+
+    def _fail(self, error: BaseException) -> None:
+        self._failure = self._failure or error
+        self._running = False
+        self.stop()
+
+    async def _wind_down(self) -> None:
+        self._running = False
+        for timer in self._timers.values():
+            timer.cancel()
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        with suppress(UnavailableError):
+            self.core.end_uptime()
+
+    def _state(self) -> AgentState:
+        stuck = ["the scheduler has stopped starting jobs"] if self._is_stuck() else []
+        problems = [self.core.stalled] if self.core.stalled else stuck
+        return AgentState(
+            os.getpid(),
+            self._started_at,
+            self.core.workers,
+            self._fires_schedules,
+            not problems,
+            problems,
+        )
+
+    @property
+    def _is_the_service(self) -> bool:
+        return self._fires_schedules and not self._embedded
+
+    def _show_status(self) -> None:
+        if self._is_the_service:
+            systemd.notify_status(self._summary())
+
+    def _summary(self) -> str:
+        return self.core.stalled or f"scheduling, with {self.core.workers} workers"

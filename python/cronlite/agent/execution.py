@@ -1,0 +1,104 @@
+"""Carrying out the scheduler's orders through the runners, and bringing their outcomes back."""
+
+from collections.abc import Callable
+from typing import Self
+
+from cronlite.agent.core import Core
+from cronlite.agent.journal import journal_available
+from cronlite.agent.launches import ending_of, launch_for
+from cronlite.agent.run_events import log_events
+from cronlite.runner.link import Runners
+from cronlite.runner.logs import log_size
+from cronlite.runner.messages import Key, Outcome
+from cronlite.scheduler.lifecycle import PROBE, Orders, Start
+from cronlite.scheduler.scheduler import Scheduler
+from cronlite.store.facts import read_fact, write_fact
+from cronlite.store.ledger import Event
+
+
+class Execution:
+    """An outcome is put to each step until one commits it; only then may its runner forget it."""
+
+    def __init__(self, core: Core, wake: Callable[[], None], *, journal: bool) -> None:
+        self._core = core
+        self._wake = wake
+        self._journal = journal and journal_available()
+        self._runners = Runners(
+            core.places.runners, core.workers, self._on_outcome, journal=self._journal
+        )
+        self._outcomes: list[Outcome] = []
+        self._put = 0
+        self._log_bytes = 0
+        self._boot_noted = False
+
+    async def __aenter__(self) -> Self:
+        core = self._core
+        with core.snapshot() as db:
+            self._boot_noted = read_fact(db, "boot_id") == core.boot_id
+        open_runs = core.scheduler.book.open.values()
+        running = [(run.id, run.attempts) for run in open_runs if run.state == "running"]
+        self._start_again(await self._runners.open(running, rebooted=not self._boot_noted))
+        core.before_step.append(self._put_outcomes)
+        core.on_commit.append(self._carry_out)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._runners.close()
+
+    def take_log_bytes(self) -> int:
+        """How much log has been recorded since the last call."""
+        written, self._log_bytes = self._log_bytes, 0
+        return written
+
+    def _start_again(self, unstarted: list[Key]) -> None:
+        """Start the attempts that an earlier agent recorded and then never handed to a runner."""
+        core, starts = self._core, []
+        for run_id, attempt in unstarted:
+            run = core.scheduler.book.open[run_id]
+            entry = core.catalog.entries.get(run.job)
+            if entry and not run.notes.cancelled_by:
+                starts.append(Start(entry, run, attempt))
+            else:
+                self._on_outcome(
+                    Outcome(
+                        run_id=run_id,
+                        attempt=attempt,
+                        finished_at=core.clock(),
+                        failure="lost",
+                        detail="called off before it started",
+                    )
+                )
+        self._start(starts)
+
+    def _on_outcome(self, outcome: Outcome) -> None:
+        if outcome.failure == "lost" and outcome.attempt != PROBE and not outcome.log_bytes:
+            outcome.log_bytes = log_size(self._core.places.log(*outcome.key))
+        self._outcomes.append(outcome)
+        self._wake()
+
+    def _put_outcomes(self, scheduler: Scheduler) -> None:
+        self._put = len(self._outcomes)
+        for outcome in self._outcomes:
+            scheduler.attempt_ended(ending_of(outcome), outcome.report)
+        if not self._boot_noted:
+            write_fact(self._core.connection(), "boot_id", self._core.boot_id)
+
+    def _carry_out(self, orders: Orders, events: list[Event]) -> None:
+        self._boot_noted = True
+        self._start(orders.starts)
+        for key in orders.kills:
+            self._runners.cancel(*key)
+        if self._put:
+            recorded = self._outcomes[: self._put]
+            del self._outcomes[: self._put]
+            self._put = 0
+            self._runners.recorded([each.key for each in recorded if each.attempt != PROBE])
+            self._log_bytes += sum(each.log_bytes for each in recorded)
+        log_events(events, self._core.catalog)
+
+    def _start(self, starts: list[Start]) -> None:
+        if starts:
+            places, log_max = self._core.places, self._core.settings.log_max
+            self._runners.start(
+                [launch_for(each, places, log_max, self._journal) for each in starts]
+            )

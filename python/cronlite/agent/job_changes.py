@@ -1,0 +1,178 @@
+"""Changing the set of jobs: who may, whether this host can run them, and what it comes to."""
+
+import os
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from cronlite.agent.core import Core
+from cronlite.agent.views import JobChange, Plan
+from cronlite.errors import ConflictError, InvalidError
+from cronlite.jobs.catalog import Owner, Revision
+from cronlite.jobs.entry import Entry
+from cronlite.jobs.host import check_on_host
+from cronlite.jobs.job import Job, Pool
+from cronlite.jobs.job_file import JobSet
+from cronlite.jobs.kinds import Fault
+from cronlite.jobs.settings import Settings
+from cronlite.jobs.spelling import nearest
+from cronlite.jobs.table import refusal
+from cronlite.runner.limits import memory_limit_problem
+from cronlite.scheduler.slots import TIMETABLE_ERRORS
+from cronlite.store.jobs import log_job_changes, write_pools
+
+FilePools = dict[str, tuple[str, Pool]]
+
+
+class JobChanges:
+    """Call within a step. Every check comes before the first change."""
+
+    def __init__(self, core: Core, actor: str, settings: Settings | None = None) -> None:
+        self._core = core
+        self._actor = actor
+        self._settings = settings or core.settings
+        self._now = core.scheduler.book.now
+
+    def put(self, jobs: list[Job], *, remove: Collection[str] = (), dry_run: bool = False) -> Plan:
+        catalog = self._core.catalog
+        self._check(jobs, self._core.file_pools)
+        return self._carry_out(catalog.plan(jobs, self._now, remove=remove), len(jobs), dry_run)
+
+    def match(
+        self, wanted: JobSet, source: str, ours: Callable[[str], bool], *, dry_run: bool = False
+    ) -> Plan:
+        """Make the jobs and pools of the files that are `ours` match `wanted`."""
+        core, entries = self._core, self._core.catalog.entries
+        owners = {job.name: Owner(wanted.sources[job.name], job.paused) for job in wanted.jobs}
+        jobs = []
+        for job in wanted.jobs:
+            if old := entries.get(job.name):
+                if old.source and not ours(old.source):
+                    require_unowned(old, "take over")
+                if old.source and job.paused == old.paused_in_file != old.job.paused:
+                    job = replace(job, paused=old.job.paused)
+                if old.job == job and Owner(old.source, old.paused_in_file) == owners[job.name]:
+                    continue
+            jobs.append(job)
+        gone = {n for n, e in entries.items() if e.source and n not in owners and ours(e.source)}
+        pools = self._merge_pools(wanted.pools, source, ours, gone | owners.keys())
+        self._check(wanted.jobs, pools)
+        revision = core.catalog.plan(jobs, self._now, owners=owners, remove=gone)
+        plan = self._carry_out(revision, len(wanted.jobs), dry_run)
+        if not dry_run and pools != core.file_pools:
+            write_pools(core.connection(), pools)
+            core.file_pools = pools
+            core.configure()
+        return plan
+
+    def _merge_pools(
+        self,
+        wanted: Mapping[str, Pool],
+        source: str,
+        ours: Callable[[str], bool],
+        replaced_jobs: Collection[str],
+    ) -> FilePools:
+        core, settings = self._core, self._settings
+        pools = {name: held for name, held in core.file_pools.items() if not ours(held[0])}
+        for name, pool in wanted.items():
+            owner, other = pools.get(name) or (core.places.settings, settings.pools.get(name))
+            if other not in (None, pool) and os.path.exists(owner):
+                raise ConflictError(f"pool {name!r} is already defined otherwise, in {owner}")
+            if other != pool:
+                pools[name] = source, pool
+        dropped = {*core.file_pools, *core.settings.pools} - {*pools, *settings.pools}
+        for name, entry in core.catalog.entries.items() if dropped else ():
+            if entry.job.pool in dropped and name not in replaced_jobs:
+                raise ConflictError(f"cannot drop pool {entry.job.pool!r}: job {name!r} uses it")
+        return pools
+
+    def _check(self, jobs: list[Job], file_pools: FilePools) -> None:
+        entries = self._core.catalog.entries
+        pools = {*file_pools, *self._settings.pools}
+        memory_checked = False
+        for job in jobs:
+            old = entries.get(job.name)
+            if old and old.job.paused != job.paused and replace(old.job, paused=job.paused) == job:
+                continue  # Whatever else is wrong, a job can be paused.
+            self._check_names(job, pools)
+            if old and old.job == job:
+                continue
+            check_on_host(job)
+            if job.memory_max and not memory_checked:
+                if problem := memory_limit_problem():
+                    raise InvalidError(
+                        f"job {job.name!r}: memory_max cannot be enforced: {problem}"
+                    )
+                memory_checked = True
+
+    def _check_names(self, job: Job, pools: set[str]) -> None:
+        if job.pool and job.pool not in pools:
+            match = nearest(job.pool, pools)
+            hint = f"define [pools.{job.pool}] in a job file or in {self._core.places.settings}"
+            raise InvalidError(
+                f"job {job.name!r}: pool: no pool is named {job.pool!r}; "
+                + (f"did you mean {match!r}?" if match else hint)
+            )
+        try:
+            self._settings.check_targets(job.notify)
+        except Fault as fault:
+            raise refusal(f"job {job.name!r}", fault) from None
+
+    def _carry_out(self, revision: Revision, offered: int, dry_run: bool) -> Plan:
+        core, entries = self._core, self._core.catalog.entries
+        pairs: list[tuple[Entry | None, Entry | None]] = [
+            *((entries.get(entry.job.name), entry) for entry in revision.entries),
+            *((entries[name], None) for name in revision.removed),
+        ]
+        changes = [change for old, new in pairs if (change := self._describe(old, new))]
+        if not dry_run and pairs:
+            core.scheduler.revise(revision)
+            actions = [action for change in changes for action in _actions(change, entries)]
+            log_job_changes(core.connection(), actions, self._now, self._actor)
+        touched = sum(change["action"] == "add" or bool(change["keys"]) for change in changes)
+        return Plan(changes=changes, unchanged=offered - touched, dry_run=dry_run)
+
+    def _describe(self, old: Entry | None, new: Entry | None) -> JobChange | None:
+        keys: list[str] = []
+        if old and new:
+            fields = Job.__struct_fields__ if old.job != new.job else ()
+            keys = [key for key in fields if getattr(old.job, key) != getattr(new.job, key)]
+            if not keys and old.timetable is new.timetable:
+                return None
+        either = new or old
+        assert either is not None
+        return JobChange(
+            job=either.job.name,
+            action="change" if old and new else "add" if new else "remove",
+            keys=keys,
+            next_run=self._next_run(new),
+            previous_next_run=self._next_run(old),
+        )
+
+    def _next_run(self, entry: Entry | None) -> str | None:
+        with suppress(*TIMETABLE_ERRORS):
+            if entry and not entry.job.paused:
+                slot = entry.timetable.next_working(int(self._now))
+                return None if slot is None else entry.stamp(slot)
+        return None
+
+
+def require_unowned(entry: Entry, verb: str) -> None:
+    """A job whose file is gone has no owner left to defer to."""
+    if entry.source and os.path.exists(entry.source):
+        raise ConflictError(
+            f"cannot {verb} job {entry.job.name!r}: it belongs to {entry.source}; change it there, "
+            "then `cronlite apply` that file, or `cronlite reload` if it is in jobs.d"
+        )
+
+
+def _actions(change: JobChange, entries: Mapping[str, Entry]) -> list[tuple[str, str]]:
+    name, keys = change["job"], change["keys"]
+    if change["action"] == "remove":
+        return [(name, "removed")]
+    actions = ["added"] if change["action"] == "add" else ["edited"] if keys != ["paused"] else []
+    paused = entries[name].job.paused
+    if "paused" in keys or (change["action"] == "add" and paused):
+        actions.append("paused" if paused else "resumed")
+    return [(name, action) for action in actions]

@@ -1,0 +1,88 @@
+"""Who may write the store. The locks are the kernel's, so a dead holder's are free at once."""
+
+import fcntl
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from cronlite.errors import ConflictError, UnavailableError
+from cronlite.places import Places
+
+_RETRY_EVERY = 0.01
+_MOMENT = 0.2
+_HANDOVER = 60
+
+
+class StoreBusyError(UnavailableError):
+    """Someone else holds the store, most likely an agent that will answer on the socket."""
+
+
+@contextmanager
+def hold_store(places: Places, *, as_agent: bool) -> Iterator[None]:
+    """Be the store's one writer. An agent refuses a second agent, and displaces all others."""
+    with ExitStack() as stack:
+        try:
+            os.makedirs(places.state_dir, 0o700, exist_ok=True)
+            agent_lock, store_lock = (
+                _open(stack, f"{places.state_dir}/{name}.lock") for name in ("agent", "store")
+            )
+        except OSError as error:
+            raise UnavailableError(
+                f"cannot keep state in {places.state_dir}: {error.strerror}"
+            ) from error
+        if not as_agent:
+            locked = _lock(store_lock, _MOMENT)
+        elif _lock(agent_lock, _MOMENT):
+            locked = _lock(store_lock, _HANDOVER, lambda: _ask_to_give_way(places))
+        else:
+            raise ConflictError(
+                f"an agent is already running on {places.state_dir}; see `cronlite status`"
+            )
+        if not locked:
+            raise StoreBusyError(f"another process holds the store in {places.state_dir}")
+        yield
+
+
+@contextmanager
+def give_way_requests(places: Places) -> Iterator[int]:
+    """A descriptor that becomes readable when an agent wants the store."""
+    with suppress(FileExistsError):
+        os.mkfifo(_fifo(places), 0o600)
+    # Opened for writing too, so that it never reads as ended.
+    descriptor = os.open(_fifo(places), os.O_RDWR | os.O_NONBLOCK)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _ask_to_give_way(places: Places) -> None:
+    with suppress(OSError):  # Nobody listens: the holder is a command that ends by itself.
+        descriptor = os.open(_fifo(places), os.O_WRONLY | os.O_NONBLOCK)
+        try:
+            os.write(descriptor, b"!")
+        finally:
+            os.close(descriptor)
+
+
+def _fifo(places: Places) -> str:
+    return f"{places.state_dir}/give-way"
+
+
+def _open(stack: ExitStack, path: str) -> int:
+    descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
+    stack.callback(os.close, descriptor)
+    return descriptor
+
+
+def _lock(descriptor: int, patience: float, meanwhile: Callable[[], None] = lambda: None) -> bool:
+    deadline = time.monotonic() + patience
+    while True:
+        with suppress(BlockingIOError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        if time.monotonic() >= deadline:
+            return False
+        meanwhile()
+        time.sleep(_RETRY_EVERY)

@@ -1,0 +1,142 @@
+"""Pruning history and logs, in steps so small and so placed that no start waits for one."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from cronlite.agent.core import Core
+from cronlite.errors import UnavailableError
+from cronlite.runner.logs import remove_log
+from cronlite.store import pruning
+from cronlite.store.database import MEMORY
+from cronlite.store.facts import read_fact, write_fact
+
+log = logging.getLogger("cronlite")
+T = TypeVar("T")
+
+_DAY = 86_400
+_LARGE_STEP = 3600
+_LARGE_ABSENCE = 30 * _DAY
+_FOUND_AT_ONCE = 5000
+_DELETED_AT_ONCE = 100
+_CLEARANCE = 0.03
+_SWEEP_AT_MOST_EVERY = 1.0
+
+
+class Retention:
+    """Sweeps when enough has been recorded since the last sweep, so an idle agent stays asleep."""
+
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._wanted = asyncio.Event()
+        self._wanted.set()
+        self._swept_at = time.monotonic()
+        self._runs = self._log_bytes = 0
+        self._offset = _clock_offset()
+        last_seen = core.scheduler.book.now
+        # Across a restart a long absence and a wrong clock look alike.
+        away = core.clock() - last_seen
+        self._stepped = bool(last_seen) and not -_LARGE_STEP < away < _LARGE_ABSENCE
+
+    def recorded(self, runs: int, log_bytes: int) -> None:
+        settings = self._core.settings
+        self._runs += runs
+        self._log_bytes += log_bytes
+        if (
+            self._runs > min(settings.keep_runs // 10, 10_000)
+            or self._log_bytes > settings.logs_total // 20
+            or time.monotonic() - self._swept_at > min(settings.keep_for / 2, 600)
+        ):
+            self._wanted.set()
+
+    async def run(self) -> None:
+        while await self._wanted.wait():
+            await asyncio.sleep(_SWEEP_AT_MOST_EVERY)
+            self._wanted.clear()
+            self._swept_at, self._runs, self._log_bytes = time.monotonic(), 0, 0
+            try:
+                await self.sweep()
+            except (UnavailableError, OSError) as error:
+                log.warning("pruning is put off: %s", error)
+
+    async def sweep(self) -> None:
+        await self._prune_logs()
+        settings = self._core.settings
+        ended_since = 0 if await self._is_resting() else self._core.clock() - settings.keep_for
+        keep = pruning.Keep(settings.keep_newest, settings.keep_runs, ended_since)
+        for job in await self._read(pruning.jobs_with_more_runs_than, keep.newest):
+            while await self._prune_runs(job, keep):
+                pass
+
+    async def _is_resting(self) -> bool:
+        """After a large step of the clock, ages mean nothing until someone could have noticed."""
+        offset, now = _clock_offset(), self._core.clock()
+        self._stepped |= abs(offset - self._offset) > _LARGE_STEP
+        self._offset = offset
+        if self._stepped:
+            with self._core.transaction() as db:
+                write_fact(db, "clock_stepped_at", now)
+            self._stepped = False
+        return bool(now < await self._read(read_fact, "clock_stepped_at", 0) + _DAY)
+
+    async def _prune_runs(self, job: str, keep: pruning.Keep) -> bool:
+        """Delete a batch of a job's runs. Says whether there may be more."""
+        core = self._core
+        found = await self._read(pruning.doomed_runs, job, keep, _FOUND_AT_ONCE)
+        for start in range(0, len(found), _DELETED_AT_ONCE):
+            await self._clearance()
+            with core.step() as scheduler:
+                needed = scheduler.oldest_needed(job)
+                batch = [
+                    run
+                    for run in found[start : start + _DELETED_AT_ONCE]
+                    if needed is None or run.logical_time < needed
+                ]
+                deleted = pruning.delete_runs(core.connection(), job, batch)
+            if not deleted:
+                return False
+            attempts = [(run.id, number + 1) for run in deleted for number in range(run.attempts)]
+            await asyncio.to_thread(self._remove_logs, attempts)
+        return len(found) == _FOUND_AT_ONCE
+
+    async def _prune_logs(self) -> None:
+        excess = await self._read(pruning.logs_size) - self._core.settings.logs_total
+        while excess > 0 and (
+            oldest := await self._read(pruning.logs_to_go_first, _DELETED_AT_ONCE)
+        ):
+            attempts = []
+            for run_id, number, size in oldest:
+                if excess > 0:
+                    attempts.append((run_id, number))
+                    excess -= size
+            await asyncio.to_thread(self._remove_logs, attempts)
+            await self._clearance()
+            with self._core.transaction() as db:
+                pruning.forget_logs(db, attempts)
+
+    def _remove_logs(self, attempts: list[tuple[int, int]]) -> None:
+        for run_id, number in attempts:
+            remove_log(self._core.places.log(run_id, number))
+
+    async def _clearance(self) -> None:
+        """Let what is about to fall due go first, but not for ever."""
+        for _ in range(10):
+            wake = self._core.scheduler.next_wake()
+            if wake is None or wake > self._core.clock() + _CLEARANCE:
+                return
+            await asyncio.sleep(_CLEARANCE)
+
+    async def _read(self, query: Callable[..., T], *arguments: object) -> T:
+        def in_a_snapshot() -> T:
+            with self._core.snapshot() as db:
+                return query(db, *arguments)
+
+        if self._core.database == MEMORY:
+            return in_a_snapshot()
+        return await asyncio.to_thread(in_a_snapshot)
+
+
+def _clock_offset() -> float:
+    return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)

@@ -1,0 +1,259 @@
+"""Everything that people can have done, for every face. Each command is durable when it returns."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from cronlite.agent.backfill_request import BackfillRequest, preview
+from cronlite.agent.configuration import Configuration, read_configuration
+from cronlite.agent.core import Core
+from cronlite.agent.host_zones import follow_calendars, follow_zones
+from cronlite.agent.job_changes import JobChanges, require_unowned
+from cronlite.agent.reports import Reports
+from cronlite.agent.times import parse_time
+from cronlite.agent.views import BackfillPlan, BackfillView, JobView, Plan, RunView, Started
+from cronlite.errors import ConflictError, InvalidError, UnavailableError
+from cronlite.jobs.entry import Entry
+from cronlite.jobs.job import Job, Pool
+from cronlite.jobs.job_file import JobSet
+from cronlite.jobs.records import Run
+from cronlite.jobs.vocabulary import edit_job
+from cronlite.scheduler.backfill_plan import plan_backfill
+from cronlite.scheduler.scheduler import Role
+from cronlite.store.attention import needing_attention
+from cronlite.store.facts import read_fact, write_fact
+
+__all__ = ["BackfillRequest", "Service"]
+
+
+class Service:
+    """For the thread that owns the core. `actor` is who asked, for the record."""
+
+    def __init__(self, core: Core, reports: Reports) -> None:
+        self._core = core
+        self.reports = reports
+
+    def add_job(self, job: Job, actor: str) -> JobView:
+        with self._core.step():
+            if job.name in self._core.catalog.entries:
+                raise _taken(job.name)
+            JobChanges(self._core, actor).put([job])
+        return self.reports.job(job.name)
+
+    def add_jobs(self, jobs: list[Job], actor: str, *, dry_run: bool = False) -> Plan:
+        """Add all or none. A job that is there already, paused or not, is no change."""
+        with self._core.step():
+            _require_distinct(jobs)
+            entries, fresh = self._core.catalog.entries, []
+            for job in jobs:
+                old = entries.get(job.name)
+                if old is None:
+                    fresh.append(job)
+                elif replace(job, paused=old.job.paused) != old.job:
+                    raise _taken(job.name)
+            plan = JobChanges(self._core, actor).put(fresh, dry_run=dry_run)
+        plan["unchanged"] = len(jobs) - len(fresh)
+        return plan
+
+    def edit_job(self, name: str, changes: Mapping[str, Any], actor: str) -> JobView:
+        with self._core.step():
+            entry = self._core.catalog[name]
+            if changes.keys() - {"paused"}:
+                require_unowned(entry, "edit")
+            JobChanges(self._core, actor).put([edit_job(entry.job, changes)])
+        return self.reports.job(name)
+
+    def remove_job(self, name: str, actor: str) -> None:
+        with self._core.step():
+            require_unowned(self._core.catalog[name], "remove")
+            JobChanges(self._core, actor).put([], remove=[name])
+
+    def pause(self, names: Sequence[str], actor: str) -> None:
+        self._set_paused(names, actor, paused=True)
+
+    def resume(self, names: Sequence[str], actor: str) -> None:
+        self._set_paused(names, actor, paused=False)
+
+    def apply(
+        self,
+        source: str,
+        jobs: list[Job],
+        pools: dict[str, Pool],
+        actor: str,
+        *,
+        dry_run: bool = False,
+    ) -> Plan:
+        """Make the jobs and pools that came from the file `source` match these."""
+        wanted = JobSet(jobs, pools, dict.fromkeys((job.name for job in jobs), source))
+        with self._core.step():
+            _require_distinct(jobs)
+            changes = JobChanges(self._core, actor)
+            return changes.match(wanted, source, lambda owner: owner == source, dry_run=dry_run)
+
+    def reload(self, actor: str, read: Configuration | InvalidError | None = None) -> Plan:
+        """Take up the settings and `jobs.d`, as `read` earlier or now: both, or neither."""
+        core, folder = self._core, self._core.places.jobs_dir
+        follow_zones(core)
+        follow_calendars(core)
+        read = read or read_configuration(core.places)
+
+        def in_jobs_dir(source: str) -> bool:
+            return folder in (source, os.path.dirname(source))
+
+        with core.step():
+            problem = None
+            try:
+                if isinstance(read, InvalidError):
+                    raise read
+                plan = JobChanges(core, actor, read.settings).match(read.jobs, folder, in_jobs_dir)
+                core.settings = read.settings
+                core.configure()
+                return plan
+            except (InvalidError, ConflictError) as error:
+                problem = str(error)
+                raise
+            finally:
+                if problem != read_fact(core.connection(), "jobs_dir_error"):
+                    write_fact(core.connection(), "jobs_dir_error", problem)
+
+    def trigger(
+        self,
+        name: str,
+        actor: str,
+        *,
+        env: Mapping[str, str] | None = None,
+        downstream: bool = False,
+    ) -> Started:
+        with self._core.step() as scheduler:
+            self._require_owner()
+            entry = self._core.catalog[name]
+            if env:
+                edit_job(entry.job, {"env": env})  # Refuses what a job's own `env` could not hold.
+            hint = scheduler.requests.repair_for_latest_slot(entry)
+            runs = scheduler.requests.trigger(
+                entry, "trigger", actor, dict(env or {}), downstream=downstream
+            )
+        return self._started(runs, hint)
+
+    def rerun(self, run_id: int, actor: str, *, downstream: bool = False) -> Started:
+        with self._core.step() as scheduler:
+            self._require_owner()
+            run = scheduler.require_run(run_id)
+            entry = self._core.catalog.entries.get(run.job)
+            if entry is None:
+                raise ConflictError(f"cannot rerun run {run_id}: its job {run.job!r} was removed")
+            runs = scheduler.requests.rerun(entry, run, run.last_slot, actor, downstream=downstream)
+        return self._started(runs)
+
+    def rerun_job(
+        self, name: str, actor: str, *, at: str | None = None, downstream: bool = False
+    ) -> Started:
+        with self._core.step() as scheduler:
+            self._require_owner()
+            entry = self._core.catalog[name]
+            record, time = self._choose(entry, at)
+            runs = scheduler.requests.rerun(entry, record, time, actor, downstream=downstream)
+        return self._started(runs)
+
+    def cancel(self, run_id: int, actor: str) -> RunView:
+        with self._core.step() as scheduler:
+            self._require_owner()
+            scheduler.cancel(run_id, actor)
+        return self.reports.run(run_id)
+
+    def cancel_job(self, name: str, actor: str) -> list[int]:
+        with self._core.step() as scheduler:
+            self._require_owner()
+            run_ids = sorted(run.id for run in scheduler.book.open_runs(name))
+            if not run_ids:
+                raise ConflictError(f"{self._core.catalog[name].job.name} has no run to cancel")
+            for run_id in run_ids:
+                scheduler.cancel(run_id, actor)
+        return run_ids
+
+    def ack(self, run_id: int, actor: str) -> RunView:
+        with self._core.step() as scheduler:
+            run = scheduler.require_run(run_id)
+            if run.state not in ("failed", "missed"):
+                raise ConflictError(
+                    f"run {run_id} is {run.state}; only a failed or missed run is acknowledged"
+                )
+            scheduler.book.acknowledge(run, actor)
+        return self.reports.run(run_id)
+
+    def ack_job(self, name: str, actor: str) -> int:
+        with self._core.step() as scheduler:
+            book = scheduler.book
+            runs = needing_attention(self._core.connection(), name) if name.isascii() else []
+            if not runs:
+                self._core.catalog[name]
+            for run in runs:
+                book.acknowledge(book.own(run), actor)
+        return len(runs)
+
+    def backfill(
+        self, name: str, request: BackfillRequest, actor: str
+    ) -> BackfillView | BackfillPlan:
+        with self._core.step() as scheduler:
+            entry = self._core.catalog[name]
+            scope = request.scope(entry.zone, scheduler.book.now)
+            plan = plan_backfill(scheduler.book, entry, scope)
+            if request.dry_run:
+                return preview(name, plan, self._core.catalog)
+            self._require_owner()
+            backfill = scheduler.backfills.begin(
+                name, scope, plan, actor, request.parallel, request.keep_going
+            )
+        return self.reports.backfill(backfill.id)
+
+    def cancel_backfill(self, backfill_id: int, actor: str) -> BackfillView:
+        with self._core.step() as scheduler:
+            self._require_owner()
+            backfill = scheduler.backfills.running.get(backfill_id)
+            if backfill is None:
+                state = self.reports.backfill(backfill_id)["state"]
+                raise ConflictError(f"backfill {backfill_id} has already ended as {state}")
+            scheduler.backfills.cancel(backfill, actor)
+        return self.reports.backfill(backfill_id)
+
+    def _set_paused(self, names: Sequence[str], actor: str, *, paused: bool) -> None:
+        with self._core.step():
+            jobs = [self._core.catalog[name].job for name in dict.fromkeys(names)]
+            changed = [replace(job, paused=paused) for job in jobs if job.paused != paused]
+            JobChanges(self._core, actor).put(changed)
+
+    def _choose(self, entry: Entry, at: str | None) -> tuple[Run | None, int]:
+        scheduler = self._core.scheduler
+        if at is None:
+            record = scheduler.requests.record_to_repair(entry)
+            return record, record.last_slot
+        first, last = parse_time(at, entry.zone, scheduler.book.now)
+        return scheduler.requests.record_at(entry, int(first), int(last))
+
+    def _started(self, runs: list[Run], hint: str | None = None) -> Started:
+        return {
+            **self.reports.run(runs[0].id),
+            "behind": [run.id for run in runs[1:]],
+            "hint": hint,
+        }
+
+    def _require_owner(self) -> None:
+        if self._core.role is Role.CLERK:
+            raise UnavailableError("that needs an agent; start one with `cronlite start`")
+
+
+def _taken(name: str) -> ConflictError:
+    return ConflictError(
+        f"a job is already named {name!r}; change it with `cronlite edit {name}`, "
+        "or choose another name"
+    )
+
+
+def _require_distinct(jobs: list[Job]) -> None:
+    seen: set[str] = set()
+    for job in jobs:
+        if job.name in seen:
+            raise InvalidError(f"job {job.name!r} is given twice")
+        seen.add(job.name)

@@ -1,0 +1,1 @@
+"""Every decision, with no I/O: the time and an event go in, writes and orders come out."""

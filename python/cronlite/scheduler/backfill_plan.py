@@ -1,0 +1,137 @@
+"""Which slots of which jobs a backfill is to run."""
+
+from typing import NamedTuple
+
+from cronlite.errors import ConflictError, InvalidError, TooLargeError
+from cronlite.jobs.entry import Entry
+from cronlite.jobs.needs import dependent_range, needed_range
+from cronlite.scheduler.book import Book
+
+MAX_RUNS = 100_000
+
+
+class Scope(NamedTuple):
+    first: int
+    last: int
+    upstream: bool = False
+    downstream: bool = False
+    force: bool = False
+
+
+class BackfillPlan(NamedTuple):
+    slots: dict[str, list[int]]
+    """For each job, parents first, its slots in order."""
+    left_alone: int
+
+    @property
+    def total(self) -> int:
+        return sum(map(len, self.slots.values()))
+
+
+def plan_backfill(book: Book, entry: Entry, scope: Scope) -> BackfillPlan:
+    name = entry.job.name
+    if scope.first > scope.last:
+        raise InvalidError("--from is after --to; swap them")
+    wanted = {name: _working_slots(entry, scope.first, min(scope.last, int(book.now)))}
+    if not wanted[name]:
+        raise InvalidError(
+            f"{name} has no past slot from {entry.stamp(scope.first)} to {entry.stamp(scope.last)}"
+            + ("" if entry.has_slots else f"; it has no schedule, so use `cronlite trigger {name}`")
+        )
+    if scope.downstream:
+        _add_downstream(book, wanted)
+    involved = _with_ancestors(book, wanted) if scope.upstream else set(wanted)
+    entries = sorted((book.catalog.entries[job] for job in involved), key=lambda e: -e.depth)
+    needed = {job: set(slots) for job, slots in wanted.items()}
+    planned: dict[str, list[int]] = {}
+    considered = 0
+    for each in entries:  # Children first, so that a job knows all that is needed of it.
+        slots = sorted(needed.pop(each.job.name, ()))
+        considered += len(slots)
+        _check_size(considered)
+        if slots and not scope.force:
+            slots = _unsuccessful(book, each, slots)
+        if slots:
+            planned[each.job.name] = slots
+            if scope.upstream:
+                _add_needs(book, each, slots, needed)
+    order = sorted(planned, key=lambda job: (book.catalog.entries[job].depth, job))
+    total = sum(map(len, planned.values()))
+    return BackfillPlan({job: planned[job] for job in order}, considered - total)
+
+
+def _working_slots(entry: Entry, first: int, last: int) -> list[int]:
+    timetable = entry.timetable
+    slots = timetable.slots(first, last, MAX_RUNS + 1) if first <= last else []
+    _check_size(len(slots))
+    if any(era.timing and era.timing.calendar for era in timetable.eras):
+        return [slot for slot in slots if not timetable.holiday(slot)]
+    return slots
+
+
+def _check_size(runs: int) -> None:
+    if runs > MAX_RUNS:
+        raise TooLargeError(
+            f"that is over {MAX_RUNS:,} runs, the most for one backfill; give a shorter range"
+        )
+
+
+def _add_downstream(book: Book, wanted: dict[str, list[int]]) -> None:
+    catalog = book.catalog
+    total = sum(map(len, wanted.values()))
+    for child in catalog.descendants(list(wanted)):
+        spans = [
+            dependent_range(
+                child,
+                dependency,
+                catalog.entries[dependency.job],
+                slots[0],
+                slots[-1],
+                int(book.now),
+            )
+            for dependency in child.job.depends_on
+            if (slots := wanted.get(dependency.job))
+        ]
+        if spans:
+            first, last = min(span[0] for span in spans), max(span[1] for span in spans)
+            wanted[child.job.name] = _working_slots(child, first, last)
+            total += len(wanted[child.job.name])
+            _check_size(total)
+
+
+def _with_ancestors(book: Book, jobs: dict[str, list[int]]) -> set[str]:
+    found, frontier = set(jobs), list(jobs)
+    while frontier:
+        job = book.catalog.entries[frontier.pop()].job
+        fresh = {dependency.job for dependency in job.depends_on} - found
+        found |= fresh
+        frontier += fresh
+    return found
+
+
+def _add_needs(book: Book, child: Entry, slots: list[int], needed: dict[str, set[int]]) -> None:
+    for dependency in child.job.depends_on:
+        upstream = book.catalog.entries[dependency.job]
+        found = needed.setdefault(dependency.job, set())
+        for slot in slots:
+            span = needed_range(child, dependency, upstream, slot)
+            if span is None or upstream.timetable.timing_at(slot) is None:
+                continue
+            if span[0] < span[1]:
+                found.update(_working_slots(upstream, *span))
+                _check_size(len(found))
+            elif not upstream.timetable.holiday(span[0]):
+                found.add(span[0])
+
+
+def _unsuccessful(book: Book, entry: Entry, slots: list[int]) -> list[int]:
+    name = entry.job.name
+    records = book.slot_records(name, slots[0], slots[-1])
+    pruned_until = book.history.pruned_until(name)
+    if pruned_until is not None and slots[0] <= pruned_until:
+        raise ConflictError(
+            f"the records of {name} up to {entry.stamp(pruned_until)} were pruned, so those "
+            "slots may have succeeded already; start later, or add --force to run them anyway"
+        )
+    succeeded = {record.logical_time for record in records if record.state == "success"}
+    return [slot for slot in slots if slot not in succeeded]

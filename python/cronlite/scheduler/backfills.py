@@ -1,0 +1,209 @@
+"""Backfills under way. Each opens its runs a few at a time, so its size costs nothing up front."""
+
+from array import array
+from bisect import bisect_left
+
+from cronlite.jobs.records import BACKFILL, OPEN_STATES, Backfill, Lane, Notes, Run, Snapshot
+from cronlite.scheduler.agenda import Due
+from cronlite.scheduler.alerts import Alerts
+from cronlite.scheduler.backfill_plan import BackfillPlan, Scope
+from cronlite.scheduler.book import Book
+from cronlite.scheduler.lifecycle import Lifecycle
+from cronlite.scheduler.upstreams import Upstreams
+from cronlite.scheduler.verdict import Standing, standing_of
+
+FAILURES_TO_STOP = 3
+
+
+class Lanes:
+    """The lanes of all running backfills, by job."""
+
+    def __init__(self, lanes: list[Lane]) -> None:
+        self.by_job: dict[str, dict[int, Lane]] = {}
+        for lane in lanes:
+            self.add(lane)
+
+    def add(self, lane: Lane) -> None:
+        self.by_job.setdefault(lane.job, {})[lane.backfill_id] = lane
+
+    def remove(self, lane: Lane) -> None:
+        del self.by_job[lane.job][lane.backfill_id]
+        if not self.by_job[lane.job]:
+            del self.by_job[lane.job]
+
+    def of_job(self, job: str) -> list[Lane]:
+        return list(self.by_job.get(job, {}).values())
+
+    def awaits(self, job: str, slot: int) -> bool:
+        """Whether a backfill has yet to open this slot."""
+        for lane in self.of_job(job) if job in self.by_job else ():
+            index = bisect_left(lane.slots, slot, lane.position)
+            if index < len(lane.slots) and lane.slots[index] == slot:
+                return True
+        return False
+
+
+class Backfills:
+    def __init__(
+        self,
+        book: Book,
+        snapshot: Snapshot,
+        lanes: Lanes,
+        upstreams: Upstreams,
+        lifecycle: Lifecycle,
+        alerts: Alerts,
+    ) -> None:
+        self._book = book
+        self._lanes = lanes
+        self._upstreams = upstreams
+        self._lifecycle = lifecycle
+        self._alerts = alerts
+        self._last_id = snapshot.last_backfill_id
+        self.running = {backfill.id: backfill for backfill in snapshot.backfills}
+        self.wake_all()
+
+    def wake_all(self) -> None:
+        for lanes in self._lanes.by_job.values():
+            for lane in lanes.values():
+                self._wake(lane)
+
+    def begin(
+        self,
+        job: str,
+        scope: Scope,
+        plan: BackfillPlan,
+        actor: str,
+        parallel: int,
+        keep_going: bool,
+    ) -> Backfill:
+        book = self._book
+        self._last_id += 1
+        backfill = self.running[self._last_id] = Backfill(
+            id=self._last_id,
+            job=job,
+            first=scope.first,
+            last=scope.last,
+            force=scope.force,
+            keep_going=keep_going,
+            parallel=parallel,
+            actor=actor,
+            created_at=book.now,
+            total=plan.total,
+        )
+        for name, slots in plan.slots.items():
+            lane = Lane(backfill.id, name, array("q", slots))
+            self._lanes.add(lane)
+            book.writes.new_lanes.append(lane)
+            self._save(lane)
+            self._wake(lane)
+        self._finish_if_done(backfill)
+        return backfill
+
+    def open_next(self, backfill_id: int, job: str) -> None:
+        book, lane = self._book, self._lanes.by_job.get(job, {}).get(backfill_id)
+        if lane is None:
+            return
+        backfill = self.running[backfill_id]
+        if len(lane.open) >= backfill.parallel or lane.position == len(lane.slots):
+            return
+        slot = lane.slots[lane.position]
+        lane.position += 1
+        self._save(lane)
+        self._wake(lane)
+        record = book.slot_record(job, slot)
+        if record and record.state == "success" and not backfill.force:
+            backfill.succeeded += 1
+            self._upstreams.look_again(job, slot)
+            self._finish_if_done(backfill)
+            return
+        lane.open.append(slot)
+        if record and record.state in OPEN_STATES:
+            return  # Someone else is running it, and its end counts here too.
+        notes = Notes(BACKFILL, parallel=backfill.parallel)
+        if record and record.state != "blocked":
+            notes.before = record.state, record.cause, record.reason, record.attention
+        run = book.fill_slot(book.catalog.entries[job], slot, "backfill", notes)
+        run.backfill_id = backfill_id
+        book.move(run, "waiting", "person", f"opened by backfill {backfill_id}", backfill.actor)
+
+    def run_ended(self, run: Run) -> None:
+        for lane in () if run.manual else self._lanes.of_job(run.job):
+            for slot in [slot for slot in lane.open if run.logical_time <= slot <= run.last_slot]:
+                if lane.backfill_id in self.running:
+                    lane.open.remove(slot)
+                    self._count(self.running[lane.backfill_id], lane, standing_of(run))
+
+    def cancel(self, backfill: Backfill, actor: str) -> None:
+        backfill.state, backfill.reason = "cancelled", f"cancelled by {actor}"
+        for run in self._call_off(backfill):
+            self._lifecycle.cancel(run, actor)
+
+    def job_removed(self, job: str) -> None:
+        for lane in self._lanes.of_job(job):
+            self._stop(self.running[lane.backfill_id], f"stopped because {job} was removed")
+
+    def _count(self, backfill: Backfill, lane: Lane, standing: Standing) -> None:
+        if standing is Standing.SUCCEEDED:
+            backfill.succeeded += 1
+            lane.failures_in_a_row = 0
+        elif standing is Standing.PASSED:
+            backfill.skipped += 1
+        else:
+            backfill.failed += 1
+            lane.failures_in_a_row += standing is Standing.FAILED
+        self._save(lane)
+        self._wake(lane)
+        if lane.failures_in_a_row >= FAILURES_TO_STOP and not backfill.keep_going:
+            reason = f"stopped after {FAILURES_TO_STOP} failed runs of {lane.job} in a row"
+            self._stop(backfill, f"{reason}; --keep-going goes on regardless")
+        else:
+            self._finish_if_done(backfill)
+
+    def _finish_if_done(self, backfill: Backfill) -> None:
+        self._book.writes.backfills[backfill.id] = backfill
+        if backfill.succeeded + backfill.failed + backfill.skipped < backfill.total:
+            return
+        if backfill.failed:
+            self._stop(backfill, f"{backfill.failed:,} of {backfill.total:,} runs did not succeed")
+        else:
+            backfill.state = "success"
+            self._call_off(backfill)
+
+    def _stop(self, backfill: Backfill, reason: str) -> None:
+        backfill.state, backfill.reason = "failed", reason
+        self._alerts.backfill_failed(backfill)
+        for run in self._call_off(backfill):
+            if run.state == "waiting":
+                self._book.close(run, "cancelled", "person", f"backfill {backfill.id} {reason}")
+
+    def _call_off(self, backfill: Backfill) -> list[Run]:
+        """End a backfill. Runs that it never began go back to how they were; returns the rest."""
+        book = self._book
+        del self.running[backfill.id]
+        backfill.ended_at = book.now
+        book.writes.backfills[backfill.id] = backfill
+        lanes = [
+            of_job[backfill.id] for of_job in self._lanes.by_job.values() if backfill.id in of_job
+        ]
+        unfinished = []
+        for lane in lanes:
+            self._lanes.remove(lane)
+            self._upstreams.look_again(lane.job)
+            for run in book.open_runs(lane.job):
+                if run.origin != "backfill" or run.backfill_id != backfill.id:
+                    continue
+                if run.notes.before is None:
+                    unfinished.append(run)
+                else:
+                    state, cause, reason, attention = run.notes.before
+                    book.close(run, state, cause, reason, news=False)
+                    run.attention = attention
+        return unfinished
+
+    def _save(self, lane: Lane) -> None:
+        writes = self._book.writes
+        writes.lanes[lane.backfill_id, lane.job] = lane
+        writes.backfills[lane.backfill_id] = self.running[lane.backfill_id]
+
+    def _wake(self, lane: Lane) -> None:
+        self._book.agenda.set(Due.LANE, (lane.backfill_id, lane.job), self._book.now)

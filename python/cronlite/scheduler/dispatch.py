@@ -1,0 +1,223 @@
+"""Who runs next: overlap, pools, priorities and the supply of workers."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from cronlite.jobs.job import Job
+from cronlite.jobs.records import ADMITTED, LIVE, Cause, PoolUse, Run
+from cronlite.scheduler.book import Book
+from cronlite.scheduler.pools import Pools
+from cronlite.scheduler.queues import Line, Queue, Ticket, seniority
+
+SECONDS_PER_PRIORITY = 300
+"""A level of priority is a head start, not a veto, so whoever waits long enough gets to go."""
+
+
+class _Hold(NamedTuple):
+    """What a running attempt occupies, as it was when the attempt began."""
+
+    background: bool
+    pool: str | None
+    retry: bool
+
+
+class Dispatcher:
+    def __init__(self, book: Book, pool_uses: Mapping[str, PoolUse]) -> None:
+        self.workers = 0
+        self._book = book
+        self._tickets: dict[int, Ticket] = {}
+        self._live, self._background, self._probes = (Queue(self._tickets) for _ in range(3))
+        self._arrivals: dict[int, Ticket] = {}
+        """Tickets that joined a worker queue since `take` last said why each one waits."""
+        self._lines: dict[str, Line] = {}
+        self._running: dict[int, _Hold] = {}
+        self._in_background = 0
+        self._probing: set[int] = set()
+        self.pools = Pools(book, pool_uses, self._tickets, self._enqueue)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._running or self._probing or self._tickets)
+
+    def has(self, run: Run) -> bool:
+        return run.id in self._tickets or run.id in self._probing
+
+    def is_probing(self, run_id: int) -> bool:
+        return run_id in self._probing
+
+    def resume(self, run: Run) -> None:
+        """Count in a run that was running or retrying before a restart."""
+        self._line(run.job).active.add(run.id)
+        if run.state == "running":
+            self._occupy(run, self._pool_of(run), retry=run.notes.spent is not None)
+
+    def offer(self, run: Run, job: Job, *, probe: bool = False) -> None:
+        order = self._book.now - job.priority * SECONDS_PER_PRIORITY
+        self._enqueue(Ticket(run.notes.rank, order, run.logical_time, run.id, probe))
+
+    def take(self) -> Iterator[tuple[Run, bool]]:
+        """Each run to start now, and whether it is only its sensor's probe that starts."""
+        while ticket := self._next_ticket():
+            run = self._book.open[ticket.run_id]
+            self._arrivals.pop(run.id, None)
+            if ticket.probe:
+                del self._tickets[run.id]
+                self._probing.add(run.id)
+                yield run, True
+            elif self._has_its_turn(run, ticket) and self._fits_its_pool(run, ticket):
+                self._begin(run)
+                yield run, False
+        while self._arrivals:
+            arrivals, self._arrivals = self._arrivals, {}
+            for ticket in sorted(arrivals.values()):
+                self._leave_for_a_worker(ticket)
+
+    def probe_ended(self, run_id: int) -> None:
+        self._probing.discard(run_id)
+
+    def attempt_ended(self, run: Run) -> None:
+        hold = self._running.pop(run.id)
+        self._in_background -= hold.background
+        if hold.pool:
+            self.pools.occupy(hold.pool, -1, retry=hold.retry)
+
+    def withdraw(self, run: Run) -> None:
+        """Take a run out of the queues, and out of its job's turn unless it is to go on."""
+        self._arrivals.pop(run.id, None)
+        if self._tickets.pop(run.id, None) and (pool := self._pool_of(run)):
+            self.pools.call(pool)
+        line = self._lines.get(run.job)
+        if line:
+            line.live_waiting.discard(run.id)
+            if run.state not in ("running", "retrying"):
+                line.active.discard(run.id)
+            self._call_line(run.job, line)
+
+    def _next_ticket(self) -> Ticket | None:
+        if not self._tickets or len(self._running) + len(self._probing) >= self.workers:
+            return None
+        best, source = self._live.head(), self._live
+        # Catch-up, backfills and sensors always leave room for live work.
+        for queue, room in (
+            (self._background, self._in_background < max(1, self.workers // 2)),
+            (self._probes, len(self._probing) < self._job_share),
+        ):
+            ticket = queue.head() if room else None
+            if ticket and (best is None or ticket < best):
+                best, source = ticket, queue
+        return best and source.pop()
+
+    def _leave_for_a_worker(self, ticket: Ticket) -> None:
+        if ticket.probe or self._tickets.get(ticket.run_id) is not ticket:
+            return
+        run = self._book.open[ticket.run_id]
+        if self._has_its_turn(run, ticket) and self._fits_its_pool(run, ticket):
+            behind = "" if run.notes.rank == LIVE else ", behind live work"
+            self._wait(run, "worker", f"waiting for a worker{behind}")
+
+    def _has_its_turn(self, run: Run, ticket: Ticket) -> bool:
+        """Apply `overlap`. A run that may not go is skipped, or queued behind its job's others."""
+        line = self._lines.get(run.job)
+        if line is None or run.state == "retrying":
+            return True
+        job = self._job_of(run)
+        full = len(line.active) >= self._limit(run, job)
+        head = line.queue.head()
+        if not full and (head is None or seniority(ticket) < seniority(head)):
+            return True
+        judged = run.notes.stage == ADMITTED or not run.notes.droppable
+        if full and not judged and (job.overlap == "skip" or line.live_waiting):
+            self._drop(run, line)
+            return False
+        line.queue.push(self._reissue(ticket), seniority(ticket))
+        self._wait(run, "previous_run", "waiting for its own previous run to end")
+        self._call_line(run.job, line)
+        if job.pool:
+            self.pools.call(job.pool)
+        return False
+
+    def _fits_its_pool(self, run: Run, ticket: Ticket) -> bool:
+        pool, retry = self._job_of(run).pool, run.state == "retrying"
+        obstacle = pool and self.pools.obstacle(pool, retry=retry)
+        if pool and obstacle:
+            self.pools.park(pool, self._reissue(ticket), retry=retry)
+            self._wait(run, "pool", f"waiting: {obstacle}")
+        return not obstacle
+
+    def _drop(self, run: Run, line: Line) -> None:
+        book = self._book
+        ahead = book.open[min(line.active)]
+        ahead.notes.cost_a_slot = True
+        book.save(ahead)
+        run.blocker_job, run.blocker_time = ahead.job, ahead.logical_time
+        waiting = ", and another was waiting for it" if line.live_waiting else ""
+        reason = f"overlap: its previous run ({ahead.id}) was still {ahead.state}{waiting}"
+        book.close(run, "skipped", "overlap", reason)
+        self.withdraw(run)
+
+    def _wait(self, run: Run, cause: Cause, reason: str) -> None:
+        # Overlap is judged once: what load then delays is late, never lost.
+        run.notes.stage = ADMITTED
+        if run.notes.droppable and run.state == "waiting":
+            self._line(run.job).live_waiting.add(run.id)
+        self._book.hold(run, cause, reason)
+
+    def _begin(self, run: Run) -> None:
+        del self._tickets[run.id]
+        run.notes.stage = ADMITTED
+        line = self._line(run.job)
+        line.live_waiting.discard(run.id)
+        line.active.add(run.id)
+        pool, retry = self._job_of(run).pool, run.state == "retrying"
+        if pool and retry:
+            self.pools.space_out(pool)
+        self._occupy(run, pool, retry=retry)
+        self._call_line(run.job, line)
+
+    def _occupy(self, run: Run, pool: str | None, *, retry: bool) -> None:
+        hold = self._running[run.id] = _Hold(run.notes.rank != LIVE, pool, retry)
+        self._in_background += hold.background
+        if pool:
+            self.pools.occupy(pool, +1, retry=retry)
+
+    def _call_line(self, name: str, line: Line) -> None:
+        """Send on the job's best waiting run if its turn has come, and drop an idle line."""
+        head = line.queue.head()
+        if head is None:
+            if not line.active and not line.live_waiting:
+                del self._lines[name]
+            return
+        run, entry = self._book.open.get(head.run_id), self._book.catalog.entries.get(name)
+        if run and entry and len(line.active) < self._limit(run, entry.job):
+            self._enqueue(line.queue.pop())
+
+    def _enqueue(self, ticket: Ticket) -> None:
+        self._tickets[ticket.run_id] = self._arrivals[ticket.run_id] = ticket
+        by_rank = self._live if ticket.rank == LIVE else self._background
+        (self._probes if ticket.probe else by_rank).push(ticket)
+
+    def _reissue(self, ticket: Ticket) -> Ticket:
+        """A new object for the same place, which voids the old one wherever it still lies."""
+        fresh = self._tickets[ticket.run_id] = Ticket(*ticket)
+        return fresh
+
+    def _limit(self, run: Run, job: Job) -> int:
+        share = self._job_share
+        return share if job.overlap == "allow" else min(run.notes.parallel, share)
+
+    @property
+    def _job_share(self) -> int:
+        return max(1, self.workers // 4)
+
+    def _line(self, name: str) -> Line:
+        line = self._lines.get(name)
+        if line is None:
+            line = self._lines[name] = Line(Queue(self._tickets))
+        return line
+
+    def _job_of(self, run: Run) -> Job:
+        return self._book.catalog.entries[run.job].job
+
+    def _pool_of(self, run: Run) -> str | None:
+        entry = self._book.catalog.entries.get(run.job)
+        return entry.job.pool if entry else None

@@ -1,0 +1,238 @@
+"""A run's way from due to ended: its gates, its attempts and its retries."""
+
+import signal
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import msgspec
+
+from cronlite.jobs.entry import Entry
+from cronlite.jobs.job import Sensor
+from cronlite.jobs.records import SENSED, UPSTREAMS_MET, Ending, Run, encode
+from cronlite.jobs.result_file import Report
+from cronlite.jobs.units import format_duration
+from cronlite.scheduler.agenda import Due
+from cronlite.scheduler.alerts import Alerts
+from cronlite.scheduler.book import Book
+from cronlite.scheduler.dispatch import Dispatcher
+from cronlite.scheduler.retries import GiveUp, Spent, classify, plan_retry
+from cronlite.scheduler.slots import TIMETABLE_ERRORS, holiday_reason
+from cronlite.scheduler.upstreams import Upstreams
+
+PROBE = 0
+"""The attempt number of a sensor's probe, which leaves no record."""
+
+_UNASKED = ("schedule", "catch_up", "reboot", "interval")
+
+
+class Start(NamedTuple):
+    entry: Entry
+    run: Run
+    attempt: int
+
+
+@dataclass(slots=True)
+class Orders:
+    """What to do to processes, once the writes that go with it are durable."""
+
+    starts: list[Start] = field(default_factory=list)
+    kills: list[tuple[int, int]] = field(default_factory=list)
+
+
+class Lifecycle:
+    def __init__(
+        self,
+        book: Book,
+        upstreams: Upstreams,
+        dispatcher: Dispatcher,
+        alerts: Alerts,
+        random: Callable[[], float],
+    ) -> None:
+        self._book = book
+        self._upstreams = upstreams
+        self._dispatcher = dispatcher
+        self._alerts = alerts
+        self._random = random
+        self.orders = Orders()
+
+    def still_wanted(self, run: Run) -> Entry | None:
+        """The run's job, unless its removal or pause has ended the run before it began."""
+        entry = self._book.catalog.entries.get(run.job)
+        if entry is None:
+            self._book.close(run, "cancelled", "removed", "the job was removed")
+        elif entry.job.paused and run.origin in _UNASKED and not run.attempts:
+            self._book.close(run, "skipped", "paused", "the job was paused")
+        else:
+            return entry
+        return None
+
+    def examine(self, run: Run, entry: Entry) -> None:
+        """Take a run through its gates as far as it can go. Doing so twice does no harm."""
+        book = self._book
+        if self._dispatcher.has(run):
+            return
+        if run.wake_at is not None and run.wake_at > book.now:
+            book.agenda.set(Due.RUN, run.id, run.wake_at)
+            return
+        run.wake_at = None
+        try:
+            if run.notes.stage < UPSTREAMS_MET and not self._is_due(run, entry):
+                return
+        except TIMETABLE_ERRORS as error:
+            reason = f"its slots or its upstreams' cannot be worked out: {error}"
+            self._upstreams.block(run, run.job, run.logical_time, reason, None)
+            return
+        sensor = entry.job.wait_for
+        sensing = sensor is not None and run.notes.stage < SENSED
+        if sensor and sensing and run.notes.sensing_since is None:
+            run.notes.sensing_since = book.now
+            book.hold(run, "sensor", f"waiting for {_sensed(sensor)}")
+        self._dispatcher.offer(run, entry.job, probe=sensing)
+
+    def start_what_can(self) -> None:
+        book = self._book
+        for run, probe in self._dispatcher.take():
+            entry = book.catalog.entries[run.job]
+            if not probe:
+                run.attempts += 1
+                run.notes.before = None
+                book.move(run, "running")
+                command = encode(entry.job.command)
+                book.writes.starts.append((run.id, run.attempts, book.now, command))
+            self.orders.starts.append(Start(entry, run, PROBE if probe else run.attempts))
+
+    def probe_ended(self, ending: Ending) -> None:
+        book = self._book
+        self._dispatcher.probe_ended(ending.run_id)
+        run = book.open.get(ending.run_id)
+        if run is None:
+            return
+        book.unexamined.append(run)
+        entry = book.catalog.entries.get(run.job)
+        sensor, since = entry.job.wait_for if entry else None, run.notes.sensing_since
+        if sensor is None or since is None:
+            return
+        if ending.failure is None and ending.stopped_by is None:
+            run.notes.stage = SENSED
+            book.save(run)
+            return
+        # Exit 1 is the usual "not yet"; anything else may be a sensor that can never pass.
+        odd = "" if ending.exit_code == 1 else f" (last look: {_describe(ending)})"
+        if book.now >= since + sensor.timeout:
+            waited = format_duration(sensor.timeout)
+            book.close(run, "failed", "sensor", f"waited {waited} for {_sensed(sensor)}{odd}")
+        else:
+            book.hold(run, "sensor", f"waiting for {_sensed(sensor)}{odd}")
+            book.sleep(run, min(book.now + sensor.every, since + sensor.timeout))
+
+    def attempt_ended(self, ending: Ending, report: Report) -> None:
+        book = self._book
+        run = book.open.get(ending.run_id)
+        if run is None or run.state != "running" or run.attempts != ending.number:
+            return  # Recorded before; a runner repeats itself until it hears so.
+        self._dispatcher.attempt_ended(run)
+        entry = book.catalog.entries.get(run.job)
+        _settle_failure(entry, ending, report)
+        book.writes.endings.append(ending)
+        run.notes.last_failure = ending.failure
+        if entry:
+            self._alerts.attempt_ended(entry, run, ending)
+        canceller = run.notes.cancelled_by
+        if canceller and (ending.failure or ending.stopped_by):
+            book.close(run, "cancelled", "person", f"cancelled by {canceller}")
+        elif ending.failure and entry:
+            self._retry_or_fail(run, entry, ending, report)
+        elif ending.failure:
+            book.close(run, "failed", "attempt", _describe(ending))
+        elif report.skip is not None:
+            book.close(run, "skipped", "reported", report.skip or "the job said to skip")
+        else:
+            book.close(run, "success")
+            if entry:
+                progress = book.advance(run.job)
+                progress.last_success_at = ending.started_at or ending.finished_at
+                progress.last_duration = ending.finished_at - progress.last_success_at
+
+    def cancel(self, run: Run, actor: str) -> None:
+        book = self._book
+        if run.state == "running":
+            run.notes.cancelled_by = actor
+            book.move(run, "running", "person", f"being cancelled by {actor}", actor)
+            self.orders.kills.append((run.id, run.attempts))
+            return
+        if self._dispatcher.is_probing(run.id):
+            self.orders.kills.append((run.id, PROBE))
+        book.close(run, "cancelled", "person", f"cancelled by {actor}", actor)
+
+    def _is_due(self, run: Run, entry: Entry) -> bool:
+        book = self._book
+        if run.slots > 1:
+            # A long catch-up stays one record, and gives up one slot at a time.
+            rest = book.split(entry, run, run.logical_time)
+            if rest:
+                run.notes.next_in_backlog = rest.id
+                book.hold(rest, "backlog", "waiting to be caught up, oldest first")
+        if run.origin in ("schedule", "catch_up") and not run.attempts:
+            holiday = entry.timetable.holiday(run.logical_time)
+            if holiday:
+                book.close(run, "skipped", "holiday", holiday_reason(holiday))
+                return False
+        if entry.job.depends_on:
+            return self._upstreams.let_pass(run, entry)
+        self._upstreams.forget(run)
+        run.notes.stage = UPSTREAMS_MET
+        return True
+
+    def _retry_or_fail(self, run: Run, entry: Entry, ending: Ending, report: Report) -> None:
+        book, job, pools = self._book, entry.job, self._dispatcher.pools
+        ended_at = min(book.now, ending.finished_at)
+        spent = msgspec.convert(run.notes.spent or {}, Spent)
+        failure = ending.failure or "exit"
+        plan = plan_retry(job, failure, report.retry_after, spent, ended_at, self._random)
+        run.notes.spent = msgspec.to_builtins(spent)
+        if job.pool and report.retry_after and failure != "not_ready":
+            pools.hold_retries(job.pool, ended_at + report.retry_after)
+        spends = not isinstance(plan, GiveUp) and not plan.waiting
+        if spends and job.pool and not pools.spend_retry(job.pool):
+            plan = GiveUp(f"pool {job.pool} has spent its retry budget")
+        what = _describe(ending)
+        if isinstance(plan, GiveUp):
+            book.close(run, "failed", "attempt", f"{what}; {plan.reason}" if plan.reason else what)
+            return
+        when = entry.stamp(int(plan.at))
+        if plan.waiting:
+            book.move(run, "waiting", "not_ready", f"the job is not ready; next look at {when}")
+            self._dispatcher.withdraw(run)
+        else:
+            book.move(run, "retrying", "attempt", f"{what}; attempt {run.attempts + 1} at {when}")
+        book.sleep(run, plan.at)
+
+
+def _settle_failure(entry: Entry | None, ending: Ending, report: Report) -> None:
+    """Give the attempt its class, from what the runner saw and what the job reported."""
+    reported = report.failure is not None or (report.http_status or 0) >= 400
+    if ending.failure is None and ending.stopped_by == "shutdown":
+        ending.failure = "signal"  # A job that exits 0 on TERM has not done its work.
+    if entry and (ending.failure or reported):
+        ending.failure = classify(entry.job, ending.failure or "exit", ending.exit_code, report)
+    notes = [ending.detail, report.http_status and reported and f"HTTP {report.http_status}"]
+    if report.problem and report.problem not in (ending.detail or ""):
+        notes.append(report.problem)
+    ending.detail = "; ".join(note for note in notes if note) or None
+
+
+def _describe(ending: Ending) -> str:
+    """An attempt's end in a few words, such as `exit 1` or `rate_limited, exit 22, HTTP 429`."""
+    words = [] if ending.failure in ("exit", "signal", None) else [str(ending.failure)]
+    if ending.failure not in ("timeout", "oom", "check"):
+        if ending.signal:
+            words.append(f"killed by signal {ending.signal} ({signal.strsignal(ending.signal)})")
+        elif ending.exit_code is not None:
+            words.append(f"exit {ending.exit_code}")
+    summary = ", ".join(words) or "failed"
+    return f"{summary}: {ending.detail}" if ending.detail else summary
+
+
+def _sensed(sensor: Sensor) -> str:
+    return f"sensor path {sensor.path}" if sensor.path else "its sensor command to succeed"

@@ -1,0 +1,163 @@
+"""Runs that no slot brings about: triggers and reruns."""
+
+from contextlib import suppress
+
+from cronlite.errors import ConflictError, InvalidError
+from cronlite.jobs.entry import Entry
+from cronlite.jobs.needs import dependent_range
+from cronlite.jobs.records import OPEN_STATES, UPSTREAMS_MET, Notes, Origin, Run
+from cronlite.scheduler.book import Book
+from cronlite.scheduler.slots import TIMETABLE_ERRORS
+from cronlite.scheduler.upstreams import Upstreams
+from cronlite.scheduler.verdict import WIDEST_WINDOW, Standing, standing_of
+
+# Skips that no upstream had a part in, which a repair upstream therefore leaves alone.
+_OWN_SKIPS = ("paused", "overlap", "holiday")
+
+
+class Requests:
+    def __init__(self, book: Book, upstreams: Upstreams) -> None:
+        self._book = book
+        self._upstreams = upstreams
+
+    def trigger(
+        self,
+        entry: Entry,
+        origin: Origin,
+        actor: str | None = None,
+        env: dict[str, str] | None = None,
+        *,
+        downstream: bool = False,
+    ) -> list[Run]:
+        """Open a run for now, and one for each job that is to follow it. Its own comes first."""
+        book, name = self._book, entry.job.name
+        pins = {} if origin == "trigger" else {dep.job: 0 for dep in entry.job.depends_on}
+        runs = {name: self._open(entry, origin, Notes(env=env or None, pins=pins), actor)}
+        for child in book.catalog.descendants([name]) if downstream or not entry.has_slots else ():
+            pins = {
+                dep.job: runs[dep.job].id if dep.job in runs else 0 for dep in child.job.depends_on
+            }
+            if downstream or (child.follows_runs and any(pins.values())):
+                run = runs[child.job.name] = self._open(child, origin, Notes(pins=pins), actor)
+                if child.job.paused:
+                    book.close(run, "skipped", "paused", "the job was paused")
+        return list(runs.values())
+
+    def rerun(
+        self, entry: Entry, record: Run | None, time: int, actor: str, *, downstream: bool
+    ) -> list[Run]:
+        """Open the run at `time` again. Returns it, then the runs that depend on how it goes."""
+        if record and record.state in OPEN_STATES:
+            raise ConflictError(
+                f"run {record.id} of {record.job} is still {record.state}; "
+                f"wait for it to end, or stop it with `cronlite cancel {record.id}`"
+            )
+        repeats = self._descendant_runs(entry, record, time) if downstream else []
+        runs = [self._reopen(*each, actor) for each in [(entry, record, time), *repeats]]
+        seen = {run.id for run in runs}
+        for run in runs:  # The list grows as it is walked.
+            runs += [each for each in self._upstreams.blocked_behind(run) if each.id not in seen]
+            seen.update(each.id for each in runs[len(seen) :])
+        return runs
+
+    def record_to_repair(self, entry: Entry) -> Run:
+        name = entry.job.name
+        record = self._book.history.latest_unsuccessful(name)
+        if record is None:
+            raise ConflictError(
+                f"{name} has no unsuccessful run to repair; name a run by its id or with --at, "
+                f"or start a new one with `cronlite trigger {name}`"
+            )
+        return self._book.own(record)
+
+    def repair_for_latest_slot(self, entry: Entry) -> str | None:
+        """The command that would fill the job's latest slot, if that ended without success."""
+        name = entry.job.name
+        with suppress(*TIMETABLE_ERRORS):
+            slot = entry.timetable.latest(int(self._book.now))
+            record = None if slot is None else self._book.slot_record(name, slot)
+            if slot and record and standing_of(record) in (Standing.FAILED, Standing.UNFILLED):
+                return record.repair or f"cronlite rerun {name} --at {entry.stamp(slot)}"
+        return None
+
+    def record_at(self, entry: Entry, first: int, last: int) -> tuple[Run | None, int]:
+        """The one slot, or else manual run, that a time or a day means."""
+        book, name, timetable = self._book, entry.job.name, entry.timetable
+        slots = timetable.slots(first, min(last, int(book.now)), 2)
+        if len(slots) == 1:
+            return book.slot_record(name, slots[0]), slots[0]
+        if slots:
+            raise InvalidError(
+                f"{name} has several slots then; give the exact time, or fill them all with "
+                f"`cronlite backfill {name} --from {entry.stamp(first)} --to {entry.stamp(last)}`"
+            )
+        if runs := book.history.runs_between(name, first, last):
+            return book.own(runs[-1]), runs[-1].logical_time
+        before = timetable.latest(min(last, int(book.now)))
+        hint = "" if before is None else f"; its latest before then is {entry.stamp(before)}"
+        raise InvalidError(f"{name} has no past slot at {entry.stamp(first)}{hint}")
+
+    def _open(self, entry: Entry, origin: Origin, notes: Notes, actor: str | None) -> Run:
+        book = self._book
+        run = book.open_manual(entry.job.name, origin, notes)
+        if actor:
+            book.move(run, "waiting", "person", f"triggered by {actor}", actor)
+        if entry.job.deadline is not None:
+            book.set_deadline(run, book.now + entry.job.deadline)
+        return run
+
+    def _reopen(self, entry: Entry, record: Run | None, time: int, actor: str) -> Run:
+        book = self._book
+        if record and record.slots == 1:
+            run = book.reopen(book.own(record), "rerun", Notes())
+        else:
+            run = book.fill_slot(entry, time, "rerun", Notes())
+        book.move(run, "waiting", "person", f"rerun by {actor}", actor)
+        return run
+
+    def _descendant_runs(
+        self, root: Entry, record: Run | None, time: int
+    ) -> list[tuple[Entry, Run | None, int]]:
+        """The ended runs that are built on a run, parents first."""
+        catalog = self._book.catalog
+        found: list[tuple[Entry, Run | None, int]] = []
+        by_job: dict[str, dict[tuple[int, int], Run]] = {}
+        self._collect_children(root, record, time, by_job)
+        for entry in catalog.descendants([root.job.name]):
+            for (time, _), record in sorted(by_job.pop(entry.job.name, {}).items()):
+                if record.state in OPEN_STATES and record.notes.stage >= UPSTREAMS_MET:
+                    raise ConflictError(
+                        f"run {record.id} of {record.job} is {record.state} on the present "
+                        "result; wait for it to end or cancel it, then rerun"
+                    )
+                left_alone = record.state == "cancelled" or record.cause in _OWN_SKIPS
+                if not (record.state in OPEN_STATES or left_alone or entry.job.paused):
+                    found.append((entry, record, time))
+                    self._collect_children(entry, record, time, by_job)
+        return found
+
+    def _collect_children(
+        self,
+        entry: Entry,
+        record: Run | None,
+        time: int,
+        by_job: dict[str, dict[tuple[int, int], Run]],
+    ) -> None:
+        book = self._book
+        children = {
+            name: dependency
+            for name, dependency in book.catalog.children(entry.job.name).items()
+            if dependency.on != "failure"
+        }
+        if record and record.manual:
+            for user in book.history.users_of(record.id):
+                if user.job in children:
+                    by_job.setdefault(user.job, {})[user.logical_time, user.manual] = book.own(user)
+            return
+        for name, dependency in children.items():
+            child = book.catalog.entries[name]
+            first, last = dependent_range(child, dependency, entry, time, time, int(book.now))
+            for used in book.slot_records(name, first, last):
+                start, end = max(first, used.logical_time), min(last, used.last_slot)
+                for slot in child.timetable.slots(start, end, WIDEST_WINDOW):
+                    by_job.setdefault(name, {})[slot, 0] = used

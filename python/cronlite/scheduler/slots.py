@@ -1,0 +1,191 @@
+"""Turning the passage of time into records: one for every slot, on time, late or missed."""
+
+from collections.abc import Iterator
+from hashlib import blake2b
+
+from cronlite.errors import InvalidError
+from cronlite.jobs.entry import Entry
+from cronlite.jobs.records import CATCH_UP, Cause, Notes, Run, State
+from cronlite.problems import ScheduleError
+from cronlite.scheduler.agenda import Due
+from cronlite.scheduler.alerts import Alerts
+from cronlite.scheduler.book import Book
+
+GRACE = 60
+"""Slots seen within this many seconds are late; older ones go through `catch_up`."""
+
+LONGEST_LIST = 100
+"""More slots than this in a row share one record, so that a gap's cost is bounded."""
+
+# A zone or calendar that was sound when the job was stored can vanish or run out.
+TIMETABLE_ERRORS = (ScheduleError, InvalidError)
+
+
+class Slots:
+    def __init__(self, book: Book, alerts: Alerts, *, firing: bool) -> None:
+        self._book = book
+        self._alerts = alerts
+        self._firing = firing
+
+    def arm(self, entry: Entry) -> None:
+        book, job = self._book, entry.job
+        progress = book.progress[job.name]
+        if progress.next_slot is None or progress.problem or not self._firing:
+            book.agenda.cancel(Due.SLOT, job.name)
+        else:
+            book.agenda.set(Due.SLOT, job.name, progress.next_slot, job.priority)
+
+    def reseek(self, entry: Entry) -> None:
+        """Find the next slot afresh, for a changed schedule, zone or calendar."""
+        now, pending = int(self._book.now), self._book.progress[entry.job.name].next_slot
+        self.seek(entry, now if pending is None else min(now, pending - 1))
+
+    def seek(self, entry: Entry, after: int) -> None:
+        """Make the first slot after `after` the one to account for next."""
+        progress = self._book.advance(entry.job.name)
+        try:
+            progress.next_slot, progress.problem = entry.timetable.next_after(after), None
+        except TIMETABLE_ERRORS as error:
+            progress.next_slot = after + 1
+            self._note_problem(entry, error)
+        self.arm(entry)
+
+    def fire(self, entry: Entry) -> None:
+        """Account for a job's slots up to now. Unless schedules are firing, none is started."""
+        book, timetable = self._book, entry.timetable
+        now, pending = int(book.now), book.progress[entry.job.name].next_slot
+        if pending is None or pending > now:
+            return
+        try:
+            first = timetable.next_after(pending - 1)
+            if first is not None and first <= now:
+                last = first if first == now else timetable.latest(now) or first
+                for start, end in self._unrecorded(entry, first, last):
+                    self._account(entry, start, end)
+        except TIMETABLE_ERRORS as error:
+            self._note_problem(entry, error)
+            self.arm(entry)
+        else:
+            self.seek(entry, now)
+
+    def _account(self, entry: Entry, first: int, last: int) -> None:
+        if entry.job.paused:
+            self._pass_over_paused(entry, first, last)
+        elif not self._firing:
+            self._miss(entry, first, last, newest=True)
+        elif self._book.now - first <= GRACE:
+            self._open_on_time(entry, first, last)
+        else:
+            self._catch_up(entry, first, last)
+
+    def _unrecorded(self, entry: Entry, first: int, last: int) -> Iterator[tuple[int, int]]:
+        """The parts of a range that no backfill, and no earlier pass of the clock, has recorded."""
+        book, timetable = self._book, entry.timetable
+        start: int | None = first
+        if first <= book.horizon:
+            for record in book.slot_records(entry.job.name, first, last):
+                if start is not None and start < record.logical_time:
+                    yield start, timetable.latest(record.logical_time - 1) or start
+                start = None if record.last_slot >= last else timetable.next_after(record.last_slot)
+        if start is not None and start <= last:
+            yield start, last
+
+    def _open_on_time(self, entry: Entry, first: int, last: int) -> None:
+        book, job = self._book, entry.job
+        # Slots that a short restart has bunched up are not overlapping ones.
+        alone = first == last
+        for slot in [first] if alone else entry.timetable.slots(first, last, GRACE + 1):
+            run = book.open_slots(job.name, "schedule", Notes(droppable=alone), slot, slot)
+            self._watch_deadline(entry, run)
+            if job.jitter:
+                run.wake_at = slot + job.jitter * _stable_fraction(job.name, slot)
+                book.hold(
+                    run, "jitter", f"starts at {entry.stamp(int(run.wake_at))}, by its jitter"
+                )
+
+    def _catch_up(self, entry: Entry, first: int, last: int) -> None:
+        book, timetable = self._book, entry.timetable
+        resume_at: int | None = None
+        if entry.catch_up == "latest":
+            resume_at = max(first, timetable.latest_working(last) or first)
+        elif entry.catch_up == "all":
+            oldest = max(first, int(book.now - entry.job.catch_up_window))
+            resume_at = timetable.next_after(oldest - 1) if oldest <= last else None
+        if resume_at is None or resume_at > last:
+            self._miss(entry, first, last, newest=True)
+            return
+        if resume_at > first:
+            self._miss(entry, first, timetable.latest(resume_at - 1) or first, newest=False)
+        for start, end, slots in _pieces(entry, resume_at, last):
+            run = book.open_slots(entry.job.name, "catch_up", Notes(CATCH_UP), start, end, slots)
+            if end == last or start + (entry.job.deadline or 0) > book.now:
+                self._watch_deadline(entry, run)
+
+    def _miss(self, entry: Entry, first: int, last: int, *, newest: bool) -> None:
+        reason = f"the agent or the host was away, and catch_up is {entry.catch_up!r}"
+        if entry.catch_up == "all":
+            reason = "the agent or the host was away for longer than catch_up_window"
+        records = self._record(entry, first, last, "missed", "away", reason)
+        missed = [run for run in records if run.state == "missed"]
+        if missed:
+            self._alerts.missed(entry, missed)
+            if newest:
+                self._watch_deadline(entry, missed[-1])
+
+    def _pass_over_paused(self, entry: Entry, first: int, last: int) -> None:
+        book, timetable, name = self._book, entry.timetable, entry.job.name
+        progress = book.advance(name)
+        earlier, slots = progress.paused_slots, timetable.count(first, last)
+        progress.paused_slots += slots
+        previous = timetable.latest(first - 1) if earlier > LONGEST_LIST else None
+        stretch = None if previous is None else book.slot_record(name, previous)
+        if stretch and stretch.cause == "paused" and not stretch.attempts:
+            # A long pause must not push the job's real history out.
+            stretch.last_slot, stretch.changed_at = last, book.now
+            stretch.slots += slots
+            book.save(stretch)
+            book.ended.append((stretch, slots))
+            return
+        records = self._record(entry, first, last, "skipped", "paused", "the job was paused")
+        if not earlier and records[0].cause == "paused":
+            self._watch_deadline(entry, records[0])
+
+    def _record(
+        self, entry: Entry, first: int, last: int, state: State, cause: Cause, reason: str
+    ) -> list[Run]:
+        book, records = self._book, []
+        for start, end, slots in _pieces(entry, first, last):
+            holiday = entry.timetable.holiday(start) if slots == 1 else None
+            run = book.open_slots(entry.job.name, "schedule", Notes(), start, end, slots)
+            if holiday:
+                book.close(run, "skipped", "holiday", holiday_reason(holiday))
+            else:
+                book.close(run, state, cause, reason)
+            records.append(run)
+        return records
+
+    def _watch_deadline(self, entry: Entry, run: Run) -> None:
+        if entry.job.deadline is not None:
+            self._book.set_deadline(run, run.last_slot + entry.job.deadline)
+
+    def _note_problem(self, entry: Entry, error: Exception) -> None:
+        progress = self._book.advance(entry.job.name)
+        if progress.problem != str(error):
+            progress.problem = str(error)
+            self._alerts.cannot_schedule(entry, progress.problem)
+
+
+def holiday_reason(holiday: str) -> str:
+    return f"its calendar is closed: {holiday}"
+
+
+def _pieces(entry: Entry, first: int, last: int) -> list[tuple[int, int, int]]:
+    """The records that a range of slots takes, each as first slot, last slot and count."""
+    slots = entry.timetable.slots(first, last, LONGEST_LIST + 1)
+    if len(slots) <= LONGEST_LIST:
+        return [(slot, slot, 1) for slot in slots]
+    return [(first, last, entry.timetable.count(first, last))]
+
+
+def _stable_fraction(job: str, slot: int) -> float:
+    return int.from_bytes(blake2b(f"{job} {slot}".encode(), digest_size=4).digest()) / 2**32

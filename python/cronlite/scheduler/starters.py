@@ -1,0 +1,71 @@
+"""Jobs that start themselves with no slots: `@reboot` and `@after`."""
+
+import math
+
+from cronlite._core import job_trigger
+from cronlite.jobs.entry import Entry
+from cronlite.jobs.records import Run
+from cronlite.jobs.timing import bounds
+from cronlite.scheduler.book import Book
+from cronlite.scheduler.requests import Requests
+from cronlite.scheduler.slots import Slots
+
+LONGEST_WAIT_AFTER_FAILURE = 3600
+
+
+def trigger_of(entry: Entry) -> tuple[str | None, int]:
+    """`("reboot", 0)`, `("after", seconds)`, or `(None, 0)` for any other job."""
+    expression = entry.job.expression
+    found = job_trigger(expression) if expression and not entry.has_slots else None
+    return found or (None, 0)
+
+
+class Starters:
+    def __init__(self, book: Book, slots: Slots, requests: Requests, boot_id: str) -> None:
+        self._book = book
+        self._slots = slots
+        self._requests = requests
+        self._boot_id = boot_id
+
+    def enable(self, entry: Entry) -> None:
+        """The job is new, resumed or newly so scheduled."""
+        kind, interval = trigger_of(entry)
+        if kind == "reboot":
+            self._book.advance(entry.job.name).boot_id = self._boot_id
+        elif kind == "after":
+            self._plan(entry, interval, self._book.now)
+
+    def agent_started(self, entry: Entry) -> None:
+        book = self._book
+        if (
+            trigger_of(entry)[0] != "reboot"
+            or book.progress[entry.job.name].boot_id == self._boot_id
+        ):
+            return
+        book.advance(entry.job.name).boot_id = self._boot_id
+        starts_at, ends_at = bounds(entry.job, entry.zone)
+        if not entry.job.paused and (starts_at or 0) <= book.now <= (ends_at or math.inf):
+            self._requests.trigger(entry, "reboot")
+
+    def fire(self, entry: Entry) -> None:
+        """An `@after` job is due. The end of a run, this one or one under way, sets the next."""
+        book, name = self._book, entry.job.name
+        book.advance(name).next_slot = None
+        ends_at = bounds(entry.job, entry.zone)[1]
+        if not entry.job.paused and not book.open_runs(name) and book.now <= (ends_at or math.inf):
+            self._requests.trigger(entry, "interval")
+
+    def run_ended(self, entry: Entry, run: Run) -> None:
+        kind, interval = trigger_of(entry)
+        if kind == "after":
+            pause = 0 if run.state == "success" else min(interval, LONGEST_WAIT_AFTER_FAILURE)
+            self._plan(entry, interval, self._book.now + pause)
+
+    def _plan(self, entry: Entry, interval: int, earliest: float) -> None:
+        progress = self._book.advance(entry.job.name)
+        starts_at, ends_at = bounds(entry.job, entry.zone)
+        due = max(int(earliest), starts_at or 0)
+        if progress.last_success_at is not None:
+            due = max(due, math.ceil(progress.last_success_at + interval))
+        progress.next_slot = due if due <= (ends_at or math.inf) else None
+        self._slots.arm(entry)

@@ -1,0 +1,117 @@
+"""Holding runs for their upstreams, and letting them go when those end."""
+
+from collections.abc import Callable
+
+from cronlite.jobs.entry import Entry
+from cronlite.jobs.job import Dependency
+from cronlite.jobs.records import BACKFILL, CATCH_UP, LIVE, UPSTREAMS_MET, Notes, Run
+from cronlite.scheduler.book import Book
+from cronlite.scheduler.verdict import Judge, is_met, standing_of
+
+
+class Upstreams:
+    def __init__(
+        self, book: Book, blockers: set[str], awaits: Callable[[str, int], bool], *, firing: bool
+    ) -> None:
+        self._book = book
+        self._judge = Judge(book, awaits, firing=firing)
+        self._awaits = awaits
+        self._blockers = blockers
+        """The jobs that may have runs blocked behind them; those of others need no query."""
+        self._waiters: dict[str, dict[int, set[int]]] = {}
+        self._pending: dict[int, dict[tuple[str, int], Dependency]] = {}
+
+    def let_pass(self, run: Run, entry: Entry) -> bool:
+        """Whether the run may go on. If not, it is left waiting, blocked or skipped."""
+        book = self._book
+        self.forget(run)
+        verdict = self._judge.verdict(run, entry)
+        if verdict.skip:
+            book.writes.inputs[run.id] = verdict.used
+            book.close(run, "skipped", *verdict.skip)
+        elif verdict.block:
+            book.writes.inputs[run.id] = verdict.used
+            self.block(run, *verdict.block)
+        elif verdict.pending:
+            self._pending[run.id] = verdict.pending
+            for job, time in verdict.pending:
+                self._waiters.setdefault(job, {}).setdefault(time, set()).add(run.id)
+            self._name_the_wait(run)
+        else:
+            book.writes.inputs[run.id] = verdict.used
+            run.notes.stage = UPSTREAMS_MET
+            run.blocker_job = run.blocker_time = None
+            return True
+        return False
+
+    def block(self, run: Run, job: str, time: int | None, reason: str, repair: str | None) -> None:
+        run.blocker_job, run.blocker_time, run.repair = job, time, repair
+        self._blockers.add(job)
+        advice = f"; to repair: {repair}" if repair else ""
+        self._book.close(run, "blocked", "upstream", reason + advice)
+
+    def run_ended(self, run: Run) -> None:
+        self.forget(run)
+        waiters = self._waiters.get(run.job)
+        if waiters:
+            times = [run.logical_time] if run.slots == 1 else list(waiters)
+            for time in times:
+                if run.logical_time <= time <= run.last_slot:
+                    self._release(run, time)
+        if run.job in self._blockers:
+            self._revive(run)
+
+    def look_again(self, job: str, time: int | None = None) -> None:
+        """Judge anew the runs that wait for a slot of `job`, or for any, though no run ended."""
+        waiters = self._waiters.get(job, {})
+        waiting = set().union(*waiters.values()) if time is None else waiters.get(time, set())
+        self._book.unexamined += [self._book.open[run_id] for run_id in sorted(waiting)]
+
+    def forget(self, run: Run) -> None:
+        for job, time in self._pending.pop(run.id, ()):
+            self._stop_waiting(run.id, job, time)
+
+    def blocked_behind(self, run: Run) -> list[Run]:
+        if run.job not in self._blockers:
+            return []
+        found = self._book.history.blocked_by(run.job, run.logical_time, run.last_slot)
+        return [self._book.own(blocked) for blocked in found]
+
+    def _release(self, upstream: Run, time: int) -> None:
+        book, key = self._book, (upstream.job, time)
+        standing = standing_of(upstream)
+        for run_id in sorted(self._waiters.get(upstream.job, {}).get(time, ())):
+            run, pending = book.open.get(run_id), self._pending[run_id]
+            dependency = pending.pop(key)
+            self._stop_waiting(run_id, *key)
+            if run is None:
+                continue
+            if not upstream.notes.droppable and run.notes.droppable:
+                run.notes.droppable = False
+                book.save(run)
+            # Judging only after the last upstream keeps a wide fan-in linear.
+            if not pending or not is_met(dependency, standing) or upstream.state == "missed":
+                book.unexamined.append(run)
+            elif (run.blocker_job, run.blocker_time) == key:
+                self._name_the_wait(run)
+
+    def _revive(self, upstream: Run) -> None:
+        book = self._book
+        rank = BACKFILL if upstream.notes.rank == BACKFILL else CATCH_UP
+        for run in self.blocked_behind(upstream):
+            in_a_backfill = not run.manual and self._awaits(run.job, run.logical_time)
+            if run.job in book.catalog.entries and not in_a_backfill:
+                book.reopen(run, run.origin, Notes(LIVE if run.manual else rank))
+
+    def _name_the_wait(self, run: Run) -> None:
+        job, time = run.blocker_job, run.blocker_time = next(iter(self._pending[run.id]))
+        stamp = self._book.catalog.entries[job].stamp(time)
+        self._book.hold(run, "upstream", f"waiting for upstream {job} for {stamp}")
+
+    def _stop_waiting(self, run_id: int, job: str, time: int) -> None:
+        times = self._waiters[job]
+        times[time].discard(run_id)
+        if not times[time]:
+            del times[time]
+            if not times:
+                del self._waiters[job]

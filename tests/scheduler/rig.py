@@ -1,0 +1,165 @@
+"""The real scheduler, service and store on a clock that the test moves, with no processes.
+
+rig = Rig(tmp_path, "2027-03-01T00:00:00+00:00")
+rig.add("orders", expression="0 2 * * *")
+rig.go("02:00"); rig.finish("orders", exit_code=1)
+assert rig.states("orders") == ["failed"]
+"""
+
+import random
+from datetime import UTC, datetime
+
+from cronlite.agent.backfill_request import BackfillRequest
+from cronlite.agent.core import Core
+from cronlite.agent.launches import launch_for
+from cronlite.agent.reports import Reports
+from cronlite.agent.service import Service
+from cronlite.jobs.job import Job
+from cronlite.jobs.records import Ending
+from cronlite.jobs.result_file import Report
+from cronlite.jobs.settings import Settings
+from cronlite.places import Places
+from cronlite.scheduler.scheduler import Role
+from cronlite.store.rows import select_runs
+
+
+class Rig:
+    def __init__(self, folder, start="2027-03-01T00:00:00+00:00", **settings):
+        self.places = Places.home(folder)
+        self.settings = Settings(**settings)
+        self.now = datetime.fromisoformat(start).timestamp()
+        self.boot_id = "first boot"
+        self.running = {}
+        """Launches that have not been finished, by run id and attempt."""
+        self.launched = []
+        self.killed = []
+        self.core = None
+        self.start()
+
+    def start(self, role=Role.AGENT):
+        """Start an agent on the store, as after a crash of the one before."""
+        self.stop()
+        self.core = core = Core(
+            self.places,
+            self.settings,
+            role,
+            self.boot_id,
+            clock=lambda: self.now,
+            random=random.Random(0).random,
+        )
+        core.connection().rollback()
+        core._db.execute("PRAGMA synchronous = OFF")  # No test here cuts the power.
+        self.reports = Reports(
+            core.snapshot, self.places, lambda: None, lambda: core.settings, lambda: self.now
+        )
+        self.service = Service(core, self.reports)
+        core.on_commit.append(self._carry_out)
+        if role is Role.AGENT:
+            with core.holding_back():
+                core.begin_uptime()
+        self.tick()
+
+    def stop(self):
+        if self.core:
+            self.core.close()
+            self.core = None
+
+    def restart(self, at=None, role=Role.AGENT):
+        """Be down until `at`."""
+        self.stop()
+        self.now = self.now if at is None else self.time(at)
+        self.start(role)
+
+    def time(self, when):
+        """Seconds from now, a UTC time today such as "02:30", or an ISO time (UTC if naive)."""
+        if not isinstance(when, str):
+            return self.now + when
+        if len(when) <= 8:
+            when = f"{datetime.fromtimestamp(self.now, UTC).date()}T{when}"
+        moment = datetime.fromisoformat(when)
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+    def tick(self):
+        while True:
+            with self.core.step():
+                pass
+            wake = self.core.scheduler.next_wake()
+            if wake is None or wake > self.now:
+                return
+
+    def go(self, until, finishing=False):
+        """Let time pass with the agent awake. With `finishing`, attempts succeed at once."""
+        end = self.time(until)
+        while True:
+            if finishing:
+                self.finish_all()
+            wake = self.core.scheduler.next_wake()
+            if wake is None or wake > end:
+                break
+            self.now = max(self.now, wake)
+            self.tick()
+        self.now = end
+
+    def jump(self, to):
+        """Step the clock, either way, or wake from a suspend."""
+        self.now = self.time(to)
+        self.tick()
+
+    def add(self, name, command="true", **keys):
+        if keys.get("expression"):
+            keys.setdefault("timezone", "UTC")
+        self.service.add_jobs([Job(name=name, command=command, **keys)], "tester")
+
+    def backfill(self, job, first, last, **options):
+        request = BackfillRequest(from_=first, to=last, **options)
+        view = self.service.backfill(job, request, "tester")
+        self.tick()
+        return view
+
+    def finish(self, job, exit_code=0, *, failure=None, stopped_by=None, tail="", **report):
+        """End the oldest attempt or probe of a job."""
+        key = next(key for key, launch in self.running.items() if launch.job == job)
+        self.end(key, exit_code, failure=failure, stopped_by=stopped_by, tail=tail, **report)
+
+    def end(self, key, exit_code=0, *, failure=None, stopped_by=None, tail="", **report):
+        del self.running[key]
+        ending = Ending(*key, self.now, None, exit_code, tail=tail, output_bytes=len(tail))
+        ending.failure, ending.stopped_by = failure or ("exit" if exit_code else None), stopped_by
+        with self.core.step() as scheduler:
+            scheduler.attempt_ended(ending, Report(**report))
+        self.tick()
+
+    def finish_all(self):
+        while self.running:
+            self.end(next(iter(self.running)))
+
+    def runs(self, job):
+        with self.core.snapshot() as db:
+            return select_runs(db, "WHERE job = ? ORDER BY logical_time, id", job)
+
+    def last(self, job):
+        return self.runs(job)[-1]
+
+    def states(self, job):
+        return [run.state for run in self.runs(job)]
+
+    def busy(self):
+        """The jobs that have an attempt or probe going, in the order in which they started."""
+        return [launch.job for launch in self.running.values()]
+
+    def slots_launched(self, job):
+        return [each.env["CRONLITE_LOGICAL_TIME"] for each in self.launched if each.job == job]
+
+    def alerts(self):
+        return self.query("SELECT event, job FROM alerts ORDER BY id")
+
+    def query(self, sql, *parameters):
+        with self.core.snapshot() as db:
+            return db.execute(sql, parameters).fetchall()
+
+    def _carry_out(self, orders, _events):
+        for start in orders.starts:
+            launch = launch_for(start, self.places, self.settings.log_max, journal=False)
+            self.running[launch.key] = launch
+            self.launched.append(launch)
+        self.killed += orders.kills
