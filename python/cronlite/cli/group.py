@@ -23,7 +23,7 @@ COMMANDS: dict[str, dict[str, str]] = {
     "Diagnosis": {
         # status why graph stats upcoming
         "ui": "ui:ui",
-        # alert
+        "alert": "alert:alert",
     },
     "Host": {
         # start reload backup

@@ -15,11 +15,15 @@ class CyclicDependencyError(InvalidError):
         self.path = list(path)
         super().__init__(self.path)
 
-    def __str__(self) -> str:
+    @property
+    def cause(self) -> str:
         shown = self.path
         if len(shown) > _LONGEST_PATH_SHOWN:
             shown = [*shown[:10], f"({len(shown) - 20:,} more)", *shown[-10:]]
-        return f"depends_on forms a cycle: {' -> '.join(shown)}; remove one of these links"
+        return f"forms a cycle: {' -> '.join(shown)}; remove one of these links"
+
+    def __str__(self) -> str:
+        return f"depends_on {self.cause}"
 
 
 class FileError(InvalidError):

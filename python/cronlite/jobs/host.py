@@ -7,7 +7,10 @@ import time
 from functools import lru_cache
 
 from cronlite.errors import InvalidError
+from cronlite.jobs.doubts import Doubt, doubts_about
+from cronlite.jobs.env_file import read_env_file
 from cronlite.jobs.job import Job
+from cronlite.jobs.programs import STANDARD_PATH, find_program, first_program
 from cronlite.jobs.spelling import nearest
 
 _CAP_SYS_NICE = 23
@@ -23,23 +26,65 @@ def host_problems(job: Job) -> list[tuple[str, str]]:
     """Each key that this host cannot serve, with the cause."""
     found = (
         ("user", job.user and _user_problem(job.user)),
-        ("working_dir", job.working_dir and _folder_problem(job.working_dir)),
+        ("working_dir", job.working_dir and _folder_problem(working_dir(job))),
         ("nice", job.nice is not None and _nice_problem(job.nice)),
         ("env_file", job.env_file and _env_file_problem(resolve(job, job.env_file))),
     )
     return [(key, problem) for key, problem in found if problem]
 
 
-def job_warnings(job: Job) -> list[str]:
-    """What is legal in a job but probably not meant, each as "key: cause"."""
-    return []
+def job_warnings(job: Job, catch_up: str | None = None) -> list[str]:
+    """What is legal in a job but probably not meant. `catch_up` is the one that it inherits."""
+    doubts = [*doubts_about(job, time.time(), catch_up), *missing_programs(job)]
+    return [str(doubt) for doubt in doubts]
+
+
+def missing_programs(job: Job) -> list[Doubt]:
+    """The programs that a job's commands start with, and that it would not find."""
+    commands = {"command": job.command, "check": job.check}
+    if job.wait_for:
+        commands["wait_for.command"] = job.wait_for.command
+    wanted = [(key, first_program(command)) for key, command in commands.items() if command]
+    if job.shell != "/bin/sh" and isinstance(job.command, str):
+        wanted.append(("shell", job.shell))
+    found = ((key, program and _program_problem(job, program)) for key, program in wanted)
+    return [Doubt(key, problem, certain=True) for key, problem in found if problem]
+
+
+def _program_problem(job: Job, program: str) -> str | None:
+    if program.startswith("~/"):
+        program = job.env.get("HOME", _from_home(job, "~")) + program[1:]
+    search = job.env.get("PATH", STANDARD_PATH)
+    folders = [*(resolve(job, folder) for folder in job.path), *search.split(":")]
+    folder = "/" if program.startswith("/") else working_dir(job)
+    if find_program(program, folders, folder):
+        return None
+    if "/" not in program:
+        if job.env_file and "PATH" in _secrets(job, job.env_file):
+            return None
+        return (
+            f"{program!r} is not on the job's PATH ({':'.join(folders)}); "
+            "give its whole path, or add its folder to `path`"
+        )
+    path = os.path.normpath(os.path.join(folder, program))
+    if os.path.isfile(path):
+        return f"{path!r} is not executable; mend that with `chmod +x`"
+    return f"there is no program {path!r}"
+
+
+def _secrets(job: Job, env_file: str) -> dict[str, str]:
+    try:
+        return read_env_file(resolve(job, env_file))
+    except InvalidError:
+        return {}
 
 
 def account(user: str | None) -> pwd.struct_passwd | None:
     """The account of `user`, or of this process if None."""
+    key = os.geteuid() if user is None else int(user) if user.isdecimal() else user
     try:
-        return _account(os.geteuid() if user is None else user, int(time.monotonic()))
-    except KeyError:
+        return _account(key, int(time.monotonic()))
+    except (KeyError, OverflowError):
         return None
 
 
@@ -49,12 +94,21 @@ def _account(user: str | int, second: int) -> pwd.struct_passwd:
     return pwd.getpwuid(user) if isinstance(user, int) else pwd.getpwnam(user)
 
 
+def working_dir(job: Job) -> str:
+    return _from_home(job, job.working_dir or "~")
+
+
 def resolve(job: Job, path: str) -> str:
-    """A path as the job sees it from its working directory."""
-    if os.path.isabs(path):
+    """A path as the job sees it: `~` is its user's home, and the rest starts where it runs."""
+    path = _from_home(job, path)
+    return path if os.path.isabs(path) else os.path.join(working_dir(job), path)
+
+
+def _from_home(job: Job, path: str) -> str:
+    if path != "~" and not path.startswith("~/"):
         return path
     owner = account(job.user)
-    return os.path.join(job.working_dir or (owner.pw_dir if owner else "/"), path)
+    return (owner.pw_dir if owner else os.path.expanduser("~")) + path[1:]
 
 
 def _user_problem(user: str) -> str | None:
@@ -98,6 +152,18 @@ def _may_raise_priority() -> bool:
 
 
 def _env_file_problem(path: str) -> str | None:
-    if os.path.isfile(path) and os.access(path, os.R_OK):
-        return None
-    return f"{path!r} is not a file that this agent can read; create it or mend the path"
+    try:
+        status = os.stat(path)
+        version = status.st_ino, status.st_ctime_ns
+    except OSError:
+        return _read_problem.__wrapped__(path, None)
+    return _read_problem(path, version)
+
+
+@lru_cache(maxsize=256)
+def _read_problem(path: str, version: object) -> str | None:
+    try:
+        read_env_file(path)
+    except InvalidError as error:
+        return str(error)
+    return None

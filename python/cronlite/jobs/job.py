@@ -51,8 +51,19 @@ ENV = Named(
 _FOLDER = Word("[^:]+", "give one folder in each entry, without `:`")
 _TAG = Word(r"[^\s,\x00-\x1f\x7f-\x9f]{1,128}", "a tag is up to 128 characters, no space or comma")
 _USER = Word(r"[^\s:/\x00-\x1f]{1,256}", "give the name of an account", "a user's name")
-_ABSOLUTE = Word(r"/[\s\S]*", "give the whole path, beginning with `/`", "a path")
+
 _BLANK = RetryPolicy()
+
+
+class _WorkingDir(Word):
+    """A job file needs a way to ask for the home folder, which elsewhere is the default."""
+
+    def __init__(self) -> None:
+        rule = "give the whole path, beginning with `/` or `~/`"
+        super().__init__(r"~|~?/[\s\S]*", rule, "a path")
+
+    def read(self, value: Any) -> Any:
+        return None if value == "~" else super().read(value)
 
 
 class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
@@ -125,8 +136,8 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
     user: Annotated[str | None, _USER, about("Who it runs as; the agent's user if unset.")] = None
     working_dir: Annotated[
         str | None,
-        _ABSOLUTE,
-        about("Where it runs: the job file's folder, or else the user's home."),
+        _WorkingDir(),
+        about("Where it runs: the job file's folder, or else the user's home (`~`)."),
     ] = None
     env: Annotated[Mapping[str, str], ENV, about("Environment variables.")] = field(
         default_factory=dict

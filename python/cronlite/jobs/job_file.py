@@ -4,18 +4,19 @@ import os
 import pwd
 import stat
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
+from cronlite import calendars
 from cronlite.errors import InvalidError
 from cronlite.jobs.errors import FileError
 from cronlite.jobs.job import Job, Pool
 from cronlite.jobs.kinds import Fault, shown
 from cronlite.jobs.parts import POOLS
-from cronlite.jobs.table import keys_of, read_keys, unknown_key
+from cronlite.jobs.table import keys_of, read_keys, read_table, unknown_key
 from cronlite.jobs.toml_file import read_toml
-from cronlite.jobs.vocabulary import merged, parse_job
+from cronlite.jobs.vocabulary import merged
 
 _SECTIONS = dict.fromkeys(("jobs", "pools", "defaults", "$schema"))
 
@@ -28,51 +29,62 @@ class JobSet(msgspec.Struct):
     sources: dict[str, str] = {}
 
 
+class Problem(NamedTuple):
+    file: str
+    job: str | None
+    key: str | None
+    cause: str
+
+    def __str__(self) -> str:
+        job = None if self.job is None else f"job {shown(self.job)}"
+        return ": ".join(filter(None, (self.file, job, self.key, self.cause)))
+
+
 class JobFileReader:
     """Gathers the sound jobs of several files, and a line for each thing that is wrong."""
 
     def __init__(self) -> None:
         self.found = JobSet()
-        self.problems: list[str] = []
+        self.problems: list[Problem] = []
         self.faulty: set[str] = set()
         """The names of jobs that are defined, but not soundly."""
         self._pool_sources: dict[str, str] = {}
 
     def result(self) -> JobSet:
         if self.problems:
-            raise FileError(self.problems)
+            raise FileError([str(problem) for problem in self.problems])
         return self.found
 
     def read(self, path: str) -> None:
         try:
             document = read_toml(path)
-        except InvalidError as error:
-            self.problems.append(str(error))
-        else:
-            self.read_document(document, path)
-
-    def read_document(self, document: Mapping[str, Any], path: str) -> None:
-        for name in document:
+        except Fault as fault:
+            self._report(path, fault)
+            return
+        for name, value in document.items():
             if name not in _SECTIONS:
-                self.problems.append(f"{path}: {_stray(name, document[name])}")
+                self._report(path, _stray(name, value))
         self._read_pools(document.get("pools", {}), path)
         defaults = self._sound_defaults(document.get("defaults", {}), path)
         jobs = document.get("jobs", {})
         if not isinstance(jobs, dict):
-            self.problems.append(f"{path}: jobs: begin each job with [jobs.NAME]")
+            self._report(path, Fault("begin each job with [jobs.NAME]", "jobs"))
             return
         source = os.path.abspath(path)
         folder = os.path.dirname(source)
         for name, keys in jobs.items():
             try:
                 self._add(_read_job(name, keys, defaults, folder), source)
-            except InvalidError as error:
-                self.problems.append(f"{path}: {error}")
+            except Fault as fault:
+                self._report(path, fault, name)
                 self.faulty.add(name)
+
+    def _report(self, path: str, fault: Fault, job: str | None = None) -> None:
+        self.problems.append(Problem(path, job, fault.key or None, fault.cause))
 
     def _add(self, job: Job, source: str) -> None:
         if other := self.found.sources.get(job.name):
-            raise InvalidError(f"job {job.name!r}: {other} has that name too; rename one")
+            raise Fault(f"{other} has a job of that name too; rename one", "name")
         self.found.jobs.append(job)
         self.found.sources[job.name] = source
 
@@ -80,17 +92,17 @@ class JobFileReader:
         try:
             pools = POOLS.read(tables)
         except Fault as fault:
-            self.problems.append(f"{path}: {fault.under('pools')}")
+            self._report(path, fault.under("pools"))
             return
         for name, pool in pools.items():
             other = self._pool_sources.setdefault(name, path)
             if self.found.pools.setdefault(name, pool) != pool:
-                self.problems.append(f"{path}: pools.{name}: {other} gives it other limits")
+                self._report(path, Fault(f"{other} gives it other limits", "pools", name))
 
     def _sound_defaults(self, defaults: object, path: str) -> dict[str, Any]:
         """A bad default is reported once, and not again for each job that would take it."""
         if not isinstance(defaults, dict):
-            self.problems.append(f"{path}: defaults: expected a table, found {shown(defaults)}")
+            self._report(path, Fault(f"expected a table, found {shown(defaults)}", "defaults"))
             return {}
         sound = {}
         for key, value in defaults.items():
@@ -100,7 +112,7 @@ class JobFileReader:
                 if not (key == "wait_for" and isinstance(value, dict)):  # Jobs may complete it.
                     read_keys(Job, _anchored({key: value}, "/"))
             except Fault as fault:
-                self.problems.append(f"{path}: {fault.under('defaults')}")
+                self._report(path, fault.under("defaults"))
             else:
                 sound[key] = value
         return sound
@@ -115,36 +127,24 @@ def _stray(name: str, value: object) -> Fault:
 
 
 def _read_job(name: str, keys: object, defaults: Mapping[str, Any], folder: str) -> Job:
-    subject = f"job {shown(name)}"
     if not isinstance(keys, dict):
-        raise InvalidError(f"{subject}: expected a table under [jobs.NAME], found {shown(keys)}")
+        raise Fault(f"expected a table under [jobs.NAME], found {shown(keys)}")
     if keys.get("name", name) != name:
-        raise InvalidError(f"{subject}: name: differs from the heading; leave it out")
-    if "command" not in keys:
-        for key, value in keys.items():
-            if key not in keys_of(Job) and isinstance(value, dict):
-                raise InvalidError(
-                    f'{subject}: a name with a dot needs quotes: [jobs."{name}.{key}"]'
-                )
+        raise Fault("differs from the heading; leave it out", "name")
+    for key, value in keys.items():
+        if len(keys) == 1 and isinstance(value, dict) and key not in keys_of(Job):
+            raise Fault(f'a name with a dot needs quotes: [jobs."{name}.{key}"]')
     data = merged(defaults, keys) if defaults else keys
-    return parse_job(_anchored({"working_dir": folder, **data, "name": name}, folder))
+    return read_table(Job, _anchored({"working_dir": folder, **data, "name": name}, folder))
 
 
 def _anchored(data: dict[str, Any], folder: str) -> dict[str, Any]:
     """Settle the paths that are relative to the file. The rest are relative to `working_dir`."""
     directory, calendar = data.get("working_dir"), data.get("calendar")
-    if directory == "~":
-        del data["working_dir"]
-    elif isinstance(directory, str) and directory and not directory.startswith("/"):
-        if directory.startswith("~/") and isinstance(data.get("user"), str):
-            directory = f"~{data['user']}{directory[1:]}"
-        if "\0" not in directory:
-            directory = os.path.expanduser(directory)
+    if isinstance(directory, str) and directory and not directory.startswith(("/", "~")):
         data["working_dir"] = os.path.normpath(os.path.join(folder, directory))
-    if isinstance(calendar, str) and not calendar.startswith("/"):
-        path = os.path.normpath(os.path.join(folder, calendar))
-        if "/" in calendar or "." in calendar or os.path.isfile(path):
-            data["calendar"] = path
+    if isinstance(calendar, str) and calendar.isprintable() and calendars.is_file(calendar):
+        data["calendar"] = os.path.normpath(os.path.join(folder, os.path.expanduser(calendar)))
     return data
 
 
@@ -163,7 +163,8 @@ def read_jobs_dir(folder: str | os.PathLike[str], *, trusted_only: bool) -> JobS
     folder = os.fspath(folder)
     paths = job_files_in(folder)
     if trusted_only and paths:
-        problems = list(dict.fromkeys(filter(None, map(_distrust, _with_parents(paths)))))
+        found = (_distrust(path, folder) for path in _with_parents(paths))
+        problems = list(dict.fromkeys(filter(None, found)))
         if problems:
             raise FileError(problems)
     reader = JobFileReader()
@@ -200,18 +201,20 @@ def _with_parents(paths: Iterable[str]) -> Iterable[str]:
     return seen
 
 
-def _distrust(path: str) -> str | None:
+def _distrust(path: str, jobs_dir: str) -> str | None:
     try:
         status = os.stat(path)
     except OSError as error:
         return f"{path}: cannot be read: {error.strerror}"
+    path = os.path.realpath(path)
     risk = "so they could run commands as this agent"
     if status.st_uid not in (0, os.geteuid()):
         owner = _user_name(status.st_uid)
         return f"{path}: belongs to {owner}, {risk}; run `chown {_user_name(os.geteuid())} {path}`"
     # In a sticky folder such as /tmp, others cannot replace what is there, only add to it.
     sticky = status.st_mode & stat.S_ISVTX and stat.S_ISDIR(status.st_mode)
-    if status.st_mode & (stat.S_IWGRP | stat.S_IWOTH) and not sticky:
+    harmless = sticky and not os.path.samefile(path, jobs_dir)
+    if status.st_mode & (stat.S_IWGRP | stat.S_IWOTH) and not harmless:
         return f"{path}: others can write to it, {risk}; run `chmod go-w {path}`"
     return None
 

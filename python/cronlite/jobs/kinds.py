@@ -25,11 +25,16 @@ class Fault(Exception):
     def under(self, key: str | int) -> "Fault":
         return Fault(self.cause, key, *self.place, too_large=self.too_large)
 
-    def __str__(self) -> str:
-        place = "".join(
+    @property
+    def key(self) -> str:
+        """Such as `depends_on[1].window`; empty if the fault lies in the table as a whole."""
+        steps = (
             f"[{step}]" if isinstance(step, int) else f".{_plain(step)}" for step in self.place
         )
-        return f"{place.removeprefix('.')}: {self.cause}" if place else self.cause
+        return "".join(steps).removeprefix(".")
+
+    def __str__(self) -> str:
+        return f"{self.key}: {self.cause}" if self.place else self.cause
 
 
 def _plain(key: str) -> str:
@@ -122,6 +127,9 @@ class Text(Kind):
         return {"type": "string", "minLength": int(not self.may_be_blank), "maxLength": self.limit}
 
 
+_SHORT_TEXT = Text(may_be_blank=True)
+
+
 class Word(Text):
     """Text of a fixed form. `rule` says that form in words."""
 
@@ -183,7 +191,7 @@ class Duration(Kind):
     def read(self, value: Any) -> float:
         if isinstance(value, str):
             try:
-                seconds = parse_duration(value)
+                seconds = parse_duration(_SHORT_TEXT.read(value))
             except ValueError as error:
                 raise Fault(str(error)) from None
         elif isinstance(value, timedelta):

@@ -17,7 +17,7 @@ from cronlite.jobs.kinds import (
     suggest,
 )
 from cronlite.jobs.parts import MAIL_DOMAIN, MAILBOX, NAME, POOLS, Notify, Pool
-from cronlite.jobs.table import Nested, Table, about
+from cronlite.jobs.table import Nested, Table, about, read_table, refusal
 from cronlite.jobs.toml_file import read_toml
 
 _ADDRESS = Word(f"{MAILBOX}({MAIL_DOMAIN})?", "give one mail address, or a local user's name")
@@ -47,6 +47,7 @@ class Target(Table, frozen=True, kw_only=True):
         about("Addresses to mail, through the local `sendmail`."),
     ] = None
     url: Annotated[str | None, _Url(), about("An apprise URL; needs the `notify` extra.")] = None
+    timeout: Annotated[float, Duration(), about("The longest that one delivery takes.")] = 30.0
 
     known_as: ClassVar = {"to": "mail", "webhook": "url", "apprise": "url"}
 
@@ -106,4 +107,7 @@ def load_settings(path: str | os.PathLike[str]) -> Settings:
         return Settings()
     except OSError:
         pass  # Reading it will name the cause.
-    return Settings.parse(read_toml(path), str(path))
+    try:
+        return read_table(Settings, read_toml(os.fspath(path)))
+    except Fault as fault:
+        raise refusal(os.fspath(path), fault) from None

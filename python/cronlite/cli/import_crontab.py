@@ -1,0 +1,53 @@
+"""`cronlite import`."""
+
+import click
+
+from cronlite.cli.command import command, json_option
+
+
+@command(
+    "import",
+    examples=[
+        "crontab -l | cronlite import - --dry-run",
+        "cronlite import /etc/cron.d",
+        "cronlite import alice.crontab --as alice --output alice.toml",
+    ],
+)
+@click.argument("file", type=click.Path(allow_dash=True, readable=False))
+@click.option("--dry-run", is_flag=True, help="Show the jobs and their traps; change nothing.")
+@click.option("--system", is_flag=True, help="Each line names a user, as in /etc/crontab.")
+@click.option("--as", "owner", metavar="USER", help="Whose crontab this is.")
+@click.option(
+    "--all",
+    "everything",
+    is_flag=True,
+    help="Also take packages' files, and lines that do nothing under systemd.",
+)
+@click.option(
+    "--env-file",
+    type=click.Path(dir_okay=False),
+    help="Keep settings that look like secrets in this new file, and out of the jobs.",
+)
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, allow_dash=True),
+    help="Write a job file instead of adding the jobs.",
+)
+@click.option("--active", is_flag=True, help="Do not pause the jobs: cron no longer runs them.")
+@json_option
+def import_crontab(file: str, system: bool, owner: str | None, **options: object) -> None:
+    """Turn a crontab into jobs.
+
+    FILE is a crontab, /etc/crontab, a cron.d folder, or - for standard input. It is never
+    changed. The jobs arrive paused, with the two commands that switch over from cron, so nothing
+    runs twice. Importing again adds only the lines that are new.
+    """
+    from cronlite.cli.importing import Import, Options
+    from cronlite.jobs.crontab.sources import find_sources
+
+    if options["output"] == "-" and options["as_json"]:
+        raise click.UsageError("--json and --output - would both go to standard output")
+    sources = find_sources(file, system=system, owner=owner)
+    if not Import(sources, Options(**options)).run():  # type: ignore[arg-type]
+        raise click.exceptions.Exit(1)

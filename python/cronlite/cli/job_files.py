@@ -1,0 +1,181 @@
+"""`cronlite check`, `apply` and `export`."""
+
+import os
+import sys
+import time
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING
+
+import click
+
+from cronlite.cli import output, phrases
+from cronlite.cli.command import command, complete_job, connect, find_places, json_option
+from cronlite.cli.output import Style, say, styled
+from cronlite.errors import CronliteError, InvalidError
+
+if TYPE_CHECKING:
+    from cronlite.agent.views.jobs import JobChange, Plan
+    from cronlite.jobs.job_file import JobSet
+    from cronlite.jobs.review import Surroundings
+
+_MARKS: dict[str, tuple[str, Style]] = {
+    "add": ("+", "green"),
+    "change": ("~", "yellow"),
+    "remove": ("-", "red"),
+}
+_MOST_WARNINGS = 20
+
+
+@command(
+    "check",
+    examples=["cronlite check jobs.toml", "cronlite check --no-host --strict jobs.d/"],
+)
+@click.argument(
+    "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(readable=False)
+)
+@click.option(
+    "--no-host", is_flag=True, help="The jobs are for another host: ignore what this one lacks."
+)
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@json_option
+def check(files: tuple[str, ...], no_host: bool, strict: bool, as_json: bool) -> None:
+    """Find the faults in job files, with no agent.
+
+    Files and folders are checked together, as one set. A file named config.toml is checked as
+    settings. The exit status is 1 if there is an error, so this suits a pre-commit hook.
+    """
+    from cronlite.jobs.review import Review
+
+    with ExitStack() as stack:
+        review = Review(files, time.time(), None if no_host else _surroundings(stack))
+    errors = sum(finding.severity == "error" for finding in review.findings)
+    warnings = len(review.findings) - errors
+    sound = not (errors or (strict and warnings))
+    if as_json:
+        problems = [{"severity": level, **problem._asdict()} for level, problem in review.findings]
+        output.print_json({"ok": sound, "jobs": review.job_count, "problems": problems})
+    else:
+        for level, problem in review.findings:
+            say(styled(f"{level}: ", "red" if level == "error" else "yellow"), problem)
+        found = ((errors, "error"), (warnings, "warning"))
+        verdict = ", ".join(phrases.count(number, noun) for number, noun in found if number)
+        say(f"{phrases.count(review.job_count, 'job')} checked: {verdict or 'all is well'}")
+    if not sound:
+        raise click.exceptions.Exit(1)
+
+
+def _surroundings(stack: ExitStack) -> "Surroundings":
+    """From the store itself, as using the socket could start an agent."""
+    from cronlite.jobs.review import Surroundings
+    from cronlite.jobs.settings import Settings, load_settings
+    from cronlite.store.database import open_reader
+    from cronlite.store.jobs import find_entry, read_pools
+
+    try:
+        places = find_places()
+        settings = load_settings(places.settings)
+        store = stack.enter_context(closing(open_reader(places.database)))
+    except CronliteError as error:
+        output.hint(f"Checking without the agent's own jobs and settings: {error}")
+        return Surroundings(Settings(), (), lambda _: None)
+    return Surroundings(settings, read_pools(store), lambda name: find_entry(store, name))
+
+
+@command("apply", examples=["cronlite apply jobs.toml --dry-run", "cronlite apply jobs.toml"])
+@click.argument("file", type=click.Path(readable=False))
+@click.option("--dry-run", is_flag=True, help="Show the plan; change nothing.")
+@json_option
+def apply(file: str, dry_run: bool, as_json: bool) -> None:
+    """Make the jobs that came from a file match it.
+
+    Jobs are added, changed and removed, all or nothing. They then belong to the file: they can be
+    paused, but are edited only there. To remove them all, empty the file and apply it.
+    """
+    from cronlite.jobs.job_file import read_job_file
+
+    if file == "-" or (os.path.exists(file) and not os.path.isfile(file)):
+        raise InvalidError(
+            f"{file} is not a file, and jobs belong to the file that they came from; give one "
+            "file (`cronlite reload` applies the agent's jobs.d folder)"
+        )
+    found = read_job_file(file)
+    plan = connect().apply(file, found.jobs, found.pools, dry_run=dry_run)
+    if as_json:
+        output.print_json(plan)
+    else:
+        _show_plan(plan)
+    _warn_of_changed(found, plan)
+
+
+def _show_plan(plan: "Plan") -> None:
+    changes = plan["changes"]
+    rows = [
+        (styled(*_MARKS[change["action"]]), change["job"], ", ".join(change["keys"]), _move(change))
+        for change in changes
+    ]
+    output.table(None, rows)
+    verbs = (
+        ("to add", "to change", "to remove") if plan["dry_run"] else ("added", "changed", "removed")
+    )
+    counts = [sum(change["action"] == action for change in changes) for action in _MARKS]
+    parts = [f"{count:,} {verb}" for count, verb in zip(counts, verbs, strict=True) if count]
+    if plan["unchanged"] or not parts:
+        parts.append(f"{plan['unchanged']:,} unchanged")
+    say(f"Jobs: {', '.join(parts)}.", " This was a dry run." if plan["dry_run"] else "")
+
+
+def _move(change: "JobChange") -> str:
+    before, after = (
+        phrases.moment(run) if run else "none"
+        for run in (change["previous_next_run"], change["next_run"])
+    )
+    if change["action"] == "remove":
+        return ""
+    if change["action"] == "add":
+        return f"next run {after}" if change["next_run"] else ""
+    return "" if before == after else f"next run {before} -> {after}"
+
+
+def _warn_of_changed(found: "JobSet", plan: "Plan") -> None:
+    from itertools import islice
+
+    from cronlite.jobs.host import job_warnings
+
+    changed = {change["job"] for change in plan["changes"]}
+    jobs = (job for job in found.jobs if job.name in changed)
+    warnings = (f"job {job.name!r}: {text}" for job in jobs for text in job_warnings(job))
+    for warning in islice(warnings, _MOST_WARNINGS):
+        output.warn(warning)
+    if next(warnings, None):
+        output.warn("there are more; `cronlite check` shows them all")
+
+
+@command(
+    "export",
+    examples=[
+        "cronlite export",
+        "cronlite export backup report --json",
+        "cronlite export --schema",
+    ],
+)
+@click.argument("names", metavar="[JOB]...", nargs=-1, shell_complete=complete_job)
+@click.option("--tag", metavar="TAG", help="Only the jobs with this tag.")
+@click.option("--schema", is_flag=True, help="Print the JSON Schema of job files, for editors.")
+@json_option
+def export(names: tuple[str, ...], tag: str | None, schema: bool, as_json: bool) -> None:
+    """Print jobs as a job file.
+
+    Applying the result gives the same jobs, here or on another host.
+    """
+    from cronlite.jobs.export import job_file_text
+
+    if schema:
+        from cronlite.jobs.reference import schema_files
+
+        sys.stdout.write(schema_files()["jobs.schema.json"])
+        return
+    stored = connect().export(names, tag=tag)
+    if as_json:
+        output.print_json(stored)
+    else:
+        sys.stdout.buffer.write(job_file_text(stored["jobs"], stored["pools"]).encode())

@@ -1,0 +1,1 @@
+"""Crontabs: where they are, what their lines mean, and the jobs that they become."""

@@ -1,0 +1,76 @@
+"""What is legal in a job's definition but probably not meant, on any host."""
+
+import re
+from collections.abc import Generator, Iterator
+from typing import NamedTuple
+
+from cronlite import zones
+from cronlite.jobs.job import Job
+from cronlite.jobs.table import keys_of
+from cronlite.jobs.timetable import Era, Timetable
+from cronlite.jobs.timing import own_timing
+from cronlite.problems import ScheduleError
+
+_SLOT_VARIABLE = re.compile(r"CRONLITE_(?:LOGICAL|PREVIOUS)_(?:DATE|TIME)")
+_BACKOFF_KEYS = ("retry_delay", "retry_factor")
+
+
+class Doubt(NamedTuple):
+    key: str
+    text: str
+    certain: bool = False
+    """The job cannot do its work as it stands."""
+
+    def __str__(self) -> str:
+        return f"{self.key}: {self.text}"
+
+
+def doubts_about(job: Job, now: float, catch_up: str | None = None) -> Iterator[Doubt]:
+    """`catch_up` is what a job with no expression inherits from its upstreams, if known."""
+    has_slots = yield from _schedule_doubts(job, now)
+    catch_up = (job.catch_up or "latest") if has_slots else catch_up
+    if catch_up in ("latest", "none") and (variable := _SLOT_VARIABLE.search(str(job.command))):
+        yield Doubt(
+            "catch_up",
+            f"the command uses ${variable[0]}, but {catch_up!r} drops missed slots, "
+            'so downtime would leave gaps in its data; set catch_up = "all"',
+        )
+    if job.expression and not job.timezone and (zone := job.env.get("TZ")):  # noqa: SIM102
+        if zone != zones.host_zone():
+            yield Doubt(
+                "env.TZ",
+                "this sets the zone that the command sees, while the schedule keeps to the "
+                "host's; `timezone` moves the schedule",
+            )
+    yield from _retry_doubts(job)
+
+
+def _schedule_doubts(job: Job, now: float) -> Generator[Doubt, None, bool]:
+    timing = own_timing(job, job.timezone or zones.host_zone(), now)
+    if timing is None:
+        return False
+    try:
+        warnings = timing.schedule().warnings
+        for warning in warnings:
+            yield Doubt("expression", warning.message, certain=warning.code == "never_fires")
+        over = Timetable((Era(int(now), timing),)).next_after(int(now)) is None
+    except ScheduleError as error:
+        yield Doubt("calendar" if job.calendar else "expression", error.message, certain=True)
+        return True
+    if over and not any(warning.code == "never_fires" for warning in warnings):
+        key = "ends_at" if job.ends_at else "expression"
+        yield Doubt(key, "no slot lies ahead, so the job never fires again")
+    return True
+
+
+def _retry_doubts(job: Job) -> Iterator[Doubt]:
+    keys = keys_of(Job)
+    changed = [key for key in _BACKOFF_KEYS if getattr(job, key) != keys[key].default]
+    if job.retry_strategy == "auto":
+        for key in changed:
+            yield Doubt(key, "`auto` has its own delays; change them for a class in `retry_rules`")
+    elif job.max_retries is None and job.retry_for is None and not job.retry_rules:
+        if job.retry_strategy != keys["retry_strategy"].default:
+            changed.append("retry_strategy")
+        for key in changed[:1]:
+            yield Doubt(key, "has no effect, as the job has no retries; set `max_retries`")

@@ -1,0 +1,61 @@
+"""What a line of shell runs, as far as can be told without running it."""
+
+import os
+import re
+from collections.abc import Iterator
+
+STANDARD_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+_TOKEN = re.compile(
+    r"""[0-9]*[<>]+&?\s*[^\s;&|()]*            # a redirection with its target
+      | &>>?\s*[^\s;&|()]*
+      | (?P<end>[;&|()\n]+)
+      | \#.*
+      | (?P<word>(?:[^\s;&|()<>'"\\`$]+|'[^']*'|"(?:[^"\\]|\\.)*"|\\.|`[^`]*`|\$\([^)]*\)|\$)+)
+    """,
+    re.VERBOSE,
+)
+_LONGEST_READ = 2000
+_ASSIGNMENT = re.compile(r"\w+=")
+_PLAIN_PROGRAM = re.compile(r"(?:~/)?[\w./+@:,-]+")
+_GRAMMAR = frozenset("! { } if then else elif fi while until do done esac time exec".split())  # noqa: SIM905
+BUILTINS = frozenset(
+    ". : [ [[ alias break case cd command continue declare echo eval exit export false for "  # noqa: SIM905
+    "function getopts hash kill let local popd printf pushd pwd read readonly return select set "
+    "shift shopt source test trap true type typeset ulimit umask unset wait".split()
+)
+
+
+def simple_commands(line: str) -> Iterator[list[str]]:
+    """The words of each command in `line`, from its program on, without redirections."""
+    words: list[str] = []
+    for token in _TOKEN.finditer(line, 0, _LONGEST_READ):
+        if word := token["word"]:
+            if words or not (word in _GRAMMAR or _ASSIGNMENT.match(word)):
+                words.append(word)
+        elif token["end"] and words:
+            yield words
+            words = []
+    if words:
+        yield words
+
+
+def first_program(command: str | tuple[str, ...]) -> str | None:
+    """The program that `command` surely starts with, or None if only the shell can know."""
+    if not isinstance(command, str):
+        return command[0]
+    head = command.split(None, 1)[0] if command.strip() else ""
+    program = head.rstrip(";")
+    if program in BUILTINS or program in _GRAMMAR or not _PLAIN_PROGRAM.fullmatch(program):
+        return None
+    defines_function = command.lstrip()[len(head) :].lstrip().startswith("(")
+    return None if defines_function else program
+
+
+def find_program(program: str, folders: list[str], working_dir: str) -> str | None:
+    """The file that would run, given the folders of `PATH`."""
+    for folder in [""] if "/" in program else folders:
+        path = os.path.join(working_dir, folder, program)
+        if os.access(path, os.X_OK) and not os.path.isdir(path):
+            return path
+    return None

@@ -1,0 +1,92 @@
+"""The JSON Schemas for editors and the reference of keys, both made from the declarations.
+
+`python -m cronlite.jobs.reference docs/jobs.md` brings them up to date in a checkout.
+"""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+from cronlite.jobs.job import Dependency, Job, Notify, Pool, Sensor
+from cronlite.jobs.kinds import Choice, Schema
+from cronlite.jobs.parts import NAME, POOLS
+from cronlite.jobs.retry import RetryRule
+from cronlite.jobs.settings import Settings, Target
+from cronlite.jobs.table import Key, Table, keys_of, table_schema
+
+SCHEMA_FOLDER = Path(__file__).parent / "schemas"
+_DRAFT = "http://json-schema.org/draft-07/schema#"
+_TABLES = {
+    table.__name__: table
+    for table in (Job, Dependency, Sensor, RetryRule, Notify, Pool, Settings, Target)
+}
+
+
+def job_file_schema() -> Schema:
+    job = table_schema(Job)
+    del job["required"]  # The heading gives the name, and [defaults] may give the command.
+    job["properties"]["working_dir"].pop("pattern")  # In a file it may be relative.
+    keys = {"$ref": "#/definitions/job"}
+    return {
+        "$schema": _DRAFT,
+        "title": "cronlite job file",
+        "type": "object",
+        "properties": {
+            "$schema": {"type": "string"},
+            "defaults": keys,
+            "jobs": {
+                "type": "object",
+                "propertyNames": NAME.schema(),
+                "additionalProperties": keys,
+            },
+            "pools": POOLS.schema(),
+        },
+        "additionalProperties": False,
+        "definitions": {"job": job},
+    }
+
+
+def schema_files() -> dict[str, str]:
+    """The text of each file in `SCHEMA_FOLDER`, by name."""
+    schemas = {
+        "jobs.schema.json": job_file_schema(),
+        "config.schema.json": {"$schema": _DRAFT, "title": "cronlite settings"}
+        | table_schema(Settings),
+    }
+    return {name: json.dumps(schema, indent=2) + "\n" for name, schema in schemas.items()}
+
+
+def with_current_tables(page: str) -> str:
+    """`page` with a fresh table between each `<!-- keys: Job -->` and `<!-- end -->`."""
+    return re.sub(
+        r"(<!-- keys: (\w+) -->\n).*?(<!-- end -->)",
+        lambda found: found[1] + _markdown(_TABLES[found[2]]) + found[3],
+        page,
+        flags=re.DOTALL,
+    )
+
+
+def _markdown(table: type[Table]) -> str:
+    rows = ["| Key | Value | Default | Meaning |", "|---|---|---|---|"]
+    for key in keys_of(table).values():
+        kind = key.kind
+        value = (
+            ", ".join(f"`{c}`" for c in kind.choices) if isinstance(kind, Choice) else kind.label
+        )
+        rows.append(f"| `{key.name}` | {value} | {_default(key)} | {key.description} |")
+    return "\n".join(rows) + "\n"
+
+
+def _default(key: Key) -> str:
+    if key.required:
+        return "required"
+    written = None if key.default is None else key.kind.write(key.default)
+    return "" if written in (None, "", [], {}) else f"`{json.dumps(written)}`"
+
+
+if __name__ == "__main__":
+    for name, text in schema_files().items():
+        (SCHEMA_FOLDER / name).write_text(text, encoding="utf-8")
+    for path in map(Path, sys.argv[1:]):
+        path.write_text(with_current_tables(path.read_text(encoding="utf-8")), encoding="utf-8")

@@ -1,0 +1,118 @@
+import getpass
+import json
+import os
+import pwd
+import subprocess
+
+import pytest
+
+from cronlite import Client
+from cronlite.jobs.env_file import read_env_file
+from cronlite.places import Places
+
+ME = getpass.getuser()
+CRONTAB = "# Nightly\n0 2 * * * /bin/true backup\n*/5 * * * * date +\\%F\n"
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root imports for other users")
+
+
+def test_jobs_arrive_paused_and_a_second_import_changes_nothing(cronlite, write):
+    crontab = write("mine", CRONTAB)
+    said = cronlite("import", crontab).stdout
+    assert "crontab -l | sed" in said
+    assert "cronlite resume true date" in said
+    assert [job["paused"] for job in cronlite.stored().values()] == [True, True]
+
+    client = Client(Places.home(cronlite.home))
+    client.resume("true", "date")
+    client.edit_job("date", {"expression": "@hourly", "max_retries": 2})
+    before = cronlite.stored()
+    again = cronlite("import", "-", "--as", ME, input=CRONTAB)
+    assert "Nothing new" in again.stdout
+    assert "'date' came from this line" in again.stderr
+    assert cronlite.stored() == before
+    assert crontab.read_text() == CRONTAB
+
+
+def test_a_new_line_never_takes_the_name_of_a_job_that_is_there(cronlite, write):
+    cronlite("import", write("mine", CRONTAB))
+    answer = cronlite.json("import", write("mine", "@weekly /bin/true other\n" + CRONTAB))
+    assert [line["state"] for line in answer["lines"]] == ["new", "present", "present"]
+    stored = cronlite.stored()
+    assert (len(stored), stored["true"]["command"]) == (3, "/bin/true backup")
+
+
+def test_a_dry_run_explains_each_job_and_creates_nothing(cronlite, write):
+    shown = cronlite("import", write("mine", "0 0 30 2 * no-such-tool 5%\n"), "--dry-run").stdout
+    for trap in ("At 00:00", "never fires", "not on the job's PATH", "ends the command"):
+        assert trap in shown
+    assert not cronlite.home.exists()
+
+
+def test_a_folder_gives_what_cron_runs_and_a_bad_file_gives_nothing(cronlite, write):
+    write("cron.d/shop", f"@daily {ME} /bin/true\n")
+    write("cron.d/shop.dpkg-old", f"@daily {ME} /bin/old\n")
+    write("cron.d/broken", f"@daily {ME} /bin/echo\n61 * * * * {ME} x\n")
+    write("cron.d/stranger", f"@daily {ME} /bin/echo\n@daily no-such-user x\n")
+    result = cronlite.attempt("import", "cron.d")
+    assert result.returncode == 1
+    assert "cron.d/broken: line 2: " in result.stderr
+    assert "cron.d/stranger: line 2: user: this host has no user" in result.stderr
+    assert "shop.dpkg-old: cron ignores" in result.stderr
+    assert list(cronlite.stored()) == ["shop-true"]
+
+
+def test_the_printed_command_comments_out_just_the_imported_lines(cronlite, write):
+    guard = f"@daily {ME} test -d /run/systemd/system || work\n"
+    partly = write("a b/cron.d/partly", f"{guard}@daily {ME} /bin/true\n")
+    whole = write("a b/cron.d/whole", f"# note\n\n@daily {ME} /bin/true\n")
+    stop, start = cronlite("import", "a b/cron.d").stdout.splitlines()[-2:]
+    subprocess.run(stop, shell=True, check=True)
+    assert partly.read_text() == f"{guard}#@daily {ME} /bin/true\n"
+    assert whole.read_text() == f"# note\n\n#@daily {ME} /bin/true\n"
+    assert start.split() == ["cronlite", "resume", "partly-true", "whole-true"]
+
+
+def test_many_jobs_are_resumed_by_their_tag(cronlite, write):
+    crontab = write("mine", "".join(f"{minute} * * * * true\n" for minute in range(20)))
+    start = cronlite("import", crontab).stdout.splitlines()[-1].split()
+    cronlite(*start[1:])
+    assert [job.get("paused") for job in cronlite.stored().values()] == [None] * 20
+
+
+@needs_root
+def test_root_never_adopts_another_users_jobs_by_accident(cronlite, write):
+    piped = cronlite.attempt("import", "-", input=CRONTAB)
+    assert (piped.returncode, "--as USER" in piped.stderr) == (2, True)
+    theirs = write("theirs", CRONTAB)
+    os.chown(theirs, pwd.getpwnam("nobody").pw_uid, -1)
+    write("var/spool/cron/crontabs/daemon", CRONTAB)
+    for path, user in ((theirs, "nobody"), ("var/spool/cron/crontabs", "daemon")):
+        jobs = cronlite.json("import", path, "--dry-run")["jobs"]
+        assert [(job["name"], job["user"]) for job in jobs][1] == (f"{user}-date", user)
+
+
+def test_secrets_get_a_warning_or_a_private_file_of_their_own(cronlite, write, tmp_path):
+    crontab = write("mine", "@daily id\nTOKEN=it's $ecret #1\n@daily env\nTOKEN=other\n@daily ls\n")
+    warned = cronlite("import", crontab, "--dry-run")
+    assert "--env-file PATH" in warned.stderr
+    assert "ecret #1" not in warned.stdout + warned.stderr
+
+    cronlite("import", crontab, "--env-file", "secrets")
+    stored = cronlite.stored()
+    assert "TOKEN" not in json.dumps(stored)
+    assert "env_file" not in stored["id"]
+    assert read_env_file(stored["env"]["env_file"]) == {"TOKEN": "it's $ecret #1"}
+    assert read_env_file(stored["ls"]["env_file"]) == {"TOKEN": "other"}
+    assert (tmp_path / "secrets").stat().st_mode & 0o777 == 0o600
+    assert "Nothing new" in cronlite("import", crontab, "--env-file", "secrets").stdout
+
+
+def test_a_job_file_holds_the_same_jobs_and_the_crontabs_comments(cronlite, write, tmp_path):
+    crontab = write("mine", CRONTAB)
+    expected = cronlite.json("import", crontab, "--dry-run")["jobs"]
+    cronlite("import", crontab, "--output", "jobs.toml")
+    assert "# Nightly\n[jobs.true]" in (tmp_path / "jobs.toml").read_text()
+    cronlite("apply", "jobs.toml")
+    assert cronlite.stored() == {job["name"]: job for job in expected}
+    assert cronlite.attempt("import", crontab, "--output", crontab).returncode == 1
+    assert crontab.read_text() == CRONTAB

@@ -1,0 +1,231 @@
+import contextlib
+import pickle
+import tomllib
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
+
+import jsonschema
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cronlite import CyclicDependencyError, Job
+from cronlite.errors import InvalidError, TooLargeError
+from cronlite.jobs.export import job_file_text
+from cronlite.jobs.job import Dependency
+from cronlite.jobs.spelling import nearest
+from cronlite.jobs.table import keys_of, table_schema
+from cronlite.jobs.units import format_duration, format_size, parse_duration, parse_size
+from cronlite.jobs.vocabulary import decode_job, edit_job, encode_job, job_to_dict, parse_job
+
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
+
+EVERY_KEY = {
+    "name": "orders.eu",
+    "description": "Zwölf Boxkämpfer\nin two lines",
+    "tags": ["etl", "team:data"],
+    "paused": True,
+    "expression": "0 0 2 ? * 2",
+    "timezone": "Asia/Kolkata",
+    "dialect": "quartz",
+    "starts_at": "2027-03-01T09:00:00+05:30",
+    "ends_at": "2031-03-01",
+    "jitter": "1m30s",
+    "calendar": "DE",
+    "on_holiday": "next",
+    "command": ["python", "-c", "print('\\ \"x\"')", ""],
+    "shell": "/bin/bash",
+    "stdin": "a\tb\r\n",
+    "success_codes": [0, 24],
+    "path": [".venv/bin"],
+    "user": "root",
+    "working_dir": "/srv",
+    "env": {"MODE": "fast", "A.B": ""},
+    "env_file": ".env",
+    "timeout": "1h30m",
+    "memory_max": "512M",
+    "nice": 5,
+    "priority": -3,
+    "pool": "api",
+    "overlap": "skip",
+    "catch_up": "all",
+    "catch_up_window": "30d",
+    "depends_on": ["a", {"job": "b", "window": "all", "on": "done"}],
+    "wait_for": {"path": "ready", "every": "0.25s"},
+    "check": "test -s out",
+    "max_retries": 0,
+    "retry_strategy": "auto",
+    "retry_delay": "0s",
+    "retry_factor": 1.5,
+    "retry_max_delay": "1h",
+    "retry_jitter": 0.0,
+    "retry_for": "2h",
+    "retry_rules": {"75": "transient", "rate_limited": {"max_retries": 5, "retry_delay": "30s"}},
+    "deadline": "7h",
+    "notify": {"to": [], "on": ["output"], "after": 3},
+    "journal_output": False,
+}
+
+
+def job(**keys):
+    return Job(**{"name": "j", "command": "true", **keys})
+
+
+def test_every_key_survives_json_toml_the_store_and_pickling():
+    assert list(EVERY_KEY) == list(keys_of(Job))
+    full = parse_job(EVERY_KEY)
+    assert job_to_dict(full) == EVERY_KEY
+    assert decode_job(encode_job(full)) == full
+    assert pickle.loads(pickle.dumps(full)) == full
+    keys = tomllib.loads(job_file_text([EVERY_KEY]))["jobs"]["orders.eu"]
+    assert {"name": "orders.eu", **keys} == EVERY_KEY
+    jsonschema.validate(EVERY_KEY, table_schema(Job))
+
+
+def test_attributes_are_in_normal_form_however_they_were_given():
+    made = job(
+        timeout="90s",
+        deadline=timedelta(hours=1),
+        memory_max="1.5G",
+        working_dir=Path("/srv"),
+        depends_on=["a", "a", Dependency(job="b", window="all")],
+        tags="one",
+        starts_at=date(2027, 3, 1),
+        ends_at="2027-03-01",
+        retry_rules={75: "not_ready"},
+    )
+    assert (made.timeout, made.deadline, made.memory_max) == (90.0, 3600.0, 1536 * 2**20)
+    assert (made.working_dir, made.tags) == ("/srv", ("one",))
+    assert [(dep.job, dep.window) for dep in made.upstreams] == [("a", "latest"), ("b", "all")]
+    assert made.starts_at == datetime(2027, 3, 1)
+    assert made.ends_at == datetime(2027, 3, 1, 23, 59, 59)
+    assert made.retry_rules == {"75": "not_ready"}
+
+
+def test_defaults_are_left_out_and_null_means_the_default():
+    assert job_to_dict(job(overlap="queue", timeout=None, working_dir="~", env={})) == {
+        "name": "j",
+        "command": "true",
+    }
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"max_retrys": 3}, "max_retrys: unknown key; did you mean 'max_retries'?"),
+        ({"schedule": "@daily"}, "did you mean 'expression'?"),
+        ({"overlap": "queu"}, "overlap: unknown value 'queu'; did you mean 'queue'?"),
+        ({"max_retries": "3"}, "max_retries: expected a whole number"),
+        ({"max_retries": True}, "found true"),
+        ({"max_retries": 1.5}, "found 1.5"),
+        ({"priority": 10**5000}, "over 30 digits"),
+        ({"timeout": float("nan")}, "timeout: must be from"),
+        ({"timeout": 0}, "timeout: must be from"),
+        ({"timeout": "1M"}, "timeout: '1M' is not a duration"),
+        ({"retry_jitter": float("inf")}, "retry_jitter: expected a number from 0 to 1"),
+        ({"memory_max": 512}, "a bare number counts bytes"),
+        ({"command": None}, "command: is missing"),
+        ({"command": " "}, "command: is empty"),
+        ({"command": []}, "must begin with a program"),
+        ({"command": ["a", 1]}, "command[1]: expected text"),
+        ({"command": "a\0b"}, "NUL"),
+        ({"stdin": "\ud800"}, "not valid UTF-8"),
+        ({"env": {"A=B": "c"}}, "holds no `=`"),
+        ({"env": {"N": 5}}, "env.N: expected text, found 5"),
+        ({"working_dir": "here"}, "give the whole path"),
+        ({"expression": "0 24 * * *"}, "expression: the hour"),
+        ({"expression": "@after soon"}, "expression:"),
+        ({"timezone": "Europe/Berlim"}, "timezone: unknown time zone"),
+        ({"calendar": "/no/such/file"}, "calendar:"),
+        ({"on_holiday": "next"}, "needs a `calendar`"),
+        ({"starts_at": "2027-02-30"}, "is not a date"),
+        ({"starts_at": datetime(2028, 1, 1, tzinfo=UTC), "ends_at": "2027-01-01"}, "ends_at: lies"),
+        ({"depends_on": ["a", {"job": "a", "on": "done"}]}, "names 'a' twice"),
+        ({"depends_on": [{"job": "a", "windw": "all"}]}, "depends_on[0].windw: unknown key"),
+        ({"wait_for": {"every": 5}}, "wait_for: give exactly one"),
+        ({"retry_rules": {"permanent": {"max_retries": 1}}}, "never retried"),
+        ({"retry_rules": {"256": "transient"}}, "from 1 to 255"),
+        ({"retry_rules": {"rate_limit": {}}}, "did you mean 'rate_limited'?"),
+        ({"notify": {"to": ["a@b\nBcc: c@d"]}}, "notify.to[0]:"),
+        ({"notify": {"to": ["-oQ@b"]}}, "notify.to[0]:"),
+    ],
+)
+def test_a_refusal_names_the_job_the_key_and_the_cause(keys, message):
+    with pytest.raises(InvalidError) as refusal:
+        job(**keys)
+    assert str(refusal.value).startswith("job 'j': ")
+    assert message in str(refusal.value)
+
+
+@pytest.mark.parametrize("name", ["", ".", "..", "a/b", "a b", "é", "a\n", "x" * 129, 7])
+def test_a_name_must_be_safe_in_a_path_and_a_url(name):
+    with pytest.raises(InvalidError, match="name: "):
+        job(name=name)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [{"command": "é" * 32769}, {"command": ["x" * 40000] * 2}, {"expression": "1," * 2049}],
+)
+def test_text_past_a_limit_is_too_large(keys):
+    with pytest.raises(TooLargeError, match="the limit is"):
+        job(**keys)
+
+
+WORDS = st.sampled_from([*keys_of(Job), "job", "to", "on", "75", "oom", "@daily", "5s", "/", "DE"])
+ANYTHING = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text() | WORDS | st.datetimes(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=3),
+    max_leaves=5,
+)
+
+
+@settings(seeded, max_examples=600)
+@given(st.sampled_from(list(keys_of(Job))), ANYTHING)
+def test_any_value_is_either_refused_or_kept_exactly(key, value):
+    with contextlib.suppress(InvalidError):
+        made = job(**{key: value})
+        assert parse_job(job_to_dict(made)) == decode_job(encode_job(made)) == made
+
+
+def test_an_edit_merges_tables_replaces_lists_and_resets_on_null():
+    before = job(env={"A": "1", "B": "2"}, tags=["x"], timeout=5, notify={"to": ["a@b"]})
+    changes = {"env": {"A": None, "C": "3"}, "tags": ["y"], "timeout": None, "notify": {"after": 2}}
+    assert edit_job(before, changes) == job(
+        env={"B": "2", "C": "3"}, tags=["y"], notify={"to": ["a@b"], "after": 2}
+    )
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"name": "k"}, "cannot change"),
+        ({"timout": None}, "'timeout'"),
+        ({"command": None}, "miss"),
+    ],
+)
+def test_an_edit_is_checked_like_a_new_job(changes, message):
+    with pytest.raises(InvalidError, match=message):
+        edit_job(job(), changes)
+
+
+@seeded
+@given(st.integers(0, 3 * 10**15), st.integers(0, 2**50))
+def test_durations_and_sizes_read_back_as_written(microseconds, size):
+    seconds = microseconds / 1e6
+    assert parse_duration(format_duration(seconds)) == pytest.approx(seconds, abs=1e-6, rel=0)
+    assert parse_size(format_size(size)) == size
+
+
+def test_a_slip_at_either_end_is_found_among_many_names():
+    names = [f"report-{number}-daily" for number in range(20_000)]
+    assert nearest("report-12345-dialy", names) == "report-12345-daily"
+    assert nearest("Xeport-777-daily", names) == "report-777-daily"
+    assert nearest("zzz", names) is None
+
+
+def test_a_cycle_keeps_its_path_and_a_long_one_stays_readable():
+    error = pickle.loads(pickle.dumps(CyclicDependencyError(["a", "b", "a"])))
+    assert error.path == ["a", "b", "a"]
+    assert "a -> b -> a" in str(error)
+    assert len(str(CyclicDependencyError(map(str, range(10_000))))) < 300

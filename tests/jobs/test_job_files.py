@@ -1,0 +1,262 @@
+import os
+import time
+
+import pytest
+
+from cronlite import Job
+from cronlite.errors import InvalidError
+from cronlite.jobs.errors import FileError
+from cronlite.jobs.host import check_on_host, job_warnings
+from cronlite.jobs.job_file import read_job_file, read_jobs_dir
+from cronlite.jobs.review import Review, Surroundings
+from cronlite.jobs.settings import Settings, load_settings
+
+PIPELINE = """\
+# Café
+[defaults]
+timezone = "Asia/Kolkata"
+env = { A = "1", B = "2" }
+
+[pools.api]
+slots = 2
+
+[jobs.orders]
+expression = "0 2 * * *"
+command = '''
+echo été
+echo two'''
+env = { B = "3" }
+pool = "api"
+
+[jobs.report]
+depends_on = ["orders"]
+command = ["true"]
+working_dir = "~"
+"""
+HERE = Surroundings(Settings(), (), lambda name: None)
+
+
+def findings(*paths, surroundings=HERE):
+    review = Review(map(str, paths), time.time(), surroundings)
+    return {(level, problem.job, problem.key): problem.cause for level, problem in review.findings}
+
+
+def test_jobs_take_the_defaults_and_the_files_folder(write, tmp_path):
+    found = read_job_file(write("jobs.toml", PIPELINE))
+    orders, report = found.jobs
+    assert (orders.env, orders.timezone) == ({"A": "1", "B": "3"}, "Asia/Kolkata")
+    assert (orders.working_dir, report.working_dir) == (str(tmp_path), None)
+    assert found.pools["api"].slots == 2
+    assert found.sources["report"] == str(tmp_path / "jobs.toml")
+
+
+def test_relative_paths_start_at_the_file(write, tmp_path):
+    write("etc/days.txt", "2027-12-24\n")
+    text = '[jobs.a]\ncommand = "x"\nworking_dir = "../app"\ncalendar = "days.txt"\n'
+    (job,) = read_job_file(write("etc/jobs.toml", text)).jobs
+    assert (job.working_dir, job.calendar) == (f"{tmp_path}/app", f"{tmp_path}/etc/days.txt")
+
+
+def test_a_file_saved_on_windows_gives_the_same_jobs(write):
+    messy = "\ufeff" + PIPELINE.replace(" = ", "\t=  ").replace("\n", "\r\n").rstrip()
+    assert (
+        read_job_file(write("a.toml", messy)).jobs == read_job_file(write("b.toml", PIPELINE)).jobs
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[job.a]\ncommand = 'x'", "did you mean 'jobs'?"),
+        ("[a]\ncommand = 'x'", "a job's heading is [jobs.a]"),
+        ("[[jobs]]\nname = 'a'", "begin each job with [jobs.NAME]"),
+        ("[jobs.a.b]\ncommand = 'x'", 'needs quotes: [jobs."a.b"]'),
+        ("timezone = 'UTC'", "belongs under"),
+        ("[defaults]\ntimout = 5", "defaults.timout: unknown key; did you mean 'timeout'?"),
+        ("[pools.p]\nslots = 0", "pools.p.slots: expected"),
+        ("[jobs.a]\ncommand = x", "line 2"),
+        (b"\n# caf\xe9", "line 2 is not UTF-8"),
+        ("a = " + "[" * 5000, "nested too deeply"),
+    ],
+    ids=lambda value: ascii(value[:20]),
+)
+def test_a_common_slip_is_named(write, text, message):
+    path = write("jobs.toml", text)
+    with pytest.raises(FileError) as refusal:
+        read_job_file(path)
+    assert refusal.value.problems[0].startswith(f"{path}: ")
+    assert message in refusal.value.problems[0]
+
+
+def test_a_file_past_the_limit_is_refused(write):
+    path = write("jobs.toml", "")
+    os.truncate(path, 33 * 2**20)
+    with pytest.raises(InvalidError, match="32 MiB"):
+        read_job_file(path)
+
+
+def test_a_folder_is_one_set_without_editors_leftovers(write, tmp_path):
+    assert read_jobs_dir(tmp_path / "jobs.d", trusted_only=True).jobs == []
+    for name in ("a.toml", "a.toml~", ".#a.toml", "a.toml.dpkg-old"):
+        write(f"jobs.d/{name}", "[jobs.a]\ncommand = 'x'")
+    assert len(read_jobs_dir(tmp_path / "jobs.d", trusted_only=False).jobs) == 1
+    write("jobs.d/b.toml", "[jobs.a]\ncommand = 'y'")
+    with pytest.raises(FileError, match=r"b.toml: job 'a': name: .*a.toml has"):
+        read_jobs_dir(tmp_path / "jobs.d", trusted_only=False)
+
+
+@pytest.mark.parametrize("loose", ["etc", "etc/jobs.d", "repo", "repo/a.toml"])
+def test_nothing_that_others_could_write_or_swap_is_trusted(write, tmp_path, loose):
+    folder = tmp_path / "etc/jobs.d"
+    folder.mkdir(parents=True)
+    (folder / "a.toml").symlink_to(write("repo/a.toml", "[jobs.a]\ncommand = 'x'"))
+    for name in ("etc", "etc/jobs.d", "repo"):
+        (tmp_path / name).chmod(0o755)
+    assert read_jobs_dir(folder, trusted_only=True).jobs
+    (tmp_path / loose).chmod(0o777)
+    with pytest.raises(FileError, match=f"chmod go-w {tmp_path / loose}"):
+        read_jobs_dir(folder, trusted_only=True)
+
+
+def test_a_sticky_jobs_folder_is_not_trusted_either(write, tmp_path):
+    write("jobs.d/a.toml", "[jobs.a]\ncommand = 'x'")
+    (tmp_path / "jobs.d").chmod(0o1777)
+    with pytest.raises(FileError, match="others can write"):
+        read_jobs_dir(tmp_path / "jobs.d", trusted_only=True)
+
+
+FAULTY = """
+[jobs]
+typo = { command = "true", timout = 5 }
+behind-typo = { command = "true", depends_on = ["typo"] }
+a = { command = "true", depends_on = ["b"] }
+b = { command = "true", depends_on = ["a"] }
+selfish = { command = "true", depends_on = ["selfish"] }
+orphan = { command = "true", depends_on = ["hourli"] }
+hourly = { command = "true", expression = "@hourly" }
+never = { command = "true", expression = "0 0 30 2 *" }
+join = { command = "true", depends_on = ["hourly", "never"] }
+lost = { command = "no-such-tool --now" }
+dated = { command = "echo $CRONLITE_LOGICAL_DATE", depends_on = ["hourly"] }
+pooled = { command = "true", pool = "api", notify = { to = ["pager"] } }
+"""
+
+
+def test_check_reports_every_faulty_job_once(write):
+    found = findings(write("jobs.toml", FAULTY))
+    assert set(found) == {
+        ("error", "typo", "timout"),
+        ("error", "a", "depends_on"),
+        ("error", "selfish", "depends_on"),
+        ("error", "orphan", "depends_on"),
+        ("error", "never", "expression"),
+        ("error", "join", "depends_on"),
+        ("error", "lost", "command"),
+        ("error", "pooled", "pool"),
+        ("error", "pooled", "notify.to"),
+        ("warning", "dated", "catch_up"),
+    }
+    assert "a -> b -> a" in found["error", "a", "depends_on"]
+    assert "did you mean 'hourly'?" in found["error", "orphan", "depends_on"]
+
+
+def test_check_can_ignore_what_this_host_lacks(write):
+    path = write("jobs.toml", "[jobs.a]\ncommand = 'no-such-tool'\nuser = 'no-such-user'")
+    assert list(findings(path)) == [("error", "a", "user")]
+    assert findings(path, surroundings=None) == {}
+
+
+def test_check_fails_only_for_errors_and_creates_nothing(cronlite, write):
+    write("good.toml", PIPELINE)
+    write("odd.toml", "[jobs.odd]\nexpression = '*/90 * * * *'\ncommand = 'true'")
+    write("config.toml", "worker = 4")
+    assert (
+        "warning: odd.toml: job 'odd': expression:"
+        in cronlite("check", "good.toml", "odd.toml").stdout
+    )
+    assert cronlite.attempt("check", "--strict", "odd.toml").returncode == 1
+    bad = cronlite.attempt("check", "config.toml")
+    assert (bad.returncode, "did you mean 'workers'?" in bad.stdout) == (1, True)
+    assert not cronlite.home.exists()
+
+
+def test_apply_shows_its_plan_and_changes_all_or_nothing(cronlite, write):
+    write("jobs.toml", PIPELINE)
+    assert "2 to add" in cronlite("apply", "jobs.toml", "--dry-run").stdout
+    assert cronlite.stored() == {}
+    cronlite("apply", "jobs.toml")
+    assert cronlite.json("apply", "jobs.toml")["changes"] == []
+    before = cronlite.stored()
+    write("child.toml", "[jobs.child]\ncommand = 'true'\ndepends_on = ['report']")
+    cronlite("check", "child.toml")
+
+    moved = PIPELINE.replace("0 2 *", "0 3 *")
+    write("jobs.toml", moved + "[jobs.bad]\ncommand = 'true'\ndepends_on = ['nobody']")
+    assert cronlite.attempt("apply", "jobs.toml").returncode != 0
+    assert cronlite.stored() == before
+
+    write("jobs.toml", moved.partition("[jobs.report]")[0])
+    plan = cronlite("apply", "jobs.toml").stdout
+    assert "02:00" in plan.partition("->")[0]
+    assert "03:00" in plan.partition("->")[2]
+    assert "1 changed, 1 removed" in plan
+
+
+def test_an_export_gives_the_same_jobs_from_any_folder(cronlite, write, tmp_path):
+    cronlite("apply", write("jobs.toml", PIPELINE))
+    before, text = cronlite.json("export"), cronlite("export").stdout
+    cronlite.home = tmp_path / "another-host"
+    cronlite("apply", write("elsewhere/copy.toml", text))
+    assert cronlite.json("export") == before
+    assert before["pools"] == {"api": {"slots": 2}}
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"user": "rooot"}, "user: this host has no user 'rooot'; did you mean 'root'"),
+        ({"working_dir": "/no/such"}, "working_dir: cannot enter"),
+        ({"working_dir": "/etc/passwd"}, "Not a directory"),
+        ({"working_dir": "/", "env_file": "no-such.env"}, "env_file: .*/no-such.env"),
+    ],
+)
+def test_a_job_that_could_not_start_here_is_refused(keys, message):
+    with pytest.raises(InvalidError, match=message):
+        check_on_host(Job(name="j", command="true", **keys))
+
+
+def test_programs_are_looked_for_as_the_job_would(write, tmp_path):
+    def warnings(command, **keys):
+        return job_warnings(Job(name="j", command=command, working_dir=tmp_path, **keys))
+
+    tool = write("bin/tool", "#!/bin/sh\n")
+    assert "not executable" in warnings("bin/tool")[0]
+    tool.chmod(0o755)
+    assert "not on the job's PATH" in warnings("tool --flag")[0]
+    assert warnings("tool", path=["bin"]) == warnings(["bin/tool"]) == []
+    for only_the_shell_knows in ("cd bin && ./tool", "$TOOL x", "A=1 tool", "f () { :; }; f"):
+        assert warnings(only_the_shell_knows) == []
+
+
+def test_settings_are_read_like_jobs(write, tmp_path):
+    assert load_settings(tmp_path / "absent.toml") == Settings()
+    text = 'keep_for = "30d"\nlog_max = "1M"\nnotify.to = "ops"\n[targets.ops]\nmail = "root"'
+    settings = load_settings(write("config.toml", text))
+    assert (settings.keep_for, settings.log_max, settings.workers) == (30 * 86400, 2**20, 64)
+    assert (settings.notify.to, settings.targets["ops"].mail) == (("ops",), ("root",))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("workers = 0", "workers: expected a whole number"),
+        ("[targets.a]", "targets.a: give exactly one"),
+        ("notify.to = ['op']\n[targets.ops]\nmail = 'root'", "did you mean 'ops'?"),
+        ("[targets.a]\nurl = 'hunter2'", "targets.a.url: expected an apprise URL"),
+    ],
+)
+def test_bad_settings_are_refused_by_file_and_key(write, text, message):
+    with pytest.raises(InvalidError, match=r"config\.toml: ") as refusal:
+        load_settings(write("config.toml", text))
+    assert message in str(refusal.value)
+    assert "hunter2" not in str(refusal.value)

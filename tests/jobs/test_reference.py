@@ -1,0 +1,44 @@
+import json
+import re
+import tomllib
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from cronlite.jobs.job_file import read_job_file
+from cronlite.jobs.reference import SCHEMA_FOLDER, schema_files, with_current_tables
+from cronlite.jobs.settings import load_settings
+
+PAGE = (Path(__file__).parents[2] / "docs/jobs.md").read_text()
+STALE = "run `python -m cronlite.jobs.reference docs/jobs.md`"
+
+
+def shipped(name):
+    schema = json.loads((SCHEMA_FOLDER / name).read_text())
+    jsonschema.Draft7Validator.check_schema(schema)
+    return jsonschema.Draft7Validator(schema)
+
+
+def test_the_reference_and_the_shipped_schemas_are_current():
+    assert with_current_tables(PAGE) == PAGE, STALE
+    assert {path.name: path.read_text() for path in SCHEMA_FOLDER.iterdir()} == schema_files(), (
+        STALE
+    )
+
+
+def test_the_pages_examples_satisfy_both_cronlite_and_the_schemas(write):
+    examples = re.findall(r"```toml\n(.*?)```", PAGE, flags=re.DOTALL)
+    assert len(examples) > 1
+    for text in examples:
+        is_settings = text.startswith("# config.toml")
+        (load_settings if is_settings else read_job_file)(write("example.toml", text))
+        schema = shipped("config.schema.json" if is_settings else "jobs.schema.json")
+        schema.validate(tomllib.loads(text))
+
+
+@pytest.mark.parametrize(
+    "keys", [{"timout": 5}, {"overlap": "never"}, {"timeout": "soon"}, {"depends_on": [{}]}]
+)
+def test_an_editor_would_flag_a_slip(keys):
+    assert not shipped("jobs.schema.json").is_valid({"jobs": {"a": {"command": "x", **keys}}})
