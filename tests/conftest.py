@@ -6,6 +6,8 @@ import pytest
 
 from tests.packaging.artifacts import wheel_in
 
+pytest_plugins = ["tests.harness"]
+
 
 @pytest.fixture(scope="session")
 def shared_scratch(tmp_path_factory):

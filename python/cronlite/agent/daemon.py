@@ -13,6 +13,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from cronlite.agent import systemd
+from cronlite.agent.alerts.courier import Courier
 from cronlite.agent.configuration import read_configuration
 from cronlite.agent.core import Core
 from cronlite.agent.execution import Execution
@@ -94,6 +95,8 @@ class Daemon:
             self._tick()
             if self._failure:
                 raise self._failure
+            courier = await stack.enter_async_context(Courier(core, self.service.reports))
+            self.keeps_awake.append(courier.is_busy)
             self._stack = stack.pop_all()
         return self
 

@@ -44,6 +44,18 @@ def hold_store(places: Places, *, as_agent: bool) -> Iterator[None]:
         yield
 
 
+def is_held(places: Places) -> bool:
+    """Whether anyone holds the store now. Asking starts nothing and makes no file."""
+    try:
+        with open(f"{places.state_dir}/store.lock", "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except OSError:
+        pass  # There is no store yet, or reading it will name the cause.
+    return False
+
+
 @contextmanager
 def give_way_requests(places: Places) -> Iterator[int]:
     """A descriptor that becomes readable when an agent wants the store."""

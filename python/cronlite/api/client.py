@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from datetime import date
 
     from cronlite.agent import views
+    from cronlite.agent.alerts.trial import Trial
     from cronlite.jobs.job import Job, Pool
 
     Definition = Job | Mapping[str, Any]
@@ -153,6 +154,10 @@ class Client(Watcher):
     def cancel_backfill(self, backfill_id: int) -> views.BackfillView:
         """Stop a backfill, and cancel its open runs."""
         return self._post(f"backfills/{backfill_id:d}/cancel")
+
+    def test_alert(self, target: str | None = None) -> list[Trial]:
+        """Send a test to a target or a mail address; by default, to wherever alerts go."""
+        return self._post("alerts/test", target=target)["trials"]
 
     def jobs(
         self,

@@ -9,15 +9,17 @@ from typing import Annotated, Any, TypedDict, TypeVar
 
 from msgspec import Meta, Raw, ValidationError
 
-from cronlite.agent.service import BackfillRequest, Service
+from cronlite.agent.backfill_request import BackfillRequest
+from cronlite.agent.configuration import read_configuration
+from cronlite.agent.service import Service
 from cronlite.agent.views import BackfillPlan, BackfillView, JobView, Plan, RunView, Started
 from cronlite.api.route import decode
 from cronlite.errors import InvalidError, TooLargeError
 from cronlite.jobs.catalog import MAX_JOBS
-from cronlite.jobs.job import ENV, Job, Pool
-from cronlite.jobs.kinds import Fault, shown
-from cronlite.jobs.table import refusal
+from cronlite.jobs.job import Job, Pool
+from cronlite.jobs.kinds import shown
 from cronlite.jobs.vocabulary import parse_job
+from cronlite.places import Places
 
 Result = TypeVar("Result")
 Command = Callable[[Service, str], Result]
@@ -97,20 +99,17 @@ def apply(
     return lambda service, actor: service.apply(source, checked, limits, actor, dry_run=dry_run)
 
 
-def reload() -> Command[Plan]:
+def reload(places: Places) -> Command[Plan]:
     """Read the settings and jobs.d again."""
-    return lambda service, actor: service.reload(actor)
+    read = read_configuration(places)
+    return lambda service, actor: service.reload(actor, read)
 
 
 def trigger(
     name: str, env: dict[str, str] | None = None, downstream: bool = False
 ) -> Command[Started]:
     """Run a job now, ignoring its upstreams. Answers at once."""
-    try:
-        checked = ENV.read(env) if env else None
-    except Fault as fault:
-        raise refusal(f"cannot trigger {shown(name)}", fault.under("env")) from None
-    return lambda service, actor: service.trigger(name, actor, env=checked, downstream=downstream)
+    return lambda service, actor: service.trigger(name, actor, env=env, downstream=downstream)
 
 
 def rerun(run_id: int, downstream: bool = False) -> Command[Started]:

@@ -9,6 +9,7 @@ from cronlite.api.logs import Piece
 from cronlite.api.replies import Reply, describe_actor
 from cronlite.api.route import find_route
 from cronlite.api.routes import ROUTES
+from cronlite.jobs.settings import load_settings
 from cronlite.places import Places
 
 
@@ -35,8 +36,10 @@ def answer(places: Places, method: str, target: str, body: bytes) -> Reply | Pos
                 found, fresh = route.function(reports, **arguments)
             reply = found.reply() if isinstance(found, Piece) else route.reply(found)
             return reply if fresh else Postponed("something changes", reply, arguments["wait"])
-        case "edit":
-            command = route.function(**arguments)
+        case "trial":
+            return route.reply(route.function(load_settings(places.settings), **arguments))
+        case kind if kind == "edit" or getattr(arguments.get("body"), "dry_run", False):
+            command = route.prepare(arguments, places)
             actor = describe_actor(os.geteuid(), os.environ.get("SUDO_USER"))
             try:
                 with service_without_agent(places) as service:

@@ -67,7 +67,7 @@ class Responder:
                 # Not on a reader's thread, which a target that hangs would take from everyone.
                 reply = route.reply(await asyncio.to_thread(call, self._daemon.settings))
             case "edit" | "run":
-                command = await self._aside(call) if len(body) > 2 else call()
+                command = await self._aside(partial(route.prepare, arguments, self._daemon.places))
                 self._check_running()
                 reply = route.reply(command(service, request["actor"]))
             case "watch":

@@ -9,9 +9,11 @@ from urllib.parse import parse_qsl, unquote
 
 import msgspec
 
+from cronlite.agent import views
 from cronlite.api.replies import JSON, PREFIX, MalformedError, MethodError, Reply, printable
 from cronlite.errors import InvalidError, NotFoundError
 from cronlite.jobs.spelling import nearest
+from cronlite.places import Places
 
 Kind = Literal[
     "pure",  # function(**arguments)
@@ -25,7 +27,7 @@ Kind = Literal[
 
 Id = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
-_GIVEN = ("self", "reports", "settings")
+_GIVEN = ("self", "reports", "settings", "places")
 # A query turns "+" into a space, and nobody remembers to write an offset's as %2B.
 _LOST_PLUS = re.compile(r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::[\d.]+)?) (\d\d:\d\d)")
 _UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
@@ -59,7 +61,7 @@ class Route:
 
     @cached_property
     def hints(self) -> dict[str, Any]:
-        return get_type_hints(self.function, include_extras=True)
+        return get_type_hints(self.function, localns=vars(views), include_extras=True)
 
     @cached_property
     def options(self) -> type[msgspec.Struct]:
@@ -96,6 +98,10 @@ class Route:
         except msgspec.ValidationError as error:
             raise InvalidError(f"{self}: {self._explain(error)}") from None
         return arguments | msgspec.structs.asdict(options)
+
+    def prepare(self, arguments: dict[str, Any], places: Places) -> Any:
+        """The Command that an edit or a run stands for."""
+        return self.function(**arguments, **({"places": places} if "places" in self.hints else {}))
 
     def reply(self, answer: object) -> Reply:
         if isinstance(answer, Reply):

@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 import msgspec
 
 from cronlite.agent import views
+from cronlite.agent.alerts.trial import send_test_alert
 from cronlite.agent.expressions import cron_explain, cron_next
 from cronlite.agent.reports import Reports
 from cronlite.api import commands, logs, watches
@@ -97,6 +98,7 @@ ROUTES = (
     _read("graph", Reports.graph),
     _read("pipelines", Reports.pipelines),
     _read("timeline", Reports.timeline),
+    Route("trial", "POST alerts/test", send_test_alert),
     _read("health", health),
     Route("stream", "GET events", events, media_type="text/event-stream"),
     Route("pure", "POST cron/next", cron_next),

@@ -12,6 +12,7 @@ CREATE TABLE jobs (
     eras        TEXT NOT NULL,  -- JSON, every schedule that it has had
     paused_in_file  INTEGER NOT NULL DEFAULT 0
 ) STRICT;
+CREATE INDEX jobs_by_notify ON jobs (ifnull(json_extract(definition, '$.notify'), '-'));
 CREATE INDEX jobs_parents_first ON jobs (depth, name);
 CREATE INDEX jobs_paused ON jobs (depth, name) WHERE paused = 1;
 
@@ -197,6 +198,17 @@ CREATE TABLE alerts (
     run_id       INTEGER,
     backfill_id  INTEGER
 ) STRICT;
+
+-- Alerts' messages until their targets have taken them. A target is named, as its URL is a secret.
+CREATE TABLE outbox (
+    id          INTEGER PRIMARY KEY,
+    recipient   TEXT NOT NULL,
+    created_at  REAL NOT NULL,
+    tries       INTEGER NOT NULL,
+    error       TEXT,
+    message     BLOB NOT NULL
+) STRICT;
+CREATE INDEX outbox_by_recipient ON outbox (recipient, id, tries);
 
 -- The latest logical time of each job whose record retention has deleted.
 CREATE TABLE pruned (

@@ -1,0 +1,1 @@
+"""Telling people: from the alerts that the scheduler raises to their delivery."""

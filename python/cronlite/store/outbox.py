@@ -1,0 +1,107 @@
+"""Alerts on their way out: raised by the scheduler, then as a message for each recipient."""
+
+from collections.abc import Iterable
+from sqlite3 import Connection
+from typing import NamedTuple
+
+import msgspec
+
+from cronlite.jobs.records import Alert, encode
+
+_NOTIFY = "ifnull(json_extract(definition, '$.notify'), '-')"
+
+
+class Message(msgspec.Struct):
+    event: str
+    subject: str
+    body: str
+    job: str | None = None
+    """None if it speaks of several, as are the two below."""
+    run_id: int | None = None
+    repair: str | None = None
+
+
+class Waiting(NamedTuple):
+    id: int
+    created_at: float
+    tries: int
+
+
+class Backlog(NamedTuple):
+    recipient: str
+    messages: int
+    error: str
+
+
+def raised_alerts(db: Connection) -> dict[int, Alert]:
+    rows = db.execute("SELECT id, event, job, at, summary, run_id, backfill_id FROM alerts")
+    return {alert_id: Alert(*alert) for alert_id, *alert in rows}
+
+
+def post(db: Connection, until: int, messages: Iterable[tuple[str, Message]], now: float) -> None:
+    """Replace the alerts up to the id `until` by their messages."""
+    db.execute("DELETE FROM alerts WHERE id <= ?", (until,))
+    db.executemany(
+        "INSERT INTO outbox VALUES (NULL, ?, ?, 0, NULL, ?)",
+        [(recipient, now, encode(message)) for recipient, message in messages],
+    )
+
+
+def recipients_waiting(db: Connection) -> list[str]:
+    return [recipient for (recipient,) in db.execute("SELECT DISTINCT recipient FROM outbox")]
+
+
+def has_raised_alerts(db: Connection) -> bool:
+    return db.execute("SELECT 1 FROM alerts LIMIT 1").fetchone() is not None
+
+
+def waiting_for(db: Connection, recipient: str) -> list[Waiting]:
+    """Oldest first."""
+    query = "SELECT id, created_at, tries FROM outbox WHERE recipient = ? ORDER BY id"
+    return [Waiting(*row) for row in db.execute(query, (recipient,))]
+
+
+def read_message(db: Connection, message_id: int) -> Message:
+    (stored,) = db.execute("SELECT message FROM outbox WHERE id = ?", (message_id,)).fetchone()
+    return msgspec.json.decode(stored, type=Message)
+
+
+def note_failure(db: Connection, message_id: int, error: str) -> None:
+    db.execute("UPDATE outbox SET tries = tries + 1, error = ? WHERE id = ?", (error, message_id))
+
+
+def remove_messages(db: Connection, ids: Iterable[int]) -> None:
+    db.executemany("DELETE FROM outbox WHERE id = ?", [(message_id,) for message_id in ids])
+
+
+def backlogs(db: Connection) -> list[Backlog]:
+    """The recipients that have refused a message which still waits."""
+    # With max(), SQLite takes a bare column from the row that has the maximum.
+    rows = db.execute(
+        "SELECT recipient, count(*), error, max(tries) FROM outbox GROUP BY recipient "
+        "HAVING max(tries) > 0"
+    )
+    return [Backlog(*row[:3]) for row in rows]
+
+
+def job_for_each_notify(db: Connection, limit: int) -> list[str]:
+    """One job for each `notify` that jobs have, found by leaps along the index."""
+    query = f"SELECT name, {_NOTIFY} FROM jobs WHERE {_NOTIFY} > ? ORDER BY {_NOTIFY} LIMIT 1"
+    names: list[str] = []
+    notify = ""
+    while len(names) < limit and (row := db.execute(query, (notify,)).fetchone()):
+        name, notify = row
+        names.append(name)
+    return names
+
+
+def descendants(db: Connection, job: str, limit: int) -> list[str]:
+    """The jobs downstream of one, nearest first."""
+    rows = db.execute(
+        """WITH RECURSIVE behind (job) AS (
+            SELECT job FROM dependencies WHERE upstream = ?1
+            UNION SELECT dependencies.job FROM dependencies JOIN behind ON upstream = behind.job
+        ) SELECT job FROM behind LIMIT ?2""",
+        (job, limit),
+    )
+    return [name for (name,) in rows]
