@@ -11,7 +11,7 @@ from typing import Literal
 from cronlite.errors import InvalidError
 from cronlite.jobs.result_file import MAX_RESULT_BYTES, Report, parse_result
 from cronlite.runner.enclosure import Enclosure
-from cronlite.runner.folder import key_name, open_private
+from cronlite.runner.folder import open_private
 from cronlite.runner.messages import Launch, Outcome, StoppedBy
 from cronlite.runner.output import Output
 from cronlite.runner.process import Process
@@ -36,7 +36,7 @@ class Attempt:
         self._enclosure: Enclosure | None = None
         self._output: Output | None = None
         self._processes: list[Process] = []
-        self._result_path = workplace.result_path(key_name(launch.key))
+        self._result_path = workplace.result_path(launch.key)
         self._result_file: int | None = None
 
     def stop(self, reason: StoppedBy) -> None:
@@ -81,7 +81,7 @@ class Attempt:
             outcome.failure = "lost"
             self._notes.append("it was stopped before it started")
             return
-        spawner = Spawner(launch, self._workplace.account, self._result_path)
+        spawner = Spawner(launch, self._workplace.defaults, self._result_path)
         self._enclosure = enclosure = self._workplace.enclosure(launch)
         self._output = output = Output(launch, spawner.secrets.values(), self._workplace.journal)
         self._result_file = open_private(self._result_path, os.O_RDONLY | os.O_CREAT | os.O_EXCL)
@@ -138,7 +138,7 @@ class Attempt:
             process.wait(0 if stop else left)
             if process.status is None:
                 self._stopped_by = stop
-        if not self._stopped_by and self._ended_by_shutdown(process.status):
+        if not self._stopped_by and self._ended_by_shutdown(process.status, started_at):
             self._stopped_by = "shutdown"
         if self._stopped_by:
             self._stop_all(process, enclosure)
@@ -147,10 +147,15 @@ class Attempt:
         process.collect_last_output()
         return process.status
 
-    def _ended_by_shutdown(self, status: int | None) -> bool:
-        """systemd signals jobs and runner together, so a job may die before the runner knows."""
-        terminated = status in (-signal.SIGTERM, 128 + signal.SIGTERM)
-        return self._workplace.shutdown.reached_jobs(_SHUTDOWN_NOTICE_SECONDS if terminated else 0)
+    def _ended_by_shutdown(self, status: int | None, started_at: float) -> bool:
+        """systemd signals jobs and runner together, so a job may end before the runner knows.
+
+        One that handles TERM may exit with any code, so each waits a hundredth of its time.
+        """
+        patience = _SHUTDOWN_NOTICE_SECONDS
+        if status not in (-signal.SIGTERM, 128 + signal.SIGTERM):
+            patience = min(round((time.time() - started_at) / 100, 3), patience / 5)
+        return self._workplace.shutdown.reached_jobs(patience)
 
     def _stop_all(self, process: Process, enclosure: Enclosure) -> None:
         if not (self._stopped_by == "shutdown" and self._workplace.shutdown.reached_jobs(0)):
@@ -160,7 +165,7 @@ class Attempt:
         while (now := time.monotonic()) < deadline:
             if process.status is not None and now >= next_look:
                 enclosure.leader = None
-                if not enclosure.members():
+                if not enclosure.occupied():
                     return
                 next_look = now + _STOP_POLL_SECONDS
             process.wait((deadline if process.status is None else min(next_look, deadline)) - now)
@@ -205,7 +210,7 @@ class Attempt:
                 traceback.print_exception(error)
         if self._enclosure:
             self._enclosure.kill()
-        if self._outcome.started_at is None:
+        if self._outcome.started_at is None and not (self._enclosure and self._enclosure.leader):
             self._outcome.failure = "cannot_start"
             self._notes.append(str(error))
         else:

@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 
-from cronlite.runner.enclosure import Enclosure, Usage
+from cronlite.runner.enclosure import SPAWN_LOCK, Enclosure, Usage
 from cronlite.runner.folder import key_name
 from cronlite.runner.limits import controllers, unified_tree
 from cronlite.runner.messages import Key
@@ -43,18 +43,20 @@ class Cgroups:
         try:
             os.rmdir(path)
         except OSError:
-            # A job may have made cgroups of its own.
-            for folder, _, _ in os.walk(path, topdown=False):
+            # Noted first, since the last process may end, and be reaped, at any moment.
+            self.occupied.add(path)
+            if _populated(path):
+                return
+            for folder, _, _ in os.walk(path, topdown=False):  # a job may have made its own
                 with suppress(OSError):
                     os.rmdir(folder)
-        if os.path.exists(path):
-            self.occupied.add(path)
-        else:
-            self.occupied.discard(path)
+        self.occupied.discard(path)
 
     def remove_vacated(self) -> None:
-        for path in self.occupied.copy():
-            self.remove(path)
+        if self.occupied:
+            with SPAWN_LOCK:
+                for path in self.occupied.copy():
+                    self.remove(path)
 
 
 class Cgroup(Enclosure):
@@ -62,14 +64,15 @@ class Cgroup(Enclosure):
         self._parent = parent
         self._path = f"{parent.path}/{key_name(key)}"
         self._memory_max = memory_max
-        self._limited = False
 
     def enter(self) -> None:
-        with suppress(FileExistsError):
+        try:
             os.mkdir(self._path)
-        # The limit holds only while the runner is outside, or the kernel might kill the runner.
-        if self._limited:
-            _write(f"{self._path}/memory.max", "max")
+        except FileExistsError:
+            self._parent.occupied.discard(self._path)
+            # A limit holds only while the runner is outside, or the kernel might kill the runner.
+            if self._parent.has_memory:
+                _write(f"{self._path}/memory.max", "max")
         _write(f"{self._path}/cgroup.procs", "0")
 
     def leave(self) -> None:
@@ -78,10 +81,9 @@ class Cgroup(Enclosure):
             with suppress(FileNotFoundError):  # a kernel without swap accounting
                 _write(f"{self._path}/memory.swap.max", "0")
             _write(f"{self._path}/memory.max", str(self._memory_max))
-            self._limited = True
 
     def members(self) -> list[int]:
-        if "populated 1" not in _read(f"{self._path}/cgroup.events"):
+        if not _populated(self._path):
             return []
         listings = (_read(f"{folder}/cgroup.procs") for folder, _, _ in os.walk(self._path))
         # A process in another pid namespace is listed as 0.
@@ -103,6 +105,10 @@ class Cgroup(Enclosure):
 
     def release(self) -> None:
         self._parent.remove(self._path)
+
+
+def _populated(path: str) -> bool:
+    return "populated 1" in _read(f"{path}/cgroup.events")
 
 
 def _write(path: str, text: str) -> None:

@@ -16,6 +16,7 @@ from cronlite.runner.folder import RunnerFolder, make_private_folder, open_priva
 from cronlite.runner.messages import Key, Launch, Lines, Notice, Setup
 
 _RECEIVE_BYTES = 65536
+_AGENTS_OWN = ("NOTIFY_SOCKET", "WATCHDOG_", "LISTEN_")
 _decode_notice = msgspec.json.Decoder(Notice).decode
 
 
@@ -150,9 +151,12 @@ def _start_runner(setup: Setup, folder: RunnerFolder) -> None:
     # The runner imports from where the agent does, without the cost of `site`.
     package_parent = os.path.abspath(f"{__file__}/../../..")
     search = [package_parent, *(entry for entry in sys.path if os.path.isabs(entry))]
-    env = {**os.environ, "PYTHONPATH": ":".join(dict.fromkeys(search)), "PYTHONUTF8": "1"}
-    env["PYTHONCOERCECLOCALE"] = "0"
-    env.pop("NOTIFY_SOCKET", None)
+    env = {name: value for name, value in os.environ.items() if not name.startswith(_AGENTS_OWN)}
+    env |= {
+        "PYTHONPATH": ":".join(dict.fromkeys(search)),
+        "PYTHONUTF8": "1",
+        "MALLOC_ARENA_MAX": "1",  # or glibc keeps a heap for every few threads
+    }
     command = [sys.executable, "-SPm", "cronlite.runner", msgspec.json.encode(setup).decode()]
     if setup.scope:
         command = scope.in_scope(setup.scope, command)

@@ -42,6 +42,9 @@ class Enclosure(ABC):
     def members(self) -> list[int]:
         """The ids of the living processes inside."""
 
+    def occupied(self) -> bool:
+        return bool(self.members())
+
     def left_behind(self) -> int:
         """How many processes live on, now that the main one has ended."""
         return len(self.members())

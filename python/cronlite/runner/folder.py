@@ -30,6 +30,7 @@ class RunnerFolder:
         self.name = os.path.basename(path)
         self.errors = f"{path}/errors"
         self._results = f"{path}/results"
+        self._own_results: str | None = None
         self._cgroup = f"{path}/cgroup"
 
     @contextmanager
@@ -51,6 +52,7 @@ class RunnerFolder:
             if memory_folder is None:
                 raise
             return self.begin(None, cgroup)
+        self._own_results = results
         os.chmod(results, 0o711)
         if cgroup:
             os.symlink(cgroup, self._cgroup)
@@ -60,7 +62,7 @@ class RunnerFolder:
     def end(self) -> None:
         """Declare that every attempt which started is recorded, or has its outcome saved here."""
         with suppress(OSError):
-            shutil.rmtree(os.readlink(self._results), ignore_errors=True)
+            shutil.rmtree(self._own_results or os.readlink(self._results), ignore_errors=True)
             os.unlink(self._results)
 
     @property

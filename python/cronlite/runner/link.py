@@ -37,7 +37,7 @@ class Runners:
         self._workers = workers
         self._on_outcome = on_outcome
         self._journal = journal
-        self._use_scope = scope_problem() is None
+        self._scope_refused = False
         self._own: Connection | None = None
         self._connections: list[Connection] = []
         self._silent: set[Connection] = set()
@@ -125,8 +125,10 @@ class Runners:
 
     def _own_runner(self) -> Connection:
         if self._own is None:
+            in_scope = not self._scope_refused and scope_problem() is None
+            self._scope_refused = False
             self._own = Connection.to_new_runner(
-                self._folder, self._workers, journal=self._journal, in_scope=self._use_scope
+                self._folder, self._workers, journal=self._journal, in_scope=in_scope
             )
             self._connections.append(self._own)
             self._own.listen(self._on_notice, self._on_end)
@@ -215,7 +217,7 @@ class Runners:
             self._start_again(connection, unknown)
         elif connection.in_scope:
             log.warning("systemd gave the runner no scope: %s", folder.last_error())
-            self._use_scope = False
+            self._scope_refused = True
             self._start_again(connection, unknown)
         else:
             problem = f"the runner could not be started: {folder.last_error() or 'it was killed'}"

@@ -47,5 +47,10 @@ class Pool:
     def _work(self, wakeup: int) -> None:
         while attempt := self._queue.get():
             attempt.wakeup = wakeup
-            self._on_outcome(attempt, attempt.run())
-            attempt.clean_up()
+            outcome = attempt.run()
+            if outcome.attempt:
+                self._on_outcome(attempt, outcome)
+                attempt.clean_up()
+            else:  # a sensor's next probe will use the same names
+                attempt.clean_up()
+                self._on_outcome(attempt, outcome)

@@ -6,12 +6,13 @@ import select
 import subprocess
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 
 from cronlite.runner.enclosure import SPAWN_LOCK, Enclosure
 from cronlite.runner.output import Output
 from cronlite.runner.spawn import STANDARD_PATH, Spawner
 
+_NO_INPUT = os.open(os.devnull, os.O_RDONLY)
 _READ_BYTES = 65536
 _LONGEST_POLL_SECONDS = 86400.0
 _LAST_WORDS_SECONDS = 0.1
@@ -32,6 +33,7 @@ class Process:
         self._poll = select.poll()
         self._poll.register(wakeup, select.POLLIN)
         self._open: set[int] = set()
+        self._watched: set[int] = set()
         self._pid = self._pidfd = self._reader = self._writer = -1
         self._input = memoryview(b"")
 
@@ -42,20 +44,22 @@ class Process:
         stdin: str | None,
         enclosure: Enclosure,
     ) -> None:
-        with ExitStack() as childs_ends:
-            self._reader, output = os.pipe()
-            childs_ends.callback(os.close, output)
+        self._reader, output = os.pipe()
+        source = _NO_INPUT
+        try:
             self._watch(self._reader, select.POLLIN)
             spawner.account.give(output)
-            source = subprocess.DEVNULL
             if stdin:
                 source, self._writer = os.pipe()
-                childs_ends.callback(os.close, source)
                 self._watch(self._writer, select.POLLOUT)
                 spawner.account.give(source)
                 os.set_blocking(self._writer, False)
                 self._input = memoryview(stdin.encode())
             self._pid = enclosure.leader = spawner.spawn(command, source, output, enclosure)
+        finally:
+            os.close(output)
+            if source != _NO_INPUT:
+                os.close(source)
         self._pidfd = os.pidfd_open(self._pid)
         self._watch(self._pidfd, select.POLLIN)
 
@@ -68,7 +72,7 @@ class Process:
                 if event & select.POLLIN and (data := os.read(descriptor, _READ_BYTES)):
                     self._output.write(data)
                 else:
-                    self._close(descriptor)
+                    self._unwatch(descriptor)
             elif descriptor == self._pidfd:
                 self._reap()
             elif descriptor == self._writer:
@@ -80,12 +84,12 @@ class Process:
     def collect_last_output(self) -> None:
         """Read what the command wrote before it ended, and what a `tee` behind it still writes."""
         for _ in range(_PIPE_MAX_READS):
-            if self._reader not in self._open or not self.wait(0):
+            if self._reader not in self._watched or not self.wait(0):
                 break
         deadline = time.monotonic() + _LAST_WORDS_SECONDS
-        while self._reader in self._open and (left := deadline - time.monotonic()) > 0:
+        while self._reader in self._watched and (left := deadline - time.monotonic()) > 0:
             self.wait(left)
-        if self._reader in self._open:
+        if self._reader in self._watched:
             _drain_for_good(self._reader)
 
     def close(self) -> None:
@@ -99,7 +103,7 @@ class Process:
         _, status, self.usage = os.wait4(self._pid, 0)
         self.status = os.waitstatus_to_exitcode(status)
         self.ended_at = time.time()
-        self._close(self._pidfd)
+        self._unwatch(self._pidfd)
 
     def _feed(self) -> None:
         try:
@@ -109,16 +113,18 @@ class Process:
         except BrokenPipeError:
             self._input = self._input[:0]
         if not self._input:
-            self._close(self._writer)
+            self._unwatch(self._writer)
+            self._open.remove(self._writer)
+            os.close(self._writer)
 
     def _watch(self, descriptor: int, event: int) -> None:
         self._open.add(descriptor)
+        self._watched.add(descriptor)
         self._poll.register(descriptor, event)
 
-    def _close(self, descriptor: int) -> None:
-        self._open.remove(descriptor)
+    def _unwatch(self, descriptor: int) -> None:
+        self._watched.remove(descriptor)
         self._poll.unregister(descriptor)
-        os.close(descriptor)
 
 
 def _drain_for_good(pipe: int) -> None:

@@ -9,9 +9,13 @@ from contextlib import suppress
 _STOP_SECONDS = 30
 
 
+def systemd_running() -> bool:
+    return os.path.isdir("/run/systemd/system")
+
+
 def scope_problem() -> str | None:
     """Why systemd cannot give this user's runner a scope, or None if it can."""
-    if not os.path.isdir("/run/systemd/system") or not shutil.which("systemd-run"):
+    if not systemd_running() or not shutil.which("systemd-run"):
         return "systemd is not running on this host"
     uid = os.geteuid()
     if uid == 0:

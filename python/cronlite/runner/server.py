@@ -25,6 +25,7 @@ from cronlite.runner.messages import (
     Setup,
     encode,
 )
+from cronlite.runner.orphans import Reaper
 from cronlite.runner.pool import Pool
 from cronlite.runner.workplace import Workplace
 
@@ -38,7 +39,6 @@ class Server:
         self._woken, self._waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         self._terminated = False
         signal.signal(signal.SIGTERM, self._on_term)
-        signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.set_wakeup_fd(self._waker, warn_on_full_buffer=False)
         self._workplace = Workplace(setup)
         self._pool = Pool(setup.workers, self._on_outcome)
@@ -46,6 +46,7 @@ class Server:
         self._epoll = select.epoll()
         self._epoll.register(self._woken, select.EPOLLIN)
         self._epoll.register(self._listener, select.EPOLLIN)
+        self._reaper = Reaper(self._workplace.reap_orphans)
         self._lines = Lines()
         self._saved: set[Key] = set()
         self._retired = False
@@ -63,7 +64,8 @@ class Server:
         """Return once nothing is running and nothing would be lost."""
         all_saved = True
         while True:
-            for descriptor, event in self._epoll.poll(None if all_saved else _SAVE_AGAIN_SECONDS):
+            timeout = self._reaper.tend() or (None if all_saved else _SAVE_AGAIN_SECONDS)
+            for descriptor, event in self._epoll.poll(timeout):
                 self._handle(descriptor, event)
             shutting_down = self._workplace.shutdown.begun
             if not (self._retired or shutting_down):
@@ -82,7 +84,6 @@ class Server:
     def _handle(self, descriptor: int, event: int) -> None:
         if descriptor == self._woken:
             os.read(self._woken, 4096)
-            self._workplace.reap_orphans()
             if self._terminated and not self._workplace.shutdown.begun:
                 self._shut_down()
         elif descriptor == self._listener.fileno():
@@ -146,6 +147,7 @@ class Server:
 
     def _obey(self, order: Order) -> None:
         for launch in order.start:
+            self._reaper.busy()
             attempt = Attempt(launch, self._workplace)
             if self._workplace.shutdown.begun:
                 attempt.stop("shutdown")

@@ -5,6 +5,7 @@ import os
 import pwd
 import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from cronlite.errors import InvalidError
@@ -13,7 +14,7 @@ from cronlite.runner.enclosure import SPAWN_LOCK, Enclosure
 from cronlite.runner.messages import Launch
 
 STANDARD_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-STANDARD_LANG = "C.UTF-8"
+_LOCALE_FILES = ("/etc/locale.conf", "/etc/default/locale")
 
 
 class Account(NamedTuple):
@@ -52,23 +53,35 @@ class Account(NamedTuple):
             os.fchown(descriptor, self.uid, self.gid)
 
 
+class Defaults(NamedTuple):
+    """What a job gets unless it says otherwise. None of it depends on who started the agent."""
+
+    account: Account
+    language: str
+
+    @classmethod
+    def of_host(cls) -> "Defaults":
+        for path in _LOCALE_FILES:
+            with suppress(InvalidError, KeyError):
+                return cls(Account.own(), read_env_file(path)["LANG"])
+        return cls(Account.own(), "C.UTF-8")
+
+
 class Spawner:
     """Starts an attempt's command and its check. What stands in the way is an `InvalidError`."""
 
-    def __init__(self, launch: Launch, own_account: Account, result_path: str) -> None:
+    def __init__(self, launch: Launch, defaults: Defaults, result_path: str) -> None:
         self._launch = launch
-        self.account = account = Account.named(launch.user) if launch.user else own_account
-        if launch.working_dir is not None:
-            self._folder = self._locate(launch.working_dir, account.home)
-        else:
-            # Accounts such as `nobody` have a home that does not exist.
-            self._folder = account.home if os.path.isdir(account.home) else "/"
+        self.account = account = Account.named(launch.user) if launch.user else defaults.account
+        self._folder = self._locate(launch.working_dir or "~", account.home)
         if not os.path.isdir(self._folder):
-            raise InvalidError(f"working_dir {self._folder} is not a folder that can be entered")
+            if launch.working_dir:
+                raise InvalidError(f"working_dir {self._folder} is not a folder, or out of reach")
+            self._folder = "/"  # accounts such as `nobody` have a home that does not exist
         self.secrets = (
             read_env_file(self._locate(launch.env_file, self._folder)) if launch.env_file else {}
         )
-        self._env = self._environment(result_path)
+        self._env = self._environment(defaults.language, result_path)
 
     def spawn(
         self, command: str | Sequence[str], stdin: int, output: int, enclosure: Enclosure
@@ -89,6 +102,8 @@ class Spawner:
             return self._spawn_enclosed(program, argv, stdin, output, enclosure)
         except OSError as error:
             raise InvalidError(_explain(error, program)) from None
+        except ValueError as error:
+            raise InvalidError(f"cannot run {program}: {error}") from None
         finally:
             if change < 0:
                 os.setpriority(os.PRIO_PROCESS, 0, own_nice)
@@ -119,7 +134,7 @@ class Spawner:
                 enclosure.leave()
         return process.pid
 
-    def _environment(self, result_path: str) -> dict[str, str]:
+    def _environment(self, language: str, result_path: str) -> dict[str, str]:
         launch, account = self._launch, self.account
         env = {
             "HOME": account.home,
@@ -127,7 +142,7 @@ class Spawner:
             "LOGNAME": account.name,
             "SHELL": launch.shell,
             "PATH": STANDARD_PATH,
-            "LANG": os.environ.get("LANG") or STANDARD_LANG,
+            "LANG": language,
             **launch.env,
             "CRONLITE_RESULT": result_path,
         }

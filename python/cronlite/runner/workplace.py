@@ -1,6 +1,5 @@
 """What all the attempts of one runner share."""
 
-import itertools
 import os
 import threading
 from contextlib import suppress
@@ -9,12 +8,13 @@ from cronlite.errors import InvalidError
 from cronlite.runner import scope
 from cronlite.runner.cgroups import Cgroup, Cgroups
 from cronlite.runner.enclosure import SPAWN_LOCK, Enclosure
-from cronlite.runner.folder import RunnerFolder
+from cronlite.runner.folder import RunnerFolder, key_name
 from cronlite.runner.journal import Journal
 from cronlite.runner.limits import memory_limit_problem
-from cronlite.runner.messages import Launch, Setup
-from cronlite.runner.process_tree import Orphans, ProcessTree
-from cronlite.runner.spawn import Account
+from cronlite.runner.messages import Key, Launch, Setup
+from cronlite.runner.orphans import Orphans
+from cronlite.runner.process_tree import ProcessTree
+from cronlite.runner.spawn import Defaults
 
 # The kernel's counts of resident memory are approximate.
 _PEAK_MARGIN = 2 * 1024 * 1024
@@ -37,7 +37,7 @@ class Shutdown:
 
     def reached_jobs(self, patience: float) -> bool:
         """Whether systemd has sent TERM to the jobs too. A second would disturb clean-up."""
-        if self._scope is None or not (self._begun.wait(patience) if patience else self.begun):
+        if self._scope is None or not (self._begun.wait(patience) if patience > 0 else self.begun):
             return False
         with SPAWN_LOCK:
             if self._by_systemd is None:
@@ -48,7 +48,7 @@ class Shutdown:
 class Workplace:
     def __init__(self, setup: Setup) -> None:
         self.folder = RunnerFolder(setup.folder)
-        self.account = Account.own()
+        self.defaults = Defaults.of_host()
         self.shutdown = Shutdown(setup.scope)
         self.journal: Journal | None = None
         if setup.journal_fields is not None:
@@ -56,28 +56,20 @@ class Workplace:
                 self.journal = Journal(setup.journal_fields)
         self._orphans = Orphans()
         self._cgroups = Cgroups.take_over(setup.scope) if setup.scope else None
-        # A user's runtime folder lasts as long as their manager, and so as long as the scope.
-        lasting = os.geteuid() == 0 or setup.scope
-        self._results = self.folder.begin(
-            scope.runtime_folder() if lasting else None,
-            self._cgroups.path if self._cgroups else None,
-        )
-        self._serials = itertools.count(1)
+        cgroup = self._cgroups.path if self._cgroups else None
+        self._results = self.folder.begin(_memory_folder(setup), cgroup)
         self._own_peak = 0
 
-    def result_path(self, name: str) -> str:
-        """Never the same twice: a sensor's probes share a name."""
-        return f"{self._results}/{name}.{next(self._serials)}"
+    def result_path(self, key: Key) -> str:
+        return f"{self._results}/{key_name(key)}"
 
     def enclosure(self, launch: Launch) -> Enclosure:
         if launch.memory_max is not None and not (self._cgroups and self._cgroups.has_memory):
             problem = memory_limit_problem() or "the runner has no cgroup: restart the agent"
             raise InvalidError(f"memory_max cannot be enforced: {problem}")
-        # Each probe gets its own, so that tidying after one cannot disturb the next.
-        key = launch.key if launch.attempt else (launch.run_id, -next(self._serials))
         if self._cgroups:
-            return Cgroup(self._cgroups, key, launch.memory_max)
-        return ProcessTree(self.folder.name, key, self._orphans)
+            return Cgroup(self._cgroups, launch.key, launch.memory_max)
+        return ProcessTree(self.folder.name, launch.key, self._orphans)
 
     def reap_orphans(self) -> None:
         if self._orphans.reap() and self._cgroups:
@@ -89,3 +81,11 @@ class Workplace:
             with open("/proc/self/status", "rb") as file:
                 self._own_peak = int(file.read().partition(b"VmHWM:")[2].split()[0]) * 1024
         return size > self._own_peak + _PEAK_MARGIN
+
+
+def _memory_folder(setup: Setup) -> str | None:
+    """A folder in memory that nothing empties while the runner lives."""
+    if not scope.systemd_running():
+        return "/dev/shm"
+    # At logout systemd removes a user's files from there, and their runtime folder with the scope.
+    return scope.runtime_folder() if os.geteuid() == 0 or setup.scope else None
