@@ -5,6 +5,7 @@ from datetime import date, datetime, time, timedelta, tzinfo
 
 from cronlite import zones
 from cronlite.errors import InvalidError
+from cronlite.jobs.units import parse_duration
 
 _FORMS = (
     "write 2027-03-02, '2027-03-02 02:14', 2027-03-02T02:14:00+01:00, 02:14, 'yesterday 02:14', "
@@ -12,9 +13,6 @@ _FORMS = (
 )
 _DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_UNITS = {"seconds": 1, "secs": 1, "minutes": 60, "mins": 60, "hours": 3600, "hrs": 3600}
-_UNITS |= {"days": 86_400, "weeks": 604_800}
-_AMOUNT = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,9})?) ?([a-z]+) ?")
 _DAY_AND_CLOCK = re.compile(
     r"(?:(?P<day>[0-9]{4}-[0-9]{2}-[0-9]{2}|[a-z]+day|tomorrow)(?:t| at | |$))?"
     # A plus that went through a URL unescaped arrives as a space.
@@ -43,28 +41,22 @@ def parse_time(text: str, zone: str, now: float) -> tuple[float, float]:
     return found
 
 
-def parse_span(words: str) -> float | None:
-    """The seconds in "90m", "1h30m" or "2 days", or None for any other text."""
-    seconds, position = 0.0, 0
-    while amount := _AMOUNT.match(words, position):
-        unit = next((size for name, size in _UNITS.items() if name.startswith(amount[2])), None)
-        if unit is None:
-            return None
-        seconds += float(amount[1]) * unit
-        position = amount.end()
-    return seconds if words and position == len(words) else None
+def stamp(instant: float, zone: tzinfo) -> str:
+    """RFC 3339: a slot to the second, and a reading of the clock to the millisecond."""
+    moment = datetime.fromtimestamp(instant, zone)
+    return moment.isoformat() if type(instant) is int else moment.isoformat("T", "milliseconds")
 
 
-def wall_instant(wall: datetime, zone: tzinfo) -> float:
+def _wall_instant(wall: datetime, zone: tzinfo) -> float:
     """The first instant at which the zone's clocks show `wall` or later."""
     late = wall.replace(tzinfo=zone, fold=0).timestamp()
     early = wall.replace(tzinfo=zone, fold=1).timestamp()
     if early >= late:
         return late
-    return offset_change(zone, int(early), int(late) + 1)
+    return _offset_change(zone, int(early), int(late) + 1)
 
 
-def offset_change(zone: tzinfo, before: int, after: int) -> int:
+def _offset_change(zone: tzinfo, before: int, after: int) -> int:
     """The second at which the clocks change, between two times with different offsets."""
     offset = datetime.fromtimestamp(before, zone).utcoffset()
     while after - before > 1:
@@ -80,8 +72,13 @@ def _relative(words: str, now: float) -> tuple[float, float] | None:
     if words == "now":
         return now, now
     ahead = words.startswith("in ")
-    span = parse_span(words[3:] if ahead else words.removesuffix(" ago"))
-    if span is None:
+    length = words[3:] if ahead else words.removesuffix(" ago")
+    # A bare number could be seconds, a year or a Unix time.
+    if not length[-1:].isalpha():
+        return None
+    try:
+        span = parse_duration(length)
+    except ValueError:
         return None
     instant = now + span if ahead else now - span
     return instant, instant
@@ -100,16 +97,12 @@ def _absolute(words: str, zone: tzinfo, now: float) -> tuple[float, float] | Non
         return None
     if clock_text is None:
         midnight = datetime.combine(day, time())
-        return wall_instant(midnight, zone), wall_instant(midnight + timedelta(1), zone) - 0.001
-    wall = datetime.combine(
-        day,
-        time.fromisoformat(
-            clock_text.zfill(1 + len(clock_text)) if clock_text[1] == ":" else clock_text
-        ),
-    )
-    instant = wall_instant(wall, zone)
+        return _wall_instant(midnight, zone), _wall_instant(midnight + timedelta(1), zone) - 0.001
+    hour, _, rest = clock_text.partition(":")
+    wall = datetime.combine(day, time.fromisoformat(f"{hour:0>2}:{rest}"))
+    instant = _wall_instant(wall, zone)
     if instant > now and (named is None or named in _WEEKDAYS):
-        instant = wall_instant(wall - timedelta(7 if named else 1), zone)
+        instant = _wall_instant(wall - timedelta(7 if named else 1), zone)
     return instant, instant
 
 

@@ -33,6 +33,8 @@ class Attention(TypedDict):
     """How many of its runs or slots have this trouble."""
     run: RunBrief | None
     """The newest of them."""
+    root_run_id: int | None
+    """The run at the root of the trouble, which for a blocked run is another job's."""
     summary: str
     """What is wrong, to follow the job's name."""
     repair: str | None
@@ -60,6 +62,8 @@ class Status(TypedDict):
     attention_total: int
     running: list[RunBrief]
     running_total: int
+    running_usual: dict[str, float]
+    """How long each of those jobs usually takes, where that is known."""
     waiting: list[RunBrief]
     """Runs that wait or will retry."""
     waiting_total: int
@@ -144,10 +148,10 @@ class RunPoint(TypedDict):
 
 class JobStats(TypedDict):
     job: str
-    since: str
-    """Later than asked for if the window holds more runs than are read for one job."""
     runs: int
     states: dict[str, int]
+    measured: int
+    """The finished runs behind `retried`, the spreads and the trend: of many, the newest."""
     retried: int
     success_rate: float | None
     """Successes, out of the runs that succeeded or failed; from 0 to 1."""
@@ -180,7 +184,7 @@ class PileUp(TypedDict):
     jobs: list[str]
     """The first ten."""
     repeats: int
-    """How many minutes in the window have just these jobs."""
+    """How many minutes in the window are just as busy; `time` is the first."""
 
 
 class ClockEffect(TypedDict):

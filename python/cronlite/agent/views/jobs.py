@@ -17,7 +17,7 @@ class JobView(TypedDict):
     paused: bool
     depends_on: list[str | dict[str, Any]]
     max_retries: int | None
-    """None only under `auto`, where each failure class has its own budget."""
+    """None where no count is the limit: under `auto`, or with `retry_for` alone."""
     retry_strategy: str
     description: NotRequired[str]
     tags: NotRequired[list[str]]
@@ -36,6 +36,8 @@ class JobView(TypedDict):
     """Why its next slot cannot be found."""
     children: list[str]
     """The jobs that depend on it."""
+    recent: NotRequired[list[RunBrief]]
+    """Its latest runs, oldest first, if a listing asks for them."""
     warnings: NotRequired[list[str]]
     """On the single-job view only, as are the two keys below."""
     next_runs: NotRequired[list[str]]

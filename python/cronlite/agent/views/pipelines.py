@@ -6,8 +6,9 @@ from cronlite.agent.views.runs import RunBrief
 from cronlite.jobs.records import State
 
 PipelineState = Literal["success", "failed", "running", "pending", "skipped"]
-"""`failed`: a run that should run failed, or was blocked, missed, cancelled or dropped.
-`running`: none did, and some are open. `pending`: the rest are not due or have no record yet."""
+"""The first that holds. `failed`: a run failed, or was blocked, missed or cancelled. `running`:
+one is open. `pending`: a slot has no record yet. `skipped`: a slot was lost to a pause or an
+overlap, or nothing was to run. `success`: every run that should run has succeeded."""
 
 
 class Node(TypedDict):
@@ -40,31 +41,37 @@ class Graph(TypedDict):
     name: str | None
     """The pipeline's name; None for the graph of all pipelines."""
     logical_time: str | None
+    state: PipelineState | None
+    """The verdict at that logical time, if one was asked for."""
     nodes: list[Node]
     """Parents first. Past the limit, the jobs nearest to the one asked for."""
     edges: list[Edge]
     total: int
 
 
+class GridColumn(TypedDict):
+    logical_time: str
+    state: PipelineState
+    run_id: int | None
+    """Its worst run, where a failure is worse than what it blocks."""
+
+
 class Pipeline(TypedDict):
     name: str
-    """Its last job. Any of its jobs names it in a request."""
+    """The job that it leads up to. Any of its jobs names it in a request."""
     size: int
     jobs: list[str]
     """The first 20, parents first."""
     logical_time: str | None
     state: PipelineState | None
     """At its latest logical time."""
+    recent: list[GridColumn]
+    """Its last 14 logical times, oldest first."""
 
 
 class PipelinePage(TypedDict):
     pipelines: list[Pipeline]
     next: str | None
-
-
-class GridColumn(TypedDict):
-    logical_time: str
-    state: PipelineState
 
 
 class Cell(TypedDict):
@@ -91,7 +98,7 @@ class Grid(TypedDict):
     name: str
     zone: str
     columns: list[GridColumn]
-    """Oldest first."""
+    """The slots of the job asked for, oldest first. A huge pipeline gets fewer than asked."""
     rows: list[GridRow]
     total: int
     """The pipeline's jobs. Verdicts count them all, however many rows are shown."""

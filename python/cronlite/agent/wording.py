@@ -1,0 +1,34 @@
+"""Lengths of time, counts and lists, as they stand in a sentence."""
+
+from collections.abc import Sequence
+
+_TIME_UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
+
+
+def duration(seconds: float | None) -> str:
+    """The two largest units: `850ms`, `2.5s`, `3m 20s`, `2d 4h`. Nothing, if it is unknown."""
+    if seconds is None:
+        return ""
+    if 0 < seconds < 0.9995:
+        return f"{seconds * 1000:.0f}ms"
+    if seconds < 10:
+        return f"{round(seconds, 1):g}s"
+    rest = round(seconds)
+    amounts: list[tuple[int, str]] = []
+    for unit, length in _TIME_UNITS:
+        amount, rest = divmod(rest, length)
+        if amount or amounts:
+            amounts.append((amount, unit))
+    return " ".join(f"{amount}{unit}" for amount, unit in amounts[:2] if amount)
+
+
+def count(number: int, noun: str) -> str:
+    """`1 job`, `2,000 jobs`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(names: Sequence[str], most: int = 5) -> str:
+    """`a, b and c`, or `a, b, c and 7 more`."""
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))

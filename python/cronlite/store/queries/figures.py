@@ -1,0 +1,124 @@
+"""Runs counted and measured."""
+
+from collections.abc import Iterable, Iterator
+from sqlite3 import Connection
+from typing import Any, NamedTuple
+
+from cronlite.jobs.records import State
+from cronlite.store.queries import UNSUCCESSFUL, as_json
+
+_IN_WINDOW = "job = :job AND logical_time BETWEEN :since AND :until"
+_BADNESS = """CASE state
+    WHEN 'failed' THEN 9 WHEN 'blocked' THEN 8 WHEN 'missed' THEN 7 WHEN 'cancelled' THEN 6
+    WHEN 'retrying' THEN 5 WHEN 'running' THEN 4 WHEN 'waiting' THEN 3 WHEN 'success' THEN 1
+    ELSE iif(cause IN ('paused', 'overlap'), 2, 0)
+END"""
+
+
+class Measured(NamedTuple):
+    """A run that succeeded or failed, by its last attempt."""
+
+    run_id: int
+    logical_time: int
+    state: State
+    attempts: int
+    duration: float
+    lateness: float | None
+    cpu_time: float | None
+    peak_memory: int | None
+
+
+class Worst(NamedTuple):
+    """The worst record in a range of one job's slots, and how many slots have a record."""
+
+    run_id: int
+    logical_time: int
+    state: State
+    cause: str | None
+    reason: str | None
+    duration: float | None
+    recorded: int
+    badness: int
+
+
+def measured(db: Connection, job: str, since: int, until: int, limit: int) -> list[Measured]:
+    """The finished runs among a job's newest `limit` in a window, newest first."""
+    rows = db.execute(
+        f"""SELECT id, logical_time, state, runs.attempts,
+        max(0, last.finished_at - last.started_at),
+        CASE WHEN origin = 'schedule' THEN max(0, iif(
+            runs.attempts = 1,
+            last.started_at,
+            (SELECT started_at FROM attempts WHERE run_id = id AND number = 1)
+        ) - logical_time) END,
+        cpu_time, peak_memory
+        FROM (
+            SELECT id, logical_time, state, attempts, origin FROM runs INDEXED BY runs_by_job
+            WHERE {_IN_WINDOW} ORDER BY logical_time DESC LIMIT :limit
+        ) AS runs CROSS JOIN attempts AS last ON run_id = id AND number = runs.attempts
+        WHERE state IN ('success', 'failed') ORDER BY logical_time DESC""",
+        {"job": job, "since": since, "until": until, "limit": limit},
+    )
+    return [Measured._make(row) for row in rows]
+
+
+def state_counts(db: Connection, job: str, since: int, until: int) -> dict[str, int]:
+    """How many of a job's slots and triggered runs in a window are in each state."""
+    window = {"job": job, "since": since, "until": until}
+    others = db.execute(
+        f"""SELECT state, count(*), sum(slots) FROM runs INDEXED BY runs_unsuccessful
+        WHERE {UNSUCCESSFUL} AND {_IN_WINDOW}
+        AND state IN ('failed', 'blocked', 'missed', 'cancelled', 'skipped', 'retrying')
+        GROUP BY state
+        UNION ALL SELECT state, count(*), sum(slots) FROM runs INDEXED BY runs_by_state
+        WHERE state IN ('running', 'waiting') AND {_IN_WINDOW} GROUP BY state""",
+        window,
+    ).fetchall()
+    # Successes are the bulk, and by subtraction none of their rows is read.
+    query = f"SELECT count(*) FROM runs INDEXED BY runs_by_job WHERE {_IN_WINDOW}"
+    successes = db.execute(query, window).fetchone()[0] - sum(rows for _, rows, _ in others)
+    counts = {state: slots for state, _, slots in others}
+    return {"success": successes, **counts} if successes else counts
+
+
+def worst_in(db: Connection, ranges: Iterable[tuple[str, int, int, bool]]) -> dict[int, Worst]:
+    """The worst record of each job, first and last time, by its position in `ranges`.
+
+    The flag says whether triggered runs count, as they do for a job that has no slots.
+    """
+    rows = db.execute(
+        f"""WITH wanted AS MATERIALIZED (
+            SELECT key, json_extract(value, '$[0]') AS name, json_extract(value, '$[1]') AS first,
+            json_extract(value, '$[2]') AS last, json_extract(value, '$[3]') AS triggered
+            FROM json_each(?)
+        )
+        SELECT key, id, logical_time, state, cause, reason, finished_at - started_at, recorded,
+        rank >> 40
+        FROM (
+            SELECT key, id, logical_time, state, cause, reason, attempts, sum(slots) AS recorded,
+            max(({_BADNESS} << 40) + max(0, logical_time)) AS rank
+            FROM wanted CROSS JOIN runs INDEXED BY runs_by_job
+            ON job = name AND logical_time <= last AND logical_time >= coalesce((
+                SELECT max(logical_time) FROM runs
+                WHERE job = name AND logical_time <= first AND (manual = 0 OR triggered)
+            ), first) AND last_slot >= first AND (manual = 0 OR triggered)
+            GROUP BY key
+        ) AS worst LEFT JOIN attempts ON run_id = id AND number = worst.attempts""",
+        (as_json(ranges),),
+    )
+    return {row[0]: Worst._make(row[1:]) for row in rows}
+
+
+def job_figures(db: Connection) -> Iterator[tuple[Any, ...]]:
+    """Each job's name, six gauges and five totals, in the order of the metrics that show them."""
+    return db.execute(
+        """SELECT name, paused, iif(paused OR problem IS NOT NULL, NULL, next_slot),
+        last_success_at, last_duration, (
+            SELECT max(0, started_at - logical_time) FROM (
+                SELECT id, logical_time, origin FROM runs WHERE job = name
+                ORDER BY logical_time DESC LIMIT 3
+            ) CROSS JOIN attempts ON run_id = id AND number = 1
+            WHERE origin = 'schedule' ORDER BY logical_time DESC LIMIT 1
+        ), failures_in_a_row, succeeded, failed, cancelled, skipped, missed
+        FROM progress CROSS JOIN jobs ON name = progress.job"""
+    )

@@ -1,0 +1,233 @@
+"""Finding jobs, and what is known of each."""
+
+from collections.abc import Iterable, Iterator
+from sqlite3 import Connection
+from typing import Any, NamedTuple
+
+from cronlite.jobs.entry import Entry
+from cronlite.jobs.records import Progress, encode
+from cronlite.store.jobs import ENTRY_COLUMNS, entry_from, read_entries
+from cronlite.store.queries import DUSK, as_json
+from cronlite.store.rows import SELECT_PROGRESS
+
+FEW_JOBS = 1000
+"""Up to this many jobs are looked up one by one. More are so common that a scan soon finds them."""
+
+_HAS_TAG = "EXISTS (SELECT 1 FROM tags WHERE tags.job = jobs.name AND tag = :tag)"
+# The first test is cheap and passes few, which spares parsing most definitions.
+_HAS_TEXT = r"""definition LIKE :stored ESCAPE '\' AND (
+    name LIKE :text ESCAPE '\'
+    OR json_extract(definition, '$.description') LIKE :text ESCAPE '\'
+    OR json_extract(definition, '$.command') LIKE :text ESCAPE '\'
+)"""
+_SELECT_LISTED = f"""SELECT
+    progress.next_slot, progress.problem, progress.last_success_at,
+    (SELECT id FROM runs WHERE job = jobs.name ORDER BY logical_time DESC, manual DESC LIMIT 1),
+    (SELECT group_concat(job, ' ') FROM dependencies WHERE upstream = jobs.name),
+    {ENTRY_COLUMNS}
+    FROM jobs {{index}} LEFT JOIN progress ON progress.job = jobs.name"""
+
+
+class Listed(NamedTuple):
+    entry: Entry
+    next_slot: int | None
+    problem: str | None
+    last_success_at: float | None
+    last_run_id: int | None
+    children: list[str]
+
+
+class JobChange(NamedTuple):
+    at: float
+    action: Any
+    actor: str
+
+
+def listed_page(
+    db: Connection,
+    *,
+    tag: str | None,
+    text: str | None,
+    paused: bool | None,
+    after: tuple[int, str] | None,
+    limit: int,
+) -> list[Listed]:
+    """Jobs that pass the filters, by depth and name."""
+    depth, name = after or (-1, "")
+    values: dict[str, object] = {"depth": depth, "name": name, "tag": tag, "limit": limit}
+    conditions = ["(depth, name) > (:depth, :name)"]
+    index = "INDEXED BY jobs_paused" if paused else "INDEXED BY jobs_parents_first"
+    if paused is not None:
+        conditions.append(f"paused = {int(paused)}")
+    if tag is not None:
+        names = tagged(db, tag, FEW_JOBS + 1)
+        if len(names) > FEW_JOBS:
+            conditions.append(_HAS_TAG)
+        else:
+            index, values["names"] = "INDEXED BY sqlite_autoindex_jobs_1", as_json(names)
+            conditions.append("name IN (SELECT value FROM json_each(:names))")
+    if text:
+        conditions.append(_HAS_TEXT)
+        values |= {"text": _containing(text), "stored": _containing(encode(text).decode()[1:-1])}
+    rows = db.execute(
+        f"""{_SELECT_LISTED.format(index=index)} WHERE {" AND ".join(conditions)}
+        ORDER BY depth, name LIMIT :limit""",
+        values,
+    )
+    return [_listed(row) for row in rows]
+
+
+def listed(db: Connection, names: Iterable[str]) -> list[Listed]:
+    """These jobs, parents first."""
+    rows = db.execute(
+        f"""{_SELECT_LISTED.format(index="")} WHERE name IN (SELECT value FROM json_each(?))
+        ORDER BY +depth, name""",
+        (as_json(names),),
+    )
+    return [_listed(row) for row in rows]
+
+
+def entries(db: Connection, names: Iterable[str] | None = None) -> list[Entry]:
+    """These jobs, or all, parents first."""
+    if names is None:
+        return read_entries(db, "ORDER BY depth, name")
+    chosen = "WHERE name IN (SELECT value FROM json_each(?)) ORDER BY +depth, name"
+    return read_entries(db, chosen, as_json(names))
+
+
+def names_from(db: Connection, prefix: str, limit: int) -> list[str]:
+    rows = db.execute(
+        "SELECT name FROM jobs WHERE name >= ?1 AND name < ?1 || '~' ORDER BY name LIMIT ?2",
+        (prefix, limit),
+    )
+    return [name for (name,) in rows]
+
+
+def names_after(db: Connection, after: str, tag: str | None, limit: int) -> list[str]:
+    query = "SELECT name FROM jobs WHERE name > ?1 ORDER BY name LIMIT ?2"
+    if tag is None:
+        return [name for (name,) in db.execute(query, (after, limit))]
+    query = "SELECT job FROM tags WHERE tag = ?3 AND job > ?1 ORDER BY job LIMIT ?2"
+    return [name for (name,) in db.execute(query, (after, limit, tag))]
+
+
+def tagged(db: Connection, tag: str, limit: int = -1) -> list[str]:
+    return names_after(db, "", tag, limit)
+
+
+def zones_of(db: Connection, names: Iterable[str]) -> dict[str, str]:
+    query = "SELECT name, zone FROM json_each(?) CROSS JOIN jobs ON name = value"
+    return dict(db.execute(query, (as_json(names),)))
+
+
+def pruned_times(db: Connection, names: Iterable[str]) -> dict[str, int]:
+    query = "SELECT job, until FROM json_each(?) CROSS JOIN pruned ON job = value"
+    return dict(db.execute(query, (as_json(names),)))
+
+
+def job_counts(db: Connection) -> tuple[int, int]:
+    """How many jobs there are, and how many of them are paused."""
+    total, paused = db.execute(
+        """SELECT (SELECT count(*) FROM jobs),
+        (SELECT count(*) FROM jobs INDEXED BY jobs_paused WHERE paused = 1)"""
+    ).fetchone()
+    return total, paused
+
+
+def progress_of(db: Connection, job: str) -> Progress:
+    row = db.execute(f"{SELECT_PROGRESS} WHERE job = ?", (job,)).fetchone()
+    return Progress(*row) if row else Progress(job)
+
+
+def job_changes(db: Connection, job: str, limit: int) -> list[JobChange]:
+    rows = db.execute(
+        """SELECT at, action, actor FROM job_changes WHERE job = ?
+        ORDER BY at DESC, rowid DESC LIMIT ?""",
+        (job, limit),
+    )
+    return [JobChange(*row) for row in rows]
+
+
+def last_change(
+    db: Connection, job: str, actions: Iterable[str], until: float = DUSK
+) -> JobChange | None:
+    row = db.execute(
+        """SELECT at, action, actor FROM job_changes
+        WHERE job = ? AND at <= ? AND action IN (SELECT value FROM json_each(?))
+        ORDER BY at DESC, rowid DESC LIMIT 1""",
+        (job, until, as_json(actions)),
+    ).fetchone()
+    return JobChange(*row) if row else None
+
+
+def soonest(db: Connection) -> Iterator[tuple[Entry, int]]:
+    """The jobs that are not paused, by the first slot that has no record yet."""
+    rows = db.execute(
+        f"""SELECT next_slot, {ENTRY_COLUMNS}
+        FROM progress INDEXED BY progress_by_next_slot CROSS JOIN jobs ON name = job
+        WHERE next_slot IS NOT NULL AND problem IS NULL AND paused = 0 ORDER BY next_slot, job"""
+    )
+    for next_slot, *entry in rows:
+        yield entry_from(entry), next_slot
+
+
+def unschedulable(db: Connection) -> list[tuple[str, str]]:
+    """The jobs whose next slot cannot be found, each with the cause."""
+    return db.execute(
+        """SELECT job, problem FROM progress INDEXED BY progress_with_problem
+        WHERE problem IS NOT NULL ORDER BY job"""
+    ).fetchall()
+
+
+def by_timing(db: Connection, tag: str | None) -> list[tuple[str | None, int | None, str]]:
+    """Jobs that will fire, grouped: their timing as JSON or else their next slot, and names."""
+    source = "jobs" if tag is None else "tags CROSS JOIN jobs ON tag = ? AND name = tags.job"
+    return db.execute(
+        f"""SELECT timing, iif(timing IS NULL, next_slot, NULL) AS due, group_concat(name, ' ')
+        FROM (
+            SELECT name, next_slot, json_extract(eras, '$[#-1][1]') AS timing
+            FROM {source} CROSS JOIN progress ON progress.job = name
+            WHERE paused = 0 AND problem IS NULL AND next_slot IS NOT NULL
+        ) GROUP BY timing, due""",
+        () if tag is None else (tag,),
+    ).fetchall()
+
+
+def connected(db: Connection, job: str) -> list[str]:
+    """The jobs of the pipeline that `job` is in, the nearest first."""
+    rows = db.execute(
+        """WITH RECURSIVE member (name) AS (
+            SELECT ?
+            UNION SELECT upstream FROM member CROSS JOIN dependencies ON job = name
+            UNION SELECT job FROM member CROSS JOIN dependencies ON upstream = name
+        ) SELECT name FROM member""",
+        (job,),
+    )
+    return [name for (name,) in rows]
+
+
+def upstream_names(db: Connection, after: str) -> Iterator[str]:
+    """The jobs that others depend on, by name."""
+    query = "SELECT DISTINCT upstream FROM dependencies WHERE upstream > ? ORDER BY upstream"
+    return (name for (name,) in db.execute(query, (after,)))
+
+
+def count_in_pipelines(db: Connection) -> int:
+    """Those that have an upstream, and those that are only upstreams."""
+    count: int = db.execute(
+        """SELECT (SELECT count(*) FROM jobs INDEXED BY jobs_parents_first WHERE depth > 0) + (
+            SELECT count(*) FROM (SELECT DISTINCT upstream FROM dependencies) AS parents
+            WHERE NOT EXISTS (SELECT 1 FROM dependencies WHERE job = parents.upstream)
+        )"""
+    ).fetchone()[0]
+    return count
+
+
+def _listed(row: tuple[Any, ...]) -> Listed:
+    children = sorted(row[4].split()) if row[4] else []
+    return Listed(entry_from(row[5:]), row[0], row[1], row[2], row[3], children)
+
+
+def _containing(text: str) -> str:
+    escaped = text.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_")
+    return f"%{escaped}%"

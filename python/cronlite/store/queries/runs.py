@@ -1,0 +1,224 @@
+"""Single runs and what hangs on them: attempts, changes, lineage and backfills."""
+
+from array import array
+from bisect import bisect_left
+from collections.abc import Iterable
+from sqlite3 import Connection
+from typing import Any, NamedTuple
+
+from cronlite.jobs.records import Backfill, Cause, Run, State
+from cronlite.store.queries import DUSK, as_json
+from cronlite.store.rows import SELECT_BACKFILLS, select_run, select_runs
+
+_LATEST_ATTEMPT = "LEFT JOIN attempts ON run_id = runs.id AND number = runs.attempts"
+_NEWEST_FIRST = "ORDER BY logical_time DESC, manual DESC"
+
+
+class Attempt(NamedTuple):
+    run_id: int
+    number: int
+    started_at: float
+    finished_at: float | None
+    exit_code: int | None
+    signal: int | None
+    failure: str | None
+    stopped_by: str | None
+    detail: str | None
+    cpu_time: float | None
+    peak_memory: int | None
+    output_bytes: int
+    log_bytes: int
+    left_running: int
+
+
+class Change(NamedTuple):
+    run_id: int
+    at: float
+    state: State
+    cause: Cause | None
+    reason: str | None
+    actor: str | None
+
+
+def brief_rows(db: Connection, ids: Iterable[int]) -> list[tuple[Any, ...]]:
+    """Id, job, logical time, state, reason, slots, and the latest attempt's start and end."""
+    return db.execute(
+        f"""SELECT runs.id, job, logical_time, state, reason, slots, started_at, finished_at
+        FROM json_each(?) CROSS JOIN runs ON runs.id = value {_LATEST_ATTEMPT}""",
+        (as_json(ids),),
+    ).fetchall()
+
+
+def runs_by_id(db: Connection, ids: Iterable[int]) -> dict[int, Run]:
+    found = select_runs(db, "WHERE id IN (SELECT value FROM json_each(?))", as_json(ids))
+    return {run.id: run for run in found}
+
+
+def attempts_of(db: Connection, ids: Iterable[int]) -> dict[int, list[Attempt]]:
+    rows = db.execute(
+        f"""SELECT {", ".join(Attempt._fields)} FROM attempts
+        WHERE run_id IN (SELECT value FROM json_each(?)) ORDER BY run_id, number""",
+        (as_json(ids),),
+    )
+    found: dict[int, list[Attempt]] = {}
+    for row in rows:
+        found.setdefault(row[0], []).append(Attempt._make(row))
+    return found
+
+
+def attempt_of(db: Connection, run_id: int, number: int) -> Attempt | None:
+    row = db.execute(
+        f"SELECT {', '.join(Attempt._fields)} FROM attempts WHERE run_id = ? AND number = ?",
+        (run_id, number),
+    ).fetchone()
+    return Attempt._make(row) if row else None
+
+
+def command_and_tail(db: Connection, attempt: Attempt) -> tuple[str, str]:
+    command, tail = db.execute(
+        "SELECT command, tail FROM attempts WHERE run_id = ? AND number = ?", attempt[:2]
+    ).fetchone()
+    return command, tail
+
+
+def changes_of(db: Connection, ids: Iterable[int]) -> dict[int, list[Change]]:
+    rows = db.execute(
+        f"""SELECT {", ".join(Change._fields)} FROM changes
+        WHERE run_id IN (SELECT value FROM json_each(?)) ORDER BY run_id, number""",
+        (as_json(ids),),
+    )
+    found: dict[int, list[Change]] = {}
+    for row in rows:
+        found.setdefault(row[0], []).append(Change._make(row))
+    return found
+
+
+def latest_ids(db: Connection, jobs: Iterable[str], count: int) -> list[int]:
+    """The newest `count` runs of each job, job by job and oldest first."""
+    rows = db.execute(
+        f"""SELECT runs.id FROM json_each(?) AS wanted CROSS JOIN runs ON runs.id IN (
+            SELECT id FROM runs WHERE job = wanted.value {_NEWEST_FIRST} LIMIT ?
+        ) ORDER BY job, logical_time, manual""",
+        (as_json(jobs), count),
+    )
+    return [run_id for (run_id,) in rows]
+
+
+def latest_started(db: Connection, job: str) -> Run | None:
+    """The job's attempt that is alive, or else its latest run that had one."""
+    alive = "INDEXED BY runs_by_state WHERE state = 'running' AND job = ? ORDER BY changed_at DESC"
+    started = f"INDEXED BY runs_by_job WHERE job = ? AND attempts > 0 {_NEWEST_FIRST}"
+    return select_run(db, alive, job) or select_run(db, started, job)
+
+
+def at_work(db: Connection, job: str) -> Run | None:
+    """The oldest of the job's runs that is running or retrying."""
+    clauses = "INDEXED BY runs_by_state WHERE state IN ('running', 'retrying') AND job = ?"
+    return select_run(db, f"{clauses} ORDER BY logical_time", job)
+
+
+def running_in_pool(db: Connection, pool: str) -> list[str]:
+    rows = db.execute(
+        """SELECT DISTINCT job FROM runs INDEXED BY runs_by_state CROSS JOIN jobs ON name = job
+        WHERE state = 'running' AND json_extract(definition, '$.pool') = ? ORDER BY job""",
+        (pool,),
+    )
+    return [job for (job,) in rows]
+
+
+def time_before(db: Connection, job: str, until: int) -> int | None:
+    """The latest logical time of the job's runs, up to `until`."""
+    query = "SELECT max(logical_time) FROM runs WHERE job = ? AND logical_time <= ?"
+    time: int | None = db.execute(query, (job, until)).fetchone()[0]
+    return time
+
+
+def time_after(db: Connection, job: str, after: int) -> int | None:
+    query = "SELECT min(logical_time) FROM runs WHERE job = ? AND logical_time > ?"
+    time: int | None = db.execute(query, (job, after)).fetchone()[0]
+    return time
+
+
+def manual_ids(db: Connection, jobs: Iterable[str], time: int) -> list[int]:
+    """The runs of these jobs that were triggered in one second."""
+    rows = db.execute(
+        """SELECT id FROM runs INDEXED BY runs_by_job
+        WHERE job IN (SELECT value FROM json_each(?)) AND logical_time = ? AND manual > 0""",
+        (as_json(jobs), time),
+    )
+    return [run_id for (run_id,) in rows]
+
+
+def blocker_of(db: Connection, run: Run) -> Run | None:
+    """The record that `run` waits for, is blocked by or was skipped for, if there is one."""
+    if run.blocker_job is None or run.blocker_time is None:
+        return None
+    pinned = (run.notes.pins or {}).get(run.blocker_job)
+    if pinned:
+        return select_run(db, "WHERE id = ?", pinned)
+    return select_run(
+        db,
+        """INDEXED BY runs_by_job WHERE job = ?1 AND last_slot >= ?2 AND logical_time = (
+            SELECT max(logical_time) FROM runs
+            WHERE job = ?1 AND logical_time <= ?2 AND (manual = 0 OR logical_time = ?2)
+        ) ORDER BY manual""",
+        run.blocker_job,
+        run.blocker_time,
+    )
+
+
+def upstream_ids(db: Connection, run_id: int) -> list[int]:
+    query = "SELECT upstream_id FROM inputs JOIN runs ON id = upstream_id WHERE run_id = ?"
+    return [upstream for (upstream,) in db.execute(query, (run_id,))]
+
+
+def downstream_ids(db: Connection, run: Run) -> list[int]:
+    behind = "blocker_job = ?2 AND blocker_time BETWEEN ?3 AND ?4"
+    waiting = f"""UNION SELECT id FROM runs INDEXED BY runs_by_state
+        WHERE state = 'waiting' AND logical_time >= ?3 AND {behind}"""
+    rows = db.execute(
+        f"""SELECT run_id FROM inputs INDEXED BY inputs_by_upstream WHERE upstream_id = ?1
+        UNION SELECT id FROM runs INDEXED BY runs_by_blocker WHERE state = 'blocked' AND {behind}
+        {waiting}""",
+        (run.id, run.job, run.logical_time, run.last_slot),
+    )
+    return [run_id for (run_id,) in rows]
+
+
+def find_backfill(db: Connection, backfill_id: int) -> Backfill | None:
+    row = db.execute(f"{SELECT_BACKFILLS} WHERE id = ?", (backfill_id,)).fetchone()
+    return Backfill(*row) if row else None
+
+
+def backfills_before(
+    db: Connection, before: int | None, job: str | None, limit: int
+) -> list[Backfill]:
+    rows = db.execute(
+        f"{SELECT_BACKFILLS} WHERE id < ?1 AND (?2 IS NULL OR job = ?2) ORDER BY id DESC LIMIT ?3",
+        (DUSK if before is None else before, job, limit),
+    )
+    return [Backfill(*row) for row in rows]
+
+
+def running_backfills(db: Connection, limit: int) -> list[Backfill]:
+    # Only a running backfill has lanes.
+    rows = db.execute(
+        f"{SELECT_BACKFILLS} WHERE id IN (SELECT backfill_id FROM lanes) ORDER BY id LIMIT ?",
+        (limit,),
+    )
+    return [Backfill(*row) for row in rows]
+
+
+def backfill_ahead(db: Connection, job: str, slot: int) -> tuple[int, int] | None:
+    """The backfill that has yet to reach a slot, and how many of the job's slots come first."""
+    rows = db.execute(
+        """SELECT backfill_id, position, slots FROM lanes JOIN lane_slots USING (backfill_id, job)
+        WHERE job = ?""",
+        (job,),
+    )
+    for backfill_id, position, packed in rows:
+        slots = array("q", packed)
+        index = bisect_left(slots, slot)
+        if position <= index < len(slots) and slots[index] == slot:
+            return backfill_id, index - position
+    return None

@@ -1,0 +1,107 @@
+"""A page of runs by any mix of filters, at a cost that does not grow with the history."""
+
+from collections.abc import Collection, Iterator
+from sqlite3 import Connection
+from typing import Any, NamedTuple
+
+from cronlite.store.queries import DAWN, DUSK, UNSUCCESSFUL, as_json
+from cronlite.store.queries.jobs import FEW_JOBS, tagged
+
+_NEWEST_FIRST = "ORDER BY logical_time DESC, id DESC LIMIT :limit"
+_OF_JOBS = "job IN (SELECT value FROM json_each(:jobs))"
+_OF_TAG = "EXISTS (SELECT 1 FROM tags WHERE tags.job = runs.job AND tag = :tag)"
+_IN_STATES = "state IN (SELECT value FROM json_each(:states))"
+
+
+class RunFilter(NamedTuple):
+    job: str | None = None
+    tag: str | None = None
+    states: Collection[str] = ()
+    since: int = DAWN
+    until: int = DUSK
+    backfill: int | None = None
+
+
+def search_runs(
+    db: Connection, wanted: RunFilter, before: tuple[int, int] | None, limit: int
+) -> list[tuple[int, int]]:
+    """The logical time and id of the newest runs that sort `before` that pair."""
+    time, run_id = min(before or (DUSK, 0), (wanted.until + 1, 0))
+    jobs = _few_jobs(db, wanted)
+    values: dict[str, Any] = wanted._asdict() | {"time": time, "id": run_id, "limit": limit}
+    values |= {"jobs": as_json(jobs or ()), "states": as_json(wanted.states)}
+    filters = " AND ".join(
+        condition
+        for condition, applies in (
+            ("logical_time <= :time AND (logical_time < :time OR id < :id)", True),
+            (_OF_JOBS, jobs is not None),
+            (_OF_TAG, jobs is None and wanted.tag is not None),
+            ("backfill_id = :backfill", wanted.backfill is not None),
+        )
+        if applies
+    )
+    in_states = f"AND {_IN_STATES}" if wanted.states else ""
+    found: list[tuple[int, int]] = []
+    for source, state, by_job in _sources(wanted, jobs):
+        floor = wanted.since
+        if by_job and len(jobs or ()) > 1:
+            floor = _floor(db, source, values | {"state": state})
+        found += db.execute(
+            f"""SELECT logical_time, id FROM runs {source} AND {filters}
+            AND logical_time >= :floor {in_states if state is None else ""} {_NEWEST_FIRST}""",
+            values | {"state": state, "floor": floor},
+        )
+    if wanted.since > DAWN:
+        # A stretch that begins before the window may reach into it.
+        found += db.execute(
+            f"""SELECT logical_time, id FROM runs INDEXED BY runs_stretched WHERE slots > 1
+            AND last_slot >= :since AND logical_time < :since AND {filters} {in_states}
+            {_NEWEST_FIRST}""",
+            values,
+        )
+    return sorted(found, reverse=True)[:limit]
+
+
+def _few_jobs(db: Connection, wanted: RunFilter) -> list[str] | None:
+    """The jobs that the filter allows, unless it allows all or very many."""
+    if wanted.job is not None:
+        query = "SELECT job FROM tags WHERE job = ? AND tag = ?"
+        fits = wanted.tag is None or db.execute(query, (wanted.job, wanted.tag)).fetchone()
+        return [wanted.job] if fits else []
+    if wanted.tag is None:
+        return None
+    names = tagged(db, wanted.tag, FEW_JOBS + 1)
+    return names if len(names) <= FEW_JOBS else None
+
+
+def _sources(wanted: RunFilter, jobs: list[str] | None) -> Iterator[tuple[str, str | None, bool]]:
+    """Each index to walk: its clause, the state that it is walked for, and if job by job."""
+    if wanted.backfill is not None:
+        yield "INDEXED BY runs_by_backfill WHERE true", None, False
+    elif not wanted.states:
+        index = "runs_by_time" if jobs is None else "runs_by_job"
+        yield f"INDEXED BY {index} WHERE true", None, jobs is not None
+    else:
+        for state in set(wanted.states):
+            if jobs is None or state in ("waiting", "running"):
+                yield "INDEXED BY runs_by_state WHERE state = :state", state, False
+            elif state == "success":
+                yield "INDEXED BY runs_by_job WHERE state = :state", state, True
+            else:
+                clause = f"INDEXED BY runs_unsuccessful WHERE {UNSUCCESSFUL} AND state = :state"
+                yield clause, state, True
+
+
+def _floor(db: Connection, source: str, values: dict[str, Any]) -> int:
+    """A logical time that a page of several jobs' runs does not reach below.
+
+    Sorted by nothing but the index's column, SQLite leaves each job at its first run too old.
+    """
+    times = db.execute(
+        f"""SELECT logical_time FROM runs {source} AND {_OF_JOBS}
+        AND logical_time >= :since AND logical_time < :time
+        ORDER BY logical_time DESC LIMIT :limit""",
+        values,
+    ).fetchall()
+    floor: int = times[-1][0] if len(times) == values["limit"] else values["since"]
+    return floor
