@@ -10,6 +10,7 @@ import click
 from cronlite.cli.group import cronlite
 from cronlite.cli.output import complain, hint
 from cronlite.errors import CronliteError, InvalidError
+from cronlite.problems import ScheduleError
 
 FAILED, MISUSE = 1, 2
 
@@ -36,8 +37,6 @@ def main() -> NoReturn:
 
 
 def _run() -> int:
-    from click.exceptions import Exit
-
     if instruction := os.environ.get("_CRONLITE_COMPLETE"):
         from click.shell_completion import shell_complete
 
@@ -45,7 +44,7 @@ def _run() -> int:
     try:
         with cronlite.make_context("cronlite", sys.argv[1:]) as context:
             cronlite.invoke(context)
-    except Exit as stop:
+    except click.exceptions.Exit as stop:
         return stop.exit_code
     return 0
 
@@ -55,12 +54,18 @@ def _report(error: Exception) -> int:
         case click.exceptions.NoArgsIsHelpError():
             error.show()
             return MISUSE
+        case click.NoSuchOption(option_name="--user", ctx=click.Context(info_name=name)):
+            complain(f"--user goes before the command: cronlite --user {name}")
+            return MISUSE
         case click.ClickException():
             complain(error.format_message())
             if isinstance(error, click.UsageError) and error.ctx:
                 hint(f"See `{error.ctx.command_path} --help`.")
             return error.exit_code
-        case InvalidError() | ValueError(code=str()):  # The second is a ScheduleError.
+        case ScheduleError():
+            complain(f"{error}\n{error.pointer()}".strip())
+            return MISUSE
+        case InvalidError():
             complain(str(error))
             return MISUSE
         case CronliteError():

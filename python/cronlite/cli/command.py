@@ -1,17 +1,18 @@
 """What every subcommand is made from: its decorator, the shared options, its way to the agent."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from cronlite.errors import CronliteError
+from cronlite.errors import CronliteError, NotFoundError
 from cronlite.places import Places
 
 if TYPE_CHECKING:
     from cronlite.api.client import Client
 
 _MOST_COMPLETIONS = 1000
+_LONGEST_PAGE = 1000
 
 
 class Command(click.Command):
@@ -35,11 +36,19 @@ def command(
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+wait_option = click.option(
+    "--wait/--no-wait", default=True, help="Wait for the end (the default), or return at once."
+)
 
 
 def wants_own_agent(context: click.Context | None = None) -> bool:
     """Whether `--user` came before the subcommand."""
     return bool((context or click.get_current_context()).find_root().params.get("user"))
+
+
+def program() -> str:
+    """How a command line that is offered as advice must begin, to reach the same agent."""
+    return "cronlite --user" if wants_own_agent() else "cronlite"
 
 
 def find_places(context: click.Context | None = None) -> Places:
@@ -51,6 +60,39 @@ def connect() -> "Client":
     from cronlite.api.client import Client
 
     return Client(find_places())
+
+
+def run_id_in(client: "Client", target: str) -> int | None:
+    """The run that a RUN|JOB argument means, or None for a job. A name may be all digits, too."""
+    if not (target.isascii() and target.isdecimal()):
+        return None
+    if client.job_names(target, limit=1) != [target]:
+        return int(target)
+    try:
+        return client.run(int(target))["id"]
+    except NotFoundError:
+        return None
+
+
+def gather(
+    fetch: Callable[..., Any], key: str, limit: int | None = None, cursor: str | None = None
+) -> Any:
+    """One page that holds `limit` entries under `key`, or all, from as many pages as that takes."""
+    entries: list[Any] = []
+    while True:
+        wanted = _LONGEST_PAGE if limit is None else min(limit - len(entries), _LONGEST_PAGE)
+        page = fetch(limit=wanted, cursor=cursor)
+        entries += page[key]
+        cursor = page["next"]
+        if cursor is None or len(entries) == limit:
+            return {**page, key: entries}
+
+
+def read_pairs(words: Sequence[str], flag: str) -> dict[str, str]:
+    for word in words:
+        if "=" not in word:
+            raise click.UsageError(f"{flag} takes NAME=VALUE, and {word!r} has no `=`")
+    return dict(word.split("=", 1) for word in words)
 
 
 def complete_job(context: click.Context, _: click.Parameter, prefix: str) -> list[str]:

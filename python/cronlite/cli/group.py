@@ -8,28 +8,48 @@ import click
 # modules, so they leave heavy imports to the functions that need them.
 COMMANDS: dict[str, dict[str, str]] = {
     "Expressions": {
-        # explain next
+        "explain": "expressions:explain",
+        "next": "expressions:next_",
     },
     "Jobs": {
-        # add edit remove list show pause resume
+        "add": "add:add",
+        "edit": "add:edit",
+        "remove": "jobs:remove",
+        "list": "jobs:list_",
+        "show": "show:show",
+        "pause": "jobs:pause",
+        "resume": "jobs:resume",
         "check": "job_files:check",
         "apply": "job_files:apply",
         "export": "job_files:export",
         "import": "import_crontab:import_crontab",
     },
     "Runs": {
-        # trigger cancel rerun backfill history logs failures ack
+        "trigger": "runs:trigger",
+        "rerun": "runs:rerun",
+        "backfill": "backfill:backfill",
+        "cancel": "runs:cancel",
+        "history": "history:history",
+        "logs": "logs:logs",
+        "failures": "history:failures",
+        "ack": "history:ack",
     },
     "Diagnosis": {
-        # status why graph stats upcoming
+        "status": "status:status",
+        "why": "why:why",
+        "graph": "graph:graph",
+        "stats": "stats:stats",
+        "upcoming": "stats:upcoming",
         "ui": "ui:ui",
         "alert": "alert:alert",
     },
     "Host": {
-        # start reload backup
+        "start": "agent:start",
+        "reload": "agent:reload",
+        "backup": "agent:backup",
         "install": "install:install",
         "uninstall": "install:uninstall",
-        # doctor
+        "doctor": "doctor:doctor",
     },
 }
 _TARGETS = {name: target for section in COMMANDS.values() for name, target in section.items()}
@@ -81,10 +101,8 @@ class LazyGroup(click.Group):
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        width = max(map(len, _TARGETS), default=0)
+        width = max(map(len, _TARGETS))
         for title, names in COMMANDS.items():
-            if not names:
-                continue
             commands = {name: self.get_command(ctx, name) for name in names}
             with formatter.section(title):
                 formatter.write_dl(

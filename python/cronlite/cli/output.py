@@ -57,6 +57,17 @@ def say(*parts: object, err: bool = False) -> None:
     _write(stream, "".join(_paint(part, colour) for part in parts) + "\n")
 
 
+def heading(title: str) -> None:
+    say()
+    say(styled(title, "bold"))
+
+
+def and_more(number: int) -> None:
+    """The last line of a list that was cut short by `number` entries, if it was."""
+    if number > 0:
+        say(styled(f"  and {number:,} more", "dim"))
+
+
 def quote(text: str, margin: str = "  │ ", *, err: bool = False) -> None:
     """Print several lines, such as a job's output, behind a margin that they cannot leave."""
     for line in text.removesuffix("\n").split("\n"):

@@ -4,6 +4,9 @@ import time
 from collections.abc import Sequence
 from datetime import datetime
 
+from cronlite.agent.wording import count as count
+from cronlite.agent.wording import duration as duration
+from cronlite.agent.wording import listing as listing
 from cronlite.cli.output import Style, Styled, styled
 
 _STATE_STYLES: dict[str, Style] = {
@@ -15,7 +18,6 @@ _STATE_STYLES: dict[str, Style] = {
     "running": "cyan",
     "waiting": "blue",
 }
-_TIME_UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 
 
 def moment(when: str | datetime, *, weekday: bool = False, seconds: bool = False) -> str:
@@ -47,25 +49,13 @@ def relative(when: str | datetime, now: str | None = None) -> str:
     return f"in {length}" if ahead > 0 else f"{length} ago"
 
 
+def moment_and_distance(when: str) -> str:
+    """`Tue 2027-03-02 02:00 CET (in 3h 20m)`."""
+    return f"{moment(when, weekday=True)} ({relative(when)})"
+
+
 def timestamp(when: str | datetime) -> float:
     return (datetime.fromisoformat(when) if isinstance(when, str) else when).timestamp()
-
-
-def duration(seconds: float | None) -> str:
-    """The two largest units: `850ms`, `2.5s`, `3m 20s`, `2d 4h`. Nothing, if it is unknown."""
-    if seconds is None:
-        return ""
-    if 0 < seconds < 0.9995:
-        return f"{seconds * 1000:.0f}ms"
-    if seconds < 10:
-        return f"{round(seconds, 1):g}s"
-    rest = round(seconds)
-    amounts = []
-    for unit, length in _TIME_UNITS:
-        amount, rest = divmod(rest, length)
-        if amount or amounts:
-            amounts.append((amount, unit))
-    return " ".join(f"{amount}{unit}" for amount, unit in amounts[:2] if amount)
 
 
 def size(amount: float | None) -> str:
@@ -78,16 +68,11 @@ def size(amount: float | None) -> str:
     return f"{amount:.1f} TiB"
 
 
-def count(number: int, noun: str) -> str:
-    """`1 job`, `2,000 jobs`."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def command_line(command: str | Sequence[str]) -> str:
+    """A job's command as it would be typed."""
+    import shlex
 
-
-def listing(names: Sequence[str], most: int = 5) -> str:
-    """`a, b and c`, or `a, b, c and 7 more`."""
-    if len(names) > most:
-        names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
-    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+    return command if isinstance(command, str) else shlex.join(command)
 
 
 def state(name: str) -> Styled:

@@ -1,0 +1,174 @@
+"""`add` and `edit`: a job's definition from the command line."""
+
+import os
+import re
+import shlex
+import shutil
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from cronlite.cli import phrases
+from cronlite.cli.command import complete_job, connect, json_option, program
+from cronlite.cli.job_flags import JobCommand, put
+from cronlite.cli.output import hint, print_json, say, styled, warn
+from cronlite.jobs import host, programs
+from cronlite.jobs.job import Job
+
+if TYPE_CHECKING:
+    from cronlite.agent.views import JobView
+    from cronlite.api.client import Client
+
+# No program is named like the first field of an expression.
+_LIKE_AN_EXPRESSION = re.compile(r"\s*(@\w+|[\d*][\d*/,~-]*(?=\s))")
+
+
+@click.command(
+    "add",
+    cls=JobCommand,
+    examples=[
+        'cronlite add backup "0 2 * * *" "pg_dump mydb > backup.sql"',
+        'cronlite add sync "*/5 * * * *" --timeout 2m --max-retries 3 -- rsync -a src/ dst/',
+        'cronlite add report "python report.py" --depends-on orders,payments',
+        'cronlite add deploy "./deploy.sh"',
+    ],
+)
+@click.argument("name")
+@click.argument("words", metavar="[EXPR] COMMAND", nargs=-1)
+@json_option
+def add(name: str, words: tuple[str, ...], keys: dict[str, Any], as_json: bool) -> None:
+    """Add a job.
+
+    COMMAND is one line for the shell; after `--` it is a program and its arguments, run as they
+    are. Leave out EXPR for a job that follows its upstreams, or that runs only when triggered.
+
+    The job runs in your present directory, with an active virtualenv on its PATH.
+    """
+    keys = {"name": name, **keys, **_read_words(words, keys)}
+    if not keys.get("expression", "").strip():
+        keys.pop("expression", None)
+    if "working_dir" not in keys and _may_enter(keys.get("user"), os.getcwd()):
+        keys["working_dir"] = os.getcwd()
+    if "path" not in keys and (virtualenv := os.environ.get("VIRTUAL_ENV")):
+        keys["path"] = [os.path.join(os.path.abspath(virtualenv), "bin")]
+    client = connect()
+    job = Job.parse(keys)
+    _announce(client.add_job(job), "Added", as_json)
+    _compare_programs(job)
+    _check_surroundings(client, job)
+
+
+@click.command(
+    "edit",
+    cls=JobCommand,
+    examples=[
+        'cronlite edit backup --expression "30 3 * * *" --tz Europe/Berlin',
+        "cronlite edit backup --env PGHOST=db2 --unset timeout --unset env.PGPORT",
+        "cronlite edit sync -- rsync -a --delete src/ dst/",
+    ],
+)
+@click.argument("name", metavar="JOB", shell_complete=complete_job)
+@click.option("--unset", multiple=True, metavar="KEY", help="Put a key back to its default.")
+@json_option
+def edit(name: str, unset: tuple[str, ...], keys: dict[str, Any], as_json: bool) -> None:
+    """Change a job. Attempts that are running are left alone.
+
+    A flag for a list, such as --depends-on, replaces the whole list; --env adds to what is there.
+    """
+    if keys.get("expression") == "":
+        keys["expression"] = None
+    for key in unset:
+        table, *inner = key.split(".", 1 if key.startswith("env.") else -1)
+        put(keys, (table.replace("-", "_"), *inner), None)
+    if not keys:
+        raise click.UsageError("say what to change, as in --timeout 10m or --unset timeout")
+    client = connect()
+    _announce(client.edit_job(name, keys), "Changed", as_json)
+    if "command" in keys or "path" in keys:
+        _compare_programs(Job.parse(client.export([name])["jobs"][0]))
+
+
+def _read_words(words: tuple[str, ...], keys: dict[str, Any]) -> dict[str, str]:
+    """The expression and the command, from the arguments after the name."""
+    wanted = [key for key in ("expression", "command") if key not in keys]
+    if len(words) > len(wanted):
+        raise click.UsageError(
+            "too many arguments: put the expression and the command each in quotes, as in "
+            'cronlite add backup "0 2 * * *" "./backup --full"'
+        )
+    found = dict(zip(wanted[len(wanted) - len(words) :], words, strict=True))
+    if "command" in wanted and not words:
+        raise click.UsageError("give the command that the job is to run")
+    if _LIKE_AN_EXPRESSION.match(found.get("command", "")):
+        raise click.UsageError(
+            f"{found['command']!r} stands where the command belongs: give the expression and "
+            'then the command, each in its own quotes, as in "0 2 * * *" "./backup --full"'
+        )
+    return found
+
+
+def _may_enter(user: str | None, folder: str) -> bool:
+    """False for `sudo cronlite add --user postgres` in /root, whose job could never start there."""
+    account = host.account(user) if user else None
+    if account is None or account.pw_uid in (0, os.geteuid()):
+        return True
+    groups = os.getgrouplist(account.pw_name, account.pw_gid)
+    while folder != "/":
+        status = os.stat(folder)
+        search = (
+            0o100 if status.st_uid == account.pw_uid else 0o10 if status.st_gid in groups else 1
+        )
+        if not status.st_mode & search:
+            warn(f"{user} cannot enter {folder}, so the job runs in {account.pw_dir}")
+            return False
+        folder = os.path.dirname(folder)
+    return True
+
+
+def _announce(job: "JobView", verb: str, as_json: bool) -> None:
+    if as_json:
+        print_json(job)
+    else:
+        say(f"{verb} ", styled(job["name"], "bold"), f". {job['explanation']}.")
+        if job["next_run"]:
+            say("Next run: ", phrases.moment_and_distance(job["next_run"]))
+        elif job["paused"]:
+            say(f"It is paused until `{program()} resume {job['name']}`.")
+    for warning in job.get("warnings", ()):
+        warn(warning)
+
+
+def _compare_programs(job: Job) -> None:
+    """Warn if the job would not run the program that the same words run in the caller's shell."""
+    name = programs.first_program(job.command)
+    callers = shutil.which(name) if name and "/" not in name else None
+    if name is None or callers is None:
+        return
+    folders = [host.resolve(job, folder) for folder in job.path]
+    folders += job.env.get("PATH", programs.STANDARD_PATH).split(":")
+    jobs = programs.find_program(name, folders, host.working_dir(job))
+    callers = os.path.abspath(callers)
+    if jobs and _installation(jobs) == _installation(callers):
+        return
+    if jobs:
+        warn(f"the job would run {jobs}, but in your shell {name} is {callers}")
+    paths = "".join(f" --path {shlex.quote(p)}" for p in (os.path.dirname(callers), *job.path))
+    hint(f"To use your {name}: {program()} edit {job.name}{paths}")
+
+
+def _installation(path: str) -> str:
+    """A virtualenv's python is a link to another, yet has other packages. /bin is /usr/bin."""
+    folder = os.path.realpath(os.path.dirname(path))
+    return folder if os.path.exists(f"{folder}/../pyvenv.cfg") else os.path.realpath(path)
+
+
+def _check_surroundings(client: "Client", job: Job) -> None:
+    status = client.status(limit=1)
+    if job.notify is None or job.notify.to is None:
+        for notice in status["notices"]:
+            warn(notice)
+    if not (status["agent"] and status["agent"]["fires_schedules"]):
+        hint(
+            f"No agent is running, so no schedule fires. Start one with `{program()} start`, "
+            f"or as a service with `{program()} install`."
+        )

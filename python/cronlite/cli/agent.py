@@ -1,0 +1,70 @@
+"""`start`, `reload` and `backup`: the agent and its store."""
+
+import os
+
+import click
+from click.exceptions import Exit
+
+from cronlite.cli import phrases
+from cronlite.cli.command import command, connect, find_places, json_option
+from cronlite.cli.output import complain, print_json, say
+from cronlite.errors import InvalidError
+
+EX_CONFIG = 78
+"""The units tell systemd not to restart the agent after this status."""
+
+
+@command("start", examples=["cronlite start", "cronlite start --workers 4 --port 8080"])
+@click.option(
+    "--workers", type=click.IntRange(1, 100_000), metavar="N", help="The most attempts at once."
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    help="Also serve the API and the web page on this loopback port; 0 takes any that is free.",
+)
+@click.option("--detached", is_flag=True, hidden=True)
+def start(workers: int | None, port: int | None, detached: bool) -> None:
+    """Run the agent in the foreground.
+
+    Ctrl-C stops it. Jobs that are running go on, and the next agent records how they ended. To run
+    it as a service, see `cronlite install`.
+    """
+    from cronlite.api.server import serve
+    from cronlite.store.database import UnusableStoreError
+
+    try:
+        serve(find_places(), workers=workers, port=port, detached=detached)
+    except (UnusableStoreError, InvalidError) as error:
+        complain(str(error))
+        raise Exit(EX_CONFIG) from None
+
+
+@command("reload", examples=["cronlite reload"])
+@json_option
+def reload(as_json: bool) -> None:
+    """Read the settings and jobs.d again. If any is faulty, nothing changes."""
+    from cronlite.cli.job_files import _show_plan
+
+    plan = connect().reload()
+    return print_json(plan) if as_json else _show_plan(plan)
+
+
+@command("backup", examples=["cronlite backup /srv/backups/cronlite.db"])
+@click.argument("destination", type=click.Path())
+@json_option
+def backup(destination: str, as_json: bool) -> None:
+    """Copy the store to a new file, also while the agent runs.
+
+    The copy holds the jobs and their history, but not the log files. To restore it, stop the agent
+    and put it in place of cronlite.db.
+    """
+    from cronlite.store import backup as store
+
+    store.backup(find_places().database, destination)
+    size = os.path.getsize(destination)
+    if as_json:
+        print_json({"path": os.path.abspath(destination), "bytes": size})
+    else:
+        say(f"Copied the store to {destination} ({phrases.size(size)}).")

@@ -1,0 +1,134 @@
+"""`backfill`: running a job's past slots."""
+
+import sys
+import time
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.exceptions import Exit
+
+from cronlite.cli import phrases
+from cronlite.cli.command import command, complete_job, connect, json_option, program, wait_option
+from cronlite.cli.history import print_runs
+from cronlite.cli.output import and_more, hint, print_json, say, table, terminal_width
+from cronlite.cli.watching import leaving_it_running
+
+if TYPE_CHECKING:
+    from cronlite.agent.views import BackfillPlan, BackfillView
+    from cronlite.api.client import Client
+
+_BAR = 24
+_MOST_LISTED = 100
+
+
+@command(
+    "backfill",
+    examples=[
+        "cronlite backfill orders --from 2027-03-01 --to 2027-03-31 --dry-run",
+        "cronlite backfill report --from 7d --to now --upstream --parallel 4",
+    ],
+)
+@click.argument("job", shell_complete=complete_job)
+@click.option("--from", "first", required=True, metavar="TIME", help="The first day, or time.")
+@click.option("--to", "last", required=True, metavar="TIME", help="The last; it is included.")
+@click.option("--upstream", is_flag=True, help="Also run the upstream slots that these need.")
+@click.option("--downstream", is_flag=True, help="Also run the slots that depend on these.")
+@click.option("--force", is_flag=True, help="Repeat successes, and run time that was pruned.")
+@click.option("--keep-going", is_flag=True, help="Don't stop after three failures in a row.")
+@click.option(
+    "--parallel", type=click.IntRange(1), default=1, metavar="N", help="Runs at once for each job."
+)
+@click.option("--dry-run", is_flag=True, help="Only list the runs, with the dates they would see.")
+@wait_option
+@json_option
+def backfill(
+    keep_going: bool, parallel: int, dry_run: bool, wait: bool, as_json: bool, **scope: Any
+) -> None:
+    """Run a job's past slots, in dependency order.
+
+    Slots that have succeeded are left alone, so it is safe to repeat. It yields to live work, and
+    survives a restart of the agent. A bare date is that whole day in the job's zone.
+    """
+    client = connect()
+    job = scope.pop("job")
+    if dry_run:
+        plan = client.plan_backfill(job, **scope)
+        return print_json(plan) if as_json else _print_plan(plan)
+    begun = client.start_backfill(job, keep_going=keep_going, parallel=parallel, **scope)
+    number = begun["id"]
+    title = f"Started backfill {number} of {job}: {phrases.count(begun['total'], 'run')}."
+    if not wait:
+        return print_json(begun) if as_json else say(title)
+    with leaving_it_running(f"Backfill {number}", "status", f"cancel --backfill {number}"):
+        if as_json:
+            ended = client.wait_backfill(number)
+            print_json(ended)
+        elif not begun["total"]:
+            return say("Nothing to run: no slot in that range lacks a success (see --force).")
+        else:
+            hint(title)
+            ended = _show_progress(client, number)
+            _print_outcome(client, ended)
+    if ended["state"] != "success":
+        raise Exit(1)
+    return None
+
+
+def _print_plan(plan: "BackfillPlan") -> None:
+    shown = plan["runs"][:_MOST_LISTED] if sys.stdout.isatty() else plan["runs"]
+    header = ("JOB", "CRONLITE_LOGICAL_TIME", "CRONLITE_LOGICAL_DATE", "CRONLITE_PREVIOUS_DATE")
+    rows = [(r["job"], r["logical_time"], r["logical_date"], r["previous_date"]) for r in shown]
+    table(header, rows)
+    and_more(plan["total"] - len(shown))
+    if shown:
+        say()
+    shares = [f"{job['runs']:,} of {job['job']}" for job in plan["jobs"] if job["runs"]]
+    split = f": {phrases.listing(shares, 10)}" if len(shares) > 1 else ""
+    say(f"It would start {phrases.count(plan['total'], 'run')}{split}.")
+    if plan["left_alone"]:
+        say(f"It would leave {phrases.count(plan['left_alone'], 'slot')} alone (see --force).")
+
+
+def _show_progress(client: "Client", number: int) -> "BackfillView":
+    """A bar on a terminal, and elsewhere a line for each tenth."""
+    began, tenths = time.monotonic(), 0
+    for now in client.watch_backfill(number):
+        done, total = now["done"], now["total"]
+        line = f"{done:,} of {total:,}"
+        if now["failed"]:
+            line += f", {now['failed']:,} failed"
+        if 0 < done < total and (left := (time.monotonic() - began) / done * (total - done)) > 2:
+            line += f", about {phrases.duration(round(left))} left"
+        if sys.stderr.isatty():
+            bar = ("#" * (_BAR * done // total)).ljust(_BAR, "-")
+            width = terminal_width(sys.stderr) - 1
+            sys.stderr.write("\r" + f"[{bar}] {line}"[:width].ljust(width))
+            sys.stderr.flush()
+        elif tenths < (tenths := 10 * done // total) < 10:
+            hint(line)
+    if sys.stderr.isatty():
+        say(err=True)
+    return now
+
+
+def _print_outcome(client: "Client", ended: "BackfillView") -> None:
+    counts = {
+        "succeeded": ended["succeeded"],
+        "skipped": ended["skipped"],
+        "did not succeed": ended["failed"],
+        "not begun": ended["total"] - ended["done"],
+    }
+    tally = ", ".join(f"{number:,} {what}" for what, number in counts.items() if number)
+    say(f"Backfill {ended['id']} ", phrases.state(ended["state"]), f": {tally}.")
+    if ended["state"] == "success":
+        return
+    if ended["done"] < ended["total"]:
+        say(f"It was {ended['reason']}.")
+    page = client.runs(backfill=ended["id"], state="failed,blocked", limit=10)
+    print_runs(page["runs"], indent="  ")
+    if failed := [run for run in page["runs"] if run["state"] == "failed"]:
+        hint(
+            f"See `{program()} logs {failed[0]['id']}`. The same backfill again runs what is left."
+        )
+    elif page["runs"]:
+        hint("With --upstream, a backfill also runs the upstream slots that it needs.")

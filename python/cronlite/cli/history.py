@@ -1,0 +1,139 @@
+"""`history`, `failures` and `ack`: what became of runs."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import click
+
+from cronlite.cli import phrases
+from cronlite.cli.command import (
+    command,
+    complete_job,
+    connect,
+    gather,
+    json_option,
+    program,
+    run_id_in,
+)
+from cronlite.cli.output import hint, print_json, say, styled, table
+
+if TYPE_CHECKING:
+    from cronlite.agent.views import RunView
+
+
+@command(
+    "history",
+    examples=[
+        "cronlite history backup",
+        "cronlite history --state failed,blocked --since 7d",
+        'cronlite history --tag nightly --since "yesterday 22:00" --until 06:00 --json',
+    ],
+)
+@click.argument("job", required=False, shell_complete=complete_job)
+@click.option("--tag", metavar="TAG", help="Only runs of jobs with this tag.")
+@click.option("--state", multiple=True, metavar="STATE", help="Only runs in these states.")
+@click.option("--since", metavar="TIME", help="From this logical time, such as 2027-03-02 or 7d.")
+@click.option("--until", metavar="TIME", help="Up to this logical time.")
+@click.option("--backfill", type=int, metavar="ID", help="Only this backfill's runs.")
+@click.option(
+    "-n", "--limit", type=click.IntRange(1), default=50, metavar="N", help="How many; 50 if unset."
+)
+@click.option("--cursor", metavar="NEXT", help="Go on from the `next` of an earlier --json page.")
+@json_option
+def history(
+    state: tuple[str, ...], limit: int, cursor: str | None, as_json: bool, **filters: str | None
+) -> None:
+    """List runs, newest first, with reasons."""
+    fetch = partial(connect().runs, state=",".join(state) or None, **filters)  # type: ignore[arg-type]
+    page = gather(fetch, "runs", limit, cursor)
+    if as_json:
+        return print_json(page)
+    print_runs(page["runs"], with_job=not filters["job"])
+    if page["next"]:
+        hint("There are earlier runs; raise --limit, or give --until.")
+    elif not page["runs"]:
+        narrowed = state or any(value for key, value in filters.items() if key != "job")
+        hint("No run matches." if narrowed else "No runs yet.")
+    return None
+
+
+def print_runs(runs: Sequence["RunView"], *, with_job: bool = True, indent: str = "") -> None:
+    seconds = any(run["logical_time"][17:19] != "00" for run in runs)
+    rows = [
+        (
+            run["id"],
+            run["job"] if with_job else None,
+            phrases.moment(run["logical_time"], seconds=seconds),
+            phrases.state(run["state"]),
+            len(run["attempts"]) or None,
+            phrases.duration(run["duration"]),
+            None if run["origin"] == "schedule" else run["origin"].replace("_", "-"),
+            _detail(run),
+        )
+        for run in runs
+    ]
+    header = ("RUN", "JOB", "LOGICAL TIME", "STATE", "ATTEMPTS", "TOOK", "BY", "DETAIL")
+    table(header, rows, right=(0, 4, 5), indent=indent, clip=True)
+
+
+def _detail(run: "RunView") -> str:
+    stretch = f"{run['slots']:,} slots, until {phrases.moment(run['last_slot'])}"
+    notes = (run["slots"] > 1 and stretch, run["reason"], run["overdue"] and "past its deadline")
+    return "; ".join(note for note in notes if note)
+
+
+@command("failures", examples=["cronlite failures", "cronlite failures backup --json"])
+@click.argument("job", required=False, shell_complete=complete_job)
+@json_option
+def failures(job: str | None, as_json: bool) -> None:
+    """List failed runs and missed slots, with their repairs.
+
+    Each stays here until it is rerun or acknowledged.
+    """
+    page = gather(partial(connect().failures, job=job), "failures")
+    if as_json:
+        return print_json(page)
+    for index, group in enumerate(page["failures"]):
+        if index:
+            say()
+        say(styled(group["job"], "bold"), ": ", group["summary"])
+        rows = [
+            (
+                run["id"],
+                phrases.moment(run["logical_time"]),
+                phrases.state(run["state"]),
+                run["reason"],
+            )
+            for run in group["runs"]
+        ]
+        table(None, rows, right=[0], indent="  ", clip=True)
+        if group["repair"]:
+            say(styled("  Repair:   ", "dim"), styled(group["repair"], "cyan"))
+        say(styled("  Dismiss:  ", "dim"), group["dismiss"])
+    if not page["failures"]:
+        say("No failures.")
+    return None
+
+
+@command("ack", examples=["cronlite ack backup", "cronlite ack 42 43"])
+@click.argument(
+    "targets", metavar="JOB|RUN...", nargs=-1, required=True, shell_complete=complete_job
+)
+@json_option
+def ack(targets: tuple[str, ...], as_json: bool) -> None:
+    """Take failures off the list without rerunning them."""
+    client = connect()
+    acknowledged = 0
+    for target in targets:
+        if (run_id := run_id_in(client, target)) is None:
+            acknowledged += client.ack_job(target)
+        else:
+            client.ack(run_id)
+            acknowledged += 1
+    if as_json:
+        print_json({"acknowledged": acknowledged})
+    elif acknowledged:
+        say(f"Acknowledged {phrases.count(acknowledged, 'failure')}.")
+    else:
+        say(f"There was nothing to acknowledge; see `{program()} failures`.")

@@ -1,0 +1,166 @@
+"""A flag for every job key, made from the `Job` type so that the vocabulary exists once.
+
+Flags only turn words into the shapes that a job file would hold. `Job` judges the values.
+"""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from cronlite import calendars
+from cronlite.cli.command import Command, complete_job, read_pairs
+from cronlite.jobs import kinds
+from cronlite.jobs.job import Job
+from cronlite.jobs.parts import Upstream
+from cronlite.jobs.retry import RetryRules
+from cronlite.jobs.table import Key, Nested, Table, keys_of
+
+Place = tuple[str, ...]
+
+_ALIASES = {
+    "timezone": "--tz",
+    "tags": "--tag",
+    "notify.to": "--notify",
+    "retry_rules": "--retry-rule",
+}
+_PATHS = {"working_dir", "env_file", "path", "wait_for.path"}
+_METAVARS: dict[type[kinds.Kind], str] = {
+    kinds.Duration: "DURATION",
+    kinds.Size: "SIZE",
+    kinds.Number: "N",
+    kinds.Moment: "TIME",
+    kinds.Command: "COMMAND",
+    kinds.Named: "NAME=VALUE",
+    RetryRules: "RULE",
+    Upstream: "JOB",
+}
+_FORMS: dict[type[kinds.Kind], str] = {
+    RetryRules: "As 75=rate_limited or oom.max_retries=2.",
+    Upstream: "As orders, hourly:window=all or load:on=failure.",
+}
+
+
+class JobFlag(click.Option):
+    """The flag for the key at `place`, such as `--wait-for-path` for `wait_for.path`."""
+
+    def __init__(self, place: Place, key: Key) -> None:
+        self.place, self.kind = place, key.kind
+        self.key = ".".join(place)
+        self.entry = key.kind.entry if isinstance(key.kind, kinds.Several) else key.kind
+        flag = "--" + "-".join(place).replace("_", "-")
+        if isinstance(key.kind, kinds.Flag):
+            switch = f"{flag}/--no-{flag[2:]}"
+            super().__init__([switch], default=None, help=key.description)
+            return
+        repeats = isinstance(key.kind, kinds.Several | kinds.Named | RetryRules)
+        sentences = [key.description, _FORMS.get(type(self.entry)), repeats and "May be repeated."]
+        if key.default and not key.required:
+            default = key.kind.write(key.default)
+            sentences.append(f"[default: {','.join(map(str, default)) if repeats else default}]")
+        super().__init__(
+            ["_".join(place), flag, *filter(None, [_ALIASES.get(self.key)])],
+            multiple=repeats,
+            metavar=self._metavar(),
+            help=" ".join(sentence for sentence in sentences if sentence),
+            shell_complete=self._complete,
+        )
+
+    def read(self, given: Any) -> Any:
+        """What was typed, in the form of a job file."""
+        if isinstance(self.kind, kinds.Named):
+            return read_pairs(given, self.opts[0])
+        if isinstance(self.kind, RetryRules):
+            rules: dict[str, Any] = {}
+            for rule, value in read_pairs(given, self.opts[0]).items():
+                put(rules, tuple(rule.split(".", 1)), _number_or_text(value))
+            return rules
+        if not isinstance(self.kind, kinds.Several):
+            return self._read_one(given)
+        if self.key not in _PATHS:
+            given = [word.strip() for words in given for word in words.split(",")]
+        return [self._read_one(word) for word in given if word]
+
+    def _read_one(self, word: Any) -> Any:
+        if isinstance(self.entry, kinds.Number):
+            return _number_or_text(word)
+        if isinstance(self.entry, Upstream) and ":" in word:
+            job, *settings = word.split(":")
+            return {"job": job, **read_pairs(settings, self.opts[0])}
+        is_path = self.key in _PATHS or (self.key == "calendar" and calendars.is_file(word))
+        # A relative path means what it means in the caller's shell, wherever the job runs.
+        return os.path.abspath(word) if is_path and word and word[0] not in "~$" else word
+
+    def _metavar(self) -> str:
+        if isinstance(self.entry, kinds.Choice) and self.entry is self.kind:
+            return "|".join(self.entry.choices)
+        return "PATH" if self.key in _PATHS else _METAVARS.get(type(self.entry), "TEXT")
+
+    def _complete(self, context: click.Context, flag: click.Parameter, prefix: str) -> list[Any]:
+        from click.shell_completion import CompletionItem
+
+        if isinstance(self.entry, Upstream):
+            return complete_job(context, flag, prefix)
+        if isinstance(self.entry, kinds.Choice):
+            return [choice for choice in self.entry.choices if choice.startswith(prefix)]
+        return [CompletionItem(prefix, type="file")] if self.key in _PATHS else []
+
+
+class JobCommand(Command):
+    """A command that takes every job key. They reach its function as one table, `keys`."""
+
+    def __init__(self, *args: Any, **settings: Any) -> None:
+        super().__init__(*args, **settings)
+        self.flags = [JobFlag(place, key) for place, key in _leaves(Job) if place != ("name",)]
+        self.params += self.flags
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # click drops `--` without a trace, and here it means "a list, not a line for the shell".
+        cut = args.index("--") if "--" in args else len(args)
+        try:
+            rest = super().parse_args(ctx, args[:cut])
+        except click.NoSuchOption as error:
+            if meant := Job.known_as.get(error.option_name.lstrip("-")):
+                flag = "--" + meant.replace("_", "-")
+                ctx.fail(f"No such option {error.option_name!r}. Did you mean {flag!r}?")
+            raise
+        if ctx.resilient_parsing:
+            return rest
+        keys: dict[str, Any] = {}
+        for flag in self.flags:
+            given = ctx.params.pop(str(flag.name))
+            if given not in (None, ()):
+                put(keys, flag.place, flag.read(given))
+        if arguments := args[cut + 1 :]:
+            if "command" in keys:
+                ctx.fail("the command is given twice: by --command, and after --")
+            keys["command"] = arguments
+        ctx.params["keys"] = keys
+        return rest
+
+
+def _leaves(table: type[Table], above: Place = ()) -> Iterator[tuple[Place, Key]]:
+    for key in keys_of(table).values():
+        if isinstance(key.kind, Nested):
+            yield from _leaves(key.kind.table, (*above, key.name))
+        else:
+            yield (*above, key.name), key
+
+
+def put(table: dict[str, Any], place: Place, value: object) -> None:
+    """Set a key within nested tables, which are made as they are needed."""
+    *above, last = place
+    for key in above:
+        table = table.setdefault(key, {})
+        if not isinstance(table, Mapping):
+            raise click.UsageError(f"{key} is given both as a whole and in part")
+    table[last] = value
+
+
+def _number_or_text(word: str) -> float | str:
+    for number in (int, float):
+        with suppress(ValueError):
+            return number(word)
+    return word

@@ -1,0 +1,142 @@
+"""`list`, `remove`, `pause` and `resume`: commands on any number of jobs."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+import click
+
+from cronlite.cli import phrases
+from cronlite.cli.command import command, complete_job, connect, gather, json_option, program
+from cronlite.cli.output import hint, print_json, say, styled, table
+from cronlite.errors import ConflictError, NotFoundError
+
+if TYPE_CHECKING:
+    from cronlite.agent.views import JobView
+    from cronlite.api.client import Client
+
+
+@command("list", examples=["cronlite list", "cronlite list --tag nightly --json"])
+@click.argument("text", required=False)
+@click.option("--tag", metavar="TAG", help="Only jobs with this tag.")
+@click.option("--paused/--active", default=None, help="Only paused jobs, or only the others.")
+@click.option("-n", "--limit", type=click.IntRange(1), metavar="N", help="At most this many.")
+@json_option
+def list_(
+    text: str | None, tag: str | None, paused: bool | None, limit: int | None, as_json: bool
+) -> None:
+    """List the jobs, parents first.
+
+    With TEXT, only those that have it in their name, description or command.
+    """
+    page = gather(partial(connect().jobs, text=text, tag=tag, paused=paused), "jobs", limit)
+    if as_json:
+        return print_json(page)
+    header = ("JOB", "SCHEDULE", "AFTER", "LAST RUN", "NEXT RUN", "COMMAND")
+    table(header, map(_row, page["jobs"]), clip=True)
+    if page["next"]:
+        hint("There are more; raise --limit to see them.")
+    elif not page["jobs"] and (text or tag or paused is not None):
+        hint("No job matches.")
+    elif not page["jobs"]:
+        hint(f"No jobs yet. Add one with `{program()} add`, or `{program()} import` a crontab.")
+    return None
+
+
+def _row(job: "JobView") -> tuple[object, ...]:
+    upstreams = [each if isinstance(each, str) else each["job"] for each in job["depends_on"]]
+    upcoming: object = job["next_run"] and phrases.moment(job["next_run"])
+    if job["paused"] or job["problem"]:
+        upcoming = styled("paused", "yellow") if job["paused"] else styled("unknown", "red")
+    return (
+        job["name"],
+        job["expression"] or styled("follows" if upstreams else "on trigger", "dim"),
+        phrases.listing(upstreams, 3),
+        job["last_run"] and phrases.state(job["last_run"]["state"]),
+        upcoming,
+        phrases.command_line(job["command"]),
+    )
+
+
+def _chosen_jobs(function: Callable[..., None]) -> Callable[..., None]:
+    names = click.argument("names", metavar="[JOB]...", nargs=-1, shell_complete=complete_job)
+    tags = click.option(
+        "--tag", "tags", multiple=True, metavar="TAG", help="All with this tag. May be repeated."
+    )
+    return names(tags(json_option(function)))
+
+
+@command("pause", examples=["cronlite pause backup report", "cronlite pause --tag nightly"])
+@_chosen_jobs
+def pause(names: tuple[str, ...], tags: tuple[str, ...], as_json: bool) -> None:
+    """Let jobs' slots pass without a run.
+
+    Attempts that are running go on. Jobs that depend on a paused one are blocked.
+    """
+    client = connect()
+    chosen = _choose(client, names, tags)
+    client.pause(*chosen)
+    _confirm("Paused", chosen, as_json)
+
+
+@command("resume", examples=["cronlite resume backup", "cronlite resume --tag nightly"])
+@_chosen_jobs
+def resume(names: tuple[str, ...], tags: tuple[str, ...], as_json: bool) -> None:
+    """Let paused jobs run again, from their next slots."""
+    client = connect()
+    chosen = _choose(client, names, tags)
+    client.resume(*chosen)
+    _confirm("Resumed", chosen, as_json)
+    if not as_json and len(chosen) == 1 and (when := client.job(chosen[0])["next_run"]):
+        say("Next run: ", phrases.moment_and_distance(when))
+
+
+@command("remove", examples=["cronlite remove backup", "cronlite remove --tag crontab:alice"])
+@_chosen_jobs
+def remove(names: tuple[str, ...], tags: tuple[str, ...], as_json: bool) -> None:
+    """Remove jobs. Their history stays."""
+    client = connect()
+    chosen = _choose(client, names, tags)
+    if len(chosen) > 1:
+        chosen = _children_first(client, chosen)
+    for name in chosen:
+        client.remove_job(name)
+    _confirm("Removed", chosen, as_json)
+
+
+def _children_first(client: "Client", names: list[str]) -> list[str]:
+    """An order in which the jobs can go, or a refusal before any of them has gone."""
+    from graphlib import TopologicalSorter
+
+    jobs = {name: client.job(name) for name in names}
+    for name, job in jobs.items():
+        if job["source"]:
+            raise ConflictError(
+                f"nothing was removed: {name} belongs to {job['source']}; "
+                "take it out of that file, and apply the file"
+            )
+        if staying := [child for child in job["children"] if child not in jobs]:
+            raise ConflictError(
+                f"nothing was removed: {name} is needed by {phrases.listing(staying)}; "
+                "remove both, or change `depends_on`"
+            )
+    return list(TopologicalSorter({n: job["children"] for n, job in jobs.items()}).static_order())
+
+
+def _choose(client: "Client", names: tuple[str, ...], tags: tuple[str, ...]) -> list[str]:
+    if not names and not tags:
+        raise click.UsageError("name a job, or give --tag")
+    chosen = list(names)
+    for tag in tags:
+        tagged = gather(partial(client.jobs, tag=tag), "jobs")["jobs"]
+        if not tagged:
+            raise NotFoundError(f"no job has the tag {tag!r}")
+        chosen += [job["name"] for job in tagged]
+    return list(dict.fromkeys(chosen))
+
+
+def _confirm(verb: str, names: list[str], as_json: bool) -> None:
+    if as_json:
+        print_json({verb.lower(): names})
+    else:
+        say(f"{verb} {phrases.listing(names)}.")

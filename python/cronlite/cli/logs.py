@@ -1,0 +1,90 @@
+"""`logs`: what a run wrote."""
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from cronlite.cli import phrases
+from cronlite.cli.command import command, complete_job, connect, json_option, program
+from cronlite.cli.output import hint, print_json, warn
+from cronlite.cli.watching import follow, write_output
+
+if TYPE_CHECKING:
+    from cronlite.api.client import Client
+
+_STEP_BACK = 256 * 1024
+
+
+@command(
+    "logs",
+    examples=[
+        "cronlite logs backup",
+        "cronlite logs -f -n 20 backup",
+        "cronlite logs backup --at yesterday --attempt 1",
+        "cronlite logs 42",
+    ],
+)
+@click.argument("target", metavar="JOB|RUN", shell_complete=complete_job)
+@click.option("-f", "--follow", "live", is_flag=True, help="Go on until the run has ended.")
+@click.option("-n", "--lines", type=click.IntRange(0), metavar="N", help="Only the last N lines.")
+@click.option("--at", metavar="TIME", help="The job's run at this time, not its latest.")
+@click.option("--attempt", type=click.IntRange(1), metavar="N", help="Not the latest, but this.")
+@click.option("--raw", is_flag=True, help="Let control codes through to the terminal.")
+@json_option
+def logs(
+    target: str,
+    live: bool,
+    lines: int | None,
+    at: str | None,
+    attempt: int | None,
+    raw: bool,
+    as_json: bool,
+) -> None:
+    """Show the output of a run, or of a job's latest run.
+
+    Into a pipe or a file it goes byte for byte.
+    """
+    if live and as_json:
+        raise click.UsageError("--follow cannot be given with --json")
+    client = connect()
+    run = client.run(client.find_run(target, at=at, started=True))
+    if live and not run["attempts"]:
+        follow(client, run["id"], attempt or 1, raw=raw)
+        return
+    log = client.read_log(run["id"], attempt, limit=1)
+    offset = 0 if lines is None else _start_of_last(client, run["id"], log.attempt, log.size, lines)
+    if log.pruned:
+        warn("the log has been pruned, and only its last lines are left")
+    if live:
+        follow(client, run["id"], log.attempt, offset=offset, raw=raw)
+        return
+    chunks = (chunk.data for chunk in client.log_chunks(run["id"], log.attempt, offset=offset))
+    if as_json:
+        output = b"".join(chunks).decode(errors="replace")
+        print_json({"run_id": run["id"], "attempt": log.attempt, "output": output})
+        return
+    if sys.stdout.isatty():
+        which = f", attempt {log.attempt} of {log.attempts}" if log.attempts > 1 else ""
+        hint(f"Run {run['id']} of {run['job']} for {phrases.moment(run['logical_time'])}{which}:")
+        if log.live:
+            hint(f"It is still running; `{program()} logs -f {run['id']}` follows it.")
+        elif not log.size:
+            hint("It wrote nothing.")
+    write_output(chunks, raw=raw)
+
+
+def _start_of_last(client: "Client", run_id: int, attempt: int, size: int, lines: int) -> int:
+    """The offset at which a log's last `lines` lines begin."""
+    if not lines:
+        return size
+    end = size - 1  # A newline in the last place ends the last line, and begins none.
+    while end > 0:
+        start = max(end - _STEP_BACK, 0)
+        data = client.read_log(run_id, attempt, offset=start, limit=end - start).data
+        before, *found = data.rsplit(b"\n", lines)
+        lines -= len(found)
+        if not lines:
+            return start + len(before) + 1
+        end = start
+    return 0

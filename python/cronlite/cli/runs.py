@@ -1,0 +1,105 @@
+"""`trigger`, `rerun` and `cancel`: starting and stopping runs by hand."""
+
+import click
+
+from cronlite.cli import phrases
+from cronlite.cli.command import (
+    command,
+    complete_job,
+    connect,
+    json_option,
+    read_pairs,
+    run_id_in,
+    wait_option,
+)
+from cronlite.cli.output import hint, print_json, say
+from cronlite.cli.watching import see_through
+
+
+@command(
+    "trigger",
+    examples=[
+        "cronlite trigger backup",
+        "cronlite trigger orders --downstream --env FULL=1 --no-wait",
+    ],
+)
+@click.argument("job", shell_complete=complete_job)
+@click.option("--env", multiple=True, metavar="NAME=VALUE", help="For this run. May be repeated.")
+@click.option("--downstream", is_flag=True, help="Also run the jobs behind it, once each.")
+@wait_option
+@json_option
+def trigger(job: str, env: tuple[str, ...], downstream: bool, wait: bool, as_json: bool) -> None:
+    """Run a job now, and show its output.
+
+    The run ignores upstreams and fills no slot: to repair a slot, use `rerun`.
+    """
+    client = connect()
+    started = client.trigger(job, env=read_pairs(env, "--env") or None, downstream=downstream)
+    try:
+        see_through(client, started, wait=wait, as_json=as_json, downstream=downstream)
+    finally:
+        if started["hint"]:
+            hint(f"This does not repair {job}'s latest slot. That takes: {started['hint']}")
+
+
+@command(
+    "rerun",
+    examples=[
+        "cronlite rerun payments",
+        'cronlite rerun payments --at "yesterday 02:15" --downstream',
+        "cronlite rerun 42 --no-wait",
+    ],
+)
+@click.argument("target", metavar="RUN|JOB", shell_complete=complete_job)
+@click.option("--at", metavar="TIME", help="The job's slot at this time, or on this day.")
+@click.option("--downstream", is_flag=True, help="Also repeat what had succeeded behind it.")
+@wait_option
+@json_option
+def rerun(target: str, at: str | None, downstream: bool, wait: bool, as_json: bool) -> None:
+    """Run a slot again; what it blocked then goes on.
+
+    For a job, that is its latest slot that did not succeed. The run keeps its logical time, and
+    uses the job's present definition.
+    """
+    client = connect()
+    run_id = None if at else run_id_in(client, target)
+    if run_id is None:
+        started = client.rerun_job(target, at=at, downstream=downstream)
+    else:
+        started = client.rerun(run_id, downstream=downstream)
+    see_through(client, started, wait=wait, as_json=as_json, downstream=downstream)
+
+
+@command(
+    "cancel",
+    examples=["cronlite cancel 42", "cronlite cancel backup", "cronlite cancel --backfill 3"],
+)
+@click.argument("target", metavar="[RUN|JOB]", required=False, shell_complete=complete_job)
+@click.option("--backfill", type=int, metavar="ID", help="Stop this backfill.")
+@wait_option
+@json_option
+def cancel(target: str | None, backfill: int | None, wait: bool, as_json: bool) -> None:
+    """Stop a run, all of a job's open runs, or a backfill.
+
+    Processes get TERM, and KILL after 10 seconds. To keep a job from starting, use `pause`.
+    """
+    if (target is None) == (backfill is None):
+        raise click.UsageError("name a run or a job, or give --backfill")
+    client = connect()
+    if backfill is not None:
+        stopped = client.cancel_backfill(backfill)
+        if as_json:
+            return print_json(stopped)
+        return say(
+            f"Cancelled backfill {backfill}, at {stopped['done']:,} of {stopped['total']:,}."
+        )
+    assert target is not None
+    run_id = run_id_in(client, target)
+    run_ids = client.cancel_job(target) if run_id is None else [client.cancel(run_id)["id"]]
+    if wait:
+        for _ in client.watch(run_ids):
+            pass
+    if as_json:
+        return print_json({"cancelled": run_ids})
+    names = phrases.listing([str(each) for each in run_ids])
+    return say(f"{'Cancelled' if wait else 'Cancelling'} run{'s' * (len(run_ids) > 1)} {names}.")

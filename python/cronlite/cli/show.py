@@ -1,0 +1,135 @@
+"""`show`: all about one job, or one run."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from cronlite.cli import phrases
+from cronlite.cli.command import command, complete_job, connect, json_option, run_id_in
+from cronlite.cli.history import print_runs
+from cronlite.cli.output import and_more, heading, print_json, quote, say, styled, table, warn
+
+if TYPE_CHECKING:
+    from cronlite.agent.views import AttemptView, JobView, RunBrief, RunView
+
+_TAIL_LINES = 10
+
+
+@command("show", examples=["cronlite show backup", "cronlite show 42 --json"])
+@click.argument("target", metavar="JOB|RUN", shell_complete=complete_job)
+@json_option
+def show(target: str, as_json: bool) -> None:
+    """Show all about one job, or one run."""
+    client = connect()
+    run_id = run_id_in(client, target)
+    if as_json:
+        print_json(client.job(target) if run_id is None else client.run(run_id))
+    elif run_id is not None:
+        _show_run(client.run(run_id))
+    else:
+        _show_job(client.job(target), client.export([target])["jobs"][0])
+        if runs := client.runs(job=target, limit=5)["runs"]:
+            heading("Latest runs")
+            print_runs(runs, with_job=False, indent="  ")
+
+
+def _show_job(job: "JobView", definition: dict[str, Any]) -> None:
+    say(styled(job["name"], "bold"), styled(" (paused)" if job["paused"] else "", "yellow"))
+    upcoming = job.get("next_runs", [])[:3]
+    facts: list[tuple[str, object]] = [("Runs", job["explanation"]), ("Zone", job["zone"])]
+    facts += [
+        ("" if index else "Next", phrases.moment_and_distance(time))
+        for index, time in enumerate(upcoming)
+    ]
+    facts += [
+        (
+            "Last success",
+            job["last_success_at"] and phrases.moment_and_distance(job["last_success_at"]),
+        ),
+        ("Needed by", phrases.listing(job["children"], 10)),
+        ("Defined in", job["source"]),
+        ("Problem", job["problem"] and styled(job["problem"], "red")),
+    ]
+    _print_facts(facts)
+    heading("Definition")
+    _print_facts([(key, _value(value)) for key, value in definition.items() if key != "name"])
+    if changes := job.get("changes"):
+        heading("Changes")
+        rows = [(phrases.moment(c["at"]), c["action"], f"by {c['actor']}") for c in changes[:5]]
+        table(None, rows, indent="  ")
+    for warning in job.get("warnings", ()):
+        warn(warning)
+
+
+def _show_run(run: "RunView") -> None:
+    title = f"Run {run['id']}: {run['job']} for {phrases.moment(run['logical_time'])}"
+    say(styled(title, "bold"))
+    stretch = f"{run['slots']:,}, until {phrases.moment(run['last_slot'])}"
+    _print_facts(
+        [
+            ("State", phrases.state(run["state"])),
+            ("Reason", run["reason"]),
+            ("Slots", run["slots"] > 1 and stretch),
+            ("Origin", f"backfill {run['backfill']}" if run["backfill"] else run["origin"]),
+            ("Deadline", run["overdue"] and styled("missed", "red")),
+            ("Next attempt", run["retry_at"] and phrases.moment_and_distance(run["retry_at"])),
+            ("Environment", run.get("env") and _value(run.get("env"))),
+            ("Repair", run["repair"]),
+        ]
+    )
+    for attempt in run["attempts"]:
+        _show_attempt(attempt, with_tail=attempt is run["attempts"][-1])
+    blocker = run.get("blocker")
+    _show_lineage("Held up by", [blocker] if blocker else [], 0)
+    _show_lineage("Used", run.get("upstream", []), run.get("upstream_total", 0))
+    _show_lineage("Used by", run.get("downstream", []), run.get("downstream_total", 0))
+    heading("Changes")
+    rows = [
+        (phrases.moment(c["at"], seconds=True), phrases.state(c["state"]), c["actor"], c["reason"])
+        for c in run.get("changes", ())
+    ]
+    table(None, rows, indent="  ")
+
+
+def _show_attempt(attempt: "AttemptView", *, with_tail: bool) -> None:
+    heading(f"Attempt {attempt['number']}: {attempt['outcome']}")
+    cpu_time, memory = phrases.duration(attempt["cpu_time"]), phrases.size(attempt["peak_memory"])
+    used = [phrases.duration(attempt["duration"]), cpu_time and f"{cpu_time} of CPU", memory]
+    _print_facts(
+        [
+            ("Command", phrases.command_line(attempt.get("command", ""))),
+            ("Started", phrases.moment(attempt["started_at"], seconds=True)),
+            ("Took", ", ".join(filter(None, used))),
+            ("Failure", attempt["failure"]),
+            ("Detail", attempt["detail"]),
+            ("Left running", attempt["left_running"]),
+            ("Output", attempt["output_bytes"] and phrases.size(attempt["output_bytes"])),
+        ]
+    )
+    if with_tail and (tail := attempt.get("tail")):
+        quote("\n".join(tail.removesuffix("\n").split("\n")[-_TAIL_LINES:]))
+
+
+def _show_lineage(title: str, runs: list["RunBrief"], total: int) -> None:
+    if runs:
+        heading(title)
+        rows = [
+            (
+                run["id"],
+                run["job"],
+                phrases.moment(run["logical_time"]),
+                phrases.state(run["state"]),
+            )
+            for run in runs
+        ]
+        table(None, rows, right=[0], indent="  ")
+    and_more(total - len(runs))
+
+
+def _print_facts(facts: list[tuple[str, Any]]) -> None:
+    table(None, [(styled(label, "dim"), value) for label, value in facts if value], indent="  ")
+
+
+def _value(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,161 @@
+"""`stats` and `upcoming`: figures about the past, and the load ahead."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import floor
+from typing import TYPE_CHECKING
+
+import click
+
+from cronlite.cli import phrases
+from cronlite.cli.command import command, complete_job, connect, gather, json_option
+from cronlite.cli.output import Styled, and_more, heading, hint, print_json, say, styled, table
+
+if TYPE_CHECKING:
+    from cronlite.agent.views import JobStats, Spread, Upcoming
+
+_BARS = "▁▂▃▄▅▆▇█"
+_NOTABLE_TREND = 0.25
+
+
+@command("stats", examples=["cronlite stats", "cronlite stats backup --since 90d"])
+@click.argument("job", required=False, shell_complete=complete_job)
+@click.option("--tag", metavar="TAG", help="Only jobs with this tag.")
+@click.option("--since", metavar="TIME", help="From this time; 30 days ago if unset.")
+@click.option("--until", metavar="TIME", help="Up to this time.")
+@click.option(
+    "-n", "--limit", type=click.IntRange(1), default=100, metavar="N", help="The most jobs."
+)
+@json_option
+def stats(
+    job: str | None,
+    tag: str | None,
+    since: str | None,
+    until: str | None,
+    limit: int,
+    as_json: bool,
+) -> None:
+    """Show success rates, durations, lateness, CPU, memory and trends."""
+    fetch = partial(connect().stats, job=job, tag=tag, since=since, until=until)
+    answer = gather(fetch, "jobs", limit)
+    if as_json:
+        return print_json(answer)
+    if not any(each["runs"] for each in answer["jobs"]):
+        hint(f"No runs since {phrases.moment(answer['since'])}.")
+    elif job:
+        _print_one(answer["jobs"][0], answer["since"])
+    else:
+        header = "JOB RUNS SUCCESS RETRIED P50 P90 MAX LATE CPU MEMORY TREND RECENT".split()  # noqa: SIM905
+        table(header, map(_row, answer["jobs"]), right=range(1, 11))
+        hint(f"Since {phrases.moment(answer['since'])}. LATE is a p90, CPU a p50, MEMORY the peak.")
+    if answer["next"]:
+        hint("There are more jobs; raise --limit to see them.")
+    return None
+
+
+def _row(job: "JobStats") -> tuple[object, ...]:
+    took, late, cpu, memory = job["duration"], job["lateness"], job["cpu_time"], job["peak_memory"]
+    return (
+        job["job"],
+        f"{job['runs']:,}",
+        _rate(job["success_rate"]),
+        job["retried"] or None,
+        took and phrases.duration(took["p50"]),
+        took and phrases.duration(took["p90"]),
+        took and phrases.duration(took["max"]),
+        late and phrases.duration(late["p90"]),
+        cpu and phrases.duration(cpu["p50"]),
+        memory and phrases.size(memory["max"]),
+        _trend(job["trend"]),
+        _sparkline(job["recent"]),
+    )
+
+
+def _print_one(job: "JobStats", since: str) -> None:
+    runs = phrases.count(job["runs"], "run")
+    say(styled(job["job"], "bold"), f": {runs} since {phrases.moment(since)}")
+    facts = {
+        "States": ", ".join(f"{number:,} {state}" for state, number in job["states"].items()),
+        "Success rate": _rate(job["success_rate"]),
+        "Retried": job["retried"] and phrases.count(job["retried"], "run"),
+        "Trend in duration": _trend(job["trend"]),
+        "Recent durations": _sparkline(job["recent"]),
+    }
+    table(None, [(styled(key, "dim"), value) for key, value in facts.items() if value], indent="  ")
+    measures: list[tuple[str, Spread | None, Callable[[float], str]]] = [
+        ("Duration", job["duration"], phrases.duration),
+        ("Lateness", job["lateness"], phrases.duration),
+        ("CPU time", job["cpu_time"], phrases.duration),
+        ("Peak memory", job["peak_memory"], phrases.size),
+    ]
+    rows = [
+        (label, *map(word, (s["mean"], s["p50"], s["p90"], s["p99"], s["max"])))
+        for label, s, word in measures
+        if s
+    ]
+    if rows:
+        say()
+    table(("", "MEAN", "P50", "P90", "P99", "MAX"), rows, right=range(1, 6), indent="  ")
+
+
+def _rate(rate: float | None) -> Styled | None:
+    if rate is None:
+        return None
+    # Rounded down, so that 100% means that nothing failed.
+    percent = floor(round(rate * 1000, 6)) / 10
+    return styled(f"{percent:g}%", "green" if rate == 1 else "yellow" if rate >= 0.9 else "red")
+
+
+def _trend(change: float | None) -> Styled | None:
+    if change is None:
+        return None
+    return styled(f"{change:+.0%}", "yellow" if change >= _NOTABLE_TREND else "plain")
+
+
+def _sparkline(values: Sequence[float]) -> str:
+    top = max(values, default=0)
+    if len(values) < 2 or top <= 0:
+        return ""
+    return "".join(_BARS[round(max(value, 0) / top * (len(_BARS) - 1))] for value in values)
+
+
+@command("upcoming", examples=["cronlite upcoming", "cronlite upcoming --within 7d --tag nightly"])
+@click.option("--within", default="24h", metavar="DURATION", help="How far ahead; 24h if unset.")
+@click.option("--tag", metavar="TAG", help="Only jobs with this tag.")
+@click.option("-n", "--limit", default=20, metavar="N", help="The most runs to list.")
+@json_option
+def upcoming(within: str, tag: str | None, limit: int, as_json: bool) -> None:
+    """Show what fires next, pile-ups and clock changes."""
+    answer = connect().upcoming(within=within, tag=tag, limit=limit)
+    if as_json:
+        return print_json(answer)
+    until = phrases.moment(answer["until"])
+    say(styled(f"{phrases.count(answer['total'], 'run')} due until {until}", "bold"))
+    rows = [
+        (phrases.moment(time, weekday=True), phrases.relative(time, answer["since"]), each["job"])
+        for each in answer["firings"]
+        if (time := each["time"])
+    ]
+    table(None, rows, indent="  ")
+    and_more(answer["total"] - len(rows))
+    _print_hazards(answer)
+    return None
+
+
+def _print_hazards(answer: "Upcoming") -> None:
+    if answer["pile_ups"]:
+        heading("Pile-ups")
+        rows = [
+            (
+                phrases.moment(pile["time"], weekday=True),
+                phrases.count(pile["count"], "job"),
+                f"{pile['repeats']:,} times" if pile["repeats"] > 1 else None,
+                ", ".join(pile["jobs"]) + ", …" * (pile["count"] > len(pile["jobs"])),
+            )
+            for pile in answer["pile_ups"]
+        ]
+        table(None, rows, indent="  ", clip=True)
+    if changes := answer["clock_changes"]:
+        heading("Clock changes")
+        table(None, [(change["job"], change["text"]) for change in changes], indent="  ")
+        and_more(answer["clock_changes_total"] - len(changes))

@@ -1,0 +1,149 @@
+"""`status`: what needs attention, now or at a past time. It must start quickly."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import click
+from click.exceptions import Exit
+
+from cronlite.cli import phrases
+from cronlite.cli.command import command, connect, gather, json_option
+from cronlite.cli.output import Style, and_more, heading, print_json, say, styled, table
+
+if TYPE_CHECKING:
+    from cronlite.agent.views import Moment, Status
+
+_MOST_UPCOMING = 5
+_KINDS: dict[str, tuple[str, Style]] = {
+    "failed": ("failed", "red"),
+    "blocked": ("blocked", "magenta"),
+    "overdue": ("overdue", "red"),
+    "slow": ("slow", "yellow"),
+    "missed": ("missed", "yellow"),
+    "no_next_slot": ("stuck", "red"),
+}
+
+
+@command("status", examples=["cronlite status", 'cronlite status --at "yesterday 02:14"'])
+@click.option("--at", metavar="TIME", help="Show every job as it stood at this time.")
+@click.option("-n", "--limit", default=20, metavar="N", help="The most lines in each part.")
+@click.option("--check", is_flag=True, help="Exit with 1 unless all is well.")
+@json_option
+def status(at: str | None, limit: int, check: bool, as_json: bool) -> None:
+    """Show what needs attention, what is running and what is next."""
+    if at is not None:
+        if check:
+            raise click.UsageError("--check is about the present, and cannot be given with --at")
+        then = gather(partial(connect().status_at, at), "jobs")
+        return print_json(then) if as_json else _print_moment(then)
+    now = connect().status(limit=limit)
+    if as_json:
+        print_json(now)
+    else:
+        _print_status(now)
+    if check and not now["all_clear"]:
+        raise Exit(1)
+    return None
+
+
+def _print_status(now: "Status") -> None:
+    say(styled(now["headline"], "green" if now["all_clear"] else "bold"))
+    for problem in now["problems"]:
+        say(styled("problem: ", "red"), problem["message"])
+    if now["attention"]:
+        heading("Needs attention")
+        _print_attention(now)
+    if now["running"] or now["backfills"]:
+        heading("Running")
+        _print_running(now)
+    if now["waiting"]:
+        heading("Waiting")
+        rows = [
+            (run["job"], f"run {run['id']}", phrases.moment(run["logical_time"]), run["reason"])
+            for run in now["waiting"]
+        ]
+        table(None, rows, indent="  ", clip=True)
+        and_more(now["waiting_total"] - len(rows))
+    if now["upcoming"]:
+        heading("Next")
+        firings = [
+            (each["job"], phrases.moment(each["time"]), phrases.relative(each["time"], now["now"]))
+            for each in now["upcoming"][:_MOST_UPCOMING]
+        ]
+        table(None, firings, indent="  ")
+    say()
+    for notice in now["notices"]:
+        say(styled("note: ", "yellow"), notice)
+    say(styled(_footer(now), "dim"))
+
+
+def _print_attention(now: "Status") -> None:
+    repairs: set[str | None] = {None}
+    for item in now["attention"]:
+        label, style = _KINDS[item["kind"]]
+        say("  ", styled(f"{label:<9}", style), styled(item["job"], "bold"), " ", item["summary"])
+        if item["repair"] not in repairs:  # One command often mends all that a failure blocked.
+            repairs.add(item["repair"])
+            say(" " * 11, styled(item["repair"], "cyan"))
+    and_more(now["attention_total"] - len(now["attention"]))
+
+
+def _print_running(now: "Status") -> None:
+    rows = [
+        (
+            run["job"],
+            f"run {run['id']}",
+            phrases.moment(run["logical_time"]),
+            f"for {phrases.duration(run['duration'])}",
+        )
+        for run in now["running"]
+    ]
+    rows += [
+        (
+            each["job"],
+            f"backfill {each['id']}",
+            f"{each['done']:,} of {each['total']:,} done",
+            f"{each['failed']:,} failed" if each["failed"] else "",
+        )
+        for each in now["backfills"]
+    ]
+    table(None, rows, indent="  ")
+    and_more(now["running_total"] - len(now["running"]))
+
+
+def _footer(now: "Status") -> str:
+    jobs = phrases.count(now["jobs"], "job")
+    if now["paused"]:
+        jobs += f", {now['paused']:,} paused"
+    agent = now["agent"]
+    if agent is None or not agent["fires_schedules"]:
+        return f"{jobs}. No agent."
+    started = phrases.relative(agent["started_at"], now["now"])
+    workers = phrases.count(agent["workers"], "worker")
+    return f"{jobs}. Agent: pid {agent['pid']}, {workers}, started {started}."
+
+
+def _print_moment(then: "Moment") -> None:
+    say(styled(then["headline"], "bold"))
+    rows = []
+    for job in then["jobs"]:
+        run, since, later = job["run"], job["since"], job["state_now"]
+        name = f"{job['job']} (paused)" if job["paused"] else job["job"]
+        if run is None:
+            rows.append([name, styled("no run yet", "dim"), "", "", "", "", ""])
+            continue
+        rows.append(
+            [
+                name,
+                phrases.state(run["state"]),
+                phrases.moment(since, seconds=True) if since else "",
+                str(run["id"]),
+                phrases.moment(run["logical_time"]),
+                phrases.state(later) if later and later != run["state"] else "",
+                run["reason"] or "",
+            ]
+        )
+    if rows:
+        say()
+    header = ("JOB", "STATE THEN", "SINCE", "RUN", "LOGICAL TIME", "NOW", "DETAIL")
+    table(header, rows, right=[3], clip=True)

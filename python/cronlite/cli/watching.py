@@ -1,0 +1,141 @@
+"""Watching runs as they go. A job's output goes to standard output, and all else to errors."""
+
+import sys
+from codecs import getincrementaldecoder
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from click.exceptions import Exit
+
+from cronlite.cli import phrases
+from cronlite.cli.command import program
+from cronlite.cli.output import harmless, hint, print_json, say, styled, warn
+
+if TYPE_CHECKING:
+    from cronlite.agent.views import RunView, Started
+    from cronlite.api.client import Client
+
+_OPEN = ("waiting", "running", "retrying")
+
+
+def see_through(
+    client: "Client", started: "Started", *, wait: bool, as_json: bool, downstream: bool
+) -> None:
+    """Watch a run and those behind it to their ends, and exit with 1 if any failed."""
+    run_id = started["id"]
+    title = f"run {run_id} of {started['job']}"
+    if not started["manual"]:
+        title += f" for {phrases.moment(started['logical_time'])}"
+    if not wait:
+        if as_json:
+            return print_json(started)
+        say(f"Started {title}.")
+        return hint(f"Follow it with `{program()} logs -f {run_id}`.")
+    with leaving_it_running(f"Run {run_id}", f"logs -f {run_id}", f"cancel {run_id}"):
+        if as_json:
+            run = client.wait(run_id)
+        else:
+            hint(f"Started {title}.")
+            ended = [each["number"] for each in started["attempts"] if each["finished_at"]]
+            run = follow(client, run_id, max(ended, default=0) + 1)
+        behind = _watch_behind(client, started["behind"], quiet=as_json)
+    if as_json:
+        print_json({**run, "behind": started["behind"], "hint": started["hint"]})
+    # A run that another parent still blocks is no failure of this one, unless it was asked for.
+    bad = {"failed", "cancelled", "blocked"} if downstream else {"failed", "cancelled"}
+    if run["state"] not in ("success", "skipped") or not bad.isdisjoint(behind):
+        raise Exit(1)
+    return None
+
+
+@contextmanager
+def leaving_it_running(what: str, look: str, stop: str) -> Iterator[None]:
+    """Ctrl-C ends only the watching, and says so."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        say(err=True)
+        hint(f"{what} goes on. See `{program()} {look}`, or stop it with `{program()} {stop}`.")
+        raise
+
+
+def follow(
+    client: "Client", run_id: int, attempt: int, *, offset: int = 0, raw: bool = False
+) -> "RunView":
+    """Show a run's output from `attempt` on, and why it waits in between, until it ends."""
+    said = None
+    while True:
+        for (run,) in client.watch([run_id]):
+            if run["attempts"] and run["attempts"][-1]["number"] >= attempt:
+                break
+            if run["state"] in _OPEN and run["cause"] != "person" and run["reason"] != said:
+                said = run["reason"]
+                _tell(run)
+        else:
+            _tell(run)
+            _tell_detail(run)
+            return run
+        if attempt > 1:
+            hint(f"Attempt {attempt}:")
+        chunks = client.log_chunks(run_id, attempt, offset=offset, follow=True)
+        write_output((chunk.data for chunk in chunks), raw=raw)
+        attempt, offset, said = attempt + 1, 0, None
+
+
+def write_output(chunks: Iterable[bytes], *, raw: bool = False) -> None:
+    """A job's output: byte for byte into a pipe or a file, and disarmed on a terminal."""
+    if raw or not sys.stdout.isatty():
+        for chunk in chunks:
+            sys.stdout.buffer.write(chunk)
+            sys.stdout.buffer.flush()
+        return
+    decode = getincrementaldecoder(sys.stdout.encoding)("backslashreplace").decode
+    last = "\n"
+    for chunk in chunks:
+        if text := decode(chunk):
+            # A lone carriage return, as progress meters write, would hide what came before it.
+            lines = (
+                text.removeprefix("\n" * (last == "\r")).replace("\r\n", "\n").replace("\r", "\n")
+            )
+            sys.stdout.write("\n".join(harmless(line.expandtabs()) for line in lines.split("\n")))
+            sys.stdout.flush()
+            last = text[-1]
+    if (rest := decode(b"", True)) or last not in "\r\n":
+        say(rest)
+
+
+def _watch_behind(client: "Client", run_ids: list[int], *, quiet: bool) -> list[str]:
+    """Tell of each run as it waits and ends, and give their last states."""
+    latest: dict[int, RunView] = {}
+    told: dict[int, tuple[str, str | None]] = {}
+
+    def tell_once(run: "RunView") -> None:
+        if not quiet and told.get(run["id"]) != (run["state"], run["reason"]):
+            told[run["id"]] = run["state"], run["reason"]
+            _tell(run)
+
+    for runs in client.watch(run_ids):
+        for run in runs:
+            latest[run["id"]] = run
+            # Blocked may be only for the moment, and a wait for an upstream is plain to see.
+            if run["state"] not in ("running", "blocked") and run["cause"] != "upstream":
+                tell_once(run)
+    for run in latest.values():
+        tell_once(run)
+    return [run["state"] for run in latest.values()]
+
+
+def _tell(run: "RunView") -> None:
+    took = f" in {phrases.duration(run['duration'])}" if run["state"] == "success" else ""
+    reason = f": {run['reason']}" if run["reason"] else ""
+    name = styled(run["job"], "bold")
+    say(name, f" (run {run['id']}) ", phrases.state(run["state"]), took, reason, err=True)
+
+
+def _tell_detail(run: "RunView") -> None:
+    detail = run["attempts"][-1]["detail"] if run["attempts"] else None
+    if detail and detail not in (run["reason"] or ""):
+        warn(detail)
+    if run["state"] == "blocked" and run["repair"]:
+        hint(f"Repair: {run['repair']}")
