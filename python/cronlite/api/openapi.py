@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Sequence
 from http import HTTPStatus
+from types import UnionType
 from typing import Any, NotRequired, TypedDict, get_args, get_origin
 
 import msgspec
@@ -36,12 +37,14 @@ class Refusal(TypedDict):
 
 
 def describe(routes: Sequence[Route]) -> Schema:
-    shapes = [shape for route in routes for shape in (_request(route), _answer(route))]
-    (refusal, *schemas), components = msgspec.json.schema_components(
-        [Refusal, *shapes], ref_template=_COMPONENT
-    )
+    shapes = [Refusal, *(shape for each in routes for shape in (_request(each), *_answers(each)))]
+    made, components = msgspec.json.schema_components(shapes, ref_template=_COMPONENT)
+    schemas = iter(made)
+    refusal = next(schemas)
     paths: dict[str, Schema] = {}
-    for route, request, answer in zip(routes, schemas[::2], schemas[1::2], strict=True):
+    for route in routes:
+        request, answers = next(schemas), [next(schemas) for _ in _answers(route)]
+        answer = {"anyOf": answers} if len(answers) > 1 else answers[0]
         operation = _operation(route, answer)
         if route.has_body:
             required = "body" in route.hints or bool(components[route.options.__name__]["required"])
@@ -75,14 +78,16 @@ def _request(route: Route) -> Any:
     return route.hints.get("body", route.options)
 
 
-def _answer(route: Route) -> Any:
-    """The type of a route's answer, out of its Command or Watched."""
+def _answers(route: Route) -> tuple[Any, ...]:
+    """The types that a route may answer with, out of its Command or Watched."""
     shape = route.hints["return"]
     if route.media_type != JSON:
-        return str
+        return (str,)
     if route.kind in ("edit", "run") or get_origin(shape) is Watched:
-        return get_args(shape)[-1]
-    return Health if shape is Reply else shape
+        shape = get_args(shape)[-1]
+    if isinstance(shape, UnionType):
+        return get_args(shape)
+    return (Health if shape is Reply else shape,)
 
 
 def _operation(route: Route, answer: Schema) -> Schema:

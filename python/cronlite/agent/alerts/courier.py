@@ -19,6 +19,7 @@ from cronlite.agent.alerts.recipients import OWNER, label, obstacle, recipients_
 from cronlite.agent.alerts.wording import SENT_TOGETHER, Writer, bare
 from cronlite.agent.core import Core
 from cronlite.agent.reports import Reports
+from cronlite.agent.wording import count
 from cronlite.errors import UnavailableError
 from cronlite.jobs.records import Alert
 from cronlite.store import outbox
@@ -193,7 +194,8 @@ class Courier:
             ]
             kept, why = kept[-MOST_WAITING:], "it has not been taking them"
         if dropped := {each.id for each in waiting} - {each.id for each in kept}:
-            log.error("gave up on %d alerts for %s: %s", len(dropped), label(recipient), why)
+            lost = count(len(dropped), "alert")
+            log.error("gave up on %s for %s: %s", lost, label(recipient), why)
             await self._remove(dropped)
         return kept
 
