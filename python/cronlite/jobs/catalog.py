@@ -75,7 +75,8 @@ class Catalog:
         removed = set(remove)
         self._check_size(put, removed)
         self._check_upstreams(put, removed)
-        affected = {name: self.entries[name].job for name in self._reach(put) - removed} | put
+        behind = sorted(self._reach(put) - removed - put.keys())
+        affected = put | {name: self.entries[name].job for name in behind}
         host_zone = zones.host_zone()
         settled: dict[str, Entry] = {}
         for job in _parents_first(affected):

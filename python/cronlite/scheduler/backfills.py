@@ -107,10 +107,10 @@ class Backfills:
         if len(lane.open) >= backfill.parallel or lane.position == len(lane.slots):
             return
         slot = lane.slots[lane.position]
+        record = book.slot_record(job, slot)
         lane.position += 1
         self._save(lane)
         self._wake(lane)
-        record = book.slot_record(job, slot)
         if record and record.state == "success" and not backfill.force:
             backfill.succeeded += 1
             self._upstreams.look_again(job, slot)

@@ -65,7 +65,7 @@ class Upstreams:
         """Judge anew the runs that wait for a slot of `job`, or for any, though no run ended."""
         waiters = self._waiters.get(job, {})
         waiting = set().union(*waiters.values()) if time is None else waiters.get(time, set())
-        self._book.unexamined += [self._book.open[run_id] for run_id in sorted(waiting)]
+        self._book.unexamined += filter(None, map(self._book.open.get, sorted(waiting)))
 
     def forget(self, run: Run) -> None:
         for job, time in self._pending.pop(run.id, ()):
