@@ -1,0 +1,313 @@
+"""Random jobs, edits, failures, crashes and clock steps against the real scheduler and store.
+
+    python -m tests.scheduler.simulation 1000000
+"""
+
+import random
+import sqlite3
+import sys
+import tempfile
+from collections import Counter
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import pairwise
+
+from cronlite.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
+from cronlite.jobs.records import Ending
+from cronlite.jobs.result_file import Report
+from cronlite.scheduler.scheduler import Role
+from tests.scheduler.rig import Rig
+
+EVENTS_PER_SEED = 500
+POOL_SLOTS = 2
+EXPRESSIONS = ["*/2 * * * *", "*/5 * * * *", "7 * * * *", "@every 3m", "@after 20m", None, None]
+ENDINGS = [{}] * 12 + [
+    {"exit_code": 1},
+    {"exit_code": 1},
+    {"exit_code": 1, "http_status": 429, "retry_after": 90},
+    {"exit_code": 1, "failure": "lost"},
+    {"exit_code": 1, "not_ready": True},
+    {"skip": "nothing new"},
+]
+REFUSALS = (ConflictError, InvalidError, NotFoundError)
+
+
+class Simulation(Rig):
+    def __init__(self, folder, seed):
+        self.random = random.Random(seed)
+        self.started = set()
+        self.succeeded = set()
+        self.edited_at = {}
+        """For each job, the highest run id at its last edit: later runs saw its present form."""
+        self.names = 0
+        self.parallel = set()
+        pool = {"slots": POOL_SLOTS, "retry_slots": 1, "retries_per_minute": 4, "retry_budget": 50}
+        super().__init__(folder, workers=self.random.choice([1, 4, 12]), pools={"shared": pool})
+
+    def run(self, events):
+        actions = {
+            self.pass_time: 25,
+            self.end_attempts: 40,
+            self.add_job: 3,
+            self.edit_job: 3,
+            self.pause_or_resume: 2,
+            self.remove_job: 1,
+            self.trigger: 3,
+            self.rerun: 5,
+            self.cancel: 3,
+            self.start_backfill: 2,
+            self.cancel_backfill: 0.5,
+            self.crash: 4,
+            self.lose_a_commit: 3,
+            self.step_clock: 1,
+        }
+        for action in self.random.choices(list(actions), list(actions.values()), k=events):
+            with suppress(*REFUSALS):
+                action()
+            self.tick()
+        self.drain()
+        self.check_records()
+
+    # Events
+
+    def pass_time(self):
+        self.go(self.random.choice([1, 20, 60, 150]))
+
+    def end_attempts(self):
+        for key in self.random.sample(list(self.running), min(3, len(self.running))):
+            ending = dict(self.random.choice(ENDINGS))
+            if key in self.killed:
+                ending = {"exit_code": 1, "stopped_by": "cancel"}
+            del self.running[key]
+            with self.core.step() as scheduler:
+                scheduler.attempt_ended(*self.outcome(key, **ending))
+
+    def outcome(self, key, exit_code=0, failure=None, stopped_by=None, not_ready=False, **report):
+        ending = Ending(*key, self.now, None, exit_code, stopped_by=stopped_by)
+        ending.failure = failure or ("exit" if exit_code else None)
+        return ending, Report(failure="not_ready" if not_ready else None, **report)
+
+    def add_job(self):
+        if len(self.jobs) < 8:
+            self.names += 1
+            self.add(f"job{self.names}", **self.random_keys())
+
+    def edit_job(self):
+        name, keys = self.any_job(), self.random_keys()
+        changes = dict(self.random.sample(list(keys.items()), 3))
+        affected = [name, *(each.job.name for each in self.core.catalog.descendants([name]))]
+        self.edited_at |= dict.fromkeys(affected, sys.maxsize)
+        try:
+            self.service.edit_job(name, changes, "simulation")
+        finally:
+            self.edited_at |= dict.fromkeys(affected, self.newest_id())
+
+    def pause_or_resume(self):
+        verb = self.random.choice([self.service.pause, self.service.resume, self.service.resume])
+        verb([self.any_job()], "simulation")
+
+    def remove_job(self):
+        self.service.remove_job(self.any_job(), "simulation")
+
+    def trigger(self):
+        self.service.trigger(self.any_job(), "simulation", downstream=self.coin())
+
+    def rerun(self):
+        if self.coin():
+            self.service.rerun(self.recent_run(), "simulation", downstream=self.coin())
+        else:
+            self.service.rerun_job(self.any_job(), "simulation", downstream=self.coin())
+
+    def cancel(self):
+        self.service.cancel(self.recent_run(), "simulation")
+
+    def start_backfill(self):
+        first = self.now - self.random.uniform(0, 7200)
+        ends = (datetime.fromtimestamp(int(time), UTC).isoformat() for time in (first, first + 900))
+        flags = {flag: self.coin() for flag in ("upstream", "downstream", "force", "keep_going")}
+        self.backfill(self.any_job(), *ends, parallel=self.random.choice([1, 1, 2]), **flags)
+
+    def cancel_backfill(self):
+        running = list(self.core.scheduler.backfills.running) or [0]
+        self.service.cancel_backfill(self.random.choice(running), "simulation")
+
+    def crash(self):
+        away = self.random.choice([0, 0, 0, 5, 50, 400, 400, 20_000])
+        self.forget_probes()
+        if self.random.random() < 0.3:
+            self.restart(away, self.random.choice([Role.CLERK, Role.OWNER]))
+            for action in (self.pause_or_resume, self.edit_job, self.start_backfill):
+                with suppress(*REFUSALS, UnavailableError):
+                    action()
+            self.forget_probes()
+        self.restart(away)
+
+    def lose_a_commit(self):
+        """A step is decided and the disk is full: nothing of it may have happened."""
+        self.now += 61
+        keys, ledger = [key for key in self.running if key[1]][:2], self.core._ledger
+
+        def refuse():
+            ledger.connection()
+            raise sqlite3.OperationalError("database or disk is full")
+
+        ledger.commit, launches = refuse, len(self.launched)
+        with suppress(UnavailableError), self.core.step() as scheduler:
+            for key in keys:
+                scheduler.attempt_ended(*self.outcome(key))
+        del ledger.commit
+        assert not any(launch.attempt for launch in self.launched[launches:])
+        if self.core.stalled:
+            self.forget_probes()
+            assert self.core.try_to_resume()
+
+    def step_clock(self):
+        self.edited_at |= dict.fromkeys(self.jobs, sys.maxsize)
+        self.jump(self.random.choice([-3600, -400, -10, -1, 90, 30_000]))
+        self.edited_at |= dict.fromkeys(self.jobs, self.newest_id())
+
+    # Invariants
+
+    def _carry_out(self, orders, events):
+        self.succeeded |= {event.run_id for event in events if event.state == "success"}
+        for start in orders.starts:
+            if start.attempt:
+                self.check_start(start)
+            super()._carry_out(type(orders)([start]), [])
+            assert len(self.running) <= self.settings.workers
+        self.killed += orders.kills
+
+    def check_start(self, start):
+        entry, run, attempt = start
+        job, key = entry.job, (run.id, attempt)
+        assert key not in self.started, "an attempt was started twice"
+        self.started.add(key)
+        assert self.query("SELECT 1 FROM attempts WHERE run_id = ? AND number = ?", *key)
+        assert run.id not in self.succeeded or run.origin in ("rerun", "backfill")
+        alive = Counter(launch.job for launch in self.running.values() if launch.attempt)
+        assert alive[job.name] < max(1, self.settings.workers // 4)
+        if job.overlap == "allow" or run.notes.parallel > 1:
+            self.parallel.add(job.name)
+        assert not alive[job.name] or job.name in self.parallel
+        pooled = [name for name, each in self.jobs.items() if each.job.pool]
+        assert not job.pool or sum(alive[name] for name in pooled) < POOL_SLOTS
+        if attempt == 1 and not run.manual and run.id > self.edited_at.get(job.name, 0):
+            self.check_upstreams(job, run)
+
+    def check_upstreams(self, job, run):
+        for dependency in job.depends_on:
+            upstream = self.jobs[dependency.job].timetable
+            if dependency.on != "success" or dependency.window != "latest":
+                continue
+            if upstream.timing_at(run.logical_time):
+                needed = self.query(
+                    "SELECT id FROM runs WHERE job = ? AND logical_time = ? AND manual = 0",
+                    dependency.job,
+                    upstream.latest(run.logical_time),
+                )
+                assert needed and needed[0][0] in self.succeeded, f"{run} ran too early"
+
+    def drain(self):
+        """With every job paused and every attempt succeeding, everything must end."""
+        horizon = self.query("SELECT coalesce(max(last_slot), 0) FROM runs")[0][0]
+        self.jump(max(0, horizon - self.now) + 3600)
+        self.finish_all()
+        self.service.pause(list(self.jobs), "simulation")
+        self.go(3600, finishing=True)
+        scheduler = self.core.scheduler
+        assert list(scheduler.book.open.values()) == []
+        assert scheduler.backfills.running == {}
+        assert not scheduler.has_work
+        assert self.query("SELECT id FROM runs WHERE state IN ('waiting', 'running')") == []
+        assert self.query("SELECT run_id FROM attempts WHERE finished_at IS NULL") == []
+
+    def check_records(self):
+        assert set(self.query("SELECT run_id, number FROM attempts")) == self.started
+        for name, entry in self.jobs.items():
+            records = [run for run in self.runs(name) if not run.manual]
+            for earlier, later in pairwise(records):
+                assert earlier.last_slot < later.logical_time, f"{earlier} overlaps {later}"
+            remaining = iter(records)
+            record = next(remaining, None)
+            for slot in entry.timetable.slots(int(entry.created_at) + 1, int(self.now), 10**6):
+                while record and record.last_slot < slot:
+                    record = next(remaining, None)
+                assert record and record.logical_time <= slot, f"{name} has no record for {slot}"
+        stuck = self.query(
+            """SELECT child.id, child.job FROM runs AS child JOIN runs AS parent
+            ON parent.job = child.blocker_job AND parent.logical_time = child.blocker_time
+            WHERE child.state = 'blocked' AND parent.state = 'success'
+            AND NOT parent.manual AND NOT child.manual AND child.repair IS NOT NULL
+            AND child.repair NOT LIKE 'cronlite trigger%'
+            AND child.job IN (SELECT name FROM jobs)"""
+        )
+        assert stuck == [], "a run stayed blocked behind a success"
+        astray = self.query(
+            """SELECT id FROM runs WHERE state IS NOT
+            (SELECT state FROM changes WHERE run_id = id ORDER BY number DESC LIMIT 1)"""
+        )
+        assert astray == [], "a change of state was not logged"
+
+    # Choices
+
+    @property
+    def jobs(self):
+        return self.core.catalog.entries
+
+    def coin(self):
+        return self.random.random() < 0.5
+
+    def any_job(self):
+        return self.random.choice(list(self.jobs) or ["none"])
+
+    def newest_id(self):
+        return self.query("SELECT coalesce(max(id), 0) FROM runs")[0][0]
+
+    def recent_run(self):
+        return self.newest_id() - self.random.randrange(25)
+
+    def forget_probes(self):
+        self.running = {key: launch for key, launch in self.running.items() if key[1]}
+
+    def random_keys(self):
+        choice = self.random.choice
+        upstreams = self.random.sample(list(self.jobs), min(len(self.jobs), choice([0, 1, 1, 2])))
+        return {
+            "expression": choice(EXPRESSIONS),
+            "depends_on": [
+                {
+                    "job": name,
+                    "window": choice(["latest", "latest", "all"]),
+                    "on": choice(["success"] * 4 + ["done", "failure"]),
+                }
+                for name in upstreams
+            ],
+            "overlap": choice(["queue", "skip", "allow"]),
+            "catch_up": choice([None, "none", "latest", "all"]),
+            "max_retries": choice([0, 0, 2]),
+            "priority": choice([0, 0, 1]),
+            "jitter": choice([0, 0, 0, 45]),
+            "deadline": choice([None, "5m"]),
+            "wait_for": choice([None] * 4 + [{"command": "true", "every": 20, "timeout": 60}]),
+        }
+
+    def add(self, name, **keys):
+        super().add(name, pool=self.random.choice([None, "shared"]), **keys)
+
+
+def simulate(seed):
+    with tempfile.TemporaryDirectory() as folder:
+        simulation = Simulation(folder, seed)
+        try:
+            simulation.run(EVENTS_PER_SEED)
+        finally:
+            simulation.stop()
+    return len(simulation.started)
+
+
+if __name__ == "__main__":
+    seeds, attempts = int(sys.argv[1]) // EVENTS_PER_SEED, 0
+    for seed in range(seeds):
+        print(f"seed {seed}", end="\r", flush=True)
+        attempts += simulate(seed)
+    print(f"{seeds * EVENTS_PER_SEED:,} events and {attempts:,} attempts broke no invariant")
