@@ -3,12 +3,12 @@
 import os
 import shlex
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
 from typing import Any, NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from cronlite import explain, zones
@@ -23,9 +23,9 @@ from cronlite.jobs.crontab.reconcile import Placement, reconcile
 from cronlite.jobs.crontab.secrets import move_secrets, write_new_file, write_secrets
 from cronlite.jobs.crontab.sources import Source
 from cronlite.jobs.crontab.switch_over import stop_cron
-from cronlite.jobs.doubts import doubts_about
 from cronlite.jobs.host import account, host_problems, missing_programs
 from cronlite.jobs.job import Job
+from cronlite.jobs.programs import first_program
 from cronlite.jobs.toml_file import read_bytes
 
 _MOST_ROWS = 50
@@ -80,7 +80,7 @@ class Import:
             if self.options.output:
                 self._write_job_file(self.options.output)
             else:
-                connect().add_jobs(self.new)
+                connect().add_jobs(msgspec.to_builtins(self.new))  # Quicker than `to_dict`.
         self._report()
         return not self.errors
 
@@ -117,7 +117,7 @@ class Import:
         for conversion in self.conversions:
             yield from (Remark.on(conversion.source, note) for note in conversion.warnings)
             yield from _secret_warning(conversion)
-        now = time.time()
+        on_host: dict[tuple[object, ...], list[str]] = {}
         seen: dict[tuple[object, ...], int] = {}
         for placement in self.placements:
             job, line, source = placement.job, placement.candidate.line, placement.candidate.source
@@ -128,14 +128,15 @@ class Import:
                     "the job is left as it is (remove it to import the line anew)"
                 )
             elif placement.state == "new" or self.options.dry_run:
-                refusals = [] if self.stores else host_problems(replace(job, env_file=None))
-                texts += [f"this host would refuse it: {key}: {why}" for key, why in refusals]
-                texts += [str(doubt) for doubt in doubts_about(job, now) if doubt.key != "env.TZ"]
-                texts += [] if refusals else map(str, missing_programs(job))
+                alike = id(line.env), job.user, first_program(job.command)
+                if alike not in on_host:
+                    on_host[alike] = _host_warnings(job)
+                texts += on_host[alike]
             same = id(line.env), line.expression, line.user, line.command, line.stdin
             if seen.setdefault(same, line.number) != line.number:
                 texts.append(f"it repeats line {seen[same]}, so the command runs twice, as in cron")
-            yield from (Remark(source.label, line.number, text) for text in texts)
+            for text in texts:
+                yield Remark(source.label, line.number, text)
 
     def _report(self) -> None:
         options = self.options
@@ -255,6 +256,12 @@ def _unless_host_refuses(conversion: Conversion) -> Conversion:
                 Note(candidate.line.number, f"{'user' if key == 'user' else 'HOME'}: {why}")
             )
     return Conversion(conversion.source, errors=errors) if errors else conversion
+
+
+def _host_warnings(job: Job) -> list[str]:
+    refusals = host_problems(replace(job, env_file=None))
+    texts = [f"this host would refuse it: {key}: {why}" for key, why in refusals]
+    return texts or [doubt.text for doubt in missing_programs(job)]
 
 
 def _secret_warning(conversion: Conversion) -> Iterator[Remark]:

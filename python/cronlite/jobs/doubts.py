@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Generator, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from cronlite import zones
@@ -36,7 +37,7 @@ def doubts_about(job: Job, now: float, catch_up: str | None = None) -> Iterator[
             'so downtime would leave gaps in its data; set catch_up = "all"',
         )
     if job.expression and not job.timezone and (zone := job.env.get("TZ")):  # noqa: SIM102
-        if zone != zones.host_zone():
+        if zone != _host_zone(int(now)):
             yield Doubt(
                 "env.TZ",
                 "this sets the zone that the command sees, while the schedule keeps to the "
@@ -45,8 +46,14 @@ def doubts_about(job: Job, now: float, catch_up: str | None = None) -> Iterator[
     yield from _retry_doubts(job)
 
 
+@lru_cache(maxsize=1)
+def _host_zone(second: int) -> str:
+    """Finding it reads files, which is too slow to do for each of 100,000 jobs."""
+    return zones.host_zone()
+
+
 def _schedule_doubts(job: Job, now: float) -> Generator[Doubt, None, bool]:
-    timing = own_timing(job, job.timezone or zones.host_zone(), now)
+    timing = own_timing(job, job.timezone or _host_zone(int(now)), now)
     if timing is None:
         return False
     try:

@@ -1,7 +1,8 @@
 """A job's definition. TOML, JSON, Python and the command line share these keys."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime, time
+from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, get_args
 
 from msgspec import field
@@ -274,6 +275,12 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
         if self.on_holiday != "skip" and self.calendar is None:
             raise Fault("needs a `calendar` to say which days are holidays", "on_holiday")
         if self.expression or self.timezone or self.calendar or self.starts_at or self.ends_at:
-            from cronlite.jobs.schedule_keys import check_schedule_keys
+            _schedule_checker()(self)
 
-            check_schedule_keys(self)
+
+@cache
+def _schedule_checker() -> Callable[[Job], None]:
+    """Imported late, because the arithmetic that it uses is written in terms of `Job`."""
+    from cronlite.jobs.schedule_keys import check_schedule_keys
+
+    return check_schedule_keys

@@ -14,7 +14,7 @@ from cronlite.jobs.errors import FileError
 from cronlite.jobs.job import Job, Pool
 from cronlite.jobs.kinds import Fault, shown
 from cronlite.jobs.parts import POOLS
-from cronlite.jobs.table import keys_of, read_keys, read_table, unknown_key
+from cronlite.jobs.table import Recent, keys_of, read_keys, read_table, unknown_key
 from cronlite.jobs.toml_file import read_toml
 from cronlite.jobs.vocabulary import merged
 
@@ -72,9 +72,10 @@ class JobFileReader:
             return
         source = os.path.abspath(path)
         folder = os.path.dirname(source)
+        recent: Recent = {}
         for name, keys in jobs.items():
             try:
-                self._add(_read_job(name, keys, defaults, folder), source)
+                self._add(_read_job(name, keys, defaults, folder, recent), source)
             except Fault as fault:
                 self._report(path, fault, name)
                 self.faulty.add(name)
@@ -126,7 +127,9 @@ def _stray(name: str, value: object) -> Fault:
     return unknown_key(name, dict.fromkeys(("jobs", "pools", "defaults")), {})
 
 
-def _read_job(name: str, keys: object, defaults: Mapping[str, Any], folder: str) -> Job:
+def _read_job(
+    name: str, keys: object, defaults: Mapping[str, Any], folder: str, recent: Recent
+) -> Job:
     if not isinstance(keys, dict):
         raise Fault(f"expected a table under [jobs.NAME], found {shown(keys)}")
     if keys.get("name", name) != name:
@@ -135,7 +138,7 @@ def _read_job(name: str, keys: object, defaults: Mapping[str, Any], folder: str)
         if len(keys) == 1 and isinstance(value, dict) and key not in keys_of(Job):
             raise Fault(f'a name with a dot needs quotes: [jobs."{name}.{key}"]')
     data = merged(defaults, keys) if defaults else keys
-    return read_table(Job, _anchored({"working_dir": folder, **data, "name": name}, folder))
+    return read_table(Job, _anchored({"working_dir": folder, **data, "name": name}, folder), recent)
 
 
 def _anchored(data: dict[str, Any], folder: str) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime, time, timedelta, timezone
-from os import PathLike, fspath
+from os import PathLike, fsdecode
 from typing import Any
 
 from cronlite.jobs.spelling import nearest
@@ -104,14 +104,15 @@ class Text(Kind):
         self.may_be_blank = may_be_blank
 
     def read(self, value: Any) -> str:
-        if isinstance(value, PathLike):
-            value = fspath(value)
         if not isinstance(value, str):
-            raise self.mismatch(value)
-        try:
-            self.check_size(len(value.encode()))
-        except UnicodeEncodeError as error:
-            raise Fault(f"character {error.start + 1} is not valid UTF-8 text") from None
+            if not isinstance(value, PathLike):
+                raise self.mismatch(value)
+            value = fsdecode(value)
+        if len(value) > self.limit or not value.isascii():
+            try:
+                self.check_size(len(value.encode()))
+            except UnicodeEncodeError as error:
+                raise Fault(f"character {error.start + 1} is not valid UTF-8 text") from None
         if "\0" in value:
             raise Fault("holds a NUL byte; remove it")
         if not self.may_be_blank and (not value or value.isspace()):

@@ -15,6 +15,14 @@ from cronlite.errors import InvalidError, TooLargeError
 from cronlite.jobs.kinds import Fault, Kind, Schema, shown
 from cronlite.jobs.spelling import nearest
 
+Recent = dict[str, tuple[object, bytes, Any]]
+"""For a series of like tables: each key's last value as given, as JSON, and in normal form.
+
+Neighbours repeat most of their keys, which are then checked once and share their memory. The JSON
+tells `true` from `1`, which Python calls equal.
+"""
+_json = msgspec.json.Encoder(enc_hook=repr).encode
+
 
 def about(description: str) -> msgspec.Meta:
     return msgspec.Meta(description=description)
@@ -56,8 +64,12 @@ class Table(msgspec.Struct, metaclass=_Checked, frozen=True, omit_defaults=True,
 
     def to_dict(self) -> dict[str, Any]:
         """The keys that differ from their defaults, as JSON and TOML hold them."""
-        values = zip(keys_of(type(self)).values(), msgspec.structs.astuple(self), strict=True)
-        return {key.name: key.kind.write(value) for key, value in values if value != key.default}
+        keys, written = keys_of(type(self)), {}
+        for name in msgspec.to_builtins(self):  # The quickest way to pass over the defaults.
+            key, value = keys[name], getattr(self, name)
+            if value != key.default:
+                written[name] = key.kind.write(value)
+        return written
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (type(self), msgspec.json.encode(self))
@@ -91,26 +103,34 @@ def _required(table: type[Table]) -> tuple[str, ...]:
     return tuple(key.name for key in keys_of(table).values() if key.required)
 
 
-def read_keys(table: type[Table], data: object) -> dict[str, Any]:
+def read_keys(table: type[Table], data: object, recent: Recent | None = None) -> dict[str, Any]:
     """The normal form of each key that `data` sets. Null stands for the default."""
     if not isinstance(data, Mapping):
         raise Fault(f"expected a table of keys, found {shown(data)}")
     keys = keys_of(table)
+    remember = recent is not None
+    recent = {} if recent is None else recent
     values = {}
     for name, value in data.items():
+        last = recent.get(name)
+        if last and last[0] == value and (isinstance(value, str) or _json(value) == last[1]):
+            values[name] = last[2]
+            continue
         key = keys.get(name)
         if key is None:
             raise unknown_key(str(name), keys, table.known_as)
         if value is not None:
             try:
-                values[name] = key.kind.read(value)
+                values[name] = normal = key.kind.read(value)
             except Fault as fault:
                 raise fault.under(name) from None
+            if remember:
+                recent[name] = value, b"" if isinstance(value, str) else _json(value), normal
     return values
 
 
-def read_table(table: type[T], data: object) -> T:
-    values = read_keys(table, data)
+def read_table(table: type[T], data: object, recent: Recent | None = None) -> T:
+    values = read_keys(table, data, recent)
     for name in _required(table):
         if name not in values:
             raise Fault("is missing", name)

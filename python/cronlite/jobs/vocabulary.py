@@ -1,13 +1,14 @@
 """A job to and from its other forms: users' tables, edits, and the store's bytes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
 
 from cronlite.errors import InvalidError
 from cronlite.jobs.job import Job
-from cronlite.jobs.kinds import shown
+from cronlite.jobs.kinds import Fault, shown
+from cronlite.jobs.table import Recent, read_table, refusal
 
 encode_job = msgspec.json.Encoder().encode
 decode_job = msgspec.json.Decoder(Job).decode
@@ -17,6 +18,18 @@ decode_job = msgspec.json.Decoder(Job).decode
 def parse_job(data: Mapping[str, Any]) -> Job:
     """Check a job in the form of JSON or TOML. A refusal names the job, the key and the cause."""
     return Job.parse(data)
+
+
+def parse_jobs(tables: Iterable[Mapping[str, Any]]) -> list[Job]:
+    """`parse_job` for each, and quicker than that where they have much in common."""
+    recent: Recent = {}
+    jobs = []
+    for data in tables:
+        try:
+            jobs.append(read_table(Job, data, recent))
+        except Fault as fault:
+            raise refusal(Job.subject(data), fault) from None
+    return jobs
 
 
 def job_to_dict(job: Job) -> dict[str, Any]:

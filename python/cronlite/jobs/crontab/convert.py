@@ -126,6 +126,7 @@ class _Maker:
         self._source = source
         self._warnings = warnings
         self._tag = origin_tag(source)
+        self._prefix = source.drop_in or (source.owner if source.owner != "root" else None)
         self._said: set[str] = set()
         self._templates: dict[tuple[object, ...], Job] = {}
 
@@ -134,8 +135,7 @@ class _Maker:
         template = self._templates.get(key)
         if template is None:
             template = self._templates[key] = read_table(Job, self._shared_keys(line))
-        owner = self._source.owner
-        name = name_for(line.command, self._source.drop_in or (owner if owner != "root" else None))
+        name = name_for(line.command, self._prefix)
         return replace(
             template, name=name, expression=line.expression, command=line.command, stdin=line.stdin
         )

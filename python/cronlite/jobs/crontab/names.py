@@ -17,6 +17,7 @@ _SAYS_LITTLE = frozenset(
     "artisan certbot composer console docker drush git make manage npm podman rake "  # noqa: SIM905
     "restic borg rclone run-parts service systemctl wp zfs zpool".split()
 )
+_NOT_IN_A_NAME = re.compile(r"[^a-z0-9_.]+")
 _FETCHERS = ("curl", "wget")
 _SCRIPT_ENDING = re.compile(r"\.(?:sh|bash|py|php|pl|rb|js|jar|r|cron|job)$", re.IGNORECASE)
 
@@ -24,7 +25,7 @@ _SCRIPT_ENDING = re.compile(r"\.(?:sh|bash|py|php|pl|rb|js|jar|r|cron|job)$", re
 def name_for(command: str, prefix: str | None = None) -> str:
     """A name from what `command` runs, led by `prefix` unless it says as much already."""
     name = _slug(_subject(command)) or "job"
-    prefix = _slug(prefix or "")
+    prefix = _slug(prefix) if prefix else ""
     return name if prefix in name else f"{prefix}-{name}"
 
 
@@ -36,7 +37,7 @@ def fingerprint(*parts: str | None) -> str:
 def _subject(command: str) -> str:
     fallback = ""
     for words in simple_commands(command):
-        if words[0] in BUILTINS or _base(words[0]) in ("sleep", "test"):
+        if words[0] in BUILTINS or words[0] == "sleep" or words[0].endswith(("/sleep", "/test")):
             fallback = words[0]
         elif subject := _program(words):
             return subject
@@ -83,4 +84,4 @@ def _base(word: str) -> str:
 def _slug(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
-    return re.sub(r"[^a-z0-9_.]+", "-", text.lower())[:_LONGEST].strip("-.")
+    return _NOT_IN_A_NAME.sub("-", text.lower())[:_LONGEST].strip("-.")

@@ -99,7 +99,7 @@ class _Reader:
         if "=" in line and (setting := _SETTING.fullmatch(line)):
             double, single, bare, value = setting.groups()
             self.set(double or single or bare, _unquoted(value))
-        elif re.match(r"export[ \t]+\w+=", line):
+        elif line.startswith(("export ", "export\t")):
             raise Fault("a crontab has no `export`; write NAME=value")
         else:
             self.crontab.lines.append(self.read_entry(line, comments))
@@ -137,25 +137,26 @@ class _Reader:
             if not _USER_NAME.fullmatch(user):
                 found = shown(user) if user else "nothing"
                 raise Fault(f"in this format a user's name follows the schedule, but found {found}")
-        option, after_option = _first_word(rest)
-        if option == "-n":
-            rest = after_option
+        failures_only = rest[:3].rstrip(_BLANKS) == "-n"
+        if failures_only:
+            _, rest = _first_word(rest)
         if _SIXTH_FIELD.match(rest):
             raise Fault("a crontab's schedule has five fields, and this line seems to have more")
         command, stdin = split_command(rest)
         if not command or command.isspace():
             raise Fault(f"a command must follow the {'user' if self.system else 'schedule'}")
-        for key, text in (("command", command), ("stdin", stdin or "")):
-            try:
-                _KINDS[key].read(text)
-            except Fault as fault:
-                raise fault.under(key) from None
+        key = "command"
+        try:
+            _KINDS[key].read(command)
+            if stdin:
+                _KINDS[key := "stdin"].read(stdin)
+        except Fault as fault:
+            raise fault.under(key) from None
         if stdin is not None:
             self.warn(
                 f"the first `%` ends the command at {shown(command[-40:])}, and the rest is its "
                 "standard input; in a crontab, a percent sign is written `\\%`"
             )
-        failures_only = option == "-n"
         return CronLine(
             self.number,
             expression,
@@ -183,8 +184,11 @@ class _Reader:
         found = _FIVE_FIELDS.fullmatch(line)
         if not found:
             raise Fault("expected NAME=value, or five time fields or a preset and then a command")
-        expression = _KINDS["expression"].read(" ".join(found[1].split()))
-        Schedule(expression, "UTC", seed="")
+        expression = " ".join(found[1].split())
+        if not expression.isascii():
+            _KINDS["expression"].read(expression)
+        for warning in Schedule(expression, "UTC", seed="").warnings:
+            self.warn(warning.message)
         if _NOT_IN_CRON.search(expression):
             self.warn(f"cron itself does not know all of {expression!r}; check its meaning here")
         return expression, found[2]
