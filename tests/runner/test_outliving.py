@@ -251,3 +251,16 @@ os.kill(os.getpid(), 9)
     (folder / "go").touch()
     outcome = new.outcome((1, 1))
     assert (outcome.failure, outcome.report.retry_after, outcome.left_running) == (None, 0, 1)
+
+
+def test_result_folders_of_killed_runners_do_not_pile_up(drivers, tmp_path):
+    killed, living = (drivers(folder=tmp_path / name) for name in ("killed", "living"))
+    assert living.pid
+    kill(killed.pid)
+    abandoned, in_use = (
+        next(driver.folder.glob("runners/*/results")).resolve() for driver in (killed, living)
+    )
+    for folder in (abandoned, in_use):
+        os.utime(folder, (0, 0))
+    assert drivers().pid
+    assert (abandoned.exists(), in_use.exists()) == (False, True)

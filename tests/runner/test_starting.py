@@ -10,8 +10,8 @@ import sys
 
 import pytest
 
+from cronlite.jobs.programs import STANDARD_PATH
 from cronlite.runner.limits import memory_limit_problem
-from cronlite.runner.spawn import STANDARD_PATH
 from tests.runner.driver import wait_for
 
 

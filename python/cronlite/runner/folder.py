@@ -10,14 +10,19 @@
 Agents read the folders of older runners, so this layout only grows.
 """
 
+import fcntl
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import msgspec
 
 from cronlite.runner.messages import Key, Outcome
+
+_RESULTS_PREFIX = "cronlite-results-"
+_UNLOCKED_SECONDS = 60
 
 
 def key_name(key: Key) -> str:
@@ -45,8 +50,9 @@ class RunnerFolder:
         They go under `memory_folder` if they can: a full disk leaves it writable, and a job of
         another user cannot enter the agent's state.
         """
-        results = f"{memory_folder or self.path}/cronlite-results-{self.name}"
+        results = f"{memory_folder or self.path}/{_RESULTS_PREFIX}{self.name}"
         try:
+            _remove_abandoned_results(os.path.dirname(results))
             os.mkdir(results)
         except OSError:
             if memory_folder is None:
@@ -54,6 +60,7 @@ class RunnerFolder:
             return self.begin(None, cgroup)
         self._own_results = results
         os.chmod(results, 0o711)
+        fcntl.flock(os.open(results, os.O_RDONLY), fcntl.LOCK_SH)  # for the rest of its life
         if cgroup:
             os.symlink(cgroup, self._cgroup)
         os.symlink(results, self._results)
@@ -122,6 +129,18 @@ def make_private_folder(path: str) -> None:
         make_private_folder(parent)
     with suppress(FileExistsError):
         os.mkdir(path, 0o700)
+
+
+def _remove_abandoned_results(parent: str) -> None:
+    """Remove what killed runners left, if their state was deleted before an agent could."""
+    for name in os.listdir(parent):
+        if name.startswith(_RESULTS_PREFIX):
+            with suppress(OSError), _opened(f"{parent}/{name}") as folder:
+                status = os.fstat(folder)
+                had_time_to_lock = status.st_mtime < time.time() - _UNLOCKED_SECONDS
+                if status.st_uid == os.geteuid() and had_time_to_lock:
+                    fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    shutil.rmtree(f"{parent}/{name}")
 
 
 @contextmanager

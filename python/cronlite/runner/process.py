@@ -8,9 +8,10 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
+from cronlite.jobs.programs import STANDARD_PATH
 from cronlite.runner.enclosure import SPAWN_LOCK, Enclosure
 from cronlite.runner.output import Output
-from cronlite.runner.spawn import STANDARD_PATH, Spawner
+from cronlite.runner.spawn import Spawner
 
 _NO_INPUT = os.open(os.devnull, os.O_RDONLY)
 _READ_BYTES = 65536

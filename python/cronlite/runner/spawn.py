@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from cronlite.errors import InvalidError
 from cronlite.jobs.env_file import read_env_file
+from cronlite.jobs.programs import STANDARD_PATH, find_program
 from cronlite.runner.enclosure import SPAWN_LOCK, Enclosure
 from cronlite.runner.messages import Launch
 
-STANDARD_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_NOT_EXECUTABLE = "it must be executable by the job's user"
 _LOCALE_FILES = ("/etc/locale.conf", "/etc/default/locale")
 
 
@@ -161,16 +162,16 @@ class Spawner:
 
     def _find_program(self, name: str, search: str | None = None) -> str:
         """Looked up before the spawn lock is taken, so a dead mount holds up only its own job."""
-        if "/" in name:
-            if not os.path.exists(program := os.path.join(self._folder, name)):
-                raise InvalidError(f"cannot run {program}: there is no such file")
-            return program
         search = search or self._env["PATH"]
-        for folder in search.split(":"):
-            program = os.path.join(self._folder, folder, name)
-            if os.access(program, os.X_OK) and not os.path.isdir(program):
-                return program
-        raise InvalidError(f"cannot find {name!r} in {search}: add its folder to the job's `path`")
+        if program := find_program(name, search.split(":"), self._folder):
+            return program
+        if "/" not in name:
+            raise InvalidError(
+                f"cannot find {name!r} in {search}: add its folder to the job's `path`"
+            )
+        program = os.path.join(self._folder, name)
+        problem = _NOT_EXECUTABLE if os.path.exists(program) else "there is no such file"
+        raise InvalidError(f"cannot run {program}: {problem}")
 
 
 def _raise_priority(nice: int) -> None:
@@ -188,6 +189,6 @@ def _explain(error: OSError, program: str) -> str:
     advice = {
         errno.ENOENT: "its interpreter is missing: check its #! line, and for Windows line ends",
         errno.ENOEXEC: "it is not a program: a script needs a #! line",
-        errno.EACCES: "permission denied: it must be executable by the job's user",
+        errno.EACCES: _NOT_EXECUTABLE,
     }
     return f"cannot run {program}: {advice.get(error.errno or 0, error.strerror)}"
