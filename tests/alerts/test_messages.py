@@ -55,7 +55,7 @@ def test_deadlines_that_fall_together_are_one_alert_with_their_common_cause(home
     assert alert["subject"].endswith("30 jobs missed their deadlines")
     assert alert["text"].count("missed its deadline") == 30
     assert alert["text"].count("To repair") == 1
-    assert alert["repair"] == f"cronlite rerun {home.runs('root')[0]['id']}"
+    assert alert["repair"] == home.runs("child-0")[0]["repair"]
 
 
 def test_slots_that_many_jobs_missed_in_one_outage_are_one_alert(home, pager):

@@ -10,18 +10,16 @@ import jsonschema
 from cronlite.api.routes import ROUTES
 from tests.api.raw import ask
 
-# Generated jobs are stored, scheduled and triggered, but their runner starts nothing of theirs.
+# Generated jobs are stored, scheduled and triggered, but nothing of theirs reaches the runner.
 HARMLESS_RUNNER = """
-import sys
+from cronlite.runner.link import Runners
+from cronlite.runner.messages import Launch
 
-if "cronlite.runner" in sys.orig_argv or "cronlite/runner" in " ".join(sys.orig_argv):
-    import subprocess
+def start(self, launches, really=Runners.start):
+    keys = [launch.key for launch in launches]
+    really(self, [Launch(run_id=run, attempt=n, job="x", command="false") for run, n in keys])
 
-    class Harmless(subprocess.Popen):
-        def __init__(self, argv, **options):
-            super().__init__(["/bin/false"], **options | {"executable": None, "env": {}})
-
-    subprocess.Popen = Harmless
+Runners.start = start
 """
 SCHEMATHESIS = """
 [dictionaries.jobs]

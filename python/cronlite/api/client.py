@@ -165,11 +165,14 @@ class Client(Watcher):
         tag: str | None = None,
         text: str | None = None,
         paused: bool | None = None,
+        recent: int = 0,
         limit: int = 100,
         cursor: str | None = None,
     ) -> views.JobPage:
         """A page of jobs, parents first. Pass its `next` as `cursor` for the following one."""
-        return self._get("jobs", tag=tag, text=text, paused=paused, limit=limit, cursor=cursor)
+        return self._get(
+            "jobs", tag=tag, text=text, paused=paused, recent=recent, limit=limit, cursor=cursor
+        )
 
     def job(self, name: str) -> views.JobView:
         """One job, with its warnings, next runs and latest changes."""
@@ -266,10 +269,16 @@ class Client(Watcher):
         )
 
     def upcoming(
-        self, *, within: str = "24h", tag: str | None = None, limit: int = 50
+        self,
+        *,
+        since: Time | None = None,
+        within: str = "24h",
+        tz: str | None = None,
+        tag: str | None = None,
+        limit: int = 50,
     ) -> views.Upcoming:
         """What fires over the whole host `within` a duration."""
-        return self._get("upcoming", within=within, tag=tag, limit=limit)
+        return self._get("upcoming", since=since, within=within, tz=tz, tag=tag, limit=limit)
 
     def graph(
         self,
@@ -292,12 +301,18 @@ class Client(Watcher):
         *,
         until: Time | None = None,
         columns: int = 30,
+        offset: int = 0,
         limit: int = 100,
         cursor: str | None = None,
     ) -> views.Grid:
         """The pipeline that `job` is in, by logical time."""
         return self._get(
-            f"{job_route(job)}/grid", until=until, columns=columns, limit=limit, cursor=cursor
+            f"{job_route(job)}/grid",
+            until=until,
+            columns=columns,
+            offset=offset,
+            limit=limit,
+            cursor=cursor,
         )
 
     def timeline(
@@ -307,12 +322,20 @@ class Client(Watcher):
         until: Time | None = None,
         job: str | None = None,
         pipeline: str | None = None,
+        run: int | None = None,
         tag: str | None = None,
         limit: int = 500,
     ) -> views.Timeline:
         """Attempts and waits in a window, by default the last six hours."""
         return self._get(
-            "timeline", since=since, until=until, job=job, pipeline=pipeline, tag=tag, limit=limit
+            "timeline",
+            since=since,
+            until=until,
+            job=job,
+            pipeline=pipeline,
+            run=run,
+            tag=tag,
+            limit=limit,
         )
 
     def health(self) -> views.Health:

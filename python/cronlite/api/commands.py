@@ -18,7 +18,7 @@ from cronlite.errors import InvalidError, TooLargeError
 from cronlite.jobs.catalog import MAX_JOBS
 from cronlite.jobs.job import Job, Pool
 from cronlite.jobs.kinds import shown
-from cronlite.jobs.vocabulary import parse_job
+from cronlite.jobs.vocabulary import parse_job, parse_jobs
 from cronlite.places import Places
 
 Result = TypeVar("Result")
@@ -166,6 +166,6 @@ def _parse_jobs(jobs: list[Raw]) -> list[Job]:
             f"an agent holds at most {MAX_JOBS:,} jobs, and these are {len(jobs):,}"
         )
     try:
-        return [parse_job(decode(job)) for job in jobs]
+        return parse_jobs(map(decode, jobs))
     except ValidationError as error:
         raise InvalidError(f"jobs: {error}") from None

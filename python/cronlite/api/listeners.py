@@ -32,8 +32,9 @@ class Listeners:
         self._own_file: str | None = None
         self._port: int | None = None
 
-    async def open_socket(self) -> None:
-        given = systemd.activated_sockets()
+    async def open_socket(self, *, embedded: bool) -> None:
+        """An `embedded` agent leaves the sockets that systemd passed to its program."""
+        given = [] if embedded else systemd.activated_sockets()
         if all(listener.family != socket.AF_UNIX for listener in given):
             given.append(self._bind_unix(self._places.socket))
         for listener in given:

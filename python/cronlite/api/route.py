@@ -72,7 +72,7 @@ class Route:
                 default = [] if parameter.default is parameter.empty else [parameter.default]
                 fields.append((name, _storable(self.hints[name]), *default))
         return msgspec.defstruct(
-            self.function.__name__.title().replace("_", "") + "Request",
+            self.function.__name__.title().replace("_", "") + "Options",
             fields,
             kw_only=True,
             forbid_unknown_fields=True,

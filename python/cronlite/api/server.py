@@ -76,7 +76,7 @@ class Server:
         try:
             if port is not None:
                 await self._listeners.open_port(port)
-            await self._listeners.open_socket()
+            await self._listeners.open_socket(embedded=self._daemon.embedded)
             yield
         finally:
             self._listeners.close()

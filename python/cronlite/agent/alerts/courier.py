@@ -23,7 +23,6 @@ from cronlite.agent.wording import count
 from cronlite.errors import UnavailableError
 from cronlite.jobs.records import Alert
 from cronlite.store import outbox
-from cronlite.store.database import MEMORY
 
 QUIET = 0.5
 """Alerts are gathered until there has been none for this long, so that one cause is one message."""
@@ -107,7 +106,7 @@ class Courier:
                         break
                     await asyncio.sleep(left)
                 self._raised_at = None
-                until, messages = await self._read(self._compose)
+                until, messages = await self._aside(self._compose)
                 await self._write(
                     partial(outbox.post, until=until, messages=messages, now=time.time())
                 )
@@ -221,15 +220,12 @@ class Courier:
     async def _aside(self, work: Callable[[], Result]) -> Result:
         return await asyncio.get_running_loop().run_in_executor(self._threads, work)
 
-    async def _read(self, work: Callable[[], Result]) -> Result:
-        return work() if self._core.database == MEMORY else await self._aside(work)
-
     async def _query(self, question: Callable[[sqlite3.Connection], Result]) -> Result:
         def ask() -> Result:
             with self._core.snapshot() as db:
                 return question(db)
 
-        return await self._read(ask)
+        return await self._aside(ask)
 
     async def _write(self, change: Callable[[sqlite3.Connection], None]) -> None:
         while True:

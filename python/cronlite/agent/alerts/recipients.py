@@ -82,7 +82,7 @@ def jobs_whose_alerts_go_nowhere(db: Connection, settings: Settings) -> list[str
         entry = find_entry(db, name)
         if entry and (warning := alerts_go_nowhere(entry.job, settings)):
             examples.setdefault(warning, name)
-    return [f"for jobs such as {name}, {warning}" for warning, name in examples.items()]
+    return [f"For jobs such as {name}, {warning}." for warning, name in examples.items()]
 
 
 def delivery_problems(db: Connection, settings: Settings) -> list[str]:
@@ -92,8 +92,8 @@ def delivery_problems(db: Connection, settings: Settings) -> list[str]:
         if target_of(recipient, settings):
             waiting = "1 alert has" if messages == 1 else f"{messages:,} alerts have"
             problems.append(
-                f"{waiting} not reached {label(recipient)}: {error}; "
-                f"mend that, try it with `cronlite alert {recipient}`, then `cronlite reload`"
+                f"{waiting} not reached {label(recipient)}: {error}. "
+                f"Mend that, try it with `cronlite alert {recipient}`, then `cronlite reload`."
             )
     return problems
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import cast
 
 from cronlite._core import explain
+from cronlite.agent.alerts.recipients import alerts_go_nowhere
 from cronlite.agent.reports.reading import Reading
 from cronlite.agent.views import Export, JobPage, JobView, RunBrief
 from cronlite.agent.wording import listing
@@ -50,6 +51,8 @@ def one(reading: Reading, name: str) -> JobView:
     times = next_runs(entry, found[0].next_slot, reading.now, _NEXT_RUNS)
     view["next_runs"] = [reading.stamp(time, name) for time in times]
     view["warnings"] = job_warnings(entry.job, entry.catch_up)
+    if nowhere := alerts_go_nowhere(entry.job, reading.settings):
+        view["warnings"].append(nowhere)
     view["changes"] = [
         {"at": reading.stamp(at, name), "action": action, "actor": actor}
         for at, action, actor in queries.job_changes(reading.db, name, _CHANGES)

@@ -4,6 +4,7 @@ from bisect import insort
 from collections import Counter
 from collections.abc import Iterator
 
+from cronlite.agent.alerts.recipients import delivery_problems, jobs_whose_alerts_go_nowhere
 from cronlite.agent.reports.absence import absence, agent_was_up
 from cronlite.agent.reports.attention import troubles
 from cronlite.agent.reports.jobs import next_runs
@@ -47,7 +48,7 @@ def now(reading: Reading, limit: int) -> Status:
         "all_clear": not found and not faults,
         "agent": _agent(reading),
         "problems": faults,
-        "notices": [],
+        "notices": jobs_whose_alerts_go_nowhere(db, reading.settings),
         "jobs": total,
         "paused": paused,
         "attention": [describe() for _, describe in found[:limit]],
@@ -145,17 +146,20 @@ def problems(reading: Reading, total_jobs: int) -> Iterator[Problem]:
     if error := read_fact(reading.db, "jobs_dir_error"):
         message = f"The last reload was refused, so the jobs and settings before it stand: {error}"
         yield {"kind": "jobs_dir", "message": message}
+    for message in delivery_problems(reading.db, reading.settings):
+        yield {"kind": "alerts", "message": message}
 
 
 def _headline(reading: Reading, total_jobs: int, kinds: Counter[str], faults: list[Problem]) -> str:
     parts = [
         f"{count(kinds[kind], 'job')} {words}" for kind, words in _KINDS.items() if kinds[kind]
     ]
-    stopped = bool(total_jobs) and not reading.firing
-    if others := len(faults) - stopped:
-        parts.insert(0, f"{count(others, 'problem')} with the agent")
-    if stopped:
-        parts.insert(0, "no agent is running")
+    faulty = {
+        "agent": "the agent is in trouble" if reading.firing else "no agent is scheduling",
+        "jobs_dir": "a reload was refused",
+        "alerts": "alerts are not getting through",
+    }
+    parts[:0] = dict.fromkeys(faulty[fault["kind"]] for fault in faults)
     if parts:
         return f"Needs attention: {', '.join(parts)}"
     return f"All clear: {count(total_jobs, 'job')}" if total_jobs else "No jobs yet"
