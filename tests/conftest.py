@@ -6,7 +6,7 @@ import pytest
 
 from tests.packaging.artifacts import wheel_in
 
-pytest_plugins = ["tests.harness"]
+pytest_plugins = ["tests.harness", "tests.scheduler.rig"]
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,7 @@ from cronlite.problems import ScheduleError, ScheduleWarning
 
 TYPE_CHECKING = False  # Importing `typing` would cost more than the rest of this package.
 if TYPE_CHECKING:
-    from cronlite.agent.embedded import Agent
+    from cronlite.api.embedded import Agent
     from cronlite.api.client import Client
     from cronlite.calendars import Calendar
     from cronlite.jobs.errors import CyclicDependencyError
@@ -47,7 +47,7 @@ __all__ = [
 ]
 
 _LAZY_MODULES = {
-    "Agent": "cronlite.agent.embedded",
+    "Agent": "cronlite.api.embedded",
     "Calendar": "cronlite.calendars",
     "Client": "cronlite.api.client",
     "CyclicDependencyError": "cronlite.jobs.errors",

@@ -9,6 +9,8 @@ assert rig.states("orders") == ["failed"]
 import random
 from datetime import UTC, datetime
 
+import pytest
+
 from cronlite.agent.backfill_request import BackfillRequest
 from cronlite.agent.core import Core
 from cronlite.agent.launches import launch_for
@@ -36,7 +38,7 @@ class Rig:
         self.core = None
         self.start()
 
-    def start(self, role=Role.AGENT):
+    def start(self, role=Role.AGENT, tick=True):
         """Start an agent on the store, as after a crash of the one before."""
         self.stop()
         self.core = core = Core(
@@ -47,13 +49,14 @@ class Rig:
             clock=lambda: self.now,
             random=random.Random(0).random,
         )
-        core.connection().rollback()
         core._db.execute("PRAGMA synchronous = OFF")  # No test here cuts the power.
         self.reports = Reports(
             core.snapshot, self.places, lambda: None, lambda: core.settings, lambda: self.now
         )
         self.service = Service(core, self.reports)
         core.on_commit.append(self._carry_out)
+        if not tick:
+            return
         if role is Role.AGENT:
             with core.holding_back():
                 core.begin_uptime()
@@ -163,3 +166,24 @@ class Rig:
             self.running[launch.key] = launch
             self.launched.append(launch)
         self.killed += orders.kills
+
+
+@pytest.fixture
+def make_rig(tmp_path):
+    made = []
+
+    def make(*arguments, **settings):
+        folder = tmp_path / str(len(made))
+        folder.mkdir()
+        made.append(Rig(folder, *arguments, **settings))
+        return made[-1]
+
+    yield make
+    for rig in made:
+        rig.stop()
+
+
+@pytest.fixture
+def rig(make_rig):
+    """An agent that has just started, at midnight UTC on Monday 1 March 2027."""
+    return make_rig()

@@ -1,6 +1,6 @@
 """Random jobs, edits, failures, crashes and clock steps against the real scheduler and store.
 
-    python -m tests.scheduler.simulation 1000000
+python -m tests.scheduler.simulation 1000000
 """
 
 import random

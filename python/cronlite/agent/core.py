@@ -3,9 +3,10 @@
 import logging
 import random
 import sqlite3
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 
 from cronlite.errors import CronliteError, UnavailableError
 from cronlite.jobs.catalog import Catalog
@@ -62,6 +63,7 @@ class Core:
         self._uptime: int | None = None
         self._clock_noted = 0.0
         self._holding_back = False
+        self._stepping = threading.RLock()
         self._readers = Readers(self.database)
         try:
             self._db = open_writer(self.database)
@@ -81,6 +83,7 @@ class Core:
         ledger, scheduler = self._ledger, self.scheduler
         alerts = ledger.alerts_written
         refusal: CronliteError | None = None
+        self._stepping.acquire()
         try:
             scheduler.observe(self.clock())
             for prepare in self.before_step:
@@ -98,6 +101,8 @@ class Core:
             if isinstance(error, sqlite3.Error):
                 raise self._refusal(error) from error
             raise
+        finally:
+            self._stepping.release()
         orders = scheduler.take_orders()
         for committed in self.on_commit:
             committed(orders, events)
@@ -126,8 +131,7 @@ class Core:
         return self._ledger.connection()
 
     def snapshot(self) -> AbstractContextManager[sqlite3.Connection]:
-        # A store in memory has the one connection, so its reads must come from our thread.
-        return nullcontext(self._db) if self.database == MEMORY else self._readers.snapshot()
+        return self._between_steps() if self.database == MEMORY else self._readers.snapshot()
 
     def configure(self) -> None:
         pools = {name: pool for name, (_, pool) in self.file_pools.items()} | self.settings.pools
@@ -164,6 +168,12 @@ class Core:
     def close(self) -> None:
         self._readers.close()
         self._ledger.close()
+
+    @contextmanager
+    def _between_steps(self) -> Iterator[sqlite3.Connection]:
+        """A store in memory has the one connection, which readers take turns with."""
+        with self._stepping:
+            yield self._db
 
     def _load(self) -> None:
         ledger = self._ledger

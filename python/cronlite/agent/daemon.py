@@ -59,7 +59,7 @@ class Daemon:
         self._workers = workers
         self._fires_schedules = fires_schedules
         self._database = database
-        self._embedded = embedded
+        self.embedded = embedded
         self._started_at = time.time()
         self._stack = AsyncExitStack()
         self._changed = asyncio.Event()
@@ -86,7 +86,7 @@ class Daemon:
             self._retention = Retention(core)
             self._alarm = stack.enter_context(closing(Alarm(self._tick)))
             self._execution = await stack.enter_async_context(
-                Execution(core, self._queue_tick, journal=not self._embedded)
+                Execution(core, self._queue_tick, journal=not self.embedded)
             )
             core.on_commit.append(self._committed)
             core.on_setback.append(self._set_back)
@@ -117,7 +117,7 @@ class Daemon:
             self._loop.add_reader(requests, self.stop)
             self._stack.callback(self._loop.remove_reader, requests)
             self._exit_if_idle_for_long()
-        if not self._embedded:
+        if not self.embedded:
             gc.freeze()  # A collection that walked every job would show up as a late start.
         if self._is_the_service:
             systemd.notify_ready(self._summary())
@@ -299,7 +299,7 @@ class Daemon:
 
     @property
     def _is_the_service(self) -> bool:
-        return self._fires_schedules and not self._embedded
+        return self._fires_schedules and not self.embedded
 
     def _show_status(self) -> None:
         if self._is_the_service:

@@ -10,7 +10,6 @@ from cronlite.agent.core import Core
 from cronlite.errors import UnavailableError
 from cronlite.runner.logs import remove_log
 from cronlite.store import pruning
-from cronlite.store.database import MEMORY
 from cronlite.store.facts import read_fact, write_fact
 
 log = logging.getLogger("cronlite")
@@ -133,8 +132,6 @@ class Retention:
             with self._core.snapshot() as db:
                 return query(db, *arguments)
 
-        if self._core.database == MEMORY:
-            return in_a_snapshot()
         return await asyncio.to_thread(in_a_snapshot)
 
 

@@ -189,6 +189,7 @@ class Backfills:
         for lane in lanes:
             self._lanes.remove(lane)
             self._upstreams.look_again(lane.job)
+            self._release_unreached(lane)
             for run in book.open_runs(lane.job):
                 if run.origin != "backfill" or run.backfill_id != backfill.id:
                     continue
@@ -199,6 +200,14 @@ class Backfills:
                     book.close(run, state, cause, reason, news=False)
                     run.attention = attention
         return unfinished
+
+    def _release_unreached(self, lane: Lane) -> None:
+        """Blocked runs that were left for the lane to open may since have had their upstreams."""
+        book = self._book
+        if lane.position < len(lane.slots):
+            for run in book.slot_records(lane.job, lane.slots[lane.position], lane.slots[-1]):
+                if run.state == "blocked":
+                    book.reopen(run, run.origin, Notes(BACKFILL))
 
     def _save(self, lane: Lane) -> None:
         writes = self._book.writes

@@ -140,7 +140,12 @@ class Slots:
         previous = timetable.latest(first - 1) if earlier > LONGEST_LIST else None
         before = [] if previous is None else book.slot_records(name, previous, first - 1)
         stretch = before[-1] if before else None
-        if stretch and stretch.cause == "paused" and stretch.last_slot == previous and not stretch.attempts:
+        if (
+            stretch
+            and stretch.cause == "paused"
+            and stretch.last_slot == previous
+            and not stretch.attempts
+        ):
             # A long pause must not push the job's real history out.
             stretch.last_slot, stretch.changed_at = last, book.now
             stretch.slots += slots
