@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from cronlite.api.client import Client
 
 _BAR = 24
+_SECONDS_BETWEEN_LINES = 5
 _MOST_LISTED = 100
 
 
@@ -90,8 +91,8 @@ def _print_plan(plan: "BackfillPlan") -> None:
 
 
 def _show_progress(client: "Client", number: int) -> "BackfillView":
-    """A bar on a terminal, and elsewhere a line for each tenth."""
-    began, tenths = time.monotonic(), 0
+    """A bar on a terminal, and elsewhere a line now and then."""
+    began = told = time.monotonic()
     for now in client.watch_backfill(number):
         done, total = now["done"], now["total"]
         line = f"{done:,} of {total:,}"
@@ -104,7 +105,8 @@ def _show_progress(client: "Client", number: int) -> "BackfillView":
             width = terminal_width(sys.stderr) - 1
             sys.stderr.write("\r" + f"[{bar}] {line}"[:width].ljust(width))
             sys.stderr.flush()
-        elif tenths < (tenths := 10 * done // total) < 10:
+        elif time.monotonic() - told > _SECONDS_BETWEEN_LINES:
+            told = time.monotonic()
             hint(line)
     if sys.stderr.isatty():
         say(err=True)
@@ -112,14 +114,14 @@ def _show_progress(client: "Client", number: int) -> "BackfillView":
 
 
 def _print_outcome(client: "Client", ended: "BackfillView") -> None:
-    counts = {
-        "succeeded": ended["succeeded"],
+    rest = {
         "skipped": ended["skipped"],
-        "did not succeed": ended["failed"],
+        "failed or blocked": ended["failed"],
         "not begun": ended["total"] - ended["done"],
     }
-    tally = ", ".join(f"{number:,} {what}" for what, number in counts.items() if number)
-    say(f"Backfill {ended['id']} ", phrases.state(ended["state"]), f": {tally}.")
+    tally = "".join(f", {number:,} {what}" for what, number in rest.items() if number)
+    good = f"{ended['succeeded']:,} of {phrases.count(ended['total'], 'run')} done"
+    say(f"Backfill {ended['id']} ", phrases.outcome(ended["state"]), f": {good}{tally}.")
     if ended["state"] == "success":
         return
     if ended["done"] < ended["total"]:

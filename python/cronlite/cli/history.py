@@ -97,7 +97,7 @@ def failures(job: str | None, as_json: bool) -> None:
     for index, group in enumerate(page["failures"]):
         if index:
             say()
-        say(styled(group["job"], "bold"), ": ", group["summary"])
+        say(styled(group["job"], "bold"), " ", group["summary"])
         rows = [
             (
                 run["id"],
@@ -107,7 +107,8 @@ def failures(job: str | None, as_json: bool) -> None:
             )
             for run in group["runs"]
         ]
-        table(None, rows, right=[0], indent="  ", clip=True)
+        if len(rows) > 1:
+            table(None, rows, right=[0], indent="  ", clip=True)
         if group["repair"]:
             say(styled("  Repair:   ", "dim"), styled(group["repair"], "cyan"))
         say(styled("  Dismiss:  ", "dim"), group["dismiss"])

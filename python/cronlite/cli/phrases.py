@@ -18,6 +18,13 @@ _STATE_STYLES: dict[str, Style] = {
     "running": "cyan",
     "waiting": "blue",
 }
+_OUTCOMES = {
+    "success": "succeeded",
+    "failed": "failed",
+    "cancelled": "was cancelled",
+    "skipped": "was skipped",
+    "missed": "was missed",
+}
 
 
 def moment(when: str | datetime, *, weekday: bool = False, seconds: bool = False) -> str:
@@ -77,3 +84,8 @@ def command_line(command: str | Sequence[str]) -> str:
 
 def state(name: str) -> Styled:
     return styled(name, _STATE_STYLES.get(name, "dim"))
+
+
+def outcome(name: str) -> Styled:
+    """A state as it follows a subject: "backup succeeded", "report is blocked"."""
+    return styled(_OUTCOMES.get(name, f"is {name}"), state(name).style)

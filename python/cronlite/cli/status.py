@@ -14,14 +14,6 @@ if TYPE_CHECKING:
     from cronlite.agent.views import Moment, Status
 
 _MOST_UPCOMING = 5
-_KINDS: dict[str, tuple[str, Style]] = {
-    "failed": ("failed", "red"),
-    "blocked": ("blocked", "magenta"),
-    "overdue": ("overdue", "red"),
-    "slow": ("slow", "yellow"),
-    "missed": ("missed", "yellow"),
-    "no_next_slot": ("stuck", "red"),
-}
 
 
 @command("status", examples=["cronlite status", 'cronlite status --at "yesterday 02:14"'])
@@ -49,9 +41,8 @@ def status(at: str | None, limit: int, check: bool, as_json: bool) -> None:
 def _print_status(now: "Status") -> None:
     say(styled(now["headline"], "green" if now["all_clear"] else "bold"))
     for problem in now["problems"]:
-        say(styled("problem: ", "red"), problem["message"])
+        say("  ", styled(problem["message"], "red"))
     if now["attention"]:
-        heading("Needs attention")
         _print_attention(now)
     if now["running"] or now["backfills"]:
         heading("Running")
@@ -78,13 +69,15 @@ def _print_status(now: "Status") -> None:
 
 
 def _print_attention(now: "Status") -> None:
-    repairs: set[str | None] = {None}
+    offered: set[int | str | None] = {None}
     for item in now["attention"]:
-        label, style = _KINDS[item["kind"]]
-        say("  ", styled(f"{label:<9}", style), styled(item["job"], "bold"), " ", item["summary"])
-        if item["repair"] not in repairs:  # One command often mends all that a failure blocked.
-            repairs.add(item["repair"])
-            say(" " * 11, styled(item["repair"], "cyan"))
+        style: Style = "yellow" if item["kind"] in ("slow", "missed") else "red"
+        say("  ", styled(item["job"], style), " ", item["summary"])
+        # One command mends a failure and all that it blocked.
+        root = item["root_run_id"] if item["count"] == 1 else None
+        if item["repair"] not in offered and (root is None or root not in offered):
+            say("    ", styled(item["repair"], "cyan"))
+        offered |= {item["repair"], root}
     and_more(now["attention_total"] - len(now["attention"]))
 
 

@@ -127,10 +127,15 @@ def _watch_behind(client: "Client", run_ids: list[int], *, quiet: bool) -> list[
 
 
 def _tell(run: "RunView") -> None:
-    took = f" in {phrases.duration(run['duration'])}" if run["state"] == "success" else ""
-    reason = f": {run['reason']}" if run["reason"] else ""
+    state, reason = run["state"], run["reason"] or ""
+    if state == "success":
+        rest = f" in {phrases.duration(run['duration'])}"
+    elif reason.startswith(state):
+        rest = reason.removeprefix(state)
+    else:
+        rest = reason and f": {reason}"
     name = styled(run["job"], "bold")
-    say(name, f" (run {run['id']}) ", phrases.state(run["state"]), took, reason, err=True)
+    say(name, f" (run {run['id']}) ", phrases.outcome(state), rest, err=True)
 
 
 def _tell_detail(run: "RunView") -> None:

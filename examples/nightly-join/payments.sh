@@ -1,0 +1,6 @@
+#!/bin/sh
+if [ -e bank-is-down ]; then
+    echo "bank.example: connection refused" >&2
+    exit 1
+fi
+echo "extracted the payments"
