@@ -198,9 +198,9 @@ def test_removing_a_job_lets_its_attempt_end_and_keeps_its_history(rig):
 
 def test_a_sensor_holds_no_worker_between_looks_and_times_out(rig):
     sensor = {"path": "in/$CRONLITE_LOGICAL_DATE.csv", "every": "1m", "timeout": "3m"}
-    rig.add("load", expression="0 1 * * *", wait_for=sensor)
+    rig.add("load", expression="0 1 * * *", wait_for=sensor, working_dir="/tmp")
     rig.go("01:00")
-    assert rig.launched[0].command == ["test", "-e", "in/2027-03-01.csv"]
+    assert rig.launched[0].command == ["test", "-e", "/tmp/in/2027-03-01.csv"]
     for _ in range(3):
         rig.finish("load", 1)
         assert (rig.busy(), rig.last("load").cause) == ([], "sensor")

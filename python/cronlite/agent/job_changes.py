@@ -37,7 +37,7 @@ class JobChanges:
     def put(self, jobs: list[Job], *, remove: Collection[str] = (), dry_run: bool = False) -> Plan:
         catalog = self._core.catalog
         self._check(jobs, self._core.file_pools)
-        return self._carry_out(catalog.plan(jobs, self._now, remove=remove), len(jobs), dry_run)
+        return self._carry_out(catalog.plan(jobs, self._now, remove=remove), jobs, dry_run)
 
     def match(
         self, wanted: JobSet, source: str, ours: Callable[[str], bool], *, dry_run: bool = False
@@ -59,7 +59,7 @@ class JobChanges:
         pools = self._merge_pools(wanted.pools, source, ours, gone | owners.keys())
         self._check(wanted.jobs, pools)
         revision = core.catalog.plan(jobs, self._now, owners=owners, remove=gone)
-        plan = self._carry_out(revision, len(wanted.jobs), dry_run)
+        plan = self._carry_out(revision, wanted.jobs, dry_run)
         if not dry_run and pools != core.file_pools:
             write_pools(core.connection(), pools)
             core.file_pools = pools
@@ -119,7 +119,7 @@ class JobChanges:
         except Fault as fault:
             raise refusal(f"job {job.name!r}", fault) from None
 
-    def _carry_out(self, revision: Revision, offered: int, dry_run: bool) -> Plan:
+    def _carry_out(self, revision: Revision, offered: list[Job], dry_run: bool) -> Plan:
         core, entries = self._core, self._core.catalog.entries
         pairs: list[tuple[Entry | None, Entry | None]] = [
             *((entries.get(entry.job.name), entry) for entry in revision.entries),
@@ -130,8 +130,8 @@ class JobChanges:
             core.scheduler.revise(revision)
             actions = [action for change in changes for action in _actions(change, entries)]
             log_job_changes(core.connection(), actions, self._now, self._actor)
-        touched = sum(change["action"] == "add" or bool(change["keys"]) for change in changes)
-        return Plan(changes=changes, unchanged=offered - touched, dry_run=dry_run)
+        unchanged = {job.name for job in offered} - {change["job"] for change in changes}
+        return Plan(changes=changes, unchanged=len(unchanged), dry_run=dry_run)
 
     def _describe(self, old: Entry | None, new: Entry | None) -> JobChange | None:
         keys: list[str] = []

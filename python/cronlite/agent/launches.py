@@ -4,6 +4,7 @@ from contextlib import suppress
 from string import Template
 
 from cronlite.jobs.entry import Entry
+from cronlite.jobs.host import resolve
 from cronlite.jobs.records import Ending, Run
 from cronlite.places import Places
 from cronlite.runner.messages import Launch, Outcome
@@ -45,7 +46,7 @@ def launch_for(start: Start, places: Places, log_max: int, journal: bool) -> Lau
     )
     if attempt == PROBE and (sensor := job.wait_for):
         # A path is looked for by a process of the job's user, so a hung mount stalls no one else.
-        path = Template(sensor.path or "").safe_substitute(env)
+        path = resolve(job, Template(sensor.path or "").safe_substitute(env))
         launch.command = sensor.command or ["test", "-e", path]
         launch.timeout = min(sensor.timeout, max(sensor.every, _SHORTEST_PROBE_TIMEOUT))
         return launch

@@ -226,6 +226,6 @@ def _describe(entry: Entry) -> str:
     timing = entry.timetable.timing
     if timing is None:
         return f"{entry.job.name!r} has no slots"
-    counted = "" if timing.anchor is None else f" from {entry.stamp(timing.anchor)}"
+    counted = "" if timing.anchor is None else f" from {entry.said(timing.anchor)}"
     calendar = f" by calendar {timing.calendar}" if timing.calendar else ""
     return f"{entry.job.name!r} runs at {timing.expression!r}{counted} in {timing.zone}{calendar}"

@@ -35,5 +35,14 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
         return datetime.fromtimestamp(time, zones.tzinfo(self.zone))
 
     def stamp(self, time: int) -> str:
-        """RFC 3339 in the job's zone."""
+        """RFC 3339 in the job's zone, for programs and commands."""
         return self.local(time).isoformat()
+
+    def said(self, time: float) -> str:
+        return spoken(self.local(int(time)))
+
+
+def spoken(moment: datetime) -> str:
+    """A time as it stands in a sentence: `2027-03-02 02:14 CET`."""
+    clock = moment.time().isoformat("seconds" if moment.second else "minutes")
+    return f"{moment.date()} {clock} {moment.tzname()}"

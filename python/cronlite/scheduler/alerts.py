@@ -49,7 +49,7 @@ class Alerts:
         if not self._wants(entry, "missed"):
             return
         slots = sum(run.slots for run in records)
-        first, last = entry.stamp(records[0].logical_time), entry.stamp(records[-1].last_slot)
+        first, last = entry.said(records[0].logical_time), entry.said(records[-1].last_slot)
         which = f"its slot at {first}" if slots == 1 else f"{slots:,} slots, {first} to {last}"
         self._raise("missed", records[-1], f"{entry.job.name} missed {which}")
 
@@ -113,4 +113,4 @@ class Alerts:
 
 
 def _title(entry: Entry, run: Run) -> str:
-    return f"{run.job} for {entry.stamp(run.last_slot)}"
+    return f"{run.job} for {entry.said(run.last_slot)}"

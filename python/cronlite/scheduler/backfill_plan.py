@@ -35,7 +35,7 @@ def plan_backfill(book: Book, entry: Entry, scope: Scope) -> BackfillPlan:
     wanted = {name: _working_slots(entry, scope.first, min(scope.last, int(book.now)))}
     if not wanted[name]:
         raise InvalidError(
-            f"{name} has no past slot from {entry.stamp(scope.first)} to {entry.stamp(scope.last)}"
+            f"{name} has no past slot from {entry.said(scope.first)} to {entry.said(scope.last)}"
             + ("" if entry.has_slots else f"; it has no schedule, so use `cronlite trigger {name}`")
         )
     if scope.downstream:
@@ -130,7 +130,7 @@ def _unsuccessful(book: Book, entry: Entry, slots: list[int]) -> list[int]:
     pruned_until = book.history.pruned_until(name)
     if pruned_until is not None and slots[0] <= pruned_until:
         raise ConflictError(
-            f"the records of {name} up to {entry.stamp(pruned_until)} were pruned, so those "
+            f"the records of {name} up to {entry.said(pruned_until)} were pruned, so those "
             "slots may have succeeded already; start later, or add --force to run them anyway"
         )
     succeeded = {record.logical_time for record in records if record.state == "success"}

@@ -141,7 +141,7 @@ class Dispatcher:
         obstacle = pool and self.pools.obstacle(pool, retry=retry)
         if pool and obstacle:
             self.pools.park(pool, self._reissue(ticket), retry=retry)
-            self._wait(run, "pool", f"waiting: {obstacle}")
+            self._wait(run, "pool", obstacle)
         return not obstacle
 
     def _drop(self, run: Run, line: Line) -> None:

@@ -200,7 +200,7 @@ class Lifecycle:
         if isinstance(plan, GiveUp):
             book.close(run, "failed", "attempt", f"{what}; {plan.reason}" if plan.reason else what)
             return
-        when = entry.stamp(int(plan.at))
+        when = entry.said(plan.at)
         if plan.waiting:
             book.move(run, "waiting", "not_ready", f"the job is not ready; next look at {when}")
             self._dispatcher.withdraw(run)
@@ -224,8 +224,10 @@ def _settle_failure(entry: Entry | None, ending: Ending, report: Report) -> None
 
 def _describe(ending: Ending) -> str:
     """An attempt's end in a few words, such as `exit 1` or `rate_limited, exit 22, HTTP 429`."""
+    if ending.failure == "check" and ending.detail:
+        return ending.detail
     words = [] if ending.failure in ("exit", "signal", None) else [str(ending.failure)]
-    if ending.failure not in ("timeout", "oom", "check"):
+    if ending.failure not in ("timeout", "oom"):
         if ending.signal:
             words.append(f"killed by signal {ending.signal} ({signal.strsignal(ending.signal)})")
         elif ending.exit_code is not None:

@@ -94,8 +94,8 @@ class Requests:
         if runs := book.history.runs_between(name, first, last):
             return book.own(runs[-1]), runs[-1].logical_time
         before = timetable.latest(min(last, int(book.now)))
-        hint = "" if before is None else f"; its latest before then is {entry.stamp(before)}"
-        raise InvalidError(f"{name} has no past slot at {entry.stamp(first)}{hint}")
+        hint = "" if before is None else f"; its latest before then is {entry.said(before)}"
+        raise InvalidError(f"{name} has no past slot at {entry.said(first)}{hint}")
 
     def _open(self, entry: Entry, origin: Origin, notes: Notes, actor: str | None) -> Run:
         book = self._book

@@ -99,9 +99,7 @@ class Slots:
             self._watch_deadline(entry, run)
             if job.jitter:
                 run.wake_at = slot + job.jitter * _stable_fraction(job.name, slot)
-                book.hold(
-                    run, "jitter", f"starts at {entry.stamp(int(run.wake_at))}, by its jitter"
-                )
+                book.hold(run, "jitter", f"starts at {entry.said(run.wake_at)}, by its jitter")
 
     def _catch_up(self, entry: Entry, first: int, last: int) -> None:
         book, timetable = self._book, entry.timetable

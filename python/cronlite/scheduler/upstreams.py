@@ -105,8 +105,8 @@ class Upstreams:
 
     def _name_the_wait(self, run: Run) -> None:
         job, time = run.blocker_job, run.blocker_time = next(iter(self._pending[run.id]))
-        stamp = self._book.catalog.entries[job].stamp(time)
-        self._book.hold(run, "upstream", f"waiting for upstream {job} for {stamp}")
+        when = self._book.catalog.entries[job].said(time)
+        self._book.hold(run, "upstream", f"waiting for upstream {job} for {when}")
 
     def _stop_waiting(self, run_id: int, job: str, time: int) -> None:
         times = self._waiters[job]

@@ -135,7 +135,7 @@ class Judge:
             if dependency.window == "all":
                 _weigh(verdict, dependency, upstream, [])
             else:
-                reason = f"{name} has no slot at or before {upstream.stamp(time)}"
+                reason = f"{name} has no slot at or before {upstream.said(time)}"
                 verdict.block = verdict.block or Block(name, time, reason, None)
             return
         first, last = span
@@ -255,4 +255,4 @@ def _block(upstream: Entry, unmet: list[Need]) -> Block:
         if upstream.has_slots:
             last = upstream.stamp(unmet[-1].time)
             repair = f"cronlite backfill {name} --from {stamp} --to {last}{upstream_too}"
-    return Block(name, time, f"{name} for {stamp} {what}", repair)
+    return Block(name, time, f"{name} for {upstream.said(time)} {what}", repair)

@@ -63,9 +63,9 @@ def write_revision(db: Connection, revision: Revision) -> None:
     db.executemany("DELETE FROM jobs WHERE name = ?", [(name,) for name in revision.removed])
     db.executemany(_PUT_JOB, map(_job_row, revision.entries))
     jobs = [entry.job for entry in revision.entries]
-    names = [(job.name,) for job in jobs]
-    db.executemany("DELETE FROM dependencies WHERE job = ?", names)
-    db.executemany("DELETE FROM tags WHERE job = ?", names)
+    names = encode([job.name for job in jobs]).decode()
+    for table in ("dependencies", "tags"):
+        db.execute(f"DELETE FROM {table} WHERE job IN (SELECT value FROM json_each(?))", (names,))
     db.executemany(
         "INSERT INTO dependencies VALUES (?, ?)",
         [(job.name, dependency.job) for job in jobs for dependency in job.depends_on],

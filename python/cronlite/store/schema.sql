@@ -33,7 +33,7 @@ CREATE INDEX tags_by_tag ON tags (tag);
 CREATE TABLE job_changes (
     job     TEXT NOT NULL,
     at      REAL NOT NULL,
-    action  TEXT NOT NULL CHECK (action IN ('added', 'edited', 'paused', 'resumed', 'removed')),
+    action  TEXT NOT NULL,  -- added, edited, paused, resumed or removed
     actor   TEXT NOT NULL
 ) STRICT;
 CREATE INDEX job_changes_by_job ON job_changes (job, at);
