@@ -108,6 +108,17 @@ def test_a_bad_line_is_reported_by_number_and_nothing_is_taken(line, message):
     assert conversion.candidates == []
 
 
+def test_a_crontab_whose_jobs_would_outgrow_the_limit_is_refused_early():
+    (error,) = converted("".join(f"V{n}={'x' * 99}\n@daily a\n" for n in range(50_000))).errors
+    assert "32 MiB" in error.text
+    assert error.line < 2000
+
+
+def test_traps_that_cannot_be_seen_get_a_warning():
+    text = "@daily echo\u00a0hi\r\n@daily alert 90%\r\nA=$B # c\r\n@daily a"
+    assert [note.line for note in converted(text).warnings] == [0, 0, 1, 2, 3, 3]
+
+
 def test_a_sixth_field_and_a_continued_line_are_named_as_such():
     assert "five fields" in converted("0 0 12 * * * run\n").errors[0].text
     assert "continued" in converted("@daily tar \\\n  -czf x\n").errors[0].text

@@ -16,7 +16,14 @@ from cronlite.jobs.job import Dependency
 from cronlite.jobs.spelling import nearest
 from cronlite.jobs.table import keys_of, table_schema
 from cronlite.jobs.units import format_duration, format_size, parse_duration, parse_size
-from cronlite.jobs.vocabulary import decode_job, edit_job, encode_job, job_to_dict, parse_job
+from cronlite.jobs.vocabulary import (
+    decode_job,
+    edit_job,
+    encode_job,
+    job_to_dict,
+    parse_job,
+    parse_jobs,
+)
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 
@@ -186,6 +193,14 @@ def test_any_value_is_either_refused_or_kept_exactly(key, value):
     with contextlib.suppress(InvalidError):
         made = job(**{key: value})
         assert parse_job(job_to_dict(made)) == decode_job(encode_job(made)) == made
+
+
+def test_a_batch_checks_each_job_as_if_it_stood_alone():
+    first = {"name": "a", "command": "x", "nice": 1, "notify": {"after": 1}}
+    assert parse_jobs([first, first | {"name": "b"}])[1] == parse_job(first | {"name": "b"})
+    for change in ({"nice": True}, {"notify": {"after": True}}):
+        with pytest.raises(InvalidError, match=r"job 'b': .* found true"):
+            parse_jobs([first, first | {"name": "b"} | change])
 
 
 def test_an_edit_merges_tables_replaces_lists_and_resets_on_null():

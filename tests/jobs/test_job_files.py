@@ -75,6 +75,7 @@ def test_a_file_saved_on_windows_gives_the_same_jobs(write):
         ("[defaults]\ntimout = 5", "defaults.timout: unknown key; did you mean 'timeout'?"),
         ("[pools.p]\nslots = 0", "pools.p.slots: expected"),
         ("[jobs.a]\ncommand = x", "line 2"),
+        ("[jobs.a]\ncommand = \u201cx\u201d", "retype the left double quotation mark"),
         (b"\n# caf\xe9", "line 2 is not UTF-8"),
         ("a = " + "[" * 5000, "nested too deeply"),
     ],

@@ -45,10 +45,10 @@ def start(workers: int | None, port: int | None, detached: bool) -> None:
 @json_option
 def reload(as_json: bool) -> None:
     """Read the settings and jobs.d again. If any is faulty, nothing changes."""
-    from cronlite.cli.job_files import _show_plan
+    from cronlite.cli.job_files import show_plan
 
     plan = connect().reload()
-    return print_json(plan) if as_json else _show_plan(plan)
+    return print_json(plan) if as_json else show_plan(plan)
 
 
 @command("backup", examples=["cronlite backup /srv/backups/cronlite.db"])

@@ -51,6 +51,7 @@ def import_crontab(file: str, system: bool, owner: str | None, **options: object
     if options["output"] == "-" and options["as_json"]:
         raise click.UsageError("--json and --output - would both go to standard output")
     gc.disable()  # Nothing here makes cycles, and looking for them slows a long crontab.
+    click.get_current_context().call_on_close(gc.enable)
     sources = find_sources(file, system=system, owner=owner)
     if not Import(sources, Options(**options)).run():  # type: ignore[arg-type]
         raise click.exceptions.Exit(1)

@@ -103,11 +103,11 @@ def apply(file: str, dry_run: bool, as_json: bool) -> None:
     if as_json:
         output.print_json(plan)
     else:
-        _show_plan(plan)
+        show_plan(plan)
     _warn_of_changed(found, plan)
 
 
-def _show_plan(plan: "Plan") -> None:
+def show_plan(plan: "Plan") -> None:
     changes = plan["changes"]
     rows = [
         (styled(*_MARKS[change["action"]]), change["job"], ", ".join(change["keys"]), _move(change))

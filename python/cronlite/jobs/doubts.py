@@ -43,7 +43,15 @@ def doubts_about(job: Job, now: float, catch_up: str | None = None) -> Iterator[
                 "this sets the zone that the command sees, while the schedule keeps to the "
                 "host's; `timezone` moves the schedule",
             )
+    if isinstance(job.command, str) and (pasted := pasted_blank(job.command)):
+        yield Doubt("command", pasted)
     yield from _retry_doubts(job)
+
+
+def pasted_blank(command: str) -> str | None:
+    if "\u00a0" in command:
+        return "it holds a no-break space (U+00A0), which does not separate words in a shell"
+    return None
 
 
 @lru_cache(maxsize=1)

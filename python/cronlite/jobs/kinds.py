@@ -104,20 +104,19 @@ class Text(Kind):
         self.may_be_blank = may_be_blank
 
     def read(self, value: Any) -> str:
-        if not isinstance(value, str):
-            if not isinstance(value, PathLike):
-                raise self.mismatch(value)
-            value = fsdecode(value)
-        if len(value) > self.limit or not value.isascii():
+        if not isinstance(value, (str, PathLike)):
+            raise self.mismatch(value)
+        text = value if isinstance(value, str) else fsdecode(value)
+        if len(text) > self.limit or not text.isascii():
             try:
-                self.check_size(len(value.encode()))
+                self.check_size(len(text.encode()))
             except UnicodeEncodeError as error:
                 raise Fault(f"character {error.start + 1} is not valid UTF-8 text") from None
-        if "\0" in value:
+        if "\0" in text:
             raise Fault("holds a NUL byte; remove it")
-        if not self.may_be_blank and (not value or value.isspace()):
+        if not self.may_be_blank and (not text or text.isspace()):
             raise Fault("is empty; give it a value or leave it out")
-        return value
+        return text
 
     def check_size(self, size: int) -> None:
         if size > self.limit:

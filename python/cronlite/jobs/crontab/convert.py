@@ -15,7 +15,7 @@ from cronlite.jobs.host import account
 from cronlite.jobs.job import Job, Notify
 from cronlite.jobs.kinds import Fault, shown
 from cronlite.jobs.parts import RECIPIENT
-from cronlite.jobs.table import read_table
+from cronlite.jobs.table import Recent, read_table
 
 CRON_PATH = "/usr/bin:/bin"
 
@@ -127,6 +127,7 @@ class _Maker:
         self._warnings = warnings
         self._tag = origin_tag(source)
         self._prefix = source.drop_in or (source.owner if source.owner != "root" else None)
+        self._recent: Recent = {}
         self._said: set[str] = set()
         self._templates: dict[tuple[object, ...], Job] = {}
 
@@ -134,7 +135,7 @@ class _Maker:
         key = id(line.env), line.user, line.unlogged, line.mails_failures_only
         template = self._templates.get(key)
         if template is None:
-            template = self._templates[key] = read_table(Job, self._shared_keys(line))
+            template = self._templates[key] = read_table(Job, self._shared_keys(line), self._recent)
         name = name_for(line.command, self._prefix)
         return replace(
             template, name=name, expression=line.expression, command=line.command, stdin=line.stdin

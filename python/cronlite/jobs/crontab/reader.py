@@ -8,9 +8,12 @@ import msgspec
 
 from cronlite import zones
 from cronlite._core import Schedule
+from cronlite.jobs.catalog import MAX_JOBS
+from cronlite.jobs.doubts import pasted_blank
 from cronlite.jobs.job import ENV, Job
 from cronlite.jobs.kinds import Fault, shown
 from cronlite.jobs.table import keys_of
+from cronlite.jobs.toml_file import MAX_FILE_BYTES
 from cronlite.problems import ScheduleError
 
 _BLANKS = " \t"
@@ -65,6 +68,7 @@ class _Reader:
         self.crontab = Crontab()
         self.env: dict[str, str] = {}
         self.env_is_shared = False
+        self.env_size = self.env_total = 0
         self.number = 0
 
     def warn(self, text: str) -> None:
@@ -93,7 +97,16 @@ class _Reader:
                 hint = " (a crontab has no continued lines: join this to the one above)"
                 self.crontab.errors.append(Note(self.number, f"{error}{hint * continued}"))
             comments = []
+            if excess := self.excess():
+                return Crontab(errors=[Note(self.number, f"{excess}; split the file")])
         return self.crontab
+
+    def excess(self) -> str | None:
+        if len(self.crontab.lines) > MAX_JOBS:
+            return f"an agent holds at most {MAX_JOBS:,} jobs"
+        if self.env_total > MAX_FILE_BYTES:
+            return "each job gets all the settings above it, and together they pass 32 MiB"
+        return None
 
     def read_line(self, line: str, comments: list[str]) -> None:
         if "=" in line and (setting := _SETTING.fullmatch(line)):
@@ -104,6 +117,7 @@ class _Reader:
         else:
             self.crontab.lines.append(self.read_entry(line, comments))
             self.env_is_shared = True
+            self.env_total += self.env_size
 
     def set(self, name: str, value: str) -> None:
         ENV.read({name: value})
@@ -126,6 +140,10 @@ class _Reader:
             self.warn(f"a setting has no trailing comment: the `#` and what follows are in {name}")
         if self.env_is_shared:
             self.env, self.env_is_shared = dict(self.env), False
+        old = self.env.get(name)
+        self.env_size += (
+            len(name) + len(value) + len('"":"",') if old is None else len(value) - len(old)
+        )
         self.env[name] = value
 
     def read_entry(self, line: str, comments: list[str]) -> CronLine:
@@ -152,6 +170,8 @@ class _Reader:
                 _KINDS[key := "stdin"].read(stdin)
         except Fault as fault:
             raise fault.under(key) from None
+        if pasted := pasted_blank(command):
+            self.warn(pasted)
         if stdin is not None:
             self.warn(
                 f"the first `%` ends the command at {shown(command[-40:])}, and the rest is its "

@@ -21,11 +21,9 @@ def stop_cron(conversions: Iterable[Conversion], sudo: str = "") -> str | None:
         if not conversion.candidates:
             continue
         if not source.system:
-            crontab = f"{sudo}crontab" + (
-                f" -u {shlex.quote(source.owner)}" if source.owner else ""
-            )
-            if sudo and not source.owner:
-                crontab += " -u root"
+            crontab = f"{sudo}crontab"
+            if source.owner and os.geteuid() == 0:
+                crontab += f" -u {shlex.quote(source.owner)}"
             steps.append(f"{crontab} -l | sed -E '{_ACTIVE_LINES}s/^/#/' | {crontab} -")
         elif source.path is None or not (source.drop_in or source.is_main_table):
             return None  # Editing a copy would leave cron running the original.
