@@ -120,10 +120,14 @@ class Daemon:
         if not self.embedded:
             gc.freeze()  # A collection that walked every job would show up as a late start.
         if self._is_the_service:
+            log.info(
+                "%s; %s jobs are stored", self._summary(), f"{len(self.core.catalog.entries):,}"
+            )
             systemd.notify_ready(self._summary())
             self._ping_watchdog()
         await self._stopping.wait()
         if self._is_the_service:
+            log.info("stopping; running jobs go on, and the next agent records them")
             systemd.notify_stopping()
         if self._failure:
             raise self._failure

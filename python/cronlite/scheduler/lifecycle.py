@@ -227,6 +227,8 @@ def _describe(ending: Ending) -> str:
     if ending.failure == "check" and ending.detail:
         return ending.detail
     words = [] if ending.failure in ("exit", "signal", None) else [str(ending.failure)]
+    if ending.stopped_by == "shutdown":
+        words.append("stopped by a shutdown")
     if ending.failure not in ("timeout", "oom"):
         if ending.signal:
             words.append(f"killed by signal {ending.signal} ({signal.strsignal(ending.signal)})")

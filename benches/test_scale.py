@@ -1,0 +1,229 @@
+"""Every command and route, and the agent's big chores, at small and large sizes."""
+
+import asyncio
+import itertools
+import sqlite3
+import threading
+import time
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+
+import pytest
+import tomli_w
+
+from benches import lateness
+from benches.scoreboard import ms
+from benches.synthetic import fill, make_jobs
+from benches.test_agent import daily_jobs, median_time
+from cronlite.agent.retention import Retention
+from cronlite.api.wire import connect_unix
+from tests.harness import Home, wait_for
+from tests.scheduler.rig import Rig
+
+pytestmark = pytest.mark.timeout(1800)
+
+MILLION = 1_000_000
+JOB = "sales-publish"
+READS = [
+    "jobs?limit=50",
+    f"jobs/{JOB}",
+    f"jobs/{JOB}/why",
+    f"jobs/{JOB}/grid?columns=1",
+    "names?prefix=sales-",
+    "runs?limit=50",
+    "runs?state=failed&limit=5",
+    "runs?tag=sales&limit=5",
+    "runs/1",
+    "runs/1/why",
+    f"runs/find?target={JOB}",
+    "backfills",
+    "status",
+    "status/at?at=3h+ago",
+    "failures?limit=20",
+    "stats?since=20h",
+    "upcoming",
+    f"graph?job={JOB}",
+    "pipelines?limit=20",
+    "timeline",
+    "health",
+    "export",
+    "/metrics",
+]
+COMMANDS = [
+    ["status"],
+    ["status", "--at", "3h ago"],
+    ["list"],
+    ["show", JOB],
+    ["history"],
+    ["why", JOB],
+    ["graph", JOB],
+    ["stats", "--since", "20h"],
+    ["failures"],
+    ["upcoming"],
+    ["logs", "probe"],
+    ["trigger", "probe"],
+    ["explain", "*/15 9-17 * * MON-FRI"],
+]
+
+
+@contextmanager
+def quiet_agent(folder, jobs, runs):
+    """An agent that fires no schedule, so that only the request is timed."""
+    fill(folder, jobs, runs)
+    with Home(folder) as home:
+        home.start("--detached")
+        with connect_unix(home.places.socket, 60) as keeps_it_awake:
+            keeps_it_awake.sendall(b"GET /api/v1/events HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            yield home
+
+
+def get(home, route):
+    home.client._fetch(route if route.startswith("/") else f"/api/v1/{route}")
+
+
+def time_everything(home):
+    client, names = home.client, (f"added{number}" for number in itertools.count())
+    home.add("probe", "echo hello", expression="@yearly")
+    home.run("probe")
+
+    def add_and_remove():
+        client.remove_job(home.add(next(names), expression="@daily")["name"])
+
+    calls = {f"GET {route}": partial(get, home, route) for route in READS} | {
+        "add and remove": add_and_remove,
+        "edit": lambda: client.edit_job("probe", {"description": next(names)}),
+        "pause and resume": lambda: (client.pause(JOB), client.resume(JOB)),
+        "trigger and wait": partial(home.run, "probe"),
+        "backfill, dry run": partial(client.plan_backfill, JOB, "30d ago", "now", force=True),
+        "ack": partial(client.ack_job, "probe"),
+        "reload": client.reload,
+    }
+    calls |= {
+        f"cronlite {words[0]} {' '.join(words[1:])}": partial(cli, home, words)
+        for words in COMMANDS
+    }
+    return {name: median_time(call, 5) for name, call in calls.items()}
+
+
+def cli(home, words):
+    assert home.cli(*words, status=None).returncode in (0, 1)
+
+
+def test_everything_by_the_number_of_runs(tmp_path, score):
+    times = {}
+    for runs in (10_000, MILLION):
+        with quiet_agent(tmp_path / str(runs), 1000, runs) as home:
+            times[runs] = time_everything(home)
+    for name, large in times[MILLION].items():
+        small = times[10_000][name]
+        comparison = f"{large / small:.2f}x that of 10,000 ({ms(small)}), target 2x"
+        score(f"a million runs: {name}", ms(large), comparison, large < 2 * small)
+
+
+def test_everything_by_the_number_of_jobs(tmp_path, score):
+    times = {}
+    for jobs in (10, 1000, 100_000):
+        with quiet_agent(tmp_path / str(jobs), jobs, max(1000, 10 * jobs)) as home:
+            times[jobs] = time_everything(home)
+    for name, large in times[100_000].items():
+        score(
+            f"100,000 jobs: {name}",
+            ms(large),
+            f"1,000: {ms(times[1000][name])}; 10: {ms(times[10][name])}",
+        )
+
+
+@pytest.mark.parametrize("count", [10, 1000, 100_000])
+def test_loading_jobs(home, tmp_path, score, count):
+    jobs = daily_jobs(count)
+    job_file = Path(home.places.jobs_dir, "jobs.toml")
+    job_file.parent.mkdir()
+    home.start()
+    job_file.write_text(tomli_w.dumps({"jobs": {job.pop("name"): job for job in jobs}}))
+    for what, call in (
+        ("apply, all new", partial(home.cli, "apply", job_file)),
+        ("reload, no change", partial(home.cli, "reload")),
+        ("restart, with jobs.d", home.restart),
+    ):
+        score(f"{count:,} jobs: {what}", ms(median_time(call, 1)))
+
+
+def test_importing_a_crontab(agent, tmp_path, score):
+    crontab = tmp_path / "crontab"
+    crontab.write_text(
+        "".join(f"{job['expression']} {job['command']}\n" for job in daily_jobs(10_000))
+    )
+    took = median_time(partial(agent.cli, "import", crontab), 1)
+    assert agent.client.status()["counts"]["jobs"] == 10_000
+    score("import 10,000 lines", ms(took), "target 1 s", took < 1)
+
+
+def test_planning_a_backfill(agent, score):
+    agent.add("minutely", "sleep 600", expression="* * * * *", timezone="UTC", paused=True)
+    span = "2026-01-01T00:00", "2026-03-11T10:39"
+    for what, call in (
+        ("plan", agent.client.plan_backfill),
+        ("begin", agent.client.start_backfill),
+    ):
+        began = time.perf_counter()
+        assert call("minutely", *span)["total"] == 100_000
+        took = time.perf_counter() - began
+        score(f"{what} a backfill of 100,000 runs", ms(took), "target 2 s", took < 2)
+
+
+@pytest.mark.parametrize("count", [10, 1000, 100_000])
+def test_catching_up_after_a_month_away(tmp_path, score, count):
+    rig = Rig(tmp_path)
+    rig.service.add_jobs(make_jobs(count), "bench")
+    took = median_time(partial(rig.restart, 30 * 86400), 1)
+    (records,) = rig.query("SELECT count(*) FROM runs")[0]
+    rig.stop()
+    score(f"{count:,} jobs: account for a month away", ms(took), f"{records:,} records")
+
+
+def test_pruning(tmp_path, score):
+    fill(tmp_path, 1000, MILLION)
+    rig = Rig(tmp_path, time.strftime("%Y-%m-%dT%H:%M:%S%z"), keep_for="30d")
+
+    def count():
+        return rig.query("SELECT count(*) FROM runs")[0][0]
+
+    before = count()
+    took = median_time(lambda: asyncio.run(Retention(rig.core).sweep()), 1)
+    score(f"prune {before - count():,} of a million runs", ms(took))
+    idle = median_time(lambda: asyncio.run(Retention(rig.core).sweep()), 1)
+    score("a sweep that finds nothing", ms(idle))
+    rig.stop()
+
+
+@pytest.mark.parametrize("load", ["nothing", "the heaviest reads", "pruning"])
+def test_lateness_beside_other_work(tmp_path, score, load):
+    jobs = [job for job in make_jobs(1000) if job.expression != "*/15 * * * *"]
+    places = fill(tmp_path / "home", jobs, MILLION)
+    done = threading.Event()
+
+    def read():
+        for route in itertools.cycle(
+            ["runs?limit=1000", "stats", "/metrics", "upcoming?within=7d"]
+        ):
+            if done.is_set():
+                return
+            get(home, route)
+
+    with Home(tmp_path / "home") as home:
+        home.configure(f'keep_for = "{"2d" if load == "pruning" else "9000d"}"\n')
+        home.start()
+        wait_for(lambda: not home.runs(state="running,waiting"))
+        reader = threading.Thread(target=read if load == "the heaviest reads" else None)
+        reader.start()
+        late = lateness.Bench(home.client, tmp_path).one_job(40)["cronlite"]
+        done.set()
+        reader.join()
+        with closing(sqlite3.connect(places.database)) as db:
+            (left,) = db.execute("SELECT count(*) FROM runs").fetchone()
+    score(
+        f"lateness beside {load}, p50",
+        ms(late["p50"]),
+        f"p99 {ms(late['p99'])}; {left:,} runs left",
+    )
