@@ -45,6 +45,7 @@ class Home:
         self.places = Places.home(folder)
         self.env = {**os.environ, "CRONLITE_HOME": str(self.path)}
         self.env.pop("SUDO_USER", None)
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # or every command compiles cronlite afresh
         self.client = Client(home=folder, timeout=PATIENCE)
         self.process = None
         self._arguments = ()
