@@ -1,5 +1,7 @@
 //! The Gregorian calendar, in the shapes that a search over bit masks needs.
 
+use std::hint::select_unpredictable as select;
+
 /// Seconds in a day.
 pub const DAY: i64 = 86_400;
 /// The first year that Python can hold.
@@ -34,16 +36,22 @@ pub struct Month {
 
 impl Month {
     /// The month `number` of `year`.
-    #[inline]
+    #[inline(always)]
     pub fn new(year: i32, number: u32) -> Self {
         const DAYS_SINCE_MARCH: [u16; 13] =
             [0, 306, 337, 0, 31, 61, 92, 122, 153, 184, 214, 245, 275];
-        const LENGTHS: [u8; 13] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
         let years = (year + 400) as u32 - u32::from(number < 3);
         let centuries = years / 100;
         let day = years * 365 + years / 4 - centuries
             + centuries / 4
             + u32::from(DAYS_SINCE_MARCH[number as usize]);
+        Self::starting(year, number, day)
+    }
+
+    /// `day` is its first, counted from `EPOCH_SHIFT` days before 1970.
+    #[inline(always)]
+    fn starting(year: i32, number: u32, day: u32) -> Self {
+        const LENGTHS: [u8; 13] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
         let leap = (year & 3 == 0) & ((year % 25 != 0) | (year & 15 == 0));
         Self {
             year,
@@ -102,7 +110,7 @@ pub struct Civil {
 
 impl Civil {
     /// Takes apart a wall time within some years of the representable ones.
-    #[inline]
+    #[inline(always)]
     pub fn new(wall: i64) -> Self {
         let shifted = (wall + i64::from(EPOCH_SHIFT) * DAY) as u64;
         let (days, time) = ((shifted / DAY as u64) as u32, (shifted % DAY as u64) as u32);
@@ -112,10 +120,14 @@ impl Civil {
             (quarters / CYCLE_DAYS as u32, (quarters % CYCLE_DAYS as u32) | 3);
         let (year, since_march) = (century * 100 + in_century / 1461, in_century % 1461 / 4);
         let months = (5 * since_march + 2) / 153;
-        let month = Month::new(year as i32 - 400 + i32::from(months >= 10), (months + 2) % 12 + 1);
+        let day = since_march - (153 * months + 2) / 5;
+        let (year, number) = (
+            year as i32 - 400 + i32::from(months >= 10),
+            select(months >= 10, months.wrapping_sub(9), months + 3),
+        );
         Self {
-            month,
-            day: since_march - (153 * months + 2) / 5,
+            month: Month::starting(year, number, days - day),
+            day,
             hour: time / 3600,
             minute: time / 60 % 60,
             second: time % 60,

@@ -31,7 +31,9 @@ pub use clock_changes::ClockChange;
 pub use explain::{explain, explain_trigger};
 pub use field::Field;
 pub use interval::{Interval, Moment};
-pub use parse::{Dialect, JobTrigger, Syntax, job_trigger, parse, parse_duration, seed_from};
+pub use parse::{
+    Dialect, JobTrigger, Syntax, job_trigger, parse, parse_duration, parse_then, seed_from,
+};
 pub use pattern::Pattern;
 pub use problem::{Fix, Problem, Unanswerable};
 pub use timetable::{Rule, Timetable};

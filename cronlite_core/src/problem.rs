@@ -59,7 +59,7 @@ impl Problem {
 impl fmt::Display for Problem {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.fix {
-            Fix::Write(text) => write!(out, "{}; write '{}'", self.cause, one_line(text)),
+            Fix::Write(text) => write!(out, "{}; did you mean '{}'?", self.cause, one_line(text)),
             Fix::Advice(advice) => write!(out, "{}; {advice}", self.cause),
         }
     }

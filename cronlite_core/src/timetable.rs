@@ -28,6 +28,11 @@ impl Rule {
         }
     }
 
+    /// Whether no date at all matches it.
+    pub(crate) fn never_fires(&self) -> bool {
+        Timetable { rule: self, zone: &Zone::UTC, holidays: None }.next(i64::MIN) == Ok(None)
+    }
+
     /// The bytes that it holds on the heap.
     pub fn heap_size(&self) -> usize {
         match self {

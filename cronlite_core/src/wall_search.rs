@@ -17,12 +17,18 @@ impl WallSearch<'_> {
     /// The days of `month` that fire.
     #[inline(always)]
     fn days(&self, month: &Month) -> Answer<u32> {
+        self.days_among(month, || !0)
+    }
+
+    /// The same, for a caller who looks only at the days `asked`.
+    #[inline(always)]
+    fn days_among(&self, month: &Month, asked: impl FnOnce() -> u32) -> Answer<u32> {
         match self.holidays {
             None => {
                 let days = self.pattern.days_in(month, || month.days_on(MONDAY_TO_FRIDAY));
                 Ok(select(self.pattern.allows_month(month), days, 0))
             }
-            Some(holidays) => days_by_calendar(self.pattern, holidays, month),
+            Some(holidays) => days_by_calendar(self.pattern, holidays, month, asked()),
         }
     }
 
@@ -56,7 +62,8 @@ impl WallSearch<'_> {
     #[inline(always)]
     pub fn next(&self, from: &Civil) -> Answer<Option<i64>> {
         let (today, time) = self.pattern.time_from(from);
-        let days = self.days(&from.month)? >> from.day & !u32::from(!today);
+        let ahead = !0 << (from.day + u32::from(!today));
+        let days = (self.days_among(&from.month, || ahead)? & ahead) >> from.day;
         if days != 0 {
             let time = select(days & 1 != 0, time, self.pattern.first_time());
             return Ok(Some(from.month.wall(from.day + days.trailing_zeros(), time)));
@@ -88,7 +95,8 @@ impl WallSearch<'_> {
     #[inline(always)]
     pub fn previous(&self, until: &Civil) -> Answer<Option<i64>> {
         let (today, time) = self.pattern.time_until(until);
-        let days = u64::from(self.days(&until.month)?) & below(until.day + u32::from(today));
+        let behind = below(until.day + u32::from(today)) as u32;
+        let days = u64::from(self.days_among(&until.month, || behind)? & behind);
         if days != 0 {
             let day = highest(days);
             return Ok(Some(
@@ -128,14 +136,23 @@ impl WallSearch<'_> {
 
     /// How many firings lie from `first` to `last`, both included.
     pub fn count_between(&self, first: &Civil, last: &Civil) -> Answer<u64> {
-        let (mut month, mut days) = (first.month, self.days(&first.month)?);
+        let days_of = |month: &Month| {
+            self.days_among(month, || {
+                let from = first.day + u32::from(!self.pattern.time_from(first).0);
+                let until = last.day + u32::from(self.pattern.time_until(last).0);
+                let from = if month.first_day == first.month.first_day { from } else { 0 };
+                let until = if month.first_day == last.month.first_day { until } else { 31 };
+                (below(until) & !below(from)) as u32
+            })
+        };
+        let (mut month, mut days) = (first.month, days_of(&first.month)?);
         let too_early = (days >> first.day & 1) * self.pattern.times_before(first);
         let mut whole_days = 0;
         days &= !0 << first.day;
         while month.first_day < last.month.first_day {
             whole_days += u64::from(days.count_ones());
             month = month.following();
-            days = self.days(&month)?;
+            days = days_of(&month)?;
         }
         whole_days += u64::from((u64::from(days) & below(last.day)).count_ones());
         let end = Civil { second: last.second + 1, ..*last };
@@ -170,13 +187,19 @@ impl WallSearch<'_> {
 }
 
 #[inline(never)]
-fn days_by_calendar(pattern: &Pattern, holidays: &Holidays, month: &Month) -> Answer<u32> {
+fn days_by_calendar(
+    pattern: &Pattern,
+    holidays: &Holidays,
+    month: &Month,
+    asked: u32,
+) -> Answer<u32> {
     let scheduled = |month: &Month, business: u32| {
         if pattern.allows_month(month) { pattern.days_in(month, || business) } else { 0 }
     };
-    // A month with nothing scheduled needs no calendar, so it is no error that the year is unknown.
+    // Days with nothing scheduled need no calendar, so it is no error that their year is unknown.
+    let asked = if holidays.policy.moves() { !0 } else { asked };
     let by_calendar = pattern.extras.as_deref().is_some_and(Extras::has_business_days);
-    let idle = !pattern.allows_month(month) || (!by_calendar && scheduled(month, 0) == 0);
+    let idle = !pattern.allows_month(month) || (!by_calendar && scheduled(month, 0) & asked == 0);
     match holidays.apply(month, |month, days| scheduled(month, days.business)) {
         Err(_) if idle => Ok(0),
         days => days,

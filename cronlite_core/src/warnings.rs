@@ -2,32 +2,35 @@
 
 use std::ops::Range;
 
-use crate::civil::FIRST_WALL;
 use crate::explain::{join, weekday_list};
-use crate::parse::{Term, compact_duration, read, words};
+use crate::parse::{Term, compact_duration, fields_in, read, words};
 use crate::pattern::{ALL_DAYS, ALL_HOURS, ALL_SIXTY, ALL_WEEKDAYS};
 use crate::problem::quoted;
-use crate::{Dialect, Field, Fix, Pattern, Problem, Rule, Syntax, Timetable, Zone};
+use crate::{Dialect, Field, Fix, Pattern, Problem, Rule, Syntax};
 
 /// The warnings for an expression that parses, in the order of its text.
 pub fn warnings(text: &str, syntax: &Syntax) -> Vec<Problem> {
     let mut terms = Vec::new();
-    let Ok(rule) = read(text, syntax, |term| terms.push(term)) else { return Vec::new() };
+    let Ok(rule) = read(text, syntax, &mut |term| terms.push(term)) else { return Vec::new() };
     let Rule::Pattern(pattern) = &rule else { return Vec::new() };
-    let fields: Vec<_> = words(text, 0..text.len()).collect();
+    let fields: Vec<_> = words(text, fields_in(text, syntax.dialect)).collect();
     if fields.len() < 5 {
         return Vec::new(); // A preset.
     }
     let first = usize::from(fields.len() == 5 || syntax.dialect == Dialect::Aws);
     let review = Review { text, syntax, pattern, fields, first };
-    let never =
-        Timetable { rule: &rule, zone: &Zone::UTC, holidays: None }.next(FIRST_WALL) == Ok(None);
     let mut found: Vec<_> = terms.iter().filter_map(|term| review.step(term)).collect();
-    found.extend(if never { Some(review.never()) } else { review.short_months() });
+    found.extend(if rule.never_fires() { Some(review.never()) } else { review.short_months() });
     found.extend(
-        [review.day_fields(), review.every_minute(), review.quartz(), review.no_seed(&terms)]
-            .into_iter()
-            .flatten(),
+        [
+            review.day_fields(),
+            review.every_minute(),
+            review.quartz(),
+            review.aws(),
+            review.no_seed(&terms),
+        ]
+        .into_iter()
+        .flatten(),
     );
     found.sort_by_key(|problem| problem.place.start);
     found.into_iter().map(|problem| *problem).collect()
@@ -217,6 +220,20 @@ impl Review<'_> {
             cause,
             advice,
         ))
+    }
+
+    /// `0 9 * * 1-5 *` is legal, and fires hourly from January to May.
+    fn aws(&self) -> Option<Box<Problem>> {
+        let five = &self.text[..self.fields[4].end];
+        let likely = self.syntax.dialect == Dialect::Cron
+            && [Field::Hour, Field::DayOfWeek].map(|field| self.written(field)) == ["*", "*"]
+            && self.first == 0
+            && self.written(Field::Month) != "*"
+            && crate::parse(five, self.syntax).is_ok();
+        likely.then(|| {
+            let cause = "six fields begin with seconds, but these look like the aws dialect, which has the year last";
+            self.about(Field::Month, "looks_like_aws", cause, Fix::splice(five, &(0..0), ""))
+        })
     }
 
     fn no_seed(&self, terms: &[Term]) -> Option<Box<Problem>> {

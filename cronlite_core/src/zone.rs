@@ -116,7 +116,7 @@ impl Zone {
     }
 
     /// The span that holds `instant`.
-    #[inline]
+    #[inline(always)]
     pub fn span_at(&self, instant: i64) -> Answer<Span> {
         match &self.0 {
             &Rules::Fixed(offset) => Ok(Span { start: -FOREVER, end: FOREVER, offset, jump: 0 }),
@@ -129,8 +129,8 @@ impl Zone {
     /// after the change.
     #[inline]
     pub fn instant_of(&self, wall: i64, fold: bool) -> Answer<i64> {
-        let mut span = self.span_at(wall - 2 * DAY)?;
-        while span.end <= wall + 2 * DAY {
+        let mut span = self.span_at(wall - DAY)?;
+        while span.end <= wall + DAY {
             let next = self.span_at(span.end)?;
             let switch =
                 if fold { span.offset.min(next.offset) } else { span.offset.max(next.offset) };
@@ -158,24 +158,28 @@ impl Zone {
 }
 
 impl Table {
-    #[inline]
+    /// The change in force, and how much time in whole cycles was skipped to find it.
+    #[cold]
+    fn beyond_the_index(&self, instant: i64) -> (usize, i64) {
+        let cycles = if self.repeats { (instant - RULES_ONLY).max(0) / CYCLE } else { 0 };
+        (
+            self.changes.partition_point(|change| change.at <= instant - cycles * CYCLE) - 1,
+            cycles * CYCLE,
+        )
+    }
+
+    #[inline(always)]
     fn span_at(&self, instant: i64) -> Span {
-        let mut skipped = 0;
-        let at = match self.index.get((instant >> INDEX_SHIFT) as usize) {
+        let (at, skipped) = match self.index.get((instant >> INDEX_SHIFT) as usize) {
             Some(&first) => {
                 let mut at = first as usize;
                 at += usize::from(self.changes[at + 1].at <= instant);
                 while self.changes[at + 1].at <= instant {
                     at += 1;
                 }
-                at
+                (at, 0)
             }
-            None => {
-                if self.repeats && instant > RULES_ONLY {
-                    skipped = (instant - RULES_ONLY) / CYCLE * CYCLE;
-                }
-                self.changes.partition_point(|change| change.at <= instant - skipped) - 1
-            }
+            None => self.beyond_the_index(instant),
         };
         let change = &self.changes[at];
         Span {

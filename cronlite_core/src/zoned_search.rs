@@ -24,7 +24,7 @@ pub struct Position {
 
 impl Position {
     /// Places `instant` in `zone`.
-    #[inline]
+    #[inline(always)]
     pub fn new(zone: &Zone, instant: i64) -> Answer<Self> {
         let instant = clamp(instant);
         let span = zone.span_at(instant)?;

@@ -1,7 +1,7 @@
 """The schedule engine. Import its names from `cronlite`."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, timedelta, tzinfo
 from typing import Any, Literal, Self, TypeAlias, final, overload
 
@@ -28,7 +28,7 @@ __version__: str
 _Zone: TypeAlias = str | tzinfo
 _Zones: TypeAlias = _Zone | Iterable[_Zone | None]
 _Seed: TypeAlias = str | bytes | int
-_Calendar: TypeAlias = str | os.PathLike[str] | Calendar | Iterable[date]
+_Days: TypeAlias = str | os.PathLike[str] | Calendar | Iterable[date]
 _Errors: TypeAlias = Literal["raise", "coerce"]
 
 @final
@@ -48,7 +48,7 @@ class Schedule:
         seconds: bool = True,
         seed: _Seed | None = None,
         anchor: datetime | int | None = None,
-        calendar: _Calendar | None = None,
+        calendar: _Days | None = None,
         on_holiday: str = "skip",
     ) -> Self: ...
     @property
@@ -92,6 +92,7 @@ class Schedule:
 
     def __eq__(self, other: object, /) -> bool: ...
     def __hash__(self) -> int: ...
+    def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, Any]]: ...
 
 @final
 class ClockChange:
@@ -119,7 +120,7 @@ class ScheduleSet:
         seconds: bool = True,
         seed: _Seed | Iterable[_Seed] | None = None,
         anchor: datetime | int | None = None,
-        calendar: _Calendar | None = None,
+        calendar: _Days | None = None,
         on_holiday: str = "skip",
         errors: _Errors = "raise",
     ) -> Self: ...
@@ -133,6 +134,7 @@ class ScheduleSet:
 
     def __len__(self) -> int: ...
     def __sizeof__(self) -> int: ...
+    def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, Any]]: ...
 
 @final
 class Times:
@@ -190,7 +192,7 @@ def next_run(
     seconds: bool = True,
     seed: _Seed | None = None,
     anchor: datetime | int | None = None,
-    calendar: _Calendar | None = None,
+    calendar: _Days | None = None,
     on_holiday: str = "skip",
 ) -> datetime | None: ...
 def next_runs(
@@ -202,7 +204,7 @@ def next_runs(
     seconds: bool = True,
     seed: _Seed | Iterable[_Seed] | None = None,
     anchor: datetime | int | None = None,
-    calendar: _Calendar | None = None,
+    calendar: _Days | None = None,
     on_holiday: str = "skip",
     errors: _Errors = "raise",
 ) -> Times: ...
@@ -214,7 +216,7 @@ def explain(
     seconds: bool = True,
     seed: _Seed | None = None,
     anchor: datetime | int | None = None,
-    calendar: _Calendar | None = None,
+    calendar: _Days | None = None,
     on_holiday: str = "skip",
 ) -> str:
     """The expression in plain words. Unlike `Schedule`, it takes `@reboot` and `@after` too."""
@@ -225,7 +227,9 @@ def parse_duration(text: str) -> float:
 def job_trigger(expression: str) -> tuple[Literal["reboot", "after"], int] | None:
     """("reboot", 0), ("after", seconds), or None. A malformed one raises ScheduleError."""
 
+def _tzinfo(name: str) -> tzinfo: ...
 def _forget_zones() -> None: ...
+
 @final
 class _Calendar:
     def __new__(
@@ -233,8 +237,8 @@ class _Calendar:
         name: str,
         first_year: int,
         last_year: int,
-        weekend: Iterable[int],
-        holidays: Iterable[int],
-        workdays: Iterable[int],
-        rest_days: Iterable[int],
+        weekend: Sequence[int],
+        holidays: Sequence[int],
+        workdays: Sequence[int],
+        rest_days: Sequence[int],
     ) -> Self: ...

@@ -2,10 +2,11 @@
 
 import os
 import re
+import threading
 import warnings
 from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from cronlite import _core
@@ -17,6 +18,14 @@ if TYPE_CHECKING:
 
 _CODE = re.compile(r"([A-Za-z][A-Za-z0-9]{1,3})(?:-([\w -]+))?")
 _UNNAMED = "a holiday"
+
+# Catching warnings changes state that all threads share.
+_catching_warnings = threading.Lock()
+os.register_at_fork(
+    before=_catching_warnings.acquire,
+    after_in_parent=_catching_warnings.release,
+    after_in_child=_catching_warnings.release,
+)
 
 
 class Calendar:
@@ -48,7 +57,9 @@ class Calendar:
             self.years[0],
             self.years[-1],
             tuple(sorted(set(weekend))),
-            *(_ordinals(days) for days in (self._names, workdays, rest_days)),
+            _ordinals(self._names),
+            _ordinals(workdays),
+            _ordinals(rest_days),
         )
         self._compiled = _core._Calendar(name, *self._days)
         self._hash = hash(self._days)
@@ -81,12 +92,12 @@ def load_calendar(spec: str | os.PathLike[str] | Calendar | Iterable[date]) -> C
     if isinstance(spec, str) and (named := _named_calendar(spec)):
         return named
     if isinstance(spec, str | os.PathLike):
-        return _file_calendar(os.path.abspath(os.path.expanduser(spec)), os.fspath(spec))
+        return _file_calendar(os.fspath(spec))
     if hasattr(spec, "weekend_workdays"):
         from copy import deepcopy
 
         source: Any = deepcopy(spec)  # It fills itself in as it is asked.
-        return _from_holidays(source, getattr(source, "country", None) or "custom")
+        return _from_holidays(source, str(getattr(source, "country", None) or "custom"))
     return Calendar(spec)
 
 
@@ -134,7 +145,7 @@ def _split_code(spec: str) -> tuple[str, str | None] | None:
     return _entities()[match[1].lower()], match[2]
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _named_calendar(spec: str) -> Calendar | None:
     if not (parts := _split_code(spec)):
         return None
@@ -157,13 +168,13 @@ def _from_holidays(source: "HolidayBase", name: str) -> Calendar:
     years = []
     for year in range(source.start_year, source.end_year + 1):
         # Where a lunar table ends before `end_year`, the package says so only by a warning.
-        with warnings.catch_warnings(record=True) as doubts:
+        with _catching_warnings, warnings.catch_warnings(record=True) as doubts:
             warnings.simplefilter("always")
             source.get(date(year, 1, 1))
         if year in source.years and not any(doubt.category is UserWarning for doubt in doubts):
             years.append(year)
     source.expand = False
-    workdays, rest_days = set(source.weekend_workdays), set()
+    workdays, rest_days = set(source.weekend_workdays), set[date]()
     for year in years:
         for day in _days_with_another_weekend(source, year):
             (rest_days if source.is_weekend(day) else workdays).add(day)
@@ -189,11 +200,14 @@ def _days_with_another_weekend(source: "HolidayBase", year: int) -> list[date]:
     return differing(range(length)) if differing([*range(7), *range(length - 7, length)]) else []
 
 
-def _file_calendar(path: str, spec: str) -> Calendar:
+def _file_calendar(spec: str) -> Calendar:
     try:
+        if not spec or "\0" in spec:
+            raise FileNotFoundError
+        path = os.path.abspath(os.path.expanduser(spec))
         status = os.stat(path)
         return _read_file(path, (status.st_ino, status.st_mtime_ns, status.st_size))
-    except FileNotFoundError:
+    except (FileNotFoundError, UnicodeEncodeError):
         from difflib import get_close_matches
 
         close = get_close_matches(spec[:64].lower().replace(" ", ""), _entities(), 1, 0.8)
@@ -207,7 +221,7 @@ def _file_calendar(path: str, spec: str) -> Calendar:
         raise _bad_calendar(cause, "give a file of dates that this user can read") from None
 
 
-@cache
+@lru_cache(maxsize=256)
 def _read_file(path: str, _version: tuple[int, int, int]) -> Calendar:
     names, years = read_dates(path)
     return Calendar(names, name=path, years=years)

@@ -46,35 +46,42 @@ def host_zone() -> str:
 
 def tzinfo(name: str) -> datetime.tzinfo:
     """The zone of that name. Raises ScheduleError, with the nearest name, if there is none."""
-    return _load(name)[0]
+    return _core._tzinfo(name)
 
 
 def forget_zones() -> None:
     """Read zone rules and the host's zone afresh. Existing schedules keep the rules they have."""
-    _load.cache_clear()
     _known_names.cache_clear()
     zoneinfo.ZoneInfo.clear_cache()
     _core._forget_zones()
 
 
-@cache
-def _load(name: str) -> tuple[datetime.tzinfo, bytes | None]:
-    """A zone and its TZif data, which UTC does without."""
+def _rules(name: str) -> bytes | None:
+    """For the engine: a zone's TZif data, which UTC does without."""
     if name == "UTC":
-        return datetime.UTC, None
+        return None
     if name == LOCALTIME:
-        data = _read_host()
-        return (_HostZone.from_file(io.BytesIO(data), name), data) if data else _load("UTC")
+        return _read_host()
     if data := _read_named(name):
-        return zoneinfo.ZoneInfo(name), data
+        return data
     raise _unknown_zone(name)
+
+
+def _tzinfo_for(name: str, rules: bytes | None) -> datetime.tzinfo:
+    """For the engine: the tzinfo that its results carry."""
+    if rules is None:
+        return datetime.UTC
+    if name == LOCALTIME:
+        return _HostZone.from_file(io.BytesIO(rules), name)
+    return zoneinfo.ZoneInfo(name)
 
 
 def _name_of(zone: datetime.tzinfo) -> str | None:
     """The name that loads this very object. Any other zone is asked for its own offsets."""
     if isinstance(zone, zoneinfo.ZoneInfo) and zone.key:
         try:
-            return zone.key if tzinfo(zone.key) is zone else None
+            loaded = zoneinfo.ZoneInfo("UTC") if zone.key == "UTC" else tzinfo(zone.key)
+            return zone.key if loaded is zone else None
         except ScheduleError:
             pass
     return None
@@ -100,9 +107,9 @@ def _read_named(name: str) -> bytes | None:
     for folder in zoneinfo.TZPATH:
         if data := _read_tzif(os.path.join(folder, name)):
             return data
-    import tzdata
+    from importlib.resources import files
 
-    return _read_tzif(os.path.join(os.path.dirname(tzdata.__file__), "zoneinfo", name))
+    return _read_tzif(str(files("tzdata") / "zoneinfo" / name))
 
 
 def _read_host() -> bytes | None:

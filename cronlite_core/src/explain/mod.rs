@@ -20,6 +20,9 @@ pub fn explain(rule: &Rule, holidays: Option<&Holidays>) -> String {
         Rule::Never => vec!["never".into()],
     };
     clauses.extend(holidays.and_then(holiday_clause));
+    if holidays.is_none() && matches!(rule, Rule::Pattern(_)) && rule.never_fires() {
+        clauses.push("which never comes".into());
+    }
     let mut sentence = clauses.join(", ");
     sentence[..1].make_ascii_uppercase();
     sentence

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use jiff::fmt::temporal::Pieces;
 
-use super::diagnose::nearest_word;
+use super::rethink::nearest_word;
 use super::{Syntax, parse, parse_duration, trimmed, words};
 use crate::civil::{FIRST_YEAR, Month};
 use crate::problem::quoted;

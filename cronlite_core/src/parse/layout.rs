@@ -11,7 +11,7 @@ pub(super) fn read(
     text: &str,
     place: Range<usize>,
     syntax: &Syntax,
-    watch: impl FnMut(Term),
+    watch: &mut dyn FnMut(Term),
 ) -> Result<Rule, Box<Problem>> {
     let count = words(text, place.clone()).count();
     let word = |index: usize| words(text, place.clone()).nth(index).unwrap_or_default();

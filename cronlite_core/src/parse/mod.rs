@@ -1,10 +1,14 @@
 //! From text to a [`Rule`].
 
+mod common_forms;
 mod diagnose;
 mod duration;
+mod extensions;
 mod fields;
 mod keywords;
 mod layout;
+mod masks;
+mod rethink;
 
 use std::ops::Range;
 
@@ -83,26 +87,40 @@ pub fn seed_from(name: &[u8]) -> u64 {
 /// Reads an expression.
 #[inline(always)]
 pub fn parse(text: &str, syntax: &Syntax) -> Result<Rule, Box<Problem>> {
-    // Nearly all expressions have five fields, and trying costs less than counting them.
+    parse_then(
+        text,
+        syntax,
+        #[inline(always)]
+        |rule| rule,
+    )
+}
+
+/// Reads an expression and hands it on. In a tight loop this spares a common rule a trip through
+/// memory.
+#[inline(always)]
+pub fn parse_then<T>(
+    text: &str,
+    syntax: &Syntax,
+    then: impl FnOnce(Rule) -> T,
+) -> Result<T, Box<Problem>> {
     if syntax.dialect == Dialect::Cron
-        && text.len() <= MAX_LENGTH
-        && let Some(pattern) = fields::read_five(text, syntax)
+        && let Some(pattern) = common_forms::read(text.as_bytes(), syntax.seconds)
     {
-        return Ok(Rule::Pattern(pattern));
+        return Ok(then(Rule::Pattern(pattern)));
     }
-    parse_any(text, syntax)
+    parse_any(text, syntax).map(then)
 }
 
 #[inline(never)]
 fn parse_any(text: &str, syntax: &Syntax) -> Result<Rule, Box<Problem>> {
-    read(text, syntax, |_| ()).map_err(|problem| diagnose::improve(problem, text, syntax))
+    read(text, syntax, &mut |_| ()).map_err(|problem| rethink::improve(problem, text, syntax))
 }
 
 /// Reads an expression, showing each plain term of its fields to `watch`.
 pub(crate) fn read(
     text: &str,
     syntax: &Syntax,
-    watch: impl FnMut(Term),
+    watch: &mut dyn FnMut(Term),
 ) -> Result<Rule, Box<Problem>> {
     if text.len() > MAX_LENGTH {
         let cause =
@@ -118,18 +136,19 @@ pub(crate) fn read(
     if text[place.clone()].starts_with('@') {
         return keywords::read(text, place, syntax);
     }
-    if syntax.dialect == Dialect::Aws {
-        if let Some(inner) = argument_of("rate(", text, &place) {
-            return keywords::every(text, inner, syntax);
-        }
-        if let Some(inner) = argument_of("cron(", text, &place) {
-            return layout::read(text, inner, syntax, watch);
-        }
+    if let Some(period) = argument_of("rate(", text, syntax.dialect) {
+        return keywords::every(text, period, syntax);
     }
-    layout::read(text, place, syntax, watch)
+    layout::read(text, fields_in(text, syntax.dialect), syntax, watch)
 }
 
-fn argument_of(call: &str, text: &str, place: &Range<usize>) -> Option<Range<usize>> {
+/// Where the fields are: all of the text, or what AWS wraps in `cron(...)`.
+pub(crate) fn fields_in(text: &str, dialect: Dialect) -> Range<usize> {
+    argument_of("cron(", text, dialect).unwrap_or_else(|| trimmed(text, 0..text.len()))
+}
+
+fn argument_of(call: &str, text: &str, dialect: Dialect) -> Option<Range<usize>> {
+    let place = (dialect == Dialect::Aws).then(|| trimmed(text, 0..text.len()))?;
     text[place.clone()].strip_prefix(call)?.strip_suffix(')')?;
     Some(trimmed(text, place.start + call.len()..place.end - 1))
 }

@@ -377,11 +377,15 @@ pub fn next_runs<'py>(
             zones.allows_threads(),
             #[inline(always)]
             |index| {
-                let rule = crate::parse(texts[index], &settings.syntax(index)).map_err(|_| None)?;
                 let (zone, from) = &starts[zones.place(index)];
-                let found =
-                    Timetable { rule: &rule, zone, holidays: holidays.as_ref() }.next_from(from);
-                Ok(found.map_err(Some)?.unwrap_or(NOT_A_TIME))
+                let holidays = holidays.as_ref();
+                let found = crate::parse_then(
+                    texts[index],
+                    &settings.syntax(index),
+                    #[inline(always)]
+                    |rule| Timetable { rule: &rule, zone, holidays }.next_from(from),
+                );
+                Ok(found.map_err(|_| None)?.map_err(Some)?.unwrap_or(NOT_A_TIME))
             },
         )
     });

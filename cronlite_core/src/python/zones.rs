@@ -46,6 +46,11 @@ pub fn forget_zones(py: Python<'_>) {
     drop(forgotten); // After the lock is released: a tzinfo's finaliser can run any code.
 }
 
+#[pyfunction(name = "_tzinfo")]
+pub fn tzinfo_named(name: &Bound<'_, PyString>) -> PyResult<Option<Py<PyTzInfo>>> {
+    Ok(resolve(name)?.get().tzinfo.as_ref().map(|tzinfo| tzinfo.clone_ref(name.py())))
+}
+
 /// The zone of naive datetimes.
 pub fn naive(py: Python<'_>) -> PyResult<ZoneRef<'_>> {
     static NAIVE: PyOnceLock<Py<LoadedZone>> = PyOnceLock::new();
@@ -88,19 +93,22 @@ pub fn resolve<'py>(tz: &Bound<'py, PyAny>) -> PyResult<ZoneRef<'py>> {
 #[cold]
 fn load<'py>(name: &Bound<'py, PyString>) -> PyResult<ZoneRef<'py>> {
     let py = name.py();
-    let (tzinfo, data): (Py<PyTzInfo>, Option<Bound<PyBytes>>) =
-        py.import("cronlite.zones")?.call_method1("_load", (name,))?.extract()?;
+    let finder = py.import("cronlite.zones")?;
+    let data: Option<Bound<PyBytes>> = finder.call_method1("_rules", (name,))?.extract()?;
     let text = name.to_str()?;
-    let rules = data.map_or(Ok(Zone::UTC), |data| Zone::from_tzif(text, data.as_bytes())).map_err(
-        |error| {
+    let rules = data
+        .as_ref()
+        .map_or(Ok(Zone::UTC), |data| Zone::from_tzif(text, data.as_bytes()))
+        .map_err(|error| {
             errors::general(
                 py,
                 "unknown_zone",
                 format!("the file of the time zone {text} is damaged: {error}"),
                 "install tzdata again",
             )
-        },
-    )?;
+        })?;
+    // Only now, as `zoneinfo` can hang on a file that is cut short.
+    let tzinfo = finder.call_method1("_tzinfo_for", (name, data))?.cast_into()?.unbind();
     let zone = Bound::new(py, LoadedZone { rules, tzinfo: Some(tzinfo), name: Some(text.into()) })?;
     by_name(py).set_item(name, &zone)?;
     Ok(zone)

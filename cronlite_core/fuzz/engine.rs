@@ -1,0 +1,90 @@
+//! Any text, in any dialect, zone and calendar, at any date: no panic, and answers that agree.
+//!
+//! An input is twelve bytes of settings and then the text.
+
+#![no_main]
+
+use std::sync::LazyLock;
+
+use cronlite_core::civil::{DAY, FIRST_WALL, LAST_WALL};
+use cronlite_core::{
+    Calendar, Dialect, Fix, Holidays, Moment, OnHoliday, Problem, Syntax, Timetable, Unanswerable, Zone, explain, job_trigger, parse, parse_duration, warnings,
+};
+use jiff::tz::TimeZone;
+
+static ZONES: LazyLock<Vec<Zone>> = LazyLock::new(|| {
+    let names = ["UTC", "Europe/Berlin", "America/New_York", "Australia/Lord_Howe", "Pacific/Apia", "Antarctica/Casey", "America/Havana", "Asia/Manila", "America/Juneau", "Africa/Casablanca"];
+    let named = names.map(|name| Zone::from_rules(&TimeZone::get(name).unwrap()));
+    named.into_iter().chain([Zone::fixed(DAY - 1), Zone::fixed(1 - DAY)]).collect()
+});
+
+/// Scattered holidays, and one closure of over two months.
+static CALENDAR: LazyLock<Calendar> = LazyLock::new(|| {
+    let holidays: Vec<_> = (0..30_000).filter(|day| day % 37 < 2).chain(20_000..20_070).collect();
+    Calendar::new("test".into(), 1990..=2050, 0b100_0001, &holidays, &[], &[])
+});
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    let Some((&[dialect, zone, policy, place, ref number @ ..], text)) = data.split_first_chunk::<12>() else { return };
+    let Ok(text) = str::from_utf8(text) else { return };
+    let number = i64::from_le_bytes(*number);
+    let zone = &ZONES[usize::from(zone) % ZONES.len()];
+    let policy = OnHoliday::NAMED.get(usize::from(policy % 16)).map(|named| named.1);
+    let holidays = policy.map(|policy| Holidays { calendar: &CALENDAR, policy });
+    let date = FIRST_WALL + number.rem_euclid(LAST_WALL - FIRST_WALL);
+    let instant = match place % 6 {
+        0 => number,
+        1 => FIRST_WALL + number % (2 * DAY),
+        2 => LAST_WALL + number % (2 * DAY),
+        3 => zone.span_at(number % (1 << 32)).unwrap().start.max(FIRST_WALL) + (number >> 50),
+        4 => number % (1 << 32),
+        _ => date,
+    };
+    let syntax = Syntax {
+        dialect: Dialect::NAMED[usize::from(dialect % 3)].1,
+        seconds: dialect & 0x80 == 0,
+        seed: (dialect & 0x40 != 0).then_some(number as u64),
+        anchor: if dialect & 0x20 == 0 { Moment::Instant(date) } else { Moment::Wall(date) },
+        moves_days: policy.is_some_and(OnHoliday::moves),
+    };
+    for problem in [parse_duration(text).err(), job_trigger(text).err()].into_iter().flatten() {
+        check_problem(&problem, text);
+    }
+    match parse(text, &syntax) {
+        Ok(rule) => {
+            assert!(!explain(&rule, holidays.as_ref()).is_empty());
+            warnings(text, &syntax).iter().for_each(|warning| check_problem(warning, text));
+            assert!(rule.shortest_gap(holidays.as_ref()).is_none_or(|gap| gap > 0));
+            let outcome = check_search(Timetable { rule: &rule, zone, holidays: holidays.as_ref() }, instant);
+            assert!(outcome.is_ok() || holidays.is_some());
+        }
+        Err(problem) => {
+            check_problem(&problem, text);
+            if let Fix::Write(mended) = &problem.fix {
+                let syntax = Syntax { seconds: true, ..syntax };
+                assert!(parse(mended, &syntax).is_ok() || job_trigger(mended).is_ok_and(|found| found.is_some()));
+            }
+        }
+    }
+});
+
+fn check_problem(problem: &Problem, text: &str) {
+    assert!(text.get(problem.place.clone()).is_some());
+    assert!(!problem.to_string().contains('\n'));
+}
+
+fn check_search(timetable: Timetable, instant: i64) -> Result<(), Unanswerable> {
+    let (previous, next) = (timetable.previous(instant)?, timetable.next(instant)?);
+    let here = u64::from(timetable.matches(instant)?);
+    for found in [previous, next].into_iter().flatten() {
+        assert!(timetable.matches(found)?);
+        let wall = found + timetable.zone.span_at(found)?.offset;
+        assert!((FIRST_WALL..=LAST_WALL).contains(&wall));
+    }
+    // Where there is no firing, a century stands in for the rest of time.
+    let start = previous.map_or(instant.saturating_sub(36_525 * DAY), |found| found + 1);
+    let end = next.unwrap_or(instant.saturating_add(36_525 * DAY));
+    assert!(start <= instant && (next.is_none() || instant < end));
+    assert_eq!(timetable.count(start, end)?, here);
+    timetable.clock_changes(instant, instant.saturating_add(400 * DAY)).map(drop)
+}

@@ -1,0 +1,211 @@
+//! What the whole of a refused text was likely meant to be.
+
+use std::ops::Range;
+
+use super::{Dialect, MAX_LENGTH, Syntax, compact_duration, read, words};
+use crate::problem::quoted;
+use crate::{Field, Fix, Problem};
+
+/// Looks at the whole text for a better account than the first mistake gives.
+#[cold]
+pub(super) fn improve(problem: Box<Problem>, text: &str, syntax: &Syntax) -> Box<Problem> {
+    if text.len() > MAX_LENGTH {
+        return problem;
+    }
+    let reads = |text: &str, dialect| {
+        read(text, &Syntax { dialect, seconds: true, ..*syntax }, &mut |_| ()).is_ok()
+    };
+    let mut problem = pasted_character(&problem, text)
+        .or_else(|| zone_prefix(text))
+        .or_else(|| other_dialect(&problem, text, syntax.dialect, reads))
+        .or_else(|| rewritten(&problem, text, |text| reads(text, syntax.dialect)))
+        .unwrap_or(problem);
+    // A correction is only offered whole if it works. Otherwise there is a second mistake.
+    if let Fix::Write(mended) = &problem.fix
+        && !reads(mended, syntax.dialect)
+        && !matches!(super::job_trigger(mended), Ok(Some(_)))
+    {
+        problem.fix = Fix::Advice(format!("try {}, and check the rest", quoted(mended)));
+    }
+    problem
+}
+
+/// What a word processor or a web page puts in place of a plain character.
+fn lookalike(found: char) -> Option<(&'static str, String)> {
+    let (name, plain) = match found {
+        '\u{2013}' => ("an en dash", "-"),
+        '\u{2014}' => ("an em dash", "-"),
+        '\u{2212}' => ("a minus sign", "-"),
+        '\u{2010}'..='\u{2012}' => ("a typographic hyphen", "-"),
+        '\u{2217}' | '\u{204e}' | '\u{2731}' => ("a typographic asterisk", "*"),
+        '\u{a0}' | '\u{202f}' => ("a no-break space", " "),
+        '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' | '\u{ad}' => {
+            ("an invisible character", "")
+        }
+        '\u{2018}' | '\u{2019}' | '\u{201c}' | '\u{201d}' | '"' | '\'' | '`' => {
+            ("a quotation mark", "")
+        }
+        '\u{ff01}'..='\u{ff5e}' => {
+            return Some((
+                "a full-width character",
+                char::from((found as u32 - 0xfee0) as u8).into(),
+            ));
+        }
+        _ if found.is_whitespace() && !found.is_ascii_whitespace() => ("an unusual space", " "),
+        _ => return None,
+    };
+    Some((name, plain.into()))
+}
+
+fn pasted_character(problem: &Problem, text: &str) -> Option<Box<Problem>> {
+    let odd = |char: char| {
+        lookalike(char).is_some() || !(char.is_ascii_graphic() || char.is_ascii_whitespace())
+    };
+    let (at, found) = text.char_indices().find(|&(_, char)| odd(char))?;
+    let (name, fix) = match lookalike(found) {
+        Some((name, _)) => {
+            let plain: String = text
+                .chars()
+                .map(|char| lookalike(char).map_or(char.into(), |(_, plain)| plain))
+                .collect();
+            (name, Fix::Write(plain.trim().into()))
+        }
+        None if found.is_numeric() => ("a non-ASCII digit", Fix::advice("use the digits 0 to 9")),
+        None => (
+            "a character that has no meaning in it",
+            Fix::advice("type the expression again in plain ASCII"),
+        ),
+    };
+    let cause = format!("the expression holds {name} (U+{:04X})", found as u32);
+    let mut pasted = Problem::new("bad_character", at..at + found.len_utf8(), cause, fix);
+    pasted.field =
+        problem.field.filter(|_| (problem.place.start..=problem.place.end).contains(&at));
+    Some(pasted)
+}
+
+/// Some schedulers take the zone as a first word.
+fn zone_prefix(text: &str) -> Option<Box<Problem>> {
+    let first = words(text, 0..text.len()).next()?;
+    let is_zone = ["TZ=", "CRON_TZ="].iter().any(|name| text[first.clone()].starts_with(name));
+    let advice = || Fix::advice("leave it out, and set the time zone beside the expression");
+    is_zone.then(|| {
+        Problem::new(
+            "zone_in_expression",
+            first,
+            "an expression cannot name its time zone",
+            advice(),
+        )
+    })
+}
+
+fn other_dialect(
+    problem: &Problem,
+    text: &str,
+    dialect: Dialect,
+    reads: impl Fn(&str, Dialect) -> bool,
+) -> Option<Box<Problem>> {
+    if matches!(problem.code, "seconds_not_allowed" | "day_fields") {
+        return None;
+    }
+    let others: Vec<_> =
+        Dialect::NAMED.iter().filter(|other| other.1 != dialect && reads(text, other.1)).collect();
+    let fields: Vec<_> = words(text, 0..text.len()).collect();
+    let year_last = |count: usize| {
+        let last = &text[fields[count - 1].clone()];
+        let is_year = last == "*"
+            || (last.len() >= 4 && last.bytes().take(4).all(|byte| byte.is_ascii_digit()));
+        is_year && reads(&text[..fields[count - 1].start], Dialect::Cron)
+    };
+    let name = match (others.first(), dialect, fields.len()) {
+        (Some(other), ..)
+            if dialect == Dialect::Cron || fields.len() == 5 || problem.code != "out_of_range" =>
+        {
+            other.0
+        }
+        (None, Dialect::Cron, 6) if year_last(6) && is_telling(text, &fields, problem) => "aws",
+        (None, Dialect::Cron, 7) if year_last(7) => "quartz",
+        _ => return None,
+    };
+    let mut problem = Box::new(problem.clone());
+    if problem.code == "reversed_range" {
+        problem.cause += &format!(" (only the {name} dialect wraps around)");
+    } else {
+        problem.fix = Fix::Advice(format!(
+            "it looks like the {name} dialect, which is used only if you set dialect to '{name}'"
+        ));
+    }
+    Some(problem)
+}
+
+/// Whether six fields that also read as five and a year were likely meant so.
+fn is_telling(text: &str, fields: &[Range<usize>], problem: &Problem) -> bool {
+    &text[fields[5].clone()] != "*"
+        || problem.code != "out_of_range"
+        || problem.field == Some(Field::Month)
+}
+
+/// Mends slips that change the number of fields: a missing `@`, blanks in a list, a command.
+fn rewritten(problem: &Problem, text: &str, reads: impl Fn(&str) -> bool) -> Option<Box<Problem>> {
+    let fields: Vec<_> = text.split_ascii_whitespace().collect();
+    let joined = fields.join(" ");
+    let closed_up = [",", "-", "/"].iter().fold(joined.clone(), |text, mark| {
+        text.replace(&format!("{mark} "), mark).replace(&format!(" {mark}"), mark)
+    });
+    let period = joined
+        .strip_prefix("every ")
+        .and_then(|rest| super::parse_duration(rest).ok())
+        .filter(|_| joined.ends_with(char::is_alphabetic));
+    let has_command = fields.get(5).is_some_and(|word| {
+        word.starts_with(['/', '.', '#'])
+            || (word.len() > 3 && word.bytes().all(|byte| byte.is_ascii_lowercase()))
+    });
+    let candidates = [
+        (
+            period.is_some(),
+            "",
+            format!("@every {}", compact_duration(period.unwrap_or(1.0) as i64)),
+        ),
+        (fields.len() == 1, "", format!("@{}", joined.to_lowercase())),
+        (joined == "*****", "", "* * * * *".into()),
+        (
+            has_command,
+            "the expression is followed by other text",
+            fields[..fields.len().min(5)].join(" "),
+        ),
+        (closed_up != joined, "a field has a blank inside it", closed_up),
+    ];
+    let (_, cause, mended) =
+        candidates.into_iter().find(|(likely, _, mended)| *likely && reads(mended))?;
+    let cause = if cause.is_empty() { problem.cause.clone() } else { cause.into() };
+    Some(Box::new(Problem { cause, fix: Fix::Write(mended), ..problem.clone() }))
+}
+
+/// The one known word that `word` is a slip of the fingers away from.
+pub(super) fn nearest_word<'a>(
+    word: &str,
+    known: impl Iterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let allowed = if word.len() > 5 { 2 } else { 1 };
+    let mut close: Vec<_> = known
+        .filter(|name| name.len().abs_diff(word.len()) <= allowed)
+        .map(|name| (edit_distance(word, name), name))
+        .collect();
+    close.sort_unstable();
+    match close[..] {
+        [(best, _), (second, _), ..] if best == second => None,
+        [(best, name), ..] if best <= allowed => Some(name),
+        _ => None,
+    }
+}
+
+fn edit_distance(from: &str, to: &str) -> usize {
+    let mut row: Vec<_> = (0..=to.len()).collect();
+    for (done, old) in from.bytes().enumerate() {
+        let mut diagonal = std::mem::replace(&mut row[0], done + 1);
+        for (at, new) in to.bytes().enumerate() {
+            let cost = (diagonal + usize::from(old != new)).min(row[at] + 1).min(row[at + 1] + 1);
+            diagonal = std::mem::replace(&mut row[at + 1], cost);
+        }
+    }
+    row[to.len()]
+}
