@@ -49,7 +49,7 @@ def fill(
     runs: int = 10_000,
     now: float | None = None,
 ) -> Places:
-    """Make a store in `folder` with about `runs` runs up to `now`. The same input gives the same."""
+    """Make a store in `folder` with about `runs` runs up to `now`. It is seeded."""
     now = time.time() if now is None else now
     definitions = make_jobs(jobs) if isinstance(jobs, int) else jobs
     places = Places.home(folder)

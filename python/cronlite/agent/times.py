@@ -17,7 +17,7 @@ _DAY_AND_CLOCK = re.compile(
     r"(?:(?P<day>[0-9]{4}-[0-9]{2}-[0-9]{2}|[a-z]+day|tomorrow)(?:t| at | |$))?"
     # A plus that went through a URL unescaped arrives as a space.
     r"(?:(?P<clock>[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?)"
-    r"(?P<offset> ?z| ?utc| ?[+-][0-9]{2}(?::?[0-9]{2})?| [0-9]{2}:[0-9]{2})?)?"
+    r"(?P<offset> ?z| ?utc| [a-z]{3,5}| ?[+-][0-9]{2}(?::?[0-9]{2})?| [0-9]{2}:[0-9]{2})?)?"
 )
 # Well inside what `datetime` holds, so that any zone and any window around it fit too.
 _EARLIEST, _LATEST = -30_610_224_000, 253_370_764_800
@@ -89,8 +89,11 @@ def _absolute(words: str, zone: tzinfo, now: float) -> tuple[float, float] | Non
     if parts is None or not words:
         return None
     named, clock_text, offset = parts.groups()
-    if offset:
-        zone = _fixed_zone(offset.strip())
+    # cronlite's own sentences name the zone, as in "02:14 CET", and people paste them back.
+    offset = (offset or "").strip()
+    abbreviation = offset if offset.isalpha() and offset not in ("z", "utc") else None
+    if offset and not abbreviation:
+        zone = _fixed_zone(offset)
     today = datetime.fromtimestamp(now, zone).date()
     day = _day(named or "today", today)
     if day is None:
@@ -100,10 +103,22 @@ def _absolute(words: str, zone: tzinfo, now: float) -> tuple[float, float] | Non
         return _wall_instant(midnight, zone), _wall_instant(midnight + timedelta(1), zone) - 0.001
     hour, _, rest = clock_text.partition(":")
     wall = datetime.combine(day, time.fromisoformat(f"{hour:0>2}:{rest}"))
-    instant = _wall_instant(wall, zone)
-    if instant > now and (named is None or named in _WEEKDAYS):
-        instant = _wall_instant(wall - timedelta(7 if named else 1), zone)
+    if (named is None or named in _WEEKDAYS) and _wall_instant(wall, zone) > now:
+        wall -= timedelta(7 if named else 1)
+    instant = (
+        _named_instant(wall, zone, abbreviation) if abbreviation else _wall_instant(wall, zone)
+    )
     return instant, instant
+
+
+def _named_instant(wall: datetime, zone: tzinfo, abbreviation: str) -> float:
+    for fold in (0, 1):
+        moment = wall.replace(tzinfo=zone, fold=fold)
+        if moment.tzname() == abbreviation.upper():
+            return moment.timestamp()
+    raise ValueError(
+        f"the clocks of {zone} show {moment.tzname()} then; give an offset such as -08:00"
+    )
 
 
 def _fixed_zone(offset: str) -> tzinfo:

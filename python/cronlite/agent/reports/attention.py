@@ -6,9 +6,10 @@ Troubles are found cheaply and counted; only those that will be shown are put in
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from cronlite.agent.reports.chain import Link, follow, label, link_of, words_of
+from cronlite.agent.reports.chain import Link, follow, label, link_of, repair_chain, words_of
 from cronlite.agent.reports.failures import describe, repair_all
 from cronlite.agent.reports.reading import Reading
+from cronlite.agent.reports.runs import last_lines
 from cronlite.agent.reports.stats import usual_duration
 from cronlite.agent.views import Attention, AttentionKind
 from cronlite.agent.wording import duration
@@ -81,6 +82,7 @@ def _unschedulable(job: str, problem: str) -> Attention:
         "run": None,
         "root_run_id": None,
         "summary": f"cannot be scheduled: {problem}",
+        "last_line": None,
         "repair": None,
     }
 
@@ -95,7 +97,9 @@ def _blocked(reading: Reading, run_id: int, count: int, root: Link) -> Attention
     run = reading.require_run(run_id)
     late = ", past its deadline" if run.overdue else ""
     words = f"is blocked for {label(reading, link_of(run))}{late}: {_cause(reading, run, root)}"
-    return _item(reading, "blocked", run, count, words, run.repair, root)
+    return _item(
+        reading, "blocked", run, count, words, repair_chain(reading, link_of(run), root), root
+    )
 
 
 def _overdue(reading: Reading, run_id: int, count: int) -> Attention:
@@ -130,5 +134,6 @@ def _item(
         "run": reading.briefs([run.id])[0],
         "root_run_id": root.run.id if root and root.run else run.id,
         "summary": summary,
+        "last_line": last_lines(reading, run, 1) if kind == "failed" else None,
         "repair": repair,
     }

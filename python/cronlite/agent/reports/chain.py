@@ -1,12 +1,10 @@
 """From a run or a slot to the root cause of how it stands, one link at a time."""
 
-import re
-from datetime import datetime
 from typing import NamedTuple
 
 from cronlite.agent.reports.absence import absence
 from cronlite.agent.reports.reading import Reading
-from cronlite.agent.reports.repairs import repair_slot, start_command
+from cronlite.agent.reports.repairs import repair_run, repair_slot, start_command
 from cronlite.agent.views import Verdict
 from cronlite.agent.wording import count, duration, listing
 from cronlite.jobs.entry import Entry
@@ -14,8 +12,6 @@ from cronlite.jobs.records import DELIBERATE_SKIPS, Run
 from cronlite.scheduler.slots import GRACE, TIMETABLE_ERRORS
 from cronlite.store.queries import runs as queries
 from cronlite.store.queries.jobs import last_change, progress_of
-
-_RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[+-]\d\d:\d\d")
 
 
 class Link(NamedTuple):
@@ -89,6 +85,18 @@ def follow(reading: Reading, first: Link) -> list[Link]:
     return chain
 
 
+def repair_chain(reading: Reading, first: Link, root: Link) -> str | None:
+    """The one command that sets `first` right, by mending `root`."""
+    run = root.run
+    for_slot = repair_slot(reading, root.job, root.time) if root.time else None
+    if first.run and first.state == "blocked" and first.run.repair != for_slot:
+        return first.run.repair  # It needs more than that slot.
+    if run is None:
+        return for_slot if first.state == "blocked" else root.repair
+    repair = repair_run(reading, run)
+    return for_slot if repair and run.slots > 1 else repair
+
+
 def words_of(reading: Reading, link: Link, *, explained: bool) -> str:
     """How a link stands. One that the next link has `explained` needs no reason of its own."""
     run = link.run
@@ -96,7 +104,7 @@ def words_of(reading: Reading, link: Link, *, explained: bool) -> str:
         return link.words or ""
     if explained:
         return "was skipped" if run.state == "skipped" else f"is {run.state}"
-    reason = plain_reason(reading, run)
+    reason = plain_reason(run)
     if run.state == "success":
         return _succeeded(reading, run)
     if run.state == "running":
@@ -119,12 +127,9 @@ def words_of(reading: Reading, link: Link, *, explained: bool) -> str:
     return f"failed: {reason}" if run.state == "failed" else f"is blocked: {reason}"
 
 
-def plain_reason(reading: Reading, run: Run) -> str:
-    """The recorded reason without its advice, and with times as people say them."""
-    reason = (run.reason or "").partition("; to repair: ")[0]
-    if run.cause == "reported":
-        return reason
-    return _RFC_3339.sub(lambda found: _reworded(reading, found[0], run.job), reason)
+def plain_reason(run: Run) -> str:
+    """The recorded reason without its advice."""
+    return (run.reason or "").partition("; to repair: ")[0]
 
 
 def label(reading: Reading, link: Link) -> str | None:
@@ -134,7 +139,7 @@ def label(reading: Reading, link: Link) -> str | None:
     said, entry = reading.said(link.time, link.job), reading.entry(link.job)
     if entry is None or (link.run and link.run.manual):
         return said
-    day = said.split()[0]
+    day = reading.day(link.time, link.job)
     first, last = reading.parse(day, link.job)
     try:
         return day if entry.timetable.count(int(first), int(last)) == 1 else said
@@ -143,19 +148,12 @@ def label(reading: Reading, link: Link) -> str | None:
 
 
 def paused_by(reading: Reading, job: str, time: float) -> str:
-    """ " by alice at 2027-03-01 17:20 CET", if that is known."""
+    """Who paused the job and when, to follow the word "paused"; nothing if that is unknown."""
     change = last_change(reading.db, job, ("paused", "added"), time)
     if change is None:
         return ""
     when = f"by {change.actor} at {reading.said(change.at, job)}"
     return f" {when}" if change.action == "paused" else f" from when it was added, {when}"
-
-
-def _reworded(reading: Reading, time: str, job: str) -> str:
-    try:
-        return reading.said(datetime.fromisoformat(time).timestamp(), job)
-    except (ValueError, OverflowError):
-        return time  # A job's own words can look like a time.
 
 
 def _cause_of(reading: Reading, run: Run) -> Link | None:
@@ -226,10 +224,7 @@ def _running(reading: Reading, run: Run) -> str:
 def _waiting(reading: Reading, run: Run, reason: str) -> str:
     entry = reading.entry(run.job)
     if run.cause == "worker" and reading.agent:
-        crowded = (
-            f"{reason.removeprefix('waiting for a worker')} (there are {reading.agent.workers})"
-        )
-        return f"is waiting for a free worker{crowded}"
+        reason += f" (the agent has {reading.agent.workers:,})"
     if run.cause == "pool" and entry and entry.job.pool:
         holders = queries.running_in_pool(reading.db, entry.job.pool)
         if holders:
@@ -239,7 +234,8 @@ def _waiting(reading: Reading, run: Run, reason: str) -> str:
 
 def _skipped(reading: Reading, run: Run, reason: str, slot: int) -> str:
     if run.cause == "paused":
-        when = run.changed_at if run.slots == 1 and run.changed_at - run.created_at > 0 else slot
+        # A pause also ends a run that was opened before it, and waited.
+        when = run.changed_at if run.changed_at > run.created_at and run.slots == 1 else slot
         return f"was skipped: the job was paused{paused_by(reading, run.job, when)}"
     if run.cause == "overlap":
         return f"was skipped: {reason.removeprefix('overlap: ')}"

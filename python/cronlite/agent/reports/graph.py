@@ -15,6 +15,8 @@ from cronlite.scheduler.slots import TIMETABLE_ERRORS
 from cronlite.store.queries import jobs as queries
 
 _SHORTEST_PERIOD_WARNED_OF = 3600
+_FRESH = 6 * 3600
+"""A job at 01:00 that uses the run of 23:00 was surely meant to."""
 
 
 def of_job(reading: Reading, job: str, at: str | None, limit: int) -> Graph:
@@ -127,15 +129,19 @@ def edge(reading: Reading, child: Entry, dependency: Dependency, upstream: Entry
 def _due_too_early(
     reading: Reading, child: Entry, upstream: Entry, slot: int, used: int
 ) -> str | None:
-    """A job due nearer to its upstream's next slot than to the last was meant for the next."""
+    """A warning for a job that looks meant for its upstream's next slot, but comes before it."""
     job, parent = child.job.name, upstream.job.name
     following, own_next = upstream.timetable.next_after(used), child.timetable.next_after(slot)
-    if following is None or following - used < _SHORTEST_PERIOD_WARNED_OF:
+    if following is None or (own_next is not None and own_next <= following):
         return None
-    if following - slot >= slot - used or (own_next is not None and own_next <= following):
+    stale, early = slot - used, following - slot
+    day = child.local(slot).date()
+    days = (day - child.local(used).date()).days
+    before_its_hour = days > 0 and child.local(following).date() == day and stale > _FRESH
+    just_misses_it = following - used >= _SHORTEST_PERIOD_WARNED_OF and early * 10 < stale
+    if not before_its_hour and not just_misses_it:
         return None
-    days = (child.local(slot).date() - child.local(used).date()).days
-    which = "the previous day's run" if days == 1 else "an earlier run"
+    which = "the previous day's run" if days == 1 and before_its_hour else "an earlier run"
     return (
         f"{job} is due at {reading.said(slot, job)}, before {parent} at "
         f"{reading.said(following, job)}, so it uses {which} of {parent} "

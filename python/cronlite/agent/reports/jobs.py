@@ -10,6 +10,7 @@ from cronlite.agent.views import Export, JobPage, JobView, RunBrief
 from cronlite.agent.wording import listing
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.host import job_warnings
+from cronlite.jobs.job import Dependency
 from cronlite.scheduler.slots import TIMETABLE_ERRORS
 from cronlite.store.jobs import read_pools
 from cronlite.store.queries import jobs as queries
@@ -18,6 +19,11 @@ from cronlite.store.queries.runs import latest_ids
 
 _NEXT_RUNS = 5
 _CHANGES = 10
+_UPSTREAM_CLAUSES = {
+    "success": "after {}",
+    "failure": "when {} fail{s}",
+    "done": "after {}, whatever the outcome",
+}
 
 
 def page(
@@ -110,14 +116,25 @@ def next_run(reading: Reading, listed: Listed) -> str | None:
 
 def explanation(entry: Entry) -> str:
     job, timing = entry.job, entry.timetable.timing
-    after = listing([dependency.job for dependency in job.depends_on]) if job.depends_on else ""
-    if job.expression is None:
-        return f"After {after}" if after else "Only when triggered"
-    try:
-        words = timing.schedule().explain() if timing else explain(job.expression)
-    except TIMETABLE_ERRORS:
-        words = job.expression
-    return f"{words}, after {after}" if after else words
+    clauses = [_upstream_clause(job.depends_on)] if job.depends_on else []
+    if job.expression is not None:
+        try:
+            clauses.insert(0, timing.schedule().explain() if timing else explain(job.expression))
+        except TIMETABLE_ERRORS:
+            clauses.insert(0, job.expression)
+    words = ", ".join(clauses) or "only when triggered"
+    return words[0].upper() + words[1:]
+
+
+def _upstream_clause(dependencies: Sequence[Dependency]) -> str:
+    names: dict[str, list[str]] = {}
+    for each in dependencies:
+        whole = each.window == "all" and each.on != "failure"
+        names.setdefault(each.on, []).append(f"each run of {each.job}" if whole else each.job)
+    return " and ".join(
+        _UPSTREAM_CLAUSES[on].format(listing(jobs), s="s" * (len(jobs) == 1))
+        for on, jobs in names.items()
+    )
 
 
 def _views(reading: Reading, found: Sequence[Listed]) -> list[JobView]:

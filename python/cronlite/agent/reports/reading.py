@@ -12,7 +12,7 @@ from cronlite.agent.state import AgentState
 from cronlite.agent.times import parse_time, stamp
 from cronlite.agent.views import RunBrief
 from cronlite.errors import NotFoundError
-from cronlite.jobs.entry import Entry
+from cronlite.jobs.entry import Entry, spoken
 from cronlite.jobs.records import Run
 from cronlite.jobs.settings import Settings
 from cronlite.places import Places
@@ -104,9 +104,10 @@ class Reading:
 
     def said(self, time: float, job: str | None = None) -> str:
         """A time as it stands in a sentence: `2027-03-02 02:14 CET`."""
-        moment = datetime.fromtimestamp(int(time), self.tz(job))
-        clock = moment.time().isoformat("seconds" if moment.second else "minutes")
-        return f"{moment.date()} {clock} {moment.tzname()}"
+        return spoken(datetime.fromtimestamp(int(time), self.tz(job)))
+
+    def day(self, time: float, job: str | None = None) -> str:
+        return datetime.fromtimestamp(time, self.tz(job)).date().isoformat()
 
     def parse(self, text: str, job: str | None = None) -> tuple[float, float]:
         return parse_time(text, "UTC" if self.tz(job) is UTC else self.zone(job), self.now)

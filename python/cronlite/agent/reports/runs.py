@@ -1,6 +1,7 @@
 """Runs, their attempts and logs, and backfills."""
 
 import math
+import os
 import signal
 from collections.abc import Sequence
 from datetime import tzinfo
@@ -27,6 +28,7 @@ from cronlite.store.queries.runs import Attempt
 from cronlite.store.queries.search import RunFilter, search_runs
 
 _LINEAGE = 200
+_LOG_END = 4096
 _SIGNALS = {number.value: number.name for number in signal.Signals}
 _FAILURES = {
     "timeout": "timed out",
@@ -132,6 +134,22 @@ def log_source(reading: Reading, run_id: int, number: int | None) -> LogSource:
         "pruned": not live and attempt.output_bytes > 0 and attempt.log_bytes == 0,
         "tail": queries.command_and_tail(reading.db, attempt)[1],
     }
+
+
+def last_lines(reading: Reading, run: Run, count: int) -> str | None:
+    """The end of what the run's latest attempt has written so far."""
+    attempt = queries.attempt_of(reading.db, run.id, run.attempts)
+    if attempt is None:
+        return None
+    tail = queries.command_and_tail(reading.db, attempt)[1]
+    if attempt.finished_at is None:
+        try:
+            with open(reading.places.log(run.id, attempt.number), "rb") as log:
+                log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_END))
+                tail = log.read(_LOG_END).decode(errors="replace")
+        except FileNotFoundError:
+            return None
+    return "\n".join(tail.rstrip().split("\n")[-count:]) or None
 
 
 def backfill(reading: Reading, backfill_id: int) -> BackfillView:

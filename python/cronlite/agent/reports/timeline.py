@@ -12,7 +12,7 @@ from cronlite.agent.views import Span, Timeline
 from cronlite.errors import InvalidError
 from cronlite.jobs.records import OPEN_STATES, Run
 from cronlite.store.queries import runs as queries
-from cronlite.store.queries.jobs import connected, tagged
+from cronlite.store.queries.jobs import connected, depths_of, tagged
 from cronlite.store.queries.past import active_ids
 from cronlite.store.queries.runs import Attempt, Change
 
@@ -36,7 +36,6 @@ def of_window(
         raise InvalidError(f"since ({since!r}) is after until ({until or 'now'!r})")
     choices = []
     if job is not None:
-        reading.require_known(job)
         choices.append({job})
     if pipeline is not None:
         reading.require_entry(pipeline)
@@ -79,11 +78,15 @@ def _timeline(
     rows: dict[str, list[Span]] = {}
     for _, name, span in sorted(found, key=lambda each: each[:2]):
         rows.setdefault(name, []).append(span)
+    depths = depths_of(reading.db, rows)
     return {
         "since": reading.stamp(start, job),
         "until": reading.stamp(end, job),
         "zone": reading.zone(job),
-        "rows": [{"job": name, "spans": spans} for name, spans in rows.items()],
+        "rows": [
+            {"job": name, "spans": spans}
+            for name, spans in sorted(rows.items(), key=lambda row: depths.get(row[0], 0))
+        ],
         "truncated": truncated,
     }
 

@@ -1,6 +1,7 @@
 """What fires next over the whole host. Jobs with one schedule are worked out once."""
 
 import heapq
+from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import datetime, tzinfo
@@ -36,6 +37,7 @@ class _Group(NamedTuple):
     schedule: Schedule
     start: int
     end: int
+    follows: bool
 
     def count_in(self, start: int, end: int) -> int:
         start, end = max(start, self.start), min(end, self.end)
@@ -91,7 +93,7 @@ def _hour_edges(start: int, end: int, zone: tzinfo) -> list[int]:
 
 
 def _groups(reading: Reading, tag: str | None, start: int, end: int) -> Iterator[_Group]:
-    for stored, due, joined in by_timing(reading.db, tag):
+    for stored, due, follows, joined in by_timing(reading.db, tag):
         if stored is None:
             # Under `@after` only the next run is known.
             due = max(due or 0, int(reading.now) + 1)
@@ -105,6 +107,7 @@ def _groups(reading: Reading, tag: str | None, start: int, end: int) -> Iterator
                 timing.schedule(),
                 max(start, timing.starts_at or start),
                 last,
+                bool(follows),
             )
             if timing.calendar:
                 group.count_in(start, end)
@@ -116,28 +119,25 @@ def _groups(reading: Reading, tag: str | None, start: int, end: int) -> Iterator
 def _load(
     groups: list[_Group], edges: list[int], start: int, end: int
 ) -> tuple[list[int], Counter[int]]:
-    """Firings in each hour, and in each minute but for schedules that fire more than once in it."""
+    """Firings in each hour, and starts in each minute but for jobs that start more often."""
     hours = [0] * (len(edges) - 1)
     most = (end - start) // 60 + 1
-    by_size: defaultdict[int, Counter[int]] = defaultdict(Counter)
+    by_kind: defaultdict[tuple[int, bool], Counter[int]] = defaultdict(Counter)
     for group in groups:
         count = group.count_in(start, end)
         if count > most:
             for index, (first, last) in enumerate(pairwise(edges)):
                 hours[index] += len(group.names) * group.count_in(first, min(last, end))
         elif count:
-            by_size[len(group.names)].update(
+            by_kind[len(group.names), group.follows].update(
                 group.schedule.timestamps(group.start, min(end, group.end), most)
             )
     minutes: Counter[int] = Counter()
-    for size, seconds in by_size.items():
+    for (size, follows), seconds in by_kind.items():
         for second, count in seconds.items():
-            minutes[second - second % 60] += size * count
-    index = 0
-    for minute in sorted(minutes):
-        while minute >= edges[index + 1]:
-            index += 1
-        hours[index] += minutes[minute]
+            hours[bisect(edges, second) - 1] += size * count
+            if not follows:
+                minutes[second - second % 60] += size * count
     return hours, minutes
 
 
@@ -169,7 +169,7 @@ def _pile_ups(groups: list[_Group], minutes: Counter[int], zone: tzinfo) -> list
         names = (
             name
             for group in groups
-            if group.count_in(minute, minute + 60) == 1
+            if not group.follows and group.count_in(minute, minute + 60) == 1
             for name in group.names
         )
         pile_ups.append(

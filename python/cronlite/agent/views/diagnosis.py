@@ -37,6 +37,8 @@ class Attention(TypedDict):
     """The run at the root of the trouble, which for a blocked run is another job's."""
     summary: str
     """What is wrong, to follow the job's name."""
+    last_line: str | None
+    """Of a failed run's output."""
     repair: str | None
 
 
@@ -177,7 +179,7 @@ class Stats(TypedDict):
 
 
 class PileUp(TypedDict):
-    """A minute in which many jobs start."""
+    """A minute in which many jobs start. Those that only follow an upstream don't count."""
 
     time: str
     count: int

@@ -131,5 +131,6 @@ class Timeline(TypedDict):
     until: str
     zone: str
     rows: list[TimelineRow]
+    """Parents first, and then by when they began."""
     truncated: bool
     """Whether the window holds more runs than the limit; the newest are shown."""

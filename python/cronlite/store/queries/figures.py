@@ -44,10 +44,10 @@ class Worst(NamedTuple):
 def measured(db: Connection, job: str, since: int, until: int, limit: int) -> list[Measured]:
     """The finished runs among a job's newest `limit` in a window, newest first."""
     rows = db.execute(
-        f"""SELECT id, logical_time, state, runs.attempts,
+        f"""SELECT id, logical_time, state, newest.attempts,
         max(0, last.finished_at - last.started_at),
         CASE WHEN origin = 'schedule' THEN max(0, iif(
-            runs.attempts = 1,
+            newest.attempts = 1,
             last.started_at,
             (SELECT started_at FROM attempts WHERE run_id = id AND number = 1)
         ) - logical_time) END,
@@ -55,7 +55,7 @@ def measured(db: Connection, job: str, since: int, until: int, limit: int) -> li
         FROM (
             SELECT id, logical_time, state, attempts, origin FROM runs INDEXED BY runs_by_job
             WHERE {_IN_WINDOW} ORDER BY logical_time DESC LIMIT :limit
-        ) AS runs CROSS JOIN attempts AS last ON run_id = id AND number = runs.attempts
+        ) AS newest CROSS JOIN attempts AS last ON run_id = id AND number = newest.attempts
         WHERE state IN ('success', 'failed') ORDER BY logical_time DESC""",
         {"job": job, "since": since, "until": until, "limit": limit},
     )

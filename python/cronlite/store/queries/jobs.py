@@ -120,6 +120,11 @@ def zones_of(db: Connection, names: Iterable[str]) -> dict[str, str]:
     return dict(db.execute(query, (as_json(names),)))
 
 
+def depths_of(db: Connection, names: Iterable[str]) -> dict[str, int]:
+    query = "SELECT name, depth FROM json_each(?) CROSS JOIN jobs ON name = value"
+    return dict(db.execute(query, (as_json(names),)))
+
+
 def pruned_times(db: Connection, names: Iterable[str]) -> dict[str, int]:
     query = "SELECT job, until FROM json_each(?) CROSS JOIN pruned ON job = value"
     return dict(db.execute(query, (as_json(names),)))
@@ -179,16 +184,21 @@ def unschedulable(db: Connection) -> list[tuple[str, str]]:
     ).fetchall()
 
 
-def by_timing(db: Connection, tag: str | None) -> list[tuple[str | None, int | None, str]]:
-    """Jobs that will fire, grouped: their timing as JSON or else their next slot, and names."""
+def by_timing(db: Connection, tag: str | None) -> list[tuple[str | None, int | None, int, str]]:
+    """Jobs that will fire, grouped by their timing as JSON or else their next slot.
+
+    Those that only follow an upstream are grouped apart, and flagged. Their names come last.
+    """
     source = "jobs" if tag is None else "tags CROSS JOIN jobs ON tag = ? AND name = tags.job"
     return db.execute(
-        f"""SELECT timing, iif(timing IS NULL, next_slot, NULL) AS due, group_concat(name, ' ')
+        f"""SELECT timing, iif(timing IS NULL, next_slot, NULL) AS due, follows,
+        group_concat(name, ' ')
         FROM (
-            SELECT name, next_slot, json_extract(eras, '$[#-1][1]') AS timing
+            SELECT name, next_slot, json_extract(eras, '$[#-1][1]') AS timing,
+            depth > 0 AND json_extract(definition, '$.expression') IS NULL AS follows
             FROM {source} CROSS JOIN progress ON progress.job = name
             WHERE paused = 0 AND problem IS NULL AND next_slot IS NOT NULL
-        ) GROUP BY timing, due""",
+        ) GROUP BY timing, due, follows""",
         () if tag is None else (tag,),
     ).fetchall()
 

@@ -1,0 +1,160 @@
+def verdicts(grid):
+    return [column["state"] for column in grid["columns"]]
+
+
+def cells(grid, key="state"):
+    return {row["job"]: [cell and cell[key] for cell in row["cells"]] for row in grid["rows"]}
+
+
+def test_a_pipeline_is_green_only_once_every_run_has_succeeded(host):
+    host.add_night()
+    assert verdicts(host.reports.grid("report")) == []
+    host.go("02:05")
+    assert verdicts(host.reports.grid("report")) == ["running"]
+    host.finish("orders")
+    assert verdicts(host.reports.grid("report")) == ["pending"]
+    assert verdicts(host.reports.grid("orders")) == ["pending"]
+    host.go("02:20")
+    host.finish("payments", 1)
+    host.go("2027-03-02T12:00", finishing=True)
+    for job in ("orders", "join", "report"):
+        grid = host.reports.grid(job)
+        assert verdicts(grid) == ["failed", "success"]
+        assert cells(grid)["report"] == ["blocked", "success"]
+        assert grid["columns"][0]["run_id"] == host.runs("payments")[0].id
+    host.service.rerun_job("payments", "alice")
+    host.finish_all()
+    assert verdicts(host.reports.grid("report")) == ["success", "success"]
+
+
+def test_an_unneeded_handler_leaves_it_green_and_a_paused_job_does_not(host):
+    host.add("load", expression="0 2 * * *")
+    host.add("report", depends_on=["load"])
+    host.add("page", depends_on=[{"job": "report", "on": "failure"}])
+    host.go("12:00", finishing=True)
+    host.service.pause(["report", "page"], "alice")
+    host.go("2027-03-02T12:00", finishing=True)
+    assert host.reports.job("page")["explanation"] == "When report fails"
+    [pipeline] = host.reports.pipelines()["pipelines"]
+    assert (pipeline["name"], pipeline["size"]) == ("report", 3)
+    assert [column["state"] for column in pipeline["recent"]] == ["success", "skipped"]
+
+
+def test_a_roll_up_lines_up_with_all_its_hours_also_on_a_short_day(make_host):
+    host = make_host("2027-03-26T23:00:00+00:00")
+    host.add("hourly", expression="0 * * * *", timezone="Europe/Berlin")
+    everything = [{"job": "hourly", "window": "all"}]
+    host.add("daily", expression="0 0 * * *", timezone="Europe/Berlin", depends_on=everything)
+    host.go("2027-03-29T03:30", finishing=True)
+    grid = host.reports.grid("daily")
+    assert cells(grid, "runs")["hourly"] == [24, 23, 24]
+    assert verdicts(grid) == ["success", "success", "pending"]
+    assert cells(grid, "reason")["hourly"][-1] == "5 of 24 have run"
+    assert host.reports.graph("daily")["edges"][0]["uses_count"] == 24
+
+
+def test_a_weekly_child_has_a_part_only_on_its_day(host):
+    host.add("daily", expression="0 2 * * *")
+    host.add("weekly", expression="0 6 * * TUE", depends_on=["daily"])
+    host.go("2027-03-03T12:00", finishing=True)
+    assert host.reports.pipelines()["pipelines"][0]["name"] == "daily"
+    assert cells(host.reports.grid("daily"))["weekly"] == [None, "success", None]
+
+
+def test_a_triggered_pipeline_has_a_column_for_each_trigger(host):
+    host.add("build")
+    host.add("deploy", depends_on=["build"])
+    for exit_code in (0, 1):
+        host.go(600)
+        started = host.service.trigger("build", "alice")
+        host.finish("build", exit_code)
+        host.finish_all()
+    assert cells(host.reports.grid("deploy")) == {
+        "build": ["success", "failed"],
+        "deploy": ["success", "blocked"],
+    }
+    graph = host.reports.graph(run=started["id"])
+    assert [node["run"]["state"] for node in graph["nodes"]] == ["failed", "blocked"]
+    assert host.why("deploy")["summary"].endswith("is blocked: build failed (exit 1)")
+
+
+def test_columns_and_pipelines_page_without_gaps_or_repeats(host):
+    for parents, child in ((["a", "z"], "m"), (["b"], "c"), (["y"], "d")):
+        for parent in parents:
+            host.add(parent, expression="0 2 * * *")
+        host.add(child, depends_on=parents)
+    host.add("alone", expression="0 2 * * *")
+    host.go("2027-03-05T12:00", finishing=True)
+    names, days, cursor = [], [], ""
+    while cursor is not None:
+        page = host.reports.pipelines(limit=1, cursor=cursor)
+        names, cursor = names + [each["name"] for each in page["pipelines"]], page["next"]
+    cursor = ""
+    while cursor is not None:
+        grid = host.reports.grid("m", columns=2, cursor=cursor)
+        days[:0], cursor = [each["logical_time"][9] for each in grid["columns"]], grid["next"]
+    assert (names, days) == (["m", "c", "d"], list("12345"))
+    assert list(cells(host.reports.grid("m", offset=1, limit=1))) == ["z"]
+    assert host.reports.graph()["total"] == len(host.reports.graph()["nodes"]) == 7
+
+
+def test_a_child_set_before_its_parents_hour_is_flagged(host):
+    host.add("orders", expression="0 2 * * *")
+    host.add("early", expression="0 1 * * *", depends_on=["orders"])
+    host.add("late", expression="0 23 * * *", depends_on=["orders"])
+    host.add("hourly", expression="30 * * * *", depends_on=["orders"])
+    edges = {edge["job"]: edge for edge in host.reports.graph("orders")["edges"]}
+    assert edges["early"]["uses_last"] == "2027-02-28T02:00:00+00:00"
+    assert "uses the previous day's run of orders" in edges["early"]["warning"]
+    assert edges["late"]["warning"] is None
+    assert edges["hourly"]["warning"] is None
+
+
+def test_a_graph_is_coloured_by_one_logical_time(host):
+    host.fail_the_night()
+    host.go("2027-03-02T12:00", finishing=True)
+    graph = host.reports.graph("report", at="yesterday")
+    states = [node["run"]["state"] for node in graph["nodes"]]
+    assert (graph["state"], states) == ("failed", ["success", "failed", "blocked", "blocked"])
+    assert host.reports.graph(run=host.runs("orders")[0].id)["nodes"] == graph["nodes"]
+    near = host.reports.graph("report", limit=2)
+    assert ([node["job"] for node in near["nodes"]], near["total"]) == (["join", "report"], 4)
+
+
+def spans(timeline):
+    return [
+        (row["job"], span["state"], span["start"][11:16], span["end"] and span["end"][11:16])
+        for row in timeline["rows"]
+        for span in row["spans"]
+    ]
+
+
+def test_a_timeline_has_attempts_and_waits_by_the_clock(host):
+    host.add("load", expression="0 2 * * *", max_retries=1, retry_delay="5m", retry_jitter=0)
+    host.add("report", depends_on=["load"])
+    host.go("02:10")
+    host.finish("load", 1)
+    host.go("04:00")
+    host.finish("load")
+    host.go("04:30")
+    assert spans(host.reports.timeline()) == [
+        ("load", "running", "02:00", "02:10"),
+        ("load", "retrying", "02:10", "02:15"),
+        ("load", "running", "02:15", "04:00"),
+        ("report", "waiting", "02:00", "04:00"),
+        ("report", "running", "04:00", None),
+    ]
+    assert spans(host.reports.timeline(run=1)) == spans(host.reports.timeline(pipeline="load"))
+    assert spans(host.reports.timeline(since="03:00", until="03:10", job="load")) == [
+        ("load", "running", "02:15", "04:00")
+    ]
+    assert host.reports.timeline(limit=1)["truncated"]
+
+
+def test_a_backfill_is_on_the_timeline_when_it_ran_and_not_at_its_logical_time(host):
+    host.add("load", expression="0 2 * * *")
+    host.backfill("load", "2027-02-01", "2027-02-01")
+    host.go(600)
+    host.finish_all()
+    assert spans(host.reports.timeline()) == [("load", "running", "00:00", "00:10")]
+    assert spans(host.reports.timeline(since="2027-02-01", until="2027-02-02")) == []
