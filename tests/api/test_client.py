@@ -207,3 +207,21 @@ def test_a_backfill_is_watched_to_its_end(shared):
     backfill = shared.client.start_backfill("daily", "2020-01-01", "2020-01-05")
     ended = shared.client.wait_backfill(backfill["id"], timeout=60)
     assert (ended["state"], ended["succeeded"]) == ("success", 5)
+
+
+def test_a_service_that_cannot_start_is_not_activated_without_end(home):
+    activations = []
+
+    def failing_service(listener):
+        for _ in range(4):
+            connection, _ = listener.accept()
+            activations.append(connection)
+            connection.close()
+
+    home.add("job")
+    with socket.create_server(home.places.socket, family=socket.AF_UNIX) as listener:
+        threading.Thread(target=failing_service, args=[listener], daemon=True).start()
+        assert home.client.job_names() == ["job"]
+        with pytest.raises(UnavailableError, match="journalctl"):
+            home.client.trigger("job")
+    assert len(activations) == 4

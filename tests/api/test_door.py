@@ -135,3 +135,12 @@ def test_a_long_path_a_stale_socket_and_an_exposed_token_are_handled(tmp_path):
         assert home.restart().token != token
         assert home.stop() == 0
         assert not os.path.exists(home.places.socket)
+
+
+def test_a_socket_that_systemd_has_put_in_place_is_neither_deleted_nor_replaced(agent):
+    os.unlink(agent.places.socket)
+    with socket.create_server(agent.places.socket, family=socket.AF_UNIX):
+        systemds = os.stat(agent.places.socket)
+        assert agent.stop() == 0
+        assert "systemctl start cronlite" in agent.cli("start", status=1).stderr
+        assert os.path.samestat(os.stat(agent.places.socket), systemds)

@@ -17,19 +17,20 @@ from cronlite.places import Places
 
 LOOPBACK = "127.0.0.1"
 BACKLOG = 1024
+_ACCEPTING = b"00010000"
 
 logger = logging.getLogger(__name__)
 
 
 class Listeners:
-    """Only the holder of the store's lock makes these, so a socket file found here is stale."""
+    """Only the holder of the store's lock makes these, so no other agent can be listening."""
 
     def __init__(self, places: Places, door: Door, server: web.Server) -> None:
         self._places = places
         self._door = door
         self._server = server
         self._accepting: list[asyncio.Server] = []
-        self._own_file: str | None = None
+        self._own_file: os.stat_result | None = None
         self._port: int | None = None
 
     async def open_socket(self, *, embedded: bool) -> None:
@@ -50,8 +51,10 @@ class Listeners:
 
     def close(self) -> None:
         if self._own_file:
+            # systemd may have put its own socket there since, for the agent that comes next.
             with contextlib.suppress(FileNotFoundError):
-                os.unlink(self._own_file)
+                if os.path.samestat(os.stat(self._places.socket), self._own_file):
+                    os.unlink(self._places.socket)
             self._own_file = None
         while self._accepting:
             self._accepting.pop().close()
@@ -79,6 +82,11 @@ class Listeners:
         self._accepting.append(await loop.create_server(connection, sock=listener, backlog=BACKLOG))
 
     def _bind_unix(self, path: str) -> socket.socket:
+        if _is_listened_at(path):
+            raise ConflictError(
+                f"systemd listens at {path}: start the agent with `systemctl start cronlite`, "
+                "or first `systemctl stop cronlite.socket` (with --user for a user's agent)"
+            )
         listener = socket.socket(socket.AF_UNIX)
         try:
             os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
@@ -87,11 +95,20 @@ class Listeners:
             # Linux gives the file this mode, so there is no moment at which others could connect.
             os.fchmod(listener.fileno(), 0o600)
             at_socket_path(listener.bind, path)
+            self._own_file = os.stat(path)
         except OSError as error:
             listener.close()
             raise UnavailableError(f"cannot listen at {path}: {error.strerror}") from None
-        self._own_file = path
         return listener
+
+
+def _is_listened_at(path: str) -> bool:
+    """Asks the kernel's table, since connecting to systemd's socket would start the service."""
+    if not os.path.exists(path):
+        return False
+    with open("/proc/net/unix", "rb") as table:
+        rows = (line.rstrip(b"\n").split(maxsplit=7) for line in table)
+        return any(row[7:] == [os.fsencode(path)] and row[3] == _ACCEPTING for row in rows)
 
 
 def _bind_loopback(port: int) -> socket.socket:

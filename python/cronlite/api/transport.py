@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 PAUSE = 0.02
 LOOK_AGAIN = 0.1
+MOST_ACTIVATIONS = 2
 RESTART_GRACE = 3.0
 """How long a watcher gives an agent to come back, before it starts an owner for the runs."""
 
@@ -56,16 +57,20 @@ class PlacesTransport:
     ) -> Reply:
         began = time.monotonic()
         alone_since = None
+        failed_starts = 0
         owner: Owner | None = None
         while time.monotonic() - began < self._timeout:
-            if connection := self._connect():
+            # Connecting to a socket that systemd holds starts the service.
+            may_activate = self._start and failed_starts < MOST_ACTIVATIONS
+            if (may_activate or self._store_is_held()) and (connection := self._connect()):
                 if reply := _try(connection, method, target, self._headers, body, repeatable):
                     return reply
                 alone_since = owner = None
+                failed_starts = 0 if self._store_is_held() else failed_starts + 1
             elif owner and owner.is_starting():
                 pass
             elif needs_agent:
-                owner = self._start_owner()
+                owner = self._start_owner(failed_starts)
             else:
                 from cronlite.api import local
 
@@ -74,12 +79,12 @@ class PlacesTransport:
                     return answer
                 alone_since = alone_since or time.monotonic()
                 if answer.until == "an owner starts":
-                    owner = self._start_owner()
+                    owner = self._start_owner(failed_starts)
                 elif answer.meanwhile:
                     if time.monotonic() - began >= answer.wait:
                         return answer.meanwhile
                     if self._start and time.monotonic() - alone_since > RESTART_GRACE:
-                        owner = self._start_owner()
+                        owner = self._start_owner(failed_starts)
                     time.sleep(LOOK_AGAIN)
             time.sleep(PAUSE)
         raise UnavailableError(
@@ -87,15 +92,12 @@ class PlacesTransport:
             f"{self._places.socket} within {self._timeout:g} s; restart it"
         )
 
-    def agent_is_running(self) -> bool:
+    def _store_is_held(self) -> bool:
         from cronlite.agent.locks import is_held
 
         return is_held(self._places)
 
     def _connect(self) -> socket.socket | None:
-        # Connecting to a socket that systemd holds would start the service.
-        if not self._start and not self.agent_is_running():
-            return None
         for path in self._places.sockets:
             try:
                 return connect_unix(path, self._timeout)
@@ -110,7 +112,12 @@ class PlacesTransport:
                 raise UnavailableError(f"cannot reach the agent at {path}: {error}") from None
         return None
 
-    def _start_owner(self) -> "Owner":
+    def _start_owner(self, failed_starts: int) -> "Owner":
+        if failed_starts >= MOST_ACTIVATIONS:
+            scope = " --user" if self._places.scope == "user" else ""
+            raise UnavailableError(
+                f"the agent's service cannot start; `journalctl{scope} -u cronlite` says why"
+            )
         if not self._start:
             raise UnavailableError("this needs an agent, and none is running: `cronlite start`")
         from cronlite.api.owner import Owner
