@@ -51,7 +51,7 @@ def booted(layers, scratch):
         container.boot()
         yield container
         # pytest shows this only if the test failed.
-        print(container.attempt("journalctl --lines=120 --no-hostname").stdout)
+        print(container.attempt("journalctl --no-hostname | grep -i cronlite | tail -n 40").stdout)
     finally:
         container.cut_power()
         shutil.rmtree(scratch)

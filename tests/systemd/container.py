@@ -33,6 +33,7 @@ class Container:
     def __init__(self, layers, scratch):
         self._layers = layers
         self._scratch = scratch
+        self._console = scratch / "console"
         self._nspawn = None
         self._init = None
         self._cgroups = []
@@ -117,7 +118,14 @@ class Container:
             *NSPAWN.split(),
             self._scratch / "root",
         ]
-        self._nspawn = subprocess.Popen(command, env=image.ENVIRONMENT, stdin=subprocess.DEVNULL)
+        with self._console.open("w") as console:
+            self._nspawn = subprocess.Popen(
+                command,
+                env=image.ENVIRONMENT,
+                stdin=subprocess.DEVNULL,
+                stdout=console,
+                stderr=console,
+            )
         self._init = self.until(self._find_init)
         booted = "systemctl is-system-running --wait"
         self.until(lambda: self.attempt(booted).stdout.strip() in ("running", "degraded"))
@@ -141,7 +149,7 @@ class Container:
                 os.rmdir(folder)
 
     def _find_init(self):
-        assert self._nspawn.poll() is None, "systemd-nspawn ended before the container booted"
+        assert self._nspawn.poll() is None, f"could not boot: {self._console.read_text()}"
         children = ["pgrep", "--exact", "--parent", str(self._nspawn.pid), "systemd"]
         return int(subprocess.run(children, capture_output=True).stdout or 0)
 

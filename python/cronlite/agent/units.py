@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from cronlite.places import Places
 SERVICE, SOCKET = "cronlite.service", "cronlite.socket"
 NAMES = (SERVICE, SOCKET)
 
+_MANAGER_PATIENCE = 20
 _TEMPLATES = Path(__file__).with_name("unit_files")
 _TEMPLATE_PYTHON = "/usr/bin/python3"
 _HEADER = "# Written by `cronlite install`, which overwrites it. Change it with `systemctl edit`.\n"
@@ -167,10 +169,14 @@ def lingers(user: str) -> bool:
 
 def try_to_linger(user: str) -> bool:
     """Turn lingering on, if this host lets users do that for themselves."""
-    if not lingers(user) and systemd_booted():
+    if not lingers(user):
         subprocess.run(
             ["loginctl", "--no-ask-password", "enable-linger", user], capture_output=True
         )
+    # That starts the user's manager, but does not wait until `systemctl --user` can reach it.
+    deadline = time.monotonic() + _MANAGER_PATIENCE
+    while lingers(user) and not Units(user=True).manager_running() and time.monotonic() < deadline:
+        time.sleep(0.05)
     return lingers(user)
 
 

@@ -1,0 +1,64 @@
+"""The Debian package, through its whole life."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.packaging.artifacts import PROJECT
+
+NEXT_VERSION = """
+dpkg-deb --raw-extract /root/cronlite.deb /root/next
+sed -i 's/^Version: .*/&+next/' /root/next/DEBIAN/control
+dpkg-deb -Znone --build /root/next /root/next.deb
+"""
+
+
+@pytest.fixture
+def deb(base_layer, wheel, tmp_path):
+    subprocess.run(
+        [PROJECT / "packaging/deb/build.sh", sys.executable, wheel, tmp_path], check=True
+    )
+    return next(tmp_path.glob("*.deb"))
+
+
+def test_it_installs_upgrades_under_a_running_job_and_leaves_the_data_on_removal(deb, bare_host):
+    host = bare_host
+    host.copy_in(deb, "/root/cronlite.deb")
+    host.run("dpkg --force-unsafe-io -i /root/cronlite.deb")
+    assert host.unit_property("UnitFileState") == "enabled"
+    assert host.unit_property("ActiveState") == "active"
+    assert "up to date" in host.run("cronlite install")
+    host.run("cronlite install --user; systemctl --user enable --now cronlite", user="alice")
+
+    job = "touch /run/began; until test -e /run/release; do sleep 0.1; done; echo whole"
+    host.run(f"cronlite add long @yearly '{job}'; cronlite trigger long --no-wait")
+    host.until(lambda: host.exists("/run/began"))
+    agents = {user: host.unit_property("MainPID", user=user) for user in (None, "alice")}
+    host.run(f"{NEXT_VERSION}\ndpkg --force-unsafe-io -i /root/next.deb")
+    for user, old in agents.items():
+        assert host.unit_property("MainPID", user=user) not in ("0", old)
+    assert host.runs("long")[0]["state"] == "running"
+    host.run("touch /run/release")
+    host.until(lambda: host.runs("long")[0]["state"] == "success")
+    assert host.run("cronlite logs long") == "whole"
+    host.run("cronlite trigger long")
+
+    assert "cronlite trigger" in host.run("zcat /usr/share/man/man1/cronlite.1.gz")
+    completion = """
+        . /usr/share/bash-completion/completions/cronlite
+        COMP_WORDS=(cronlite trigger l) COMP_CWORD=2
+        _cronlite_completion cronlite; echo "${COMPREPLY[@]}"
+    """
+    assert host.run(completion) == "long"
+
+    host.run("dpkg --remove cronlite")
+    for user in agents:
+        assert host.unit_property("ActiveState", user=user) == "inactive"
+    assert not host.exists("/usr/lib/cronlite")
+    host.run("dpkg --force-unsafe-io -i /root/next.deb")
+    assert host.unit_property("ActiveState") == "active"
+    assert [run["state"] for run in host.runs("long")] == ["success", "success"]
+
+    host.run("dpkg --purge cronlite")
+    assert host.run("find /etc/systemd /var/lib -name 'cronlite*'") == ""
