@@ -1,6 +1,7 @@
 """`start`, `reload` and `backup`: the agent and its store."""
 
 import os
+import sys
 
 import click
 from click.exceptions import Exit
@@ -31,6 +32,8 @@ def start(workers: int | None, port: int | None, detached: bool) -> None:
     Ctrl-C stops it. Jobs that are running go on, and the next agent records how they ended. To run
     it as a service, see `cronlite install`.
     """
+    # The agent speaks no TLS, but given `ssl`, aiohttp loads every root certificate twice: 4 MiB.
+    sys.modules.setdefault("ssl", None)  # type: ignore[arg-type]
     from cronlite.api.server import serve
     from cronlite.store.database import UnusableStoreError
 
