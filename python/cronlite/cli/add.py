@@ -10,7 +10,7 @@ import click
 
 from cronlite.cli import phrases
 from cronlite.cli.command import complete_job, connect, json_option, program
-from cronlite.cli.job_flags import JobCommand, put
+from cronlite.cli.job_flags import JobCommand, place_of, put
 from cronlite.cli.output import hint, print_json, say, styled, warn
 from cronlite.jobs import host, programs
 from cronlite.jobs.job import Job
@@ -55,7 +55,7 @@ def add(name: str, words: tuple[str, ...], keys: dict[str, Any], as_json: bool) 
     job = Job.parse(keys)
     _announce(client.add_job(job), "Added", as_json)
     _compare_programs(job)
-    _check_surroundings(client, job)
+    _check_agent(client)
 
 
 @click.command(
@@ -78,8 +78,7 @@ def edit(name: str, unset: tuple[str, ...], keys: dict[str, Any], as_json: bool)
     if keys.get("expression") == "":
         keys["expression"] = None
     for key in unset:
-        table, *inner = key.split(".", 1 if key.startswith("env.") else -1)
-        put(keys, (table.replace("-", "_"), *inner), None)
+        put(keys, place_of(key), None)
     if not keys:
         raise click.UsageError("say what to change, as in --timeout 10m or --unset timeout")
     client = connect()
@@ -103,6 +102,10 @@ def _read_words(words: tuple[str, ...], keys: dict[str, Any]) -> dict[str, str]:
         raise click.UsageError(
             f"{found['command']!r} stands where the command belongs: give the expression and "
             'then the command, each in its own quotes, as in "0 2 * * *" "./backup --full"'
+        )
+    if re.fullmatch(r"[a-z./~][^ ]*", found.get("expression", "")):
+        raise click.UsageError(
+            f"{words[0]!r} is no expression; if it begins the command, put all of that in quotes"
         )
     return found
 
@@ -162,12 +165,9 @@ def _installation(path: str) -> str:
     return folder if os.path.exists(f"{folder}/../pyvenv.cfg") else os.path.realpath(path)
 
 
-def _check_surroundings(client: "Client", job: Job) -> None:
-    status = client.status(limit=1)
-    if job.notify is None or job.notify.to is None:
-        for notice in status["notices"]:
-            warn(notice)
-    if not (status["agent"] and status["agent"]["fires_schedules"]):
+def _check_agent(client: "Client") -> None:
+    agent = client.status(limit=1)["agent"]
+    if not (agent and agent["fires_schedules"]):
         hint(
             f"No agent is running, so no schedule fires. Start one with `{program()} start`, "
             f"or as a service with `{program()} install`."

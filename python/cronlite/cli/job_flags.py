@@ -149,6 +149,14 @@ def _leaves(table: type[Table], above: Place = ()) -> Iterator[tuple[Place, Key]
             yield (*above, key.name), key
 
 
+def place_of(key: str) -> Place:
+    """Where a key is, named as in a job file (`env.HOME`, `wait_for.path`) or as its flag is."""
+    flags = {"_".join(place): place for place, _ in _leaves(Job)}
+    table, *inner = key.split(".", 1 if key.startswith("env.") else -1)
+    table = table.replace("-", "_")
+    return (*flags.get(table, (table,)), *inner)
+
+
 def put(table: dict[str, Any], place: Place, value: object) -> None:
     """Set a key within nested tables, which are made as they are needed."""
     *above, last = place

@@ -1,5 +1,6 @@
 """Watching runs as they go. A job's output goes to standard output, and all else to errors."""
 
+import re
 import sys
 from codecs import getincrementaldecoder
 from collections.abc import Iterable, Iterator
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
     from cronlite.agent.views import RunView, Started
     from cronlite.api.client import Client
 
+# A lone carriage return, as progress meters write, would hide what came before it.
+_RETURN = re.compile(r"\r\n?")
+_LINE = re.compile(r"[^\n\t]+")
 _OPEN = ("waiting", "running", "retrying")
 
 
@@ -94,11 +98,8 @@ def write_output(chunks: Iterable[bytes], *, raw: bool = False) -> None:
     last = "\n"
     for chunk in chunks:
         if text := decode(chunk):
-            # A lone carriage return, as progress meters write, would hide what came before it.
-            lines = (
-                text.removeprefix("\n" * (last == "\r")).replace("\r\n", "\n").replace("\r", "\n")
-            )
-            sys.stdout.write("\n".join(harmless(line.expandtabs()) for line in lines.split("\n")))
+            fresh = text.removeprefix("\n") if last == "\r" else text
+            sys.stdout.write(_LINE.sub(lambda line: harmless(line[0]), _RETURN.sub("\n", fresh)))
             sys.stdout.flush()
             last = text[-1]
     if (rest := decode(b"", True)) or last not in "\r\n":

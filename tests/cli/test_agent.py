@@ -1,0 +1,28 @@
+import pytest
+
+from cronlite.api.client import Client
+
+
+@pytest.mark.parametrize(
+    ("file", "content"), [("cronlite.db", "not a database " * 100), ("config.toml", "wrokers = 4")]
+)
+def test_start_asks_not_to_be_restarted_when_that_cannot_help(file, content, home):
+    (home.path / file).write_text(content)
+    assert file in home.cli("start", status=78).stderr
+    assert (home.path / file).read_text() == content
+
+
+def test_a_second_agent_is_refused_while_the_first_reloads_and_is_backed_up(
+    cronlite, agent, tmp_path
+):
+    assert "Traceback" not in agent.cli("start", status=1).stderr
+
+    (agent.path / "jobs.d").mkdir(exist_ok=True)
+    (agent.path / "jobs.d/a.toml").write_text('[jobs.a]\ncommand = "true"\n')
+    assert "1 added" in cronlite("reload").out
+    (agent.path / "jobs.d/a.toml").write_text('[jobs.a]\ncomand = "true"\n')
+    assert "a.toml" in cronlite("reload", status=2).err
+
+    cronlite("backup", tmp_path / "cronlite.db")
+    assert Client(home=tmp_path).job_names() == ["a"]
+    assert "exists" in cronlite("backup", tmp_path / "cronlite.db", status=1).err

@@ -1,0 +1,116 @@
+import signal
+import subprocess
+
+from tests.cli.terminal import on_terminal
+
+GATE = 'until [ -e "$CRONLITE_HOME/go" ]; do sleep 0.02; done'
+
+
+def test_trigger_shows_each_attempts_output_and_exits_as_the_run_did(cronlite, agent):
+    command = 'echo try $CRONLITE_ATTEMPT; [ "$CRONLITE_ATTEMPT" = "$LUCKY" ]'
+    agent.add("job", command, max_retries=1, retry_delay=0.05)
+
+    printed = cronlite("trigger", "job", "--env", "LUCKY=2")
+    assert printed.out == "try 1\ntry 2\n"
+    assert "job (run 1) succeeded" in printed.err
+    assert "job (run 2) failed: exit 1" in cronlite("trigger", "job", status=1).err
+    assert cronlite("rerun", 2, status=1).out == "try 3\ntry 4\n"
+    assert cronlite("trigger", "job", "--json", status=1).json["state"] == "failed"
+    assert cronlite("logs", 1).out == "try 2\n"
+    assert cronlite("logs", 1, "--attempt", 1, "--json").json["output"] == "try 1\n"
+
+    agent.add("child", "false", depends_on=["job"])
+    printed = cronlite("trigger", "job", "--env", "LUCKY=1", "--downstream", status=1)
+    assert "child (run 5) failed" in printed.err
+
+
+def test_ctrl_c_only_stops_the_watching_and_cancel_stops_the_run(cronlite, agent):
+    agent.add("job", f"echo begun; {GATE}")
+    watcher = agent.spawn("trigger", "job", stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    assert watcher.stdout.readline() == b"begun\n"
+    watcher.send_signal(signal.SIGINT)
+    said = watcher.communicate()[1].decode()
+    assert watcher.returncode == -signal.SIGINT
+    assert "Run 1 goes on" in said
+    assert "Traceback" not in said
+    assert agent.client.run(1)["state"] == "running"
+
+    assert cronlite("trigger", "job", "--no-wait", "--json").json["id"] == 2
+    assert "run 1" in cronlite("status").out
+    assert cronlite("cancel", 2).out == "Cancelled run 2.\n"
+    assert cronlite("cancel", "job", "--json").json == {"cancelled": [1]}
+    assert {run["state"] for run in agent.runs()} == {"cancelled"}
+
+
+def test_logs_follows_live_output_until_the_run_ends(agent):
+    agent.add("job", f"echo one; {GATE}; printf two")
+    agent.client.trigger("job")
+    follower = agent.spawn("logs", "-f", "job", stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    assert follower.stdout.readline() == b"one\n"
+    (agent.path / "go").touch()
+    assert follower.stdout.read() == b"two"
+    assert follower.wait() == 0
+
+
+def test_output_is_exact_in_a_pipe_and_harmless_on_a_terminal(cronlite, agent):
+    agent.add("job", r"printf 'a\033[2J\377\r\nb\rc\tend'; exit 1")
+    agent.run("job")
+    piped = agent.cli("logs", "job", text=False, input=b"").stdout
+    assert piped == b"a\x1b[2J\xff\r\nb\rc\tend"
+    assert on_terminal(agent, "logs", "job").endswith("a\\x1b[2J\\xff\nb\nc\tend\n")
+    for command in ("why", "show"):
+        assert "  │ a\\x1b[2J" in cronlite(command, 1).out
+
+
+def test_logs_gives_the_last_lines_of_any_size_of_log(cronlite, agent):
+    agent.add("job", "seq 200000")
+    agent.run("job")
+    for lines in (0, 1, 3, 100_000, 200_000, 300_000):
+        wanted = range(max(200_001 - lines, 1), 200_001)
+        assert cronlite("logs", "job", "-n", lines).out == "".join(f"{n}\n" for n in wanted)
+
+
+def test_a_job_whose_name_is_a_number_can_be_named(cronlite, agent):
+    agent.add("2027", "echo hello; false")
+    agent.run("2027")
+    assert cronlite("show", 2027, "--json").json["name"] == "2027"
+    assert cronlite("logs", 2027).out == "hello\n"
+    assert cronlite("ack", 2027).out == "Acknowledged 1 failure.\n"
+    assert cronlite("failures").out == "No failures.\n"
+
+
+def test_one_rerun_finishes_the_night_and_trigger_points_to_it(cronlite, night):
+    (night.path / "bank-is-up").touch()
+    repair = cronlite("why", "report", "--at", "2025-03-02", "--json").json["repair"]
+    printed = cronlite(*repair.split()[1:])
+    assert "report (run" in printed.err
+    assert {run["state"] for run in night.runs()} == {"success"}
+
+    assert cronlite("rerun", "orders", "--at", "2025-03-02", "--downstream").out == "orders\n"
+    assert len(night.runs("report")[0]["attempts"]) == 2
+
+    night.add("latest", "false", expression="@daily")
+    cronlite("backfill", "latest", "--from", "yesterday", "--to", "now", status=1)
+    assert "cronlite rerun" in cronlite("trigger", "latest", status=1).err
+
+
+def test_backfill_previews_runs_repeats_nothing_and_can_be_cancelled(cronlite, agent):
+    agent.add(
+        "job", "[ $CRONLITE_LOGICAL_DATE != 2025-03-05 ]", expression="@daily", timezone="UTC"
+    )
+    days = ["backfill", "job", "--from", "2025-03-01", "--to"]
+
+    rows = [line.split() for line in cronlite(*days, "2025-03-02", "--dry-run").out.splitlines()]
+    assert rows[1] == ["job", "2025-03-01T00:00:00+00:00", "2025-03-01", "2025-02-28"]
+    assert agent.runs(until="2026-01-01") == []
+    assert f"[{'#' * 24}] 4 of 4" in on_terminal(agent, *days, "2025-03-04")
+    assert "Nothing to run" in cronlite(*days, "2025-03-04").out
+    printed = cronlite(*days, "2025-03-06", status=1)
+    assert "1 of 2 runs done, 1 failed" in printed.out
+    assert "2025-03-05" in printed.out
+
+    cronlite("edit", "job", "--command", GATE)
+    number = cronlite(*days, "2025-03-31", "--no-wait", "--json").json["id"]
+    assert f"backfill {number}" in cronlite("status").out
+    cronlite("cancel", "--backfill", number)
+    assert agent.client.backfill(number)["state"] == "cancelled"
