@@ -42,7 +42,10 @@ def test_a_failing_delivery_shows_in_status_survives_a_kill_and_keeps_its_order(
     home.start().add("flaky", "exit $CODE")
     home.run("flaky", env={"CODE": "1"})
     [problem] = wait_for(lambda: alert_problems(home))
-    assert "not reached pager: its command exited with 1 (cannot reach https://...)" in problem
+    assert (
+        "1 alert could not reach pager: its command exited with 1 (cannot reach https://***)"
+        in problem
+    )
     home.run("flaky", env={"CODE": "0"})
     home.kill()
     assert alert_problems(home)

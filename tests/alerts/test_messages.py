@@ -55,7 +55,14 @@ def test_deadlines_that_fall_together_are_one_alert_with_their_common_cause(home
     assert alert["subject"].endswith("30 jobs missed their deadlines")
     assert alert["text"].count("missed its deadline") == 30
     assert alert["text"].count("To repair") == 1
-    assert alert["repair"] == home.runs("child-0")[0]["repair"]
+    assert alert["repair"] == home.client.why("child-0")["repair"]
+    assert "> no data" in alert["text"]
+
+
+def test_an_overrun_names_the_run_that_will_not_end(home, pager):
+    home.start().add("stuck", "sleep 600", expression="@every 1s", overlap="skip")
+    [alert] = all_received(home, pager)
+    assert alert["repair"] == f"cronlite cancel {home.wait_for_run('stuck', 'running')['id']}"
 
 
 def test_slots_that_many_jobs_missed_in_one_outage_are_one_alert(home, pager):

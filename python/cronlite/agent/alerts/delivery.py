@@ -145,9 +145,11 @@ def _listen(pipe: IO[bytes], seconds: float) -> bytes | None:
 def _without_secrets(said: bytes, url: str | None) -> str:
     """The last line of a complaint. Any part of a target's URL may be a token, even its host."""
     lines = said.decode(errors="replace").strip().splitlines()
-    line = _ANY_URL.sub(r"\1...", lines[-1]) if lines else ""
+    line = _ANY_URL.sub(r"\1***", lines[-1]) if lines else ""
     pieces = re.split(r"[/:@?&=#,;]", url.partition("://")[2]) if url else []
     for piece in sorted({*pieces, *map(unquote, pieces)}, key=len, reverse=True):
         if len(piece) >= _SHORTEST_SECRET:
-            line = re.sub(re.escape(piece), "...", line, flags=re.IGNORECASE)
-    return "".join(char if char.isprintable() else " " for char in line[:_LONGEST_COMPLAINT])
+            line = re.sub(re.escape(piece), "***", line, flags=re.IGNORECASE)
+    return "".join(
+        char if char.isprintable() else " " for char in line[:_LONGEST_COMPLAINT].rstrip(".")
+    )

@@ -10,6 +10,7 @@ import shutil
 from importlib.util import find_spec
 from sqlite3 import Connection
 
+from cronlite.agent.wording import count
 from cronlite.jobs.job import Job
 from cronlite.jobs.parts import MAIL_DOMAIN, MAILBOX
 from cronlite.jobs.settings import Settings, Target
@@ -90,9 +91,9 @@ def delivery_problems(db: Connection, settings: Settings) -> list[str]:
     problems = []
     for recipient, messages, error in backlogs(db):
         if target_of(recipient, settings):
-            waiting = "1 alert has" if messages == 1 else f"{messages:,} alerts have"
+            waiting = count(messages, "alert")
             problems.append(
-                f"{waiting} not reached {label(recipient)}: {error}. "
+                f"{waiting} could not reach {label(recipient)}: {error}. "
                 f"Mend that, try it with `cronlite alert {recipient}`, then `cronlite reload`."
             )
     return problems

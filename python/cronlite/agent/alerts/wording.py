@@ -85,6 +85,8 @@ class Writer:
                 groups = self._reports.failures(job=alert.job)["failures"]
                 facts = [f"Cause: {run['reason']}", *self._held_up(run)]
                 repair = groups[0]["repair"] if groups else repair
+            case "overrun":
+                facts, repair = self._still_going(alert.job)
             case _:
                 why = self._reports.why_run(run["id"])
                 facts, repair = [f"Cause: {why['summary']}"], why["repair"]
@@ -104,6 +106,17 @@ class Writer:
             parts.insert(1, f"Cause: {why['summary']}")
             parts += _quoted(f"The output of run {run['id']} ends", why["output"])
         return parts, repair
+
+    def _still_going(self, job: str) -> tuple[list[str], str | None]:
+        going = self._reports.runs(job=job, state=["running", "retrying"], limit=1)["runs"]
+        if not going:
+            return ["The run that held it up has ended since."], None
+        run = going[0]
+        return [
+            f"Run {run['id']} is {run['state']}; its latest attempt began at {run['started_at']}.\n"
+            f"`cronlite logs {run['id']}` shows what it is doing. If it is stuck, cancel it, "
+            "and give the job a `timeout`."
+        ], f"cronlite cancel {run['id']}"
 
     def _held_up(self, view: RunView) -> list[str]:
         """The jobs that it has blocked, and those further down whose turn has not come."""
