@@ -7,6 +7,7 @@ BIOME := npx --yes @biomejs/biome@2.6.12
 TEST_WORKERS ?= 4
 RUST_SOURCES := $(wildcard Cargo.*) cronlite_core/Cargo.toml $(shell find cronlite_core/src -type f)
 
+.PHONY: test-guest test-chaos soak
 .PHONY: help build demo test test-rust test-python test-installers lint lint-rust lint-python \
 	lint-web bench wheel deb clean
 
@@ -28,6 +29,15 @@ test-python: build .venv/.test
 
 test-installers: build .venv/.test .venv/.installers ## Try pip, pipx and uv on each of PYTHONS (slow)
 	PYTHONS="$(PYTHONS)" "$(BIN)/pytest" -v tests/packaging/installers.py
+
+test-guest: build .venv/.test ## Try memory limits on Debian's kernel under qemu (root, slow)
+	"$(BIN)/pytest" -v tests/systemd/memory.py
+
+test-chaos: build .venv/.test ## Kill a busy agent 200 times, and audit its history (slow)
+	CRONLITE_KILLS=200 "$(BIN)/pytest" -s tests/test_chaos.py
+
+soak: build .venv/.test ## Do 100,000 runs, and check that nothing grows (slow)
+	"$(BIN)/python" -m benches.soak
 
 lint: lint-python lint-web lint-rust ## Check style, types and the direction of imports
 

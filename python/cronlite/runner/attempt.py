@@ -1,7 +1,6 @@
 """One attempt in a worker thread: its command, its check, its timeout and its verdict."""
 
 import os
-import signal
 import time
 import traceback
 from collections.abc import Sequence
@@ -19,7 +18,6 @@ from cronlite.runner.spawn import Spawner
 from cronlite.runner.workplace import Workplace
 
 _STOP_POLL_SECONDS = 0.05
-_SHUTDOWN_NOTICE_SECONDS = 0.25
 
 
 class Attempt:
@@ -138,7 +136,8 @@ class Attempt:
             process.wait(0 if stop else left)
             if process.status is None:
                 self._stopped_by = stop
-        if not self._stopped_by and self._ended_by_shutdown(process.status, started_at):
+        shutdown = self._workplace.shutdown
+        if not self._stopped_by and shutdown.ended(process.status, time.time() - started_at):
             self._stopped_by = "shutdown"
         if self._stopped_by:
             self._stop_all(process, enclosure)
@@ -147,18 +146,8 @@ class Attempt:
         process.collect_last_output()
         return process.status
 
-    def _ended_by_shutdown(self, status: int | None, started_at: float) -> bool:
-        """systemd signals jobs and runner together, so a job may end before the runner knows.
-
-        One that handles TERM may exit with any code, so each waits a hundredth of its time.
-        """
-        patience = _SHUTDOWN_NOTICE_SECONDS
-        if status not in (-signal.SIGTERM, 128 + signal.SIGTERM):
-            patience = min(round((time.time() - started_at) / 100, 3), patience / 5)
-        return self._workplace.shutdown.reached_jobs(patience)
-
     def _stop_all(self, process: Process, enclosure: Enclosure) -> None:
-        if not (self._stopped_by == "shutdown" and self._workplace.shutdown.reached_jobs(0)):
+        if not (self._stopped_by == "shutdown" and self._workplace.shutdown.reached_jobs()):
             enclosure.terminate()
         deadline = time.monotonic() + self.launch.kill_after
         next_look = 0.0

@@ -7,6 +7,7 @@ so a flood never costs a run event.
 
 import queue
 import re
+import socket
 import threading
 import time
 from contextlib import suppress
@@ -20,6 +21,7 @@ ATTEMPT_LINES_PER_WINDOW = 1000
 ATTEMPT_LINES = 10_000
 LINE_BYTES = 2048
 
+_JOURNALD = "/run/systemd/journal/socket"
 _INFO, _NOTICE = 6, 5
 _FLUSH_SECONDS = 0.1
 # journalctl shows a message with a control character as "[blob data]".
@@ -43,10 +45,6 @@ class Journal:
     """Sends from a thread of its own: a stuck journald must not hold up a job or its timeout."""
 
     def __init__(self, unit_fields: list[str]) -> None:
-        # The extension alone: systemd.journal would bring in logging and uuid.
-        from systemd._journal import sendv
-
-        self._sendv = sendv
         self.unit_fields = unit_fields
         self.lines = _Allowance(RUNNER_LINES_PER_WINDOW)
         self.notes = _Allowance(RUNNER_NOTES_PER_WINDOW)
@@ -68,13 +66,16 @@ class Journal:
             delivered.wait(_FLUSH_SECONDS)
 
     def _deliver(self) -> None:
+        # systemd-python's sendv keeps the GIL while it waits, which would freeze every worker.
+        # No value holds a line end, so journald's native format is just lines.
+        journald = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         while True:
             entry = self._queue.get()
             if isinstance(entry, threading.Event):
                 entry.set()
             else:
                 with suppress(OSError, ValueError):
-                    self._sendv(*entry)
+                    journald.sendto("\n".join([*entry, ""]).encode(), _JOURNALD)
 
 
 class JournalWriter:

@@ -53,7 +53,7 @@ def is_stopping(name: str) -> bool:
     """Whether systemd is stopping the scope, and so has itself sent TERM to every job."""
     with suppress(OSError, subprocess.TimeoutExpired):
         command = ["systemctl", _manager(), "is-active", name]
-        answer = subprocess.run(command, capture_output=True, timeout=2, check=False)
+        answer = subprocess.run(command, capture_output=True, timeout=5, check=False)
         return answer.stdout.strip() == b"deactivating"
     return False
 

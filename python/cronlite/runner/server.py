@@ -114,6 +114,7 @@ class Server:
         self._lines = Lines()
         with self._lock:
             self._agent = agent
+            self._workplace.shutdown.agent_present = True
             holding = [key for key in (*self._attempts, *self._outcomes) if key[1]]
             self._send(Notice(greeting=Greeting(version=VERSION, pid=os.getpid(), holding=holding)))
             for outcome in self._outcomes.values():
@@ -126,6 +127,7 @@ class Server:
                 self._epoll.unregister(self._agent)
                 self._agent.close()
             self._agent = None
+            self._workplace.shutdown.agent_present = False
             self._unsent.clear()
             for attempt in self._attempts.values():
                 if not attempt.launch.attempt:

@@ -1,48 +1,22 @@
 """What all the attempts of one runner share."""
 
 import os
-import threading
-from contextlib import suppress
 
 from cronlite.errors import InvalidError
 from cronlite.runner import scope
 from cronlite.runner.cgroups import Cgroup, Cgroups
-from cronlite.runner.enclosure import SPAWN_LOCK, Enclosure
+from cronlite.runner.enclosure import Enclosure
 from cronlite.runner.folder import RunnerFolder, key_name
 from cronlite.runner.journal import Journal
 from cronlite.runner.limits import memory_limit_problem
 from cronlite.runner.messages import Key, Launch, Setup
 from cronlite.runner.orphans import Orphans
 from cronlite.runner.process_tree import ProcessTree
+from cronlite.runner.shutdown import Shutdown
 from cronlite.runner.spawn import Defaults
 
 # The kernel's counts of resident memory are approximate.
 _PEAK_MARGIN = 2 * 1024 * 1024
-
-
-class Shutdown:
-    """The runner was sent TERM, by systemd stopping its scope or by anyone else."""
-
-    def __init__(self, scope_name: str | None) -> None:
-        self._scope = scope_name
-        self._begun = threading.Event()
-        self._by_systemd: bool | None = None
-
-    @property
-    def begun(self) -> bool:
-        return self._begun.is_set()
-
-    def begin(self) -> None:
-        self._begun.set()
-
-    def reached_jobs(self, patience: float) -> bool:
-        """Whether systemd has sent TERM to the jobs too. A second would disturb clean-up."""
-        if self._scope is None or not (self._begun.wait(patience) if patience > 0 else self.begun):
-            return False
-        with SPAWN_LOCK:
-            if self._by_systemd is None:
-                self._by_systemd = scope.is_stopping(self._scope)
-        return self._by_systemd
 
 
 class Workplace:
@@ -50,10 +24,7 @@ class Workplace:
         self.folder = RunnerFolder(setup.folder)
         self.defaults = Defaults.of_host()
         self.shutdown = Shutdown(setup.scope)
-        self.journal: Journal | None = None
-        if setup.journal_fields is not None:
-            with suppress(ImportError):
-                self.journal = Journal(setup.journal_fields)
+        self.journal = None if setup.journal_fields is None else Journal(setup.journal_fields)
         self._orphans = Orphans()
         self._cgroups = Cgroups.take_over(setup.scope) if setup.scope else None
         cgroup = self._cgroups.path if self._cgroups else None

@@ -1,0 +1,112 @@
+"""What systemd adds to the runner: a scope, a cgroup for each attempt, and the journal."""
+
+import re
+
+import pytest
+
+from tests.systemd.agents import Agent
+
+# It has no parent, session, environment or limit left by which a search could find it.
+DAEMON = "(env -i prlimit --locks=unlimited setsid sh -c 'echo $$ > pid; exec sleep 1000' &)"
+BURN = "python3 -c 'import time\nwhile time.process_time() < 0.5: pass'"
+
+
+@pytest.fixture(params=[None, "alice"], ids=["system", "user"])
+def agent(host, request):
+    return Agent(host, request.param)
+
+
+def test_a_cgroup_holds_all_of_an_attempt_and_counts_its_time(agent):
+    agent.start(f"cat /proc/self/cgroup; ({BURN}; {DAEMON}) & sleep 1000")
+    daemon = agent.written("pid")
+    agent.shell(f"systemctl {agent.manager} restart cronlite; cronlite cancel job")
+
+    attempt = agent.ended()
+    assert not agent.alive(daemon)
+    assert attempt["cpu_time"] > 0.49
+    assert re.search(r"^0::.*/cronlite-runner-\w+\.scope/1-1$", agent.log(), re.MULTILINE)
+    agent.host.until(lambda: not agent.cgroups())
+
+
+def test_what_is_left_behind_keeps_its_cgroup_until_it_ends(agent):
+    attempt = agent.run(f"{DAEMON}; until test -s pid; do sleep 0.1; done", check="true")
+    daemon = agent.written("pid")
+    assert (attempt["failure"], attempt["left_running"]) == (None, 1)
+    assert agent.alive(daemon)
+    assert agent.cgroups() == ["1-1"]
+
+    agent.shell(f"kill {daemon}")
+    agent.host.until(lambda: not agent.cgroups())
+
+
+def test_a_dead_runners_job_is_gone_before_its_retry_starts(agent):
+    first = f"{DAEMON}; sleep 1000"
+    retry = "! grep -s 'State:.[^Z]' /proc/$(cat pid)/status"
+    command = f"if test $CRONLITE_ATTEMPT = 1; then {first}; else {retry}; fi"
+    agent.start(command, max_retries=1, retry_delay=0)
+    agent.written("pid")
+    agent.shell(f"kill -9 {agent.runner()}")
+
+    agent.ended()
+    [run] = agent.host.runs("job", user=agent.user)
+    assert [attempt["failure"] for attempt in run["attempts"]] == ["lost", None]
+
+
+def test_a_shutdown_sends_one_term_and_a_tidy_exit_is_not_taken_for_success(agent):
+    tidy = "sleep 1 && echo tidied >> terms; exit 0"
+    agent.start(f"trap '{tidy}' TERM; echo yes > began; sleep 1000 & wait", name="slow")
+    agent.start("trap 'exit 0' TERM; echo yes > ready; sleep 1000 & wait", name="quick")
+    agent.written("began")
+    agent.written("ready")
+    agent.host.reboot()
+
+    assert agent.written("terms") == "tidied"
+    agent.host.until(lambda: agent.host.attempt("cronlite list", user=agent.user).returncode == 0)
+    for name in ("slow", "quick"):
+        assert agent.ended(name)["exit_code"] == 0
+        assert "shut" in agent.host.runs(name, user=agent.user)[0]["reason"]
+
+
+def test_output_reaches_the_units_journal_as_masked_text(agent):
+    agent.shell("echo TOKEN=s3cr3t-t0ken > ~/secrets")
+    agent.run("echo unseen", name="quiet", journal_output=False)
+    agent.run(
+        r"echo $TOKEN; printf '\033[31mred\033[0m\r\nPRIORITY=0\n\377\0\n'; "
+        "head -c 100000 /dev/zero | tr '\\0' x; printf '\nlast'",
+        env_file="secrets",
+    )
+
+    def output():
+        entries = agent.host.journal(f"{agent.manager} -u cronlite", user=agent.user)
+        return [entry for entry in entries if entry["SYSLOG_IDENTIFIER"] in ("job", "quiet")]
+
+    agent.host.until(lambda: len(output()) >= 6)
+    *short, long, last = (entry["MESSAGE"] for entry in output())
+    assert (short, last) == (["***", "red", "PRIORITY=0", "\ufffd"], "last")
+    assert len(long) < 2200
+    assert long.endswith("`cronlite logs 2`.]")
+    fields = {
+        (each["CRONLITE_JOB"], each["CRONLITE_RUN_ID"], each["PRIORITY"]) for each in output()
+    }
+    assert fields == {("job", "2", "6")}
+
+
+def test_a_stuck_journal_holds_up_no_job(host):
+    agent = Agent(host, None)
+    agent.start("until test -e go; do sleep 0.1; done; seq 100000; sleep 1000", timeout=3)
+    host.run("systemctl kill --signal=STOP systemd-journald; touch ~/go")
+    assert agent.ended()["failure"] == "timeout"
+    assert agent.log().endswith("\n100000")
+    host.run("systemctl kill --signal=CONT systemd-journald")
+
+
+def test_a_job_of_another_user_has_their_groups_and_a_result_file(host):
+    agent = Agent(host, None)
+    host.run("usermod --append --groups audio,video bob")
+    command = "id -Gn; pwd; tail -1 /proc/self/cgroup; echo skip=no rows > $CRONLITE_RESULT"
+    agent.start(command, user="bob", working_dir="/home/bob")
+
+    host.until(lambda: host.runs("job")[0]["state"] == "skipped")
+    groups, folder, cgroup = agent.log().splitlines()
+    assert (groups, folder) == ("bob audio video", "/home/bob")
+    assert cgroup.endswith(".scope/1-1")
