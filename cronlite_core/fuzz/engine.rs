@@ -8,12 +8,24 @@ use std::sync::LazyLock;
 
 use cronlite_core::civil::{DAY, FIRST_WALL, LAST_WALL};
 use cronlite_core::{
-    Calendar, Dialect, Fix, Holidays, Moment, OnHoliday, Problem, Syntax, Timetable, Unanswerable, Zone, explain, job_trigger, parse, parse_duration, warnings,
+    Calendar, Dialect, Fix, Holidays, Moment, OnHoliday, Problem, Syntax, Timetable, Unanswerable,
+    Zone, explain, job_trigger, parse, parse_duration, warnings,
 };
 use jiff::tz::TimeZone;
 
 static ZONES: LazyLock<Vec<Zone>> = LazyLock::new(|| {
-    let names = ["UTC", "Europe/Berlin", "America/New_York", "Australia/Lord_Howe", "Pacific/Apia", "Antarctica/Casey", "America/Havana", "Asia/Manila", "America/Juneau", "Africa/Casablanca"];
+    let names = [
+        "UTC",
+        "Europe/Berlin",
+        "America/New_York",
+        "Australia/Lord_Howe",
+        "Pacific/Apia",
+        "Antarctica/Casey",
+        "America/Havana",
+        "Asia/Manila",
+        "America/Juneau",
+        "Africa/Casablanca",
+    ];
     let named = names.map(|name| Zone::from_rules(&TimeZone::get(name).unwrap()));
     named.into_iter().chain([Zone::fixed(DAY - 1), Zone::fixed(1 - DAY)]).collect()
 });
@@ -25,7 +37,11 @@ static CALENDAR: LazyLock<Calendar> = LazyLock::new(|| {
 });
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    let Some((&[dialect, zone, policy, place, ref number @ ..], text)) = data.split_first_chunk::<12>() else { return };
+    let Some((&[dialect, zone, policy, place, ref number @ ..], text)) =
+        data.split_first_chunk::<12>()
+    else {
+        return;
+    };
     let Ok(text) = str::from_utf8(text) else { return };
     let number = i64::from_le_bytes(*number);
     let zone = &ZONES[usize::from(zone) % ZONES.len()];
@@ -55,14 +71,18 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
             assert!(!explain(&rule, holidays.as_ref()).is_empty());
             warnings(text, &syntax).iter().for_each(|warning| check_problem(warning, text));
             assert!(rule.shortest_gap(holidays.as_ref()).is_none_or(|gap| gap > 0));
-            let outcome = check_search(Timetable { rule: &rule, zone, holidays: holidays.as_ref() }, instant);
+            let outcome =
+                check_search(Timetable { rule: &rule, zone, holidays: holidays.as_ref() }, instant);
             assert!(outcome.is_ok() || holidays.is_some());
         }
         Err(problem) => {
             check_problem(&problem, text);
             if let Fix::Write(mended) = &problem.fix {
                 let syntax = Syntax { seconds: true, ..syntax };
-                assert!(parse(mended, &syntax).is_ok() || job_trigger(mended).is_ok_and(|found| found.is_some()));
+                assert!(
+                    parse(mended, &syntax).is_ok()
+                        || job_trigger(mended).is_ok_and(|found| found.is_some())
+                );
             }
         }
     }

@@ -16,8 +16,8 @@ from cronlite.problems import ScheduleError, ScheduleWarning
 
 TYPE_CHECKING = False  # Importing `typing` would cost more than the rest of this package.
 if TYPE_CHECKING:
-    from cronlite.api.embedded import Agent
     from cronlite.api.client import Client
+    from cronlite.api.embedded import Agent
     from cronlite.calendars import Calendar
     from cronlite.jobs.errors import CyclicDependencyError
     from cronlite.jobs.job import Job

@@ -1,6 +1,5 @@
-"""Reads a file of dates: one on each line, as YYYY-MM-DD, with an optional name after it."""
+"""Reads a file of dates: one on each line, as YYYY-MM-DD, with an optional name beside it."""
 
-import codecs
 import os
 import re
 from datetime import date
@@ -20,37 +19,34 @@ def read_dates(path: str) -> tuple[dict[date, str], set[int]]:
     """The holidays with their names, and the years that the file covers."""
     names: dict[date, str] = {}
     years: set[int] = set()
-    heading_allowed = True
     for number, raw in enumerate(_read_text(path).splitlines(), start=1):
         line = _COMMENT.sub("", raw).strip(_PADDING)
         if not line:
             continue
         if span := _YEARS.fullmatch(line):
             years.update(int(year) for year in span.groups() if year)
-        elif not heading_allowed or any(char.isdigit() for char in line):
+        elif names or any(char.isdigit() for char in line):  # Anything else is a heading.
             day, name = _read_entry(line, f"{path}, line {number}")
             names[day] = names.get(day) or name
             years.add(day.year)
-        heading_allowed = False
     return names, years
 
 
 def _read_text(path: str) -> str:
     if not os.path.isfile(path) or os.path.getsize(path) > MAX_BYTES:
         raise _bad_file(f"{path} is not a file of at most 4 MiB", "give a file of dates")
-    with open(path, "rb") as file:
-        data = file.read()
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    # Only a holiday's name can hold a byte outside ASCII, so another encoding changes no date.
-    return data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    # Only a holiday's name can hold a byte outside ASCII, so a bad one changes no date.
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        return file.read()
 
 
 def _read_entry(line: str, place: str) -> tuple[date, str]:
-    match = _DATE.match(line)
-    name = line[match.end() :] if match else ""
-    if not match or name[:1] not in _PADDING:
-        cause = f"{place}: {line[:40]!r} does not begin with a date"
-        raise _bad_file(cause, "write the year first, as in 2027-12-25")
+    match = _DATE.search(line)
+    before, after = (line[: match.start()], line[match.end() :]) if match else ("", "")
+    name = " ".join("".join(c if c.isprintable() else " " for c in before + after).split())
+    if not match or before[-1:] not in _PADDING or after[:1] not in _PADDING:
+        cause = f"{place}: {line[:40]!r} holds no date"
+        raise _bad_file(cause, "write the year first, as in 2027-12-25, and save the file as UTF-8")
     if _DATE_LIKE.search(name):
         raise _bad_file(f"{place}: there is a second date", "give each day a line of its own")
     try:

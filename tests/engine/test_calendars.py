@@ -98,10 +98,10 @@ CLEAN = "# Closures\n2027-12-24 Christmas Eve\n2027-12-31\n"
     "content",
     [
         CLEAN.encode("utf-8-sig"),
-        CLEAN.encode("utf-16"),
         CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.replace("\n", "\r").strip().encode(),
         CLEAN.replace("Closures", "Schlie\u00dftage").encode("cp1252"),
+        b"Our closures\nname,date\nChristmas Eve,2027-12-24\n,2027-12-31\n",
         b'"Date","Name"\n"2027-12-24","Christmas Eve"\n\n"2027-12-31",""\n',
         b"date;name\n2027-12-24 00:00:00;Christmas Eve  # half day\n 2027/12/31\t\n2027-12-24\n",
     ],
@@ -116,8 +116,9 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, content):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        ("2027-01-01\n03/04/2027\n", "line 2: '03/04/2027' does not begin with a date"),
+        ("2027-01-01\n03/04/2027\n", "line 2: '03/04/2027' holds no date"),
         ("2027-01-01\nEaster\n", "line 2"),
+        ("\0".join("2027-12-24\n"), "UTF-8"),
         ("2027-02-30\n", "no such day"),
         ("2027-12-24 - 2027-12-31\n", "second date"),
         ("2027-12-245\n", "line 1"),

@@ -1,4 +1,4 @@
-//! `Schedule`, and the functions that take one expression.
+//! `Schedule`, and the objects that its methods return.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -13,7 +13,7 @@ use super::zones::{self, LoadedZone, ZoneRef};
 use crate::civil::DAY;
 use crate::{OnHoliday, Position, Rule, Timetable, Unanswerable};
 
-type Found<'py> = PyResult<Option<Bound<'py, PyDateTime>>>;
+pub type Found<'py> = PyResult<Option<Bound<'py, PyDateTime>>>;
 
 /// One parsed expression. Immutable, and safe to share between threads.
 #[pyclass(frozen, module = "cronlite")]
@@ -82,7 +82,7 @@ impl Schedule {
     #[pyo3(signature = (expression, tz=None, *, dialect="cron", seconds=true, seed=None, anchor=None, calendar=None, on_holiday="skip"))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     #[inline]
-    fn new(
+    pub fn new(
         expression: &Bound<'_, PyString>,
         tz: Argument,
         dialect: &str,
@@ -143,14 +143,14 @@ impl Schedule {
     }
 
     /// The schedule in plain words.
-    fn explain(&self) -> String {
+    pub fn explain(&self) -> String {
         crate::explain(&self.rule, self.options.holidays().as_ref())
     }
 
     /// The first firing strictly after `after` (now), or None.
     #[pyo3(signature = (after=None))]
     #[inline]
-    fn next_run<'py>(&self, py: Python<'py>, after: Argument<'_, 'py>) -> Found<'py> {
+    pub fn next_run<'py>(&self, py: Python<'py>, after: Argument<'_, 'py>) -> Found<'py> {
         let after = Given::or_now(after, "after")?;
         let zone = after.zone(py, self.zone.as_ref())?;
         let after = after.instant(zone.get())?.floor;
@@ -371,50 +371,5 @@ pub struct ClockChange {
 impl ClockChange {
     fn __repr__(&self) -> String {
         format!("<ClockChange {}: {}>", self.kind, self.message)
-    }
-}
-
-/// The first firing of `expression` strictly after `after` (now), or None.
-#[pyfunction]
-#[pyo3(signature = (expression, after=None, tz=None, *, dialect="cron", seconds=true, seed=None, anchor=None, calendar=None, on_holiday="skip"))]
-#[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
-pub fn next_run<'py>(
-    expression: &Bound<'py, PyString>,
-    after: Argument<'_, 'py>,
-    tz: Argument,
-    dialect: &str,
-    seconds: bool,
-    seed: Argument,
-    anchor: Argument,
-    calendar: Argument,
-    on_holiday: &str,
-) -> Found<'py> {
-    Schedule::new(expression, tz, dialect, seconds, seed, anchor, calendar, on_holiday)?
-        .next_run(expression.py(), after)
-}
-
-/// The expression in plain words. Unlike `Schedule`, it takes `@reboot` and `@after` too.
-#[pyfunction]
-#[pyo3(signature = (expression, tz=None, *, dialect="cron", seconds=true, seed=None, anchor=None, calendar=None, on_holiday="skip"))]
-#[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
-pub fn explain(
-    expression: &Bound<'_, PyString>,
-    tz: Argument,
-    dialect: &str,
-    seconds: bool,
-    seed: Argument,
-    anchor: Argument,
-    calendar: Argument,
-    on_holiday: &str,
-) -> PyResult<String> {
-    let text = expression.to_string_lossy();
-    match crate::job_trigger(&text)
-        .map_err(|problem| errors::refusal(expression.py(), &problem, &text))?
-    {
-        Some(trigger) => Ok(crate::explain_trigger(trigger)),
-        None => {
-            Ok(Schedule::new(expression, tz, dialect, seconds, seed, anchor, calendar, on_holiday)?
-                .explain())
-        }
     }
 }

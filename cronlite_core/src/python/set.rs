@@ -1,68 +1,17 @@
-//! `ScheduleSet` and `next_runs`: many expressions at once, without the GIL.
+//! `ScheduleSet`: many parsed expressions, searched without the GIL.
 
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyString, PyTuple};
+use pyo3::types::{PyDict, PyList, PyTuple};
 
-use super::columns::{self, Failures, Seeds, ZoneColumn};
+use super::batch::{Settings, Start, read, starts};
+use super::columns::{self, Failures, ZoneColumn};
 use super::datetimes::{self, Given, Instant};
 use super::errors;
-use super::foreign_zone::take_failure;
 use super::options::{Argument, Options, is_seed};
 use super::results::{Firings, Integers, NOT_A_TIME, Times};
-use crate::{Holidays, Position, Rule, Syntax, Timetable, Unanswerable, Zone, bulk};
-
-/// What every entry of a bulk call is read with.
-struct Settings {
-    options: Options,
-    seeds: Seeds,
-    zones: Option<Arc<ZoneColumn>>,
-}
-
-/// A zone's rules, and where the search starts in it.
-type Start<'a> = (&'a Zone, Position);
-
-impl Settings {
-    #[inline(always)]
-    fn syntax(&self, index: usize) -> Syntax {
-        Syntax {
-            seed: self.seeds.each.get(index).copied().or(self.options.syntax.seed),
-            ..self.options.syntax
-        }
-    }
-
-    /// Why an entry did not parse. It is parsed again, so that the bulk pass carries no messages.
-    fn refusal(&self, index: usize, entry: &Bound<'_, PyAny>) -> PyErr {
-        let Ok(text) = entry.cast::<PyString>() else {
-            return columns::not_text(entry, "not_text", "expression");
-        };
-        let text = text.to_string_lossy();
-        let problem =
-            crate::parse(&text, &self.syntax(index)).expect_err("the text was refused before");
-        errors::refusal(entry.py(), &problem, &text)
-    }
-
-    fn zones_for<'py>(&self, py: Python<'py>, given: &Given<'py>) -> PyResult<Arc<ZoneColumn>> {
-        self.zones.clone().map_or_else(|| Ok(ZoneColumn::single(given.zone(py, None)?)), Ok)
-    }
-}
-
-/// Where a search starts in each distinct zone.
-fn starts<'a>(
-    zones: &'a ZoneColumn,
-    given: &Given,
-    second: fn(Instant) -> i64,
-) -> PyResult<Vec<Start<'a>>> {
-    let start = |zone: &'a Py<super::zones::LoadedZone>| {
-        let rules = &zone.get().rules;
-        Ok((
-            rules,
-            Position::new(rules, second(given.instant(zone.get())?)).map_err(|_| take_failure())?,
-        ))
-    };
-    zones.distinct.iter().map(start).collect()
-}
+use crate::{Holidays, Position, Rule, Timetable, Unanswerable, bulk};
 
 /// Many expressions, parsed once. `tz` and `seed` are one value, or one for each.
 #[pyclass(frozen, module = "cronlite")]
@@ -107,6 +56,29 @@ impl ScheduleSet {
             values[index] = missing;
         }
         Ok((values, failures.by_index.unbind()))
+    }
+
+    /// One firing for each rule, sought from the `second` of `given`.
+    fn search<'py>(
+        &self,
+        py: Python<'py>,
+        given: &Given<'py>,
+        second: fn(Instant) -> i64,
+        find: impl Fn(Timetable, &Position) -> Result<Option<i64>, Unanswerable> + Sync,
+    ) -> PyResult<Times> {
+        let zones = self.settings.zones_for(py, given)?;
+        let starts = starts(&zones, given, second)?;
+        let (instants, errors) = self.ask(
+            py,
+            &zones,
+            NOT_A_TIME,
+            #[inline(always)]
+            |rule, holidays, place| {
+                let (zone, start) = &starts[place];
+                Ok(find(Timetable { rule, zone, holidays }, start)?.unwrap_or(NOT_A_TIME))
+            },
+        )?;
+        Ok(Times { instants, zones, errors })
     }
 
     /// How often each rule fires in a range, and where the range starts and ends in each zone.
@@ -188,38 +160,26 @@ impl ScheduleSet {
     #[pyo3(signature = (after=None))]
     fn next_runs<'py>(&self, py: Python<'py>, after: Argument<'_, 'py>) -> PyResult<Times> {
         let after = Given::or_now(after, "after")?;
-        let zones = self.settings.zones_for(py, &after)?;
-        let starts = starts(&zones, &after, |after| after.floor + 1)?;
-        let (instants, errors) = self.ask(
+        self.search(
             py,
-            &zones,
-            NOT_A_TIME,
+            &after,
+            |after| after.floor + 1,
             #[inline(always)]
-            |rule, holidays, place| {
-                let (zone, from) = &starts[place];
-                Ok(Timetable { rule, zone, holidays }.next_from(from)?.unwrap_or(NOT_A_TIME))
-            },
-        )?;
-        Ok(Times { instants, zones, errors })
+            |timetable, from| timetable.next_from(from),
+        )
     }
 
     /// Each expression's last firing strictly before `before` (now).
     #[pyo3(signature = (before=None))]
     fn previous_runs<'py>(&self, py: Python<'py>, before: Argument<'_, 'py>) -> PyResult<Times> {
         let before = Given::or_now(before, "before")?;
-        let zones = self.settings.zones_for(py, &before)?;
-        let starts = starts(&zones, &before, |before| before.ceiling - 1)?;
-        let (instants, errors) = self.ask(
+        self.search(
             py,
-            &zones,
-            NOT_A_TIME,
+            &before,
+            |before| before.ceiling - 1,
             #[inline(always)]
-            |rule, holidays, place| {
-                let (zone, until) = &starts[place];
-                Ok(Timetable { rule, zone, holidays }.previous_until(until)?.unwrap_or(NOT_A_TIME))
-            },
-        )?;
-        Ok(Times { instants, zones, errors })
+            |timetable, until| timetable.previous_until(until),
+        )
     }
 
     /// How often each expression fires from `start` up to, but not at, `end`.
@@ -323,81 +283,4 @@ impl ScheduleSet {
     fn __setstate__(&self, errors: &Bound<'_, PyDict>) -> PyResult<()> {
         self.errors.bind(errors.py()).update(errors.as_mapping())
     }
-}
-
-fn read<'py>(
-    expressions: &Bound<'py, PyAny>,
-    tz: Argument,
-    seed: Argument,
-    options: Options,
-    errors: &str,
-) -> PyResult<(Bound<'py, PyTuple>, Settings, Failures<'py>)> {
-    let mut failures = Failures::new(expressions.py(), errors)?;
-    let entries = columns::column(expressions, "expressions")?;
-    let zones = tz.map(|tz| ZoneColumn::new(tz, entries.len(), &mut failures)).transpose()?;
-    let settings = Settings { options, seeds: Seeds::new(seed, entries.len())?, zones };
-    Ok((entries, settings, failures))
-}
-
-/// Each expression's first firing strictly after `after` (now), parsed and searched in one pass.
-#[pyfunction]
-#[pyo3(signature = (expressions, after=None, tz=None, *, dialect="cron", seconds=true, seed=None, anchor=None, calendar=None, on_holiday="skip", errors="raise"))]
-#[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
-pub fn next_runs<'py>(
-    expressions: &Bound<'py, PyAny>,
-    after: Argument<'_, 'py>,
-    tz: Argument,
-    dialect: &str,
-    seconds: bool,
-    seed: Argument,
-    anchor: Argument,
-    calendar: Argument,
-    on_holiday: &str,
-    errors: &str,
-) -> PyResult<Times> {
-    let py = expressions.py();
-    let after = Given::or_now(after, "after")?;
-    let options = Options::new(
-        py,
-        dialect,
-        seconds,
-        seed.filter(|seed| is_seed(seed)),
-        anchor,
-        calendar,
-        on_holiday,
-    )?;
-    let (entries, settings, mut failures) = read(expressions, tz, seed, options, errors)?;
-    let zones = settings.zones_for(py, &after)?;
-    let starts = starts(&zones, &after, |after| after.floor + 1)?;
-    let (texts, holidays) = (columns::texts(&entries), settings.options.holidays());
-    let mut instants = vec![0; texts.len()];
-    let failed = py.detach(|| {
-        bulk::fill(
-            &mut instants,
-            zones.allows_threads(),
-            #[inline(always)]
-            |index| {
-                let (zone, from) = &starts[zones.place(index)];
-                let holidays = holidays.as_ref();
-                let found = crate::parse_then(
-                    texts[index],
-                    &settings.syntax(index),
-                    #[inline(always)]
-                    |rule| Timetable { rule: &rule, zone, holidays }.next_from(from),
-                );
-                Ok(found.map_err(|_| None)?.map_err(Some)?.unwrap_or(NOT_A_TIME))
-            },
-        )
-    });
-    for (index, reason) in failed {
-        let error = match reason {
-            Some(reason) => settings.options.error(py, reason),
-            None => settings.refusal(index, &entries.as_slice()[index]),
-        };
-        failures.add(index, &error)?;
-    }
-    for &index in &failures.indices {
-        instants[index] = NOT_A_TIME;
-    }
-    Ok(Times { instants, zones, errors: failures.by_index.unbind() })
 }
