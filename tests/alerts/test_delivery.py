@@ -1,13 +1,16 @@
 import json
 import threading
+import tomllib
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
 
 from cronlite.agent.alerts.delivery import deliver
+from cronlite.agent.alerts.recipients import recipients_of, target_of
 from cronlite.agent.alerts.wording import message
 from cronlite.errors import NotFoundError
+from cronlite.jobs.job import Job
 from cronlite.jobs.settings import Settings
 from tests.harness import wait_for
 
@@ -134,3 +137,10 @@ def test_a_target_can_be_tested(home, pager, with_agent):
     assert "exited with 1" in home.cli("alert", "pager", status=1).stderr
     with pytest.raises(NotFoundError, match="did you mean 'pager'"):
         home.client.test_alert("pagr")
+
+
+def test_the_manuals_examples_are_sound():
+    manual = (Path(__file__).parents[2] / "docs/alerts.md").read_text()
+    settings, jobs = (tomllib.loads(part.split("```")[0]) for part in manual.split("```toml")[1:])
+    job = Job(name="sync", **jobs["jobs"]["sync"])
+    assert target_of(*recipients_of(job, Settings(**settings)), Settings(**settings)).mail

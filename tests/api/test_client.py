@@ -6,6 +6,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -43,6 +44,10 @@ def test_jobs_are_managed_and_refused_alike_with_and_without_an_agent(client):
     assert set(cycle.value.path) == {"one", "two"}
     with pytest.raises(ConflictError, match="two"):
         client.remove_job("one")
+    with pytest.raises(NotFoundError):
+        client.remove_jobs("two", "absent")
+    client.remove_jobs("one", "two")
+    assert not client.job_names("two")
     with pytest.raises(TooLargeError):
         client.add_job({"name": "big", "command": "x" * 2**25})
     with pytest.raises(InvalidError, match="UTF-8"):
@@ -77,6 +82,13 @@ def test_reaching_a_live_agent_imports_nothing_heavy(shared):
     loaded = subprocess.check_output([sys.executable, "-c", program], env=shared.env, text=True)
     heavy = {"http.client", "msgspec", "asyncio", "aiohttp", "sqlite3", "subprocess", "ssl"}
     assert not heavy & set(loaded.split())
+
+
+def test_the_manuals_example_runs(shared, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs/api.md").read_text()
+    monkeypatch.setenv("CRONLITE_HOME", str(shared.path))
+    exec(manual.partition("```python")[2].partition("```")[0], {})
+    assert shared.runs("greet")
 
 
 def test_runs_get_one_detached_owner_which_leaves_when_idle(home):

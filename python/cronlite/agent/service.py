@@ -66,9 +66,13 @@ class Service:
         return self.reports.job(name)
 
     def remove_job(self, name: str, actor: str) -> None:
+        self.remove_jobs([name], actor)
+
+    def remove_jobs(self, names: Sequence[str], actor: str) -> None:
         with self._core.step():
-            require_unowned(self._core.catalog[name], "remove")
-            JobChanges(self._core, actor).put([], remove=[name])
+            for name in names:
+                require_unowned(self._core.catalog[name], "remove")
+            JobChanges(self._core, actor).put([], remove=list(dict.fromkeys(names)))
 
     def pause(self, names: Sequence[str], actor: str) -> None:
         self._set_paused(names, actor, paused=True)

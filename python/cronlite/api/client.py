@@ -47,6 +47,10 @@ class Client(Watcher):
         """Remove a job. Its history stays."""
         self._command("DELETE", job_route(name))
 
+    def remove_jobs(self, *names: str) -> None:
+        """Remove all or none."""
+        self._post("remove", jobs=names)
+
     def pause(self, *names: str) -> None:
         """Let these jobs' slots pass without a run."""
         self._post("pause", jobs=names)

@@ -64,6 +64,11 @@ def remove_job(name: str) -> Command[None]:
     return lambda service, actor: service.remove_job(name, actor)
 
 
+def remove_jobs(jobs: list[str]) -> Command[None]:
+    """Remove several jobs, all or none."""
+    return lambda service, actor: service.remove_jobs(jobs, actor)
+
+
 def pause_job(name: str) -> Command[JobView]:
     """Let a job's slots pass without a run."""
     return _then_show(pause([name]), name)

@@ -74,6 +74,7 @@ ROUTES = (
     _read("export", Reports.export),
     Route("edit", "POST import", commands.add_jobs),
     Route("edit", "POST apply", commands.apply),
+    Route("edit", "POST remove", commands.remove_jobs, status=204),
     Route("edit", "POST pause", commands.pause, status=204),
     Route("edit", "POST resume", commands.resume, status=204),
     Route("edit", "POST reload", commands.reload),
