@@ -68,7 +68,7 @@ def describe(context: click.Context) -> Iterator[str]:
         else:
             yield roff(" ".join(paragraph.split()))
     for parameter in context.command.params:
-        if record := parameter.get_help_record(context):
+        if (record := parameter.get_help_record(context)) and record[1]:
             yield from definition(*record)
 
 

@@ -118,7 +118,7 @@ def test_what_a_restart_cannot_mend_stops_the_service_with_its_cause(service):
         '("/var/lib/cronlite/cronlite.db").execute("PRAGMA user_version = 999")\'',
         "damaged": "rm /var/lib/cronlite/cronlite.db*; seq 9999 > /var/lib/cronlite/cronlite.db",
     }
-    service.run("systemctl stop cronlite.service; mkdir -p /etc/cronlite")
+    service.run("systemctl stop cronlite.service")
     for cause, fault in faults.items():
         service.run(fault)
         assert service.attempt("systemctl start cronlite").returncode == 1

@@ -40,6 +40,7 @@ class Units:
 
     def __init__(self, *, user: bool) -> None:
         self.user = user
+        self.places = Places.user() if user else Places.system()
         self.systemctl = "systemctl --user" if user else "systemctl"
         self.journalctl = "journalctl --user" if user else "journalctl"
 
@@ -50,6 +51,8 @@ class Units:
         for name in NAMES:
             self._require_ours(self._folder / name)
         changed = [self._folder / name for name in NAMES if self._put(name)]
+        for folder in (self.places.config_dir, self.places.jobs_dir):
+            os.makedirs(folder, 0o755, exist_ok=True)
         self._reload()
         return changed
 
@@ -60,7 +63,7 @@ class Units:
         if not paths and self._packaged(SERVICE).exists():
             raise ConflictError(
                 f"{self._packaged(SERVICE)} belongs to a package: remove the package, "
-                f"or turn the agent off with `{self.systemctl} disable --now cronlite`"
+                f"or turn the agent off with `{self.systemctl} disable --now {SOCKET} {SERVICE}`"
             )
         for path in paths:
             self._require_ours(path)

@@ -9,7 +9,6 @@ import click
 from cronlite.cli.command import command, wants_own_agent
 from cronlite.cli.output import say, styled, warn
 from cronlite.errors import ConflictError
-from cronlite.places import Places
 
 if TYPE_CHECKING:
     from cronlite.agent.units import Units
@@ -62,9 +61,8 @@ def uninstall(user: bool) -> None:
         say(f"Removed {path}")
     if not removed:
         say("No units are installed.")
-    places = Places.user() if units.user else Places.system()
-    if os.path.exists(places.database):
-        say(f"Jobs and history are still in {places.state_dir}.")
+    if os.path.exists(units.places.database):
+        say(f"Jobs and history are still in {units.places.state_dir}.")
 
 
 def _keep_running_after_logout() -> None:

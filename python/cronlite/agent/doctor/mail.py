@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from cronlite.agent.alerts import recipients
 from cronlite.agent.doctor.finding import Finding, ok, problem, warning
 from cronlite.jobs.entry import Entry
+from cronlite.jobs.job import Job
 from cronlite.jobs.settings import Settings
 from cronlite.places import Places
 from cronlite.store.outbox import Backlog
@@ -13,7 +14,7 @@ from cronlite.store.outbox import Backlog
 def check_alerts(
     places: Places, settings: Settings, entries: list[Entry], backlogs: list[Backlog]
 ) -> Iterator[Finding]:
-    jobs = [entry.job for entry in entries] or [None]
+    jobs: list[Job | None] = [entry.job for entry in entries] if entries else [None]
     blocked: dict[str, str] = {}
     for name in dict.fromkeys(to for job in jobs for to in recipients.recipients_of(job, settings)):
         if obstacle := recipients.obstacle(name, settings):
