@@ -52,7 +52,7 @@ EVERYDAY: Calls = {
 }
 SHAPED: Calls = {
     f"{name}, {shape}": lambda reports, call=call, job=job: call(reports, job)
-    for shape, job in (("chain", "link999"), ("fan-in", "sink"))
+    for shape, job in (("chain", "last"), ("fan-in", "sink"))
     for name, call in (
         ("job", Reports.job),
         ("why", Reports.why),
@@ -70,6 +70,7 @@ def shapes(size: int) -> list[Job]:
             Job(name=f"link{n}", command="true", depends_on=[f"link{n - 1}"])
             for n in range(1, size)
         ),
+        Job(name="last", command="true", depends_on=[f"link{size - 1}"]),
         *(Job(name=f"part{n}", **nightly) for n in range(size)),
         Job(name="sink", command="true", depends_on=[f"part{n}" for n in range(size)]),
     ]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from cronlite import ScheduleError
 from cronlite.agent.expressions import cron_explain, cron_next
-from cronlite.agent.times import parse_time
+from cronlite.agent.times import parse_time, stamp
 from cronlite.errors import InvalidError
 
 BERLIN = "Europe/Berlin"
@@ -79,6 +79,20 @@ def test_any_text_gives_a_time_or_a_refusal(pieces):
     except InvalidError:
         return
     assert datetime.fromtimestamp(first, ZoneInfo(BERLIN)) and first <= last
+
+
+@settings(derandomize=True, deadline=None)
+@given(
+    st.integers(2**27, 2**33),
+    st.sampled_from((0, 0.5, 0.0004)),
+    st.sampled_from((BERLIN, "UTC", "America/St_Johns")),
+)
+def test_a_time_is_written_as_datetime_would(second, fraction, name):
+    zone, instant = ZoneInfo(name), second + float(fraction)
+    assert stamp(second, zone) == datetime.fromtimestamp(second, zone).isoformat()
+    assert stamp(instant, zone) == datetime.fromtimestamp(instant, zone).isoformat(
+        "T", "milliseconds"
+    )
 
 
 def test_an_expression_is_explained_with_its_traps_and_clock_changes():

@@ -3,6 +3,8 @@
 import re
 from datetime import date, datetime, time, timedelta, tzinfo
 
+from msgspec import to_builtins
+
 from cronlite import zones
 from cronlite.errors import InvalidError
 from cronlite.jobs.units import parse_duration
@@ -43,8 +45,12 @@ def parse_time(text: str, zone: str, now: float) -> tuple[float, float]:
 
 def stamp(instant: float, zone: tzinfo) -> str:
     """RFC 3339: a slot to the second, and a reading of the clock to the millisecond."""
-    moment = datetime.fromtimestamp(instant, zone)
-    return moment.isoformat() if type(instant) is int else moment.isoformat("T", "milliseconds")
+    # Twice as fast as `isoformat`, in which a long list would spend a third of its time.
+    text: str = to_builtins(datetime.fromtimestamp(instant, zone))
+    offset = "+00:00" if text[-1] == "Z" else text[-6:]
+    if type(instant) is int:
+        return text[:19] + offset
+    return (text[:23] if text[19] == "." else f"{text[:19]}.000") + offset
 
 
 def _wall_instant(wall: datetime, zone: tzinfo) -> float:

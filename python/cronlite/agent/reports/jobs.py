@@ -6,6 +6,7 @@ from typing import cast
 from cronlite._core import explain
 from cronlite.agent.alerts.recipients import alerts_go_nowhere
 from cronlite.agent.reports.reading import Reading
+from cronlite.agent.times import stamp
 from cronlite.agent.views import Export, JobPage, JobView, RunBrief
 from cronlite.agent.wording import listing
 from cronlite.jobs.entry import Entry
@@ -146,7 +147,8 @@ def _views(reading: Reading, found: Sequence[Listed]) -> list[JobView]:
 
 def _view(reading: Reading, listed: Listed, last_run: RunBrief | None) -> JobView:
     entry = listed.entry
-    job = entry.job
+    job, success_at = entry.job, listed.last_success_at
+    tz = reading.tz(job.name)
     view = {
         "name": job.name,
         "expression": None,
@@ -158,12 +160,12 @@ def _view(reading: Reading, listed: Listed, last_run: RunBrief | None) -> JobVie
         **job.to_dict(),
         "zone": entry.zone,
         "source": entry.source,
-        "created_at": reading.stamp(entry.created_at, job.name),
+        "created_at": stamp(entry.created_at, tz),
         "explanation": explanation(entry),
         "next_run": next_run(reading, listed),
         "last_run": last_run,
-        "last_success_at": reading.maybe_stamp(listed.last_success_at, job.name),
+        "last_success_at": None if success_at is None else stamp(success_at, tz),
         "problem": listed.problem,
         "children": listed.children,
     }
-    return cast(JobView, view)
+    return cast("JobView", view)

@@ -9,15 +9,21 @@ from cronlite.store.queries import trouble
 from cronlite.store.queries.figures import job_figures
 from cronlite.store.queries.jobs import job_counts, unschedulable
 
-_JOB_GAUGES = (
-    ("paused", "Whether the job is paused."),
-    ("next_slot_timestamp_seconds", "The job's first slot that has no record yet."),
-    ("last_success_timestamp_seconds", "When the job's last success began."),
-    ("last_duration_seconds", "How long the job's last success took."),
-    ("last_lateness_seconds", "From the slot of the job's last scheduled run to its start."),
-    ("failures_in_a_row", "The job's failed runs since its last success."),
-)
-_ENDED = ("success", "failed", "cancelled", "skipped", "missed")
+_JOB_GAUGES = {
+    "paused": ("paused", "Whether the job is paused."),
+    "next_slot": ("next_slot_timestamp_seconds", "The job's first slot that has no record yet."),
+    "last_success_at": ("last_success_timestamp_seconds", "When the job's last success began."),
+    "last_duration": ("last_duration_seconds", "How long the job's last success took."),
+    "last_lateness": ("last_lateness_seconds", "How late the job's last scheduled run started."),
+    "failures_in_a_row": ("failures_in_a_row", "The job's failed runs since its last success."),
+}
+_TOTALS = {
+    "succeeded": "success",
+    "failed": "failed",
+    "cancelled": "cancelled",
+    "skipped": "skipped",
+    "missed": "missed",
+}
 _FOR_A_WORKER = "worker"
 
 Samples = Iterable[tuple[str, float | None]]
@@ -70,19 +76,20 @@ def _host(reading: Reading) -> Iterator[str]:
 
 def _jobs(reading: Reading) -> Iterator[str]:
     db = reading.db
-    rows = [(_labels(job_name=name), values) for name, *values in job_figures(db)]
-    for index, (name, about) in enumerate(_JOB_GAUGES):
-        yield _family(f"job_{name}", about, ((labels, values[index]) for labels, values in rows))
-    yield _family(
-        "job_runs_total",
-        "The job's runs and slots, by how they ended.",
-        (
-            (f'{labels[:-1]},state="{state}"}}', count)
-            for labels, values in rows
-            for state, count in zip(_ENDED, values[len(_JOB_GAUGES) :], strict=True)
-        ),
-        "counter",
-    )
+    # A job's name holds no character that a label would have to escape.
+    lines = {
+        figure: f'cronlite_job_{name}{{job_name="%s"}} %s\n'
+        for figure, (name, _) in _JOB_GAUGES.items()
+    }
+    lines |= {
+        figure: f'cronlite_job_runs_total{{job_name="%s",state="{state}"}} %s\n'
+        for figure, state in _TOTALS.items()
+    }
+    texts = job_figures(db, lines)
+    for figure, (name, about) in _JOB_GAUGES.items():
+        yield from (_family(f"job_{name}", about, ()), texts[figure])
+    yield _family("job_runs_total", "The job's runs and slots, by how they ended.", (), "counter")
+    yield from (texts[figure] for figure in _TOTALS)
     letters = trouble.dead_letters(db)
     blocked = trouble.blocked_lately(db, reading.now)
     for name, about, counts in (

@@ -39,7 +39,7 @@ class Reading:
         self.settings = settings
         self.history = StoredHistory(lambda: db)
         self._entries: dict[str, Entry | None] = {}
-        self._zones: dict[str, str] = {}
+        self._zones: dict[str | None, str] = {}
 
     @cached_property
     def host_zone(self) -> str:
@@ -79,7 +79,7 @@ class Reading:
 
     def learn_zones(self, jobs: Iterable[str]) -> None:
         """Look up many jobs' zones at once. A removed job is shown in the host's."""
-        if unknown := set(jobs) - self._zones.keys():
+        if unknown := {job for job in jobs if job not in self._zones}:
             found = zones_of(self.db, unknown)
             self._zones |= {job: found.get(job) or self.host_zone for job in unknown}
 
@@ -92,7 +92,7 @@ class Reading:
 
     def tz(self, job: str | None) -> tzinfo:
         try:
-            return zones.tzinfo(self.zone(job))
+            return zones.tzinfo(self._zones.get(job) or self.zone(job))
         except ScheduleError:
             return UTC  # The zone has left the host, which the job's own problem reports.
 

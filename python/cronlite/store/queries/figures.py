@@ -1,8 +1,8 @@
 """Runs counted and measured."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
 from sqlite3 import Connection
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cronlite.jobs.records import State
 from cronlite.store.queries import UNSUCCESSFUL, as_json
@@ -109,16 +109,28 @@ def worst_in(db: Connection, ranges: Iterable[tuple[str, int, int, bool]]) -> di
     return {row[0]: Worst._make(row[1:]) for row in rows}
 
 
-def job_figures(db: Connection) -> Iterator[tuple[Any, ...]]:
-    """Each job's name, six gauges and five totals, in the order of the metrics that show them."""
-    return db.execute(
-        """SELECT name, paused, iif(paused OR problem IS NOT NULL, NULL, next_slot),
-        last_success_at, last_duration, (
-            SELECT max(0, started_at - logical_time) FROM (
-                SELECT id, logical_time, origin FROM runs WHERE job = name
-                ORDER BY logical_time DESC LIMIT 3
-            ) CROSS JOIN attempts ON run_id = id AND number = 1
-            WHERE origin = 'schedule' ORDER BY logical_time DESC LIMIT 1
-        ), failures_in_a_row, succeeded, failed, cancelled, skipped, missed
-        FROM progress CROSS JOIN jobs ON name = progress.job"""
+def job_figures(db: Connection, lines: Mapping[str, str]) -> dict[str, str]:
+    """For each figure, a line for every job that has it: a `printf` of its name and value.
+
+    SQLite writes the text, and meanwhile the agent's other threads can run.
+    """
+    joined = ", ".join(
+        f"group_concat(printf(?, name, {figure}), '') FILTER (WHERE {figure} IS NOT NULL)"
+        for figure in lines
     )
+    texts = db.execute(
+        f"""WITH figures AS MATERIALIZED (
+            SELECT name, paused, iif(paused OR problem IS NOT NULL, NULL, next_slot) AS next_slot,
+            round(last_success_at, 3) AS last_success_at,
+            round(last_duration, 6) AS last_duration, (
+                SELECT round(max(0, started_at - logical_time), 6) FROM (
+                    SELECT id, logical_time, origin FROM runs WHERE job = name
+                    ORDER BY logical_time DESC LIMIT 3
+                ) CROSS JOIN attempts ON run_id = id AND number = 1
+                WHERE origin = 'schedule' ORDER BY logical_time DESC LIMIT 1
+            ) AS last_lateness, failures_in_a_row, succeeded, failed, cancelled, skipped, missed
+            FROM progress CROSS JOIN jobs ON name = progress.job
+        ) SELECT {joined} FROM figures""",
+        tuple(lines.values()),
+    ).fetchone()
+    return {figure: text or "" for figure, text in zip(lines, texts, strict=True)}

@@ -43,9 +43,7 @@ def search_runs(
     in_states = f"AND {_IN_STATES}" if wanted.states else ""
     found: list[tuple[int, int]] = []
     for source, state, by_job in _sources(wanted, jobs):
-        floor = wanted.since
-        if by_job and len(jobs or ()) > 1:
-            floor = _floor(db, source, values | {"state": state})
+        floor = _floor(db, source, values | {"state": state}) if by_job else wanted.since
         found += db.execute(
             f"""SELECT logical_time, id FROM runs {source} AND {filters}
             AND logical_time >= :floor {in_states if state is None else ""} {_NEWEST_FIRST}""",
@@ -93,7 +91,7 @@ def _sources(wanted: RunFilter, jobs: list[str] | None) -> Iterator[tuple[str, s
 
 
 def _floor(db: Connection, source: str, values: dict[str, Any]) -> int:
-    """A logical time that a page of several jobs' runs does not reach below.
+    """A logical time that a page of some jobs' runs does not reach below.
 
     Sorted by nothing but the index's column, SQLite leaves each job at its first run too old.
     """
