@@ -1,7 +1,6 @@
 """The routes that serve the page, log a browser in, and tell it when something has changed."""
 
 import asyncio
-import contextlib
 import time
 from collections.abc import Awaitable, Callable
 from typing import Annotated, TypeVar
@@ -58,7 +57,8 @@ class Site:
         self._codes = Passes(CODE_LIFETIME)
         self._credentials = Passes(IDLE_LIFETIME)
         self._polls: set[asyncio.Task[object]] = set()
-        self._lingering: asyncio.Task[None] | None = None
+        self._wanted_until = 0.0
+        daemon.keeps_awake.append(lambda: time.monotonic() < self._wanted_until)
 
     def mount(self, app: web.Application) -> None:
         app.add_routes(
@@ -82,9 +82,8 @@ class Site:
         return self._credentials.renew(bearer)
 
     async def close(self) -> None:
-        for task in (*self._polls, self._lingering):
-            if task:
-                task.cancel()
+        for poll in self._polls:
+            poll.cancel()
 
     async def _page(self, request: web.Request) -> web.Response:
         return _serve(assets().page, HEADERS)
@@ -97,7 +96,7 @@ class Site:
 
     async def _link(self, request: web.Request) -> web.Response:
         port = await self._open_port((await _read(request, LinkRequest)).port)
-        self._linger()
+        self._wanted_until = time.monotonic() + LINGER
         code = self._codes.issue(request["actor"])
         return _reply({"port": port, "code": code, "expires_in": CODE_LIFETIME})
 
@@ -113,7 +112,7 @@ class Site:
 
     async def _changes(self, request: web.Request) -> web.Response:
         """Answers once the store has moved on from version `after`, or after a quiet while."""
-        self._linger()
+        self._wanted_until = time.monotonic() + LINGER
         version = self._daemon.version
         if request.query.get("after") == str(version):
             poll: asyncio.Task[object] = asyncio.create_task(self._daemon.changed(version))
@@ -124,16 +123,6 @@ class Site:
                 self._polls.discard(poll)
                 poll.cancel()
         return _reply({"version": self._daemon.version, "now": time.time()})
-
-    def _linger(self) -> None:
-        """Keeps a detached agent, which would exit when idle, for as long as a page may need it."""
-        if self._lingering:
-            self._lingering.cancel()
-        self._lingering = asyncio.create_task(self._stay_busy())
-
-    async def _stay_busy(self) -> None:
-        with self._daemon.busy(), contextlib.suppress(asyncio.CancelledError):
-            await asyncio.sleep(LINGER)
 
 
 async def _read(request: web.Request, shape: type[Body]) -> Body:

@@ -5,6 +5,12 @@ import { SECTIONS } from "./shell.js";
 
 const STEPS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
 
+async function focusSearch() {
+  const box = () => document.querySelector("input[type=search]");
+  if (!box()) await go("/jobs");
+  box()?.focus();
+}
+
 export function listenForShortcuts() {
   let previous = null;
   document.addEventListener("keydown", (event) => {
@@ -17,9 +23,7 @@ export function listenForShortcuts() {
       go(section[1]);
     } else if (event.key === "/") {
       event.preventDefault();
-      const search = document.querySelector("input[type=search]");
-      if (search) search.focus();
-      else go("/jobs");
+      focusSearch();
     }
   });
 }

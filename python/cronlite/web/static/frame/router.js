@@ -1,6 +1,6 @@
 // Every view has an address, and everything that a view was asked to show is in it.
 
-const listeners = [];
+let onChange = null;
 
 /** A path with a query, leaving out empty values. */
 export function address(path, query = {}) {
@@ -25,7 +25,7 @@ export function go(target, { typed = false } = {}) {
     history.replaceState({ scroll: scrollY }, "");
     history.pushState(null, "", target);
   }
-  for (const listener of listeners) listener({ typed });
+  return onChange({ typed });
 }
 
 /** The first route whose pattern, such as "/runs/:id", fits the present address. */
@@ -39,7 +39,7 @@ export function match(routes) {
 }
 
 export function onNavigate(listener) {
-  listeners.push(listener);
+  onChange = listener;
   addEventListener("popstate", listener);
 }
 

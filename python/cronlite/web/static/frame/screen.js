@@ -7,16 +7,15 @@
 import { problemPage, signedOutPage } from "../parts/problems.js";
 import { hasCredential, Refusal } from "./agent.js";
 import { patch } from "./dom.js";
-import { connection } from "./live.js";
+import { connection, lookAgain } from "./live.js";
 import { currentQuery, match } from "./router.js";
+import { keepingPlace } from "./scroll.js";
 import { shell } from "./shell.js";
 
 const NO_VIEW = {
   title: () => "Not found",
   load: () => Promise.reject(new Refusal(404, { detail: "No view has this address." })),
 };
-
-const NEAR_THE_END = 4;
 
 let routes = {};
 let wanted = null;
@@ -52,7 +51,10 @@ export async function refresh() {
   const previous = shown;
   // While the agent is away, what it last said is more use than an error.
   const keep = outcome.error?.status === 0 && previous?.context === target.context;
-  if (outcome.error?.status === 0) connection.lost = true;
+  if (outcome.error?.status === 0 && !connection.lost) {
+    connection.lost = true;
+    lookAgain();
+  }
   shown = keep ? previous : { ...target, ...outcome, load };
   redraw();
   document.body.classList.remove("loading");
@@ -93,25 +95,7 @@ export function redraw() {
   const title = error ? "Problem" : view.title(context, data);
   document.title = `${title} · cronlite`;
   const content = error ? problemPage(error) : view.draw(data, context);
-  const atEnd = keepEnds();
-  patch(app, shell(view.section, path, content));
-  atEnd();
-}
-
-/** Logs and grids open at their newest end, and stay there unless the reader has scrolled away. */
-function keepEnds() {
-  const all = () => [...document.querySelectorAll("[data-end]")];
-  const left = all().filter((box) =>
-    box.dataset.end === "bottom"
-      ? box.scrollHeight - box.clientHeight - box.scrollTop > NEAR_THE_END
-      : box.scrollWidth - box.clientWidth - box.scrollLeft > NEAR_THE_END,
-  );
-  return () => {
-    for (const box of all().filter((candidate) => !left.includes(candidate))) {
-      if (box.dataset.end === "bottom") box.scrollTop = box.scrollHeight;
-      else box.scrollLeft = box.scrollWidth;
-    }
-  };
+  keepingPlace(() => patch(app, shell(view.section, path, content)));
 }
 
 /** Once a second: moves the clocks on, and lets a view fetch what no commit announces. */

@@ -5,7 +5,7 @@ import { h } from "../frame/dom.js";
 import { notify } from "../frame/notices.js";
 import { go } from "../frame/router.js";
 import { redraw, refresh } from "../frame/screen.js";
-import { count, sentence, timeText } from "./format.js";
+import { count, timeText } from "./format.js";
 import { icon } from "./icons.js";
 import { runAddress } from "./states.js";
 
@@ -22,7 +22,7 @@ function button({ text, subject, iconName, primary }, path, body, done) {
     try {
       done(await post(path, body));
     } catch (error) {
-      notify(`${text}: ${sentence(error.message)}`, { refused: true });
+      notify(`${text}: ${error.message}`, { refused: true });
     }
     await refresh();
     underWay.delete(task);

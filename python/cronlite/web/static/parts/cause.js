@@ -6,16 +6,17 @@ import { command, withCode } from "./layout.js";
 import { look, mark, slotAddress } from "./states.js";
 import { plainOutput } from "./terminal.js";
 
-export function needsRepair(why) {
-  return !why.ok && why.repair && why.chain.length > 0;
+export function offersRerun(why) {
+  return !why.ok && why.chain.length > 0 && why.repair?.startsWith("cronlite rerun ");
 }
 
 function chain(steps) {
   const step = (one) =>
     h("li", null, mark(one.state), h("a.plain", { href: slotAddress(one.job, one) }, one.text));
-  return (
-    steps.length > 1 &&
-    h("ol.chain", { "aria-label": "From this run to the root cause" }, steps.map(step))
+  return h(
+    "ol.chain.verdict",
+    { "aria-label": "From this run to the root cause" },
+    steps.map(step),
   );
 }
 
@@ -25,8 +26,7 @@ export function causeCard(why, { withOutput = true } = {}) {
   return h(
     "section.card.cause",
     { key: "cause", class: look(why.ok ? why.state : (root ?? why).state), "aria-label": "Cause" },
-    h("p.verdict", null, why.summary),
-    chain(why.chain),
+    why.chain.length > 1 ? chain(why.chain) : h("p.verdict", null, why.summary),
     why.notes.map((note) => h("p.quiet", null, withCode(note))),
     output &&
       h(
@@ -34,7 +34,7 @@ export function causeCard(why, { withOutput = true } = {}) {
         { tabindex: 0, role: "group", "aria-label": "Last output", "data-end": "bottom" },
         output,
       ),
-    needsRepair(why) &&
-      h("div.buttons", null, root.logical_time && repairButton(root), command(why.repair)),
+    why.repair &&
+      h("div.buttons", null, offersRerun(why) && repairButton(root), command(why.repair)),
   );
 }

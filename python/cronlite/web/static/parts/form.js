@@ -1,5 +1,6 @@
 // Forms whose fields are the address's query: typing changes the address, which changes the view.
 
+import { get } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
 import { amended, go } from "../frame/router.js";
 
@@ -8,8 +9,8 @@ const TYPING_PAUSE = 120;
 let timer = 0;
 
 export function queryForm(label, props, ...content) {
-  const follow = (form) => {
-    if (!form.isConnected) return;
+  const follow = (form, path) => {
+    if (path !== location.pathname) return;
     const values = [...form.elements]
       .filter(({ name }) => name)
       .map(({ name, type, checked, value }) => [name, type === "checkbox" ? checked && 1 : value]);
@@ -18,7 +19,7 @@ export function queryForm(label, props, ...content) {
   const soon = (event) => {
     event.preventDefault();
     clearTimeout(timer);
-    timer = setTimeout(follow, TYPING_PAUSE, event.currentTarget);
+    timer = setTimeout(follow, TYPING_PAUSE, event.currentTarget, location.pathname);
   };
   return h("form", { "aria-label": label, oninput: soon, onsubmit: soon, ...props }, content);
 }
@@ -48,4 +49,17 @@ export function tick(label, name, value, detail) {
     h("input", { type: "checkbox", name, checked: Boolean(value) }),
     h("span", null, label, h("span.detail", null, detail)),
   );
+}
+
+/** A field for a job's name, which offers the `names` that `namesLike` gave. */
+export function jobField(label, name, value, { names }) {
+  const options = names.map((one) => h("option", { key: one, value: one }));
+  return [
+    field(label, name, value, { type: "search", list: "job-names", grows: true }),
+    h("datalist", { id: "job-names" }, options),
+  ];
+}
+
+export function namesLike(prefix) {
+  return get("/names", { prefix, limit: 20 });
 }

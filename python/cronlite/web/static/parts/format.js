@@ -113,6 +113,12 @@ export function percent(fraction) {
   return `${Math.floor(fraction * 1000 + 1e-9) / 10}%`;
 }
 
+/** Only for words that cannot begin with a name or a key, whose case matters. */
 export function sentence(text) {
   return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+/** The agent's words, with their times written as the page's are, except in a command. */
+export function withTimes(text) {
+  return text?.replace(/(?<!--\w+ )\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d)/g, timeText);
 }

@@ -28,8 +28,7 @@ function node({ job, run, paused, explanation }, place, current) {
   );
 }
 
-function line({ edge, path }, states) {
-  const stopped = states.get(edge.job) === "blocked" && states.get(edge.upstream) !== "success";
+function line({ edge, path, stopped }) {
   const classes = [edge.on !== "success" && "conditional", stopped && "stopped"];
   const condition = edge.on === "success" ? "" : `, on ${edge.on}`;
   return h(
@@ -44,15 +43,17 @@ const drawing = remembered(({ nodes, edges }, current) => {
   const nodeWidth = Math.min(240, Math.max(164, 54 + longest * 7.4));
   const { places, paths, width, height } = layOut(nodes, edges, nodeWidth);
   const states = new Map(nodes.map(({ job, run }) => [job, run?.state]));
+  const lines = paths.map(({ edge, path }) => {
+    const stopped = states.get(edge.job) === "blocked" && states.get(edge.upstream) !== "success";
+    return { edge, path, stopped };
+  });
+  // The way that a failure spread is drawn on top.
+  lines.sort((a, b) => a.stopped - b.stopped);
   const sizes = { "--width": `${width}px`, "--height": `${height}px`, "--node": `${nodeWidth}px` };
   return h(
     "div.graph",
     sizes,
-    h(
-      "svg",
-      { width, height, "aria-hidden": true },
-      paths.map((path) => line(path, states)),
-    ),
+    h("svg", { width, height, "aria-hidden": true }, lines.map(line)),
     nodes.map((one) => node(one, places.get(one.job), current)),
   );
 });

@@ -29,10 +29,7 @@ export const heatMap = remembered(({ hours }, chosen) => {
     .filter(Boolean);
   const [least, most] = [Math.min(...counts), Math.max(...counts)];
   const shade = (amount) =>
-    Math.min(
-      SHADES,
-      1 + Math.floor(Math.sqrt(Math.max(0, amount - least) / (most - least || 1)) * SHADES),
-    );
+    Math.min(SHADES, 1 + Math.floor((Math.max(0, amount - least) / (most - least || 1)) * SHADES));
   const entry = ({ start, count: amount }) => {
     const label = `${count(amount, "run")} in the hour from ${timeText(start)}`;
     if (!amount) return h("span.heat", { title: label });

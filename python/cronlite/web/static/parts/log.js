@@ -44,7 +44,7 @@ export class Log {
     const bytes = await response.arrayBuffer();
     const header = (name) => JSON.parse(response.headers.get(`Cronlite-${name}`));
     const start = header("Offset");
-    const end = start + bytes.byteLength;
+    const end = header("Next");
     if (!fresh && (start !== this.#offset || end < header("Size"))) {
       // It grew by more than the window, or was cut down to its cap: take its end afresh.
       this.#offset = null;
@@ -57,7 +57,7 @@ export class Log {
     }
     this.#offset = end;
     this.size = header("Size");
-    this.live = header("Live");
+    this.live = header("Live") || end < this.size;
     this.pruned = header("Pruned");
     this.#raw += this.#decoder.decode(bytes, { stream: this.live });
     if ((fresh && start > 0) || this.#raw.length > 2 * WINDOW) {

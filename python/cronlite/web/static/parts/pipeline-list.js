@@ -5,7 +5,7 @@ import { count, timeText } from "./format.js";
 import { badge, mark, stateName } from "./states.js";
 
 /** Pipelines with their latest verdicts, each leading to the grid at that logical time. */
-export function pipelineList(pipelines, { withJobs = false } = {}) {
+export function pipelineList(pipelines) {
   const item = ({ name, size, jobs, state, recent }) => {
     const verdict = ({ logical_time, state: then }) =>
       mark(then, {
@@ -13,7 +13,7 @@ export function pipelineList(pipelines, { withJobs = false } = {}) {
         label: `${name}, ${timeText(logical_time)}: ${stateName(then)}`,
         href: address(`/pipelines/${name}`, { at: logical_time }),
       });
-    const members = withJobs ? `: ${jobs.join(", ")}${size > jobs.length ? ", …" : ""}` : "";
+    const members = `: ${jobs.join(", ")}${size > jobs.length ? ", …" : ""}`;
     return h(
       "li.pipeline",
       { key: name },

@@ -38,7 +38,7 @@ export function problemPage(error) {
   const [title, next, line] = advice(error);
   return [
     heading(title, { actions: linkButton("Go to the overview", "/") }),
-    h("div.card", null, empty(withCode(sentence(error.message)), next, line)),
+    h("div.card", null, empty(withCode(error.message), next, line)),
   ];
 }
 
@@ -55,9 +55,5 @@ export async function orRefusal(asking) {
 }
 
 export function refusalBanner(refusal) {
-  return h(
-    "div",
-    { role: "alert", key: "refusal" },
-    banner(sentence(refusal.message), { bad: true }),
-  );
+  return h("div", { role: "alert", key: "refusal" }, banner(refusal.message, { bad: true }));
 }

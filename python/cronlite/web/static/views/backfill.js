@@ -4,7 +4,7 @@ import { get } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
 import { cancelBackfillButton } from "../parts/actions.js";
 import { backfillProgress } from "../parts/backfill-progress.js";
-import { duration, elapsed, moment, number, sentence } from "../parts/format.js";
+import { duration, elapsed, moment, number } from "../parts/format.js";
 import { banner, card, empty, figures, heading, pager } from "../parts/layout.js";
 import { runTable } from "../parts/run-table.js";
 import { badge } from "../parts/states.js";
@@ -49,7 +49,7 @@ export default {
       ],
       actions: backfill.state === "running" && cancelBackfillButton(backfill),
     }),
-    backfill.reason && banner(sentence(backfill.reason), { bad: backfill.state === "failed" }),
+    backfill.reason && banner(backfill.reason, { bad: backfill.state === "failed" }),
     h("div.card.padded", null, backfillProgress(backfill)),
     totals(backfill),
     card(

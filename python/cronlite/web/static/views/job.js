@@ -137,18 +137,19 @@ export default {
       about: [job.description, job.explanation].filter(Boolean).join(" · "),
       actions: actions(job),
     }),
-    job.problem && banner(sentence(job.problem), { bad: true }),
-    job.warnings.map((warning) => banner(sentence(warning))),
+    job.problem && banner(job.problem, { bad: true }),
+    job.warnings.map((warning) => banner(warning)),
     h(
       "div.inquiry",
       null,
-      why.refusal ? refusalBanner(why.refusal) : causeCard(why),
+      h("h2", null, query.at ? "At that time" : "Latest"),
       queryForm(
         "Ask about another time",
         {},
         field("What happened at", "at", query.at, { placeholder: "yesterday 02:00" }),
       ),
     ),
+    why.refusal ? refusalBanner(why.refusal) : causeCard(why),
     headlines(job, stats),
     chartCard(stats, query),
     h(

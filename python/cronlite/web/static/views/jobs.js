@@ -64,7 +64,7 @@ export default {
   section: "Jobs",
   title: () => "Jobs",
   load: ({ query: { text, tag, paused, cursor } }) =>
-    orRefusal(get("/jobs", { text, tag, paused, cursor, limit: 50, recent: "true" })),
+    orRefusal(get("/jobs", { text, tag, paused, cursor, limit: 50, recent: 10 })),
   draw: (page, { query }) => [
     heading("Jobs"),
     queryForm(

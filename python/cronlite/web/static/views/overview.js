@@ -12,14 +12,16 @@ import {
   number,
   relative,
   secondsSince,
-  sentence,
+  withTimes,
 } from "../parts/format.js";
 import { banner, card, empty, heading, linkButton } from "../parts/layout.js";
 import { pipelineList } from "../parts/pipeline-list.js";
 import { badge, durationOf, jobLink, mark, meter, runAddress, runLink } from "../parts/states.js";
+import { plainOutput } from "../parts/terminal.js";
 
-const SHOWN = 8;
+const SHOWN = 10;
 const MOST_SHOWN = 1000;
+const NEXT_SHOWN = 6;
 const PIPELINES_SHOWN = 6;
 
 function repairs({ kind, job, run, count: runs, repair }) {
@@ -35,7 +37,7 @@ function repairs({ kind, job, run, count: runs, repair }) {
 }
 
 function trouble(item) {
-  const { kind, job, run, summary } = item;
+  const { kind, job, run, summary, last_line: lastLine } = item;
   const href = run ? runAddress(run.id) : `/jobs/${job}`;
   return h(
     "li.trouble",
@@ -45,8 +47,8 @@ function trouble(item) {
       "div.grows",
       null,
       h("a.name", { href }, job),
-      run && [" ", h("span.quiet.when", null, moment(run.logical_time))],
-      h("span.detail", null, sentence(summary)),
+      ` ${withTimes(summary)}`,
+      lastLine && h("code.last-line.one-line", null, plainOutput(lastLine)),
     ),
     h("div.buttons", null, repairs(item)),
   );
@@ -69,7 +71,7 @@ function running(run, usual) {
     { key: run.id },
     mark(run.state),
     h("div.grows", null, runLink(run)),
-    h("span.quiet", null, durationOf(run), usual ? ` of about ${duration(usual)}` : ""),
+    h("span.quiet", null, durationOf(run), usual >= 1 && `, usually ${duration(usual)}`),
     share > 0 && h("span.roomy", null, meter("Share of its usual duration", [["running", share]])),
   );
 }
@@ -79,7 +81,7 @@ function waiting(run) {
     "li",
     { key: run.id },
     mark(run.state),
-    h("div.grows", null, runLink(run), h("span.detail", null, sentence(run.reason ?? ""))),
+    h("div.grows", null, runLink(run), h("span.detail", null, withTimes(run.reason))),
   );
 }
 
@@ -117,15 +119,14 @@ function nextCard({ upcoming }) {
     h(
       "li",
       { key: `${job} ${time}` },
-      h("div.grows", null, jobLink(job)),
-      h("span.quiet.roomy", null, moment(time)),
+      h("div.grows", null, jobLink(job), h("span.detail", null, moment(time))),
       h("span.soon", null, relative(time)),
     );
   return card(
     "Next",
     { aside: h("a", { href: "/upcoming" }, "The week ahead") },
     upcoming.length
-      ? h("ul.rows", null, upcoming.slice(0, SHOWN).map(item))
+      ? h("ul.rows", null, upcoming.slice(0, NEXT_SHOWN).map(item))
       : empty("Nothing is due", "No job has a coming slot. Resume one, or give one an expression."),
   );
 }
@@ -155,12 +156,12 @@ export default {
 
   draw({ status, pipelines }) {
     const top = [
-      heading(sentence(status.headline), {
+      heading(status.headline.replace(/^Needs attention: /, ""), {
         beside: status.all_clear && status.jobs > 0 && mark("success"),
         about: about(status),
         actions: linkButton("Look back", "/past", "backfills"),
       }),
-      status.problems.map(({ message }) => banner(sentence(message), { bad: true })),
+      status.problems.map(({ message }) => banner(message, { bad: true })),
       attentionCard(status),
     ];
     if (!status.jobs) {
@@ -169,17 +170,12 @@ export default {
       return [top, h("div.card", null, empty("No jobs yet", advice, first))];
     }
     const all = h("a", { href: "/pipelines" }, "All pipelines");
+    const recent =
+      pipelines.length > 0 && card("Pipelines", { aside: all }, pipelineList(pipelines));
     return [
       top,
-      h(
-        "div.columns",
-        null,
-        h("div.stack", null, nowCard(status)),
-        h("div.stack", null, nextCard(status)),
-      ),
-      pipelines.length > 0 &&
-        card("Pipelines", { aside: all }, pipelineList(pipelines, { withJobs: true })),
-      status.notices.map((notice) => banner(sentence(notice))),
+      h("div.columns.wide-first.outlook", null, nowCard(status), nextCard(status), recent),
+      status.notices.map((notice) => banner(notice)),
     ];
   },
 };

@@ -3,7 +3,7 @@
 import { get } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
 import { field, queryForm } from "../parts/form.js";
-import { moment, NOTHING, sentence } from "../parts/format.js";
+import { moment, NOTHING, withTimes } from "../parts/format.js";
 import { card, empty, heading, pager, table } from "../parts/layout.js";
 import { orRefusal, refusalBanner } from "../parts/problems.js";
 import { badge, jobLink, runAddress } from "../parts/states.js";
@@ -17,7 +17,10 @@ const COLUMNS = [
       run ? badge(run.state, runAddress(run.id)) : badge(paused ? "paused" : "never_ran"),
     "tight",
   ],
-  ["Job", ({ job, run }) => [jobLink(job), run?.reason && h("span.detail", null, run.reason)]],
+  [
+    "Job",
+    ({ job, run }) => [jobLink(job), run?.reason && h("span.detail", null, withTimes(run.reason))],
+  ],
   ["Logical time", ({ run }) => moment(run?.logical_time), "roomy"],
   ["Since", ({ since }) => moment(since), "roomy"],
   ["Now", ({ state_now }) => (state_now ? badge(state_now) : NOTHING), "tight"],
@@ -26,8 +29,8 @@ const COLUMNS = [
 function answer(then, query) {
   if (then.refusal) return refusalBanner(then.refusal);
   return card(
-    sentence(then.headline),
-    { key: "then", aside: moment(then.at), footer: pager(query, then.next) },
+    then.headline,
+    { key: "then", footer: pager(query, then.next) },
     then.jobs.length
       ? table("Jobs", COLUMNS, then.jobs, ({ job }) => job)
       : empty("No job existed then", "Try a later time."),

@@ -71,7 +71,7 @@ export default {
       heading(grid.name, {
         trail: [["Pipelines", "/pipelines"]],
         beside: latest && badge(latest.state),
-        about: `${count(grid.total, "job")}. A square opens its run; one in the top row chooses the time drawn below.`,
+        about: `${count(grid.total, "job")}. A square opens its run; a circle chooses the time drawn below.`,
         actions: linkButton("Backfill", `/jobs/${grid.name}/backfill?upstream=1`, "backfills"),
       }),
       gridCard(grid, column?.logical_time, query),

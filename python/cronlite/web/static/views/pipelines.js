@@ -14,7 +14,7 @@ export default {
       "Latest logical times",
       { aside: pipelines.length > 0 && "Newest on the right", footer: pager(query, next) },
       pipelines.length
-        ? pipelineList(pipelines, { withJobs: true })
+        ? pipelineList(pipelines)
         : empty(
             "No pipelines yet",
             "Make one job depend on another, and they appear here.",

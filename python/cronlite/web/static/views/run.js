@@ -4,7 +4,7 @@ import { get } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
 import { address, amended } from "../frame/router.js";
 import { acknowledgeButton, cancelButton, rerunButton } from "../parts/actions.js";
-import { causeCard, needsRepair } from "../parts/cause.js";
+import { causeCard, offersRerun } from "../parts/cause.js";
 import { commandText } from "../parts/definition.js";
 import {
   count,
@@ -16,6 +16,7 @@ import {
   sentence,
   size,
   timeText,
+  withTimes,
 } from "../parts/format.js";
 import { GRAPH_LIMIT, graphCard } from "../parts/graph.js";
 import { card, facts, heading, table } from "../parts/layout.js";
@@ -32,7 +33,7 @@ function actions(run, why) {
     run.state === "success" &&
       run.downstream_total > 0 &&
       rerunButton(run, { text: "Rerun with downstream", downstream: true }),
-    run.slots === 1 && !needsRepair(why) && rerunButton(run),
+    run.slots === 1 && !offersRerun(why) && rerunButton(run),
     run.slots > 1 &&
       h(
         "a.button",
@@ -104,14 +105,14 @@ function eventsCard({ changes }) {
         null,
         stateName(state),
         actor && ` by ${actor}`,
-        reason && h("span.detail", null, reason),
+        reason && h("span.detail", null, withTimes(reason)),
       ),
       h("span.quiet", null, moment(at, { seconds: true })),
     );
   const aside = changes.length > MOST_ROWS && `The last ${MOST_ROWS} of ${number(changes.length)}`;
   return (
     changes.length > 0 &&
-    card("Events", { aside }, h("ol.rows", null, changes.slice(-MOST_ROWS).map(item)))
+    card("Events", { aside }, h("ol.rows.bygone", null, changes.slice(-MOST_ROWS).map(item)))
   );
 }
 
@@ -160,7 +161,12 @@ export default {
     return { run, why, graph, attempt, log };
   },
 
-  follow: async ({ log }) => log?.catchUp(),
+  async follow(data) {
+    if (!isOpen(data.run)) return;
+    // The cause says how long the run has been going.
+    const [why] = await Promise.all([get(`/runs/${data.run.id}/why`), data.log?.catchUp()]);
+    if (why.state === data.why.state) data.why = why;
+  },
 
   draw({ run, why, graph, attempt, log }) {
     const grid = h(

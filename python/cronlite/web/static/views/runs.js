@@ -1,6 +1,6 @@
 import { get } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
-import { field, menu, queryForm } from "../parts/form.js";
+import { field, jobField, menu, namesLike, queryForm } from "../parts/form.js";
 import { empty, heading, pager } from "../parts/layout.js";
 import { orRefusal, refusalBanner } from "../parts/problems.js";
 import { runTable } from "../parts/run-table.js";
@@ -31,13 +31,16 @@ export default {
   section: "Runs",
   title: () => "Runs",
   load: ({ query: { job, tag, state, since, until, cursor } }) =>
-    orRefusal(get("/runs", { job, tag, state, since, until, cursor, limit: 50 })),
-  draw: (page, { query }) => [
+    Promise.all([
+      orRefusal(get("/runs", { job, tag, state, since, until, cursor, limit: 50 })),
+      namesLike(job),
+    ]),
+  draw: ([page, names], { query }) => [
     heading("Runs"),
     queryForm(
       "Filter runs",
       { class: "fields" },
-      field("Job", "job", query.job, { type: "search", grows: true }),
+      jobField("Job", "job", query.job, names),
       field("Tag", "tag", query.tag),
       menu("State", "state", query.state, STATES),
       field("Since", "since", query.since, { placeholder: "7d" }),

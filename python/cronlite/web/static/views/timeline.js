@@ -3,7 +3,7 @@
 import { get } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
 import { amended } from "../frame/router.js";
-import { field, queryForm } from "../parts/form.js";
+import { field, jobField, namesLike, queryForm } from "../parts/form.js";
 import { inZoneOf, moment } from "../parts/format.js";
 import { lanes, lanesLegend } from "../parts/lanes.js";
 import { card, choices, empty, heading, linkButton } from "../parts/layout.js";
@@ -53,8 +53,11 @@ export default {
   section: "Timeline",
   title: () => "Timeline",
   load: ({ query: { since, until, pipeline, tag } }) =>
-    orRefusal(get("/timeline", { since, until, pipeline, tag, limit: MOST_RUNS })),
-  draw: (timeline, { query }) => [
+    Promise.all([
+      orRefusal(get("/timeline", { since, until, pipeline, tag, limit: MOST_RUNS })),
+      namesLike(pipeline),
+    ]),
+  draw: ([timeline, names], { query }) => [
     heading("Timeline", {
       actions: choices(
         "Window",
@@ -68,7 +71,7 @@ export default {
     queryForm(
       "Filter the timeline",
       { class: "fields" },
-      field("Job, with its pipeline", "pipeline", query.pipeline, { type: "search", grows: true }),
+      jobField("Job, with its pipeline", "pipeline", query.pipeline, names),
       field("Tag", "tag", query.tag),
       field("Since", "since", query.since, { placeholder: "6h" }),
       field("Until", "until", query.until, { placeholder: "now" }),

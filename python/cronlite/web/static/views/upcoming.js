@@ -4,12 +4,12 @@ import { get } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
 import { amended } from "../frame/router.js";
 import { field, queryForm } from "../parts/form.js";
-import { count, moment, number, relative, sentence } from "../parts/format.js";
+import { count, moment, number, relative } from "../parts/format.js";
 import { heatMap } from "../parts/heat-map.js";
 import { card, empty, heading } from "../parts/layout.js";
 import { jobLink } from "../parts/states.js";
 
-const SHOWN = 15;
+const SHOWN = 10;
 const SHOWN_OF_AN_HOUR = 200;
 
 function firingsCard({ firings, total }, hour) {
@@ -62,7 +62,7 @@ function pileUpsCard({ pile_ups }) {
 
 function clockChangesCard({ clock_changes: changes, clock_changes_total: total }) {
   const item = ({ job, text }) =>
-    h("li", null, h("div.grows", null, jobLink(job), h("span.detail", null, sentence(text))));
+    h("li", null, h("div.grows", null, jobLink(job), h("span.detail", null, text)));
   const aside = total > changes.length && `${changes.length} of ${number(total)}`;
   return (
     changes.length > 0 && card("Clock changes", { aside }, h("ul.rows", null, changes.map(item)))

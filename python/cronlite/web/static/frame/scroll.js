@@ -1,0 +1,36 @@
+// Keeps the reader's place while rows come and go above it and logs grow below it.
+
+const NEAR_THE_END = 4;
+
+function isAtEnd(box) {
+  const rest =
+    box.dataset.end === "bottom"
+      ? box.scrollHeight - box.clientHeight - box.scrollTop
+      : box.scrollWidth - box.clientWidth - box.scrollLeft;
+  return rest <= NEAR_THE_END;
+}
+
+function top(element) {
+  return element.getBoundingClientRect().top;
+}
+
+/** The rows in view. Browsers' own scroll anchoring does not look inside a table that scrolls. */
+function landmarks() {
+  if (scrollY === 0) return [];
+  const rows = [...document.querySelectorAll("main :is(.card, tr, li, .lane):not(.capped *)")];
+  return rows.map((row) => [row, top(row)]).filter(([, at]) => at >= 0 && at < innerHeight);
+}
+
+export function keepingPlace(change) {
+  // Logs and grids open at their newest end, and stay there unless the reader has scrolled away.
+  const boxes = () => [...document.querySelectorAll("[data-end]")];
+  const left = boxes().filter((box) => !isAtEnd(box));
+  const before = landmarks();
+  change();
+  for (const box of boxes().filter((one) => !left.includes(one) && !isAtEnd(one))) {
+    if (box.dataset.end === "bottom") box.scrollTop = box.scrollHeight;
+    else box.scrollLeft = box.scrollWidth;
+  }
+  const [row, was] = before.find(([one]) => one.isConnected) ?? [];
+  if (row && top(row) !== was) scrollBy(0, top(row) - was);
+}

@@ -1,0 +1,97 @@
+"""What the buttons do, seen both on the page and in the agent's record."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.harness import wait_for
+from tests.web.shop import ERROR, open_shop
+
+
+def test_two_clicks_reach_the_cause_and_a_third_turns_the_pipeline_green(visitor, home):
+    page = visitor.log_in(open_shop(home, days=2))
+
+    page.get_by_role("link", name=re.compile("^revenue-report, .*: Failed")).click()
+    grid = page.get_by_role("group", name="Jobs by logical time")
+    grid.get_by_role("link", name=re.compile("^revenue-report, .*: Blocked")).click()
+
+    cause = page.get_by_role("region", name="Cause")
+    expect(cause).to_contain_text("payments failed after 4 attempts (exit 1)")
+    expect(cause.get_by_text(ERROR)).to_be_in_viewport(ratio=1)
+    pipeline = page.get_by_role("region", name="Pipeline")
+    expect(pipeline.locator("header .badge")).to_have_text("Failed")
+
+    page.get_by_role("button", name="Rerun payments").click()
+
+    expect(pipeline.locator("header .badge")).to_have_text("Success")
+    expect(pipeline.locator(".node.is-success")).to_have_count(7)
+    assert home.runs("revenue-report")[0]["state"] == "success"
+    changes = home.client.run(home.runs("payments")[0]["id"])["changes"]
+    assert any((change["actor"] or "").endswith("(web)") for change in changes)
+
+
+def test_one_click_triggers_cancels_pauses_and_resumes(visitor, page, agent):
+    agent.add("slow", "sleep 600", expression="0 0 1 1 *")
+    visitor.open("/jobs/slow")
+
+    page.get_by_role("button", name="Pause slow").click()
+    wait_for(lambda: agent.client.job("slow")["paused"])
+    page.get_by_role("button", name="Resume slow").click()
+    wait_for(lambda: not agent.client.job("slow")["paused"])
+
+    page.get_by_role("button", name="Trigger slow").dblclick()
+    page.get_by_role("link", name="Watch").click()
+    expect(page.locator(".heading .badge")).to_have_text("Running")
+    page.get_by_role("button", name="Cancel slow").click()
+    expect(page.locator(".heading .badge")).to_have_text("Cancelled")
+    assert [run["state"] for run in agent.runs("slow")] == ["cancelled"]
+
+
+def test_acknowledging_takes_a_failure_off_the_overview(page, agent):
+    expect(page.locator(".empty")).to_contain_text("cronlite add")
+    agent.add("broken", "exit 3")
+    agent.run("broken")
+    page.get_by_role("button", name="Acknowledge broken").click()
+    expect(page.locator(".trouble")).to_have_count(0)
+    assert agent.client.failures()["failures"] == []
+
+
+def test_a_refused_action_says_why(visitor, page, agent):
+    agent.add("gone")
+    run = agent.run("gone")
+    agent.client.remove_job("gone")
+    visitor.open(f"/runs/{run['id']}").get_by_role("button", name="Rerun gone").click()
+    expect(page.locator(".notice.refused")).to_contain_text("gone")
+
+
+def test_a_backfill_is_previewed_before_it_runs(visitor, page, agent):
+    agent.add("daily", expression="0 2 * * *", timezone="Asia/Kolkata")
+    visitor.open("/jobs/daily/backfill")
+    page.get_by_label("From").fill("2024-02-28")
+    page.get_by_label("To, included").fill("2024-03-01")
+    expect(page.locator("tbody time")).to_have_text(
+        [f"{day} 2024 02:00 UTC+5:30" for day in ("Wed 28 Feb", "Thu 29 Feb", "Fri 1 Mar")]
+    )
+    assert agent.client.backfills()["backfills"] == []
+
+    page.get_by_role("button", name="Start 3 runs").click()
+    expect(page.locator(".progress")).to_have_text("3 of 3 done")
+    expect(page.locator("tbody .badge")).to_have_text(["Success"] * 3)
+
+
+def test_many_jobs_and_a_large_pipeline_come_a_page_at_a_time(visitor, page, agent):
+    root = {"name": "root", "command": "true", "expression": "0 2 * * *"}
+    leaves = [
+        {"name": f"leaf-{n:03}", "command": "true", "depends_on": ["root"]} for n in range(69)
+    ]
+    agent.client.add_jobs([root, *leaves])
+    agent.client.wait(agent.client.rerun_job("root", at="yesterday")["id"])
+
+    expect(visitor.open("/jobs").locator("tbody tr")).to_have_count(50)
+    page.get_by_role("link", name="Next page").click()
+    expect(page.locator("tbody tr")).to_have_count(20)
+
+    expect(visitor.open("/pipelines/root").locator(".grid .name")).to_have_count(40)
+    page.get_by_role("link", name="Next jobs").click()
+    expect(page.locator(".grid .name")).to_have_count(30)
+    expect(page.get_by_role("region", name="Graph")).to_contain_text("nearest of 70 jobs")
