@@ -255,3 +255,28 @@ def test_a_vanished_calendar_stops_only_its_job_and_loses_no_slot(rig, tmp_path)
     follow_calendars(rig.core)
     rig.finish_all()
     assert rig.states("books") == ["success"] * 2
+
+
+def test_a_run_whose_upstreams_slots_cannot_be_found_fails_and_can_be_rerun(rig, tmp_path):
+    calendar = tmp_path / "closed.txt"
+    calendar.write_text("2027-12-25\n")
+    rig.add("books", expression="0 1 * * *", calendar=str(calendar))
+    rig.add("report", expression="0 2 * * *", depends_on=["books"])
+    rig.go("01:30", finishing=True)
+    calendar.rename(tmp_path / "away")
+    follow_calendars(rig.core)
+    rig.go("02:00")
+    assert (rig.last("report").state, "closed.txt" in rig.last("report").reason) == ("failed", True)
+    (tmp_path / "away").rename(calendar)
+    rig.service.rerun_job("report", "tester")
+    assert rig.busy() == ["report"]
+
+
+def test_a_job_added_under_another_tz_setting_takes_the_agents_zone(rig, monkeypatch):
+    monkeypatch.setenv("TZ", "UTC")
+    follow_zones(rig.core)
+    monkeypatch.setenv("TZ", "Asia/Tokyo")
+    rig.add("local", expression="0 9 * * *", timezone=None)
+    monkeypatch.setenv("TZ", "UTC")
+    follow_zones(rig.core)
+    assert rig.reports.job("local")["next_run"] == "2027-03-01T09:00:00+00:00"

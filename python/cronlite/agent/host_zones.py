@@ -15,26 +15,27 @@ def zone_folders() -> set[str]:
 
 
 def follow_zones(core: Core) -> None:
-    """If zones have changed since the store last saw them, move the slots that are to come."""
+    """Move the slots to come, if the host's zone or its rules are not what they were."""
     fingerprint = _fingerprint()
-    with core.snapshot() as db:
-        if read_fact(db, "zones") == fingerprint:
-            return
-    zones.forget_zones()
     with core.step() as scheduler:
-        entries = core.catalog.entries.values()
+        entries = core.catalog.entries
+        rules_changed = read_fact(core.connection(), "zones", fingerprint) != fingerprint
+        write_fact(core.connection(), "zones", fingerprint)
+        if rules_changed:
+            zones.forget_zones()
+            _forget_schedules(list(entries.values()))
         host_zone = zones.host_zone()
         moved = [
             entry.job
-            for entry in entries
-            if entry.job.timezone is None
-            and entry.zone != host_zone
+            for entry in entries.values()
+            if entry.zone != host_zone
+            and entry.job.timezone is None
             and (entry.job.expression or not entry.job.depends_on)
         ]
-        _forget_schedules(list(entries))
-        scheduler.revise(core.catalog.plan(moved, scheduler.book.now))
-        scheduler.refresh(core.catalog.entries.values())
-        write_fact(core.connection(), "zones", fingerprint)
+        if moved:
+            scheduler.revise(core.catalog.plan(moved, scheduler.book.now))
+        if rules_changed:
+            scheduler.refresh(entries.values())
 
 
 def follow_calendars(core: Core) -> None:
@@ -62,7 +63,7 @@ def _host_zone_file() -> str:
 
 
 def _fingerprint() -> str:
-    marks = [zones.host_zone(), os.environ.get("TZ", "")]
+    marks = [os.environ.get("TZ", "")]
     for path in (_host_zone_file(), *zoneinfo.TZPATH):
         with suppress(OSError):
             status = os.stat(path)

@@ -23,7 +23,7 @@ from cronlite.jobs.vocabulary import edit_job
 from cronlite.scheduler.backfill_plan import plan_backfill
 from cronlite.scheduler.scheduler import Role
 from cronlite.store.attention import needing_attention
-from cronlite.store.facts import read_fact, write_fact
+from cronlite.store.facts import write_fact
 
 __all__ = ["BackfillRequest", "Service"]
 
@@ -119,8 +119,7 @@ class Service:
                 problem = str(error)
                 raise
             finally:
-                if problem != read_fact(core.connection(), "jobs_dir_error"):
-                    write_fact(core.connection(), "jobs_dir_error", problem)
+                write_fact(core.connection(), "jobs_dir_error", problem)
 
     def trigger(
         self,

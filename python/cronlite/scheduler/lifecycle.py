@@ -81,7 +81,7 @@ class Lifecycle:
                 return
         except TIMETABLE_ERRORS as error:
             reason = f"its slots or its upstreams' cannot be worked out: {error}"
-            self._upstreams.block(run, run.job, run.logical_time, reason, None)
+            book.close(run, "failed", "upstream", reason)
             return
         sensor = entry.job.wait_for
         sensing = sensor is not None and run.notes.stage < SENSED

@@ -31,7 +31,7 @@ class Upstreams:
             book.close(run, "skipped", *verdict.skip)
         elif verdict.block:
             book.writes.inputs[run.id] = verdict.used
-            self.block(run, *verdict.block)
+            self._block(run, *verdict.block)
         elif verdict.pending:
             self._pending[run.id] = verdict.pending
             for job, time in verdict.pending:
@@ -44,7 +44,7 @@ class Upstreams:
             return True
         return False
 
-    def block(self, run: Run, job: str, time: int | None, reason: str, repair: str | None) -> None:
+    def _block(self, run: Run, job: str, time: int | None, reason: str, repair: str | None) -> None:
         run.blocker_job, run.blocker_time, run.repair = job, time, repair
         self._blockers.add(job)
         advice = f"; to repair: {repair}" if repair else ""

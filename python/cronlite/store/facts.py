@@ -10,4 +10,8 @@ def read_fact(db: Connection, name: str, default: Any = None) -> Any:
 
 
 def write_fact(db: Connection, name: str, value: float | str | bytes | None) -> None:
-    db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, value))
+    db.execute(
+        """INSERT INTO facts VALUES (?1, ?2)
+        ON CONFLICT (name) DO UPDATE SET value = ?2 WHERE value IS NOT ?2""",
+        (name, value),
+    )
