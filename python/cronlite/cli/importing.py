@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -80,7 +81,9 @@ class Import:
             if self.options.output:
                 self._write_job_file(self.options.output)
             else:
-                connect().add_jobs(msgspec.to_builtins(self.new))  # Quicker than `to_dict`.
+                # In name order the store's indexes grow at one end, and `to_dict` would be slower.
+                by_name = sorted(self.new, key=attrgetter("name"))
+                connect().add_jobs(msgspec.to_builtins(by_name))
         self._report()
         return not self.errors
 

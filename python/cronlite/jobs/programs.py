@@ -7,12 +7,13 @@ from collections.abc import Iterator
 STANDARD_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 _TOKEN = re.compile(
-    r"""[0-9]*[<>]+&?\s*[^\s;&|()]*            # a redirection with its target
+    r"""[ \t]*+(?:
+        [0-9]*+[<>]+&?\s*[^\s;&|()]*            # a redirection with its target
       | &>>?\s*[^\s;&|()]*
       | (?P<end>[;&|()\n]+)
       | \#.*
-      | (?P<word>(?:[^\s;&|()<>'"\\`$]+|'[^']*'|"(?:[^"\\]|\\.)*"|\\.|`[^`]*`|\$\([^)]*\)|\$)+)
-    """,
+      | (?P<word>(?:[^\s;&|()<>'"\\`$]+|'[^']*'|"(?:[^"\\]|\\.)*"|\\.|`[^`]*`|\$\([^)]*\)|\$)++)
+    )""",
     re.VERBOSE,
 )
 _LONGEST_READ = 2000
@@ -29,11 +30,11 @@ BUILTINS = frozenset(
 def simple_commands(line: str) -> Iterator[list[str]]:
     """The words of each command in `line`, from its program on, without redirections."""
     words: list[str] = []
-    for token in _TOKEN.finditer(line, 0, _LONGEST_READ):
-        if word := token["word"]:
+    for end, word in _TOKEN.findall(line, 0, _LONGEST_READ):
+        if word:
             if words or not (word in _GRAMMAR or _ASSIGNMENT.match(word)):
                 words.append(word)
-        elif token["end"] and words:
+        elif end and words:
             yield words
             words = []
     if words:

@@ -97,16 +97,14 @@ class _Reader:
                 hint = " (a crontab has no continued lines: join this to the one above)"
                 self.crontab.errors.append(Note(self.number, f"{error}{hint * continued}"))
             comments = []
-            if excess := self.excess():
-                return Crontab(errors=[Note(self.number, f"{excess}; split the file")])
+            if len(self.crontab.lines) > MAX_JOBS or self.env_total > MAX_FILE_BYTES:
+                return Crontab(errors=[Note(self.number, f"{self.excess()}; split the file")])
         return self.crontab
 
-    def excess(self) -> str | None:
+    def excess(self) -> str:
         if len(self.crontab.lines) > MAX_JOBS:
             return f"an agent holds at most {MAX_JOBS:,} jobs"
-        if self.env_total > MAX_FILE_BYTES:
-            return "each job gets all the settings above it, and together they pass 32 MiB"
-        return None
+        return "each job gets all the settings above it, and together they pass 32 MiB"
 
     def read_line(self, line: str, comments: list[str]) -> None:
         if "=" in line and (setting := _SETTING.fullmatch(line)):
@@ -209,7 +207,7 @@ class _Reader:
             _KINDS["expression"].read(expression)
         for warning in Schedule(expression, "UTC", seed="").warnings:
             self.warn(warning.message)
-        if _NOT_IN_CRON.search(expression):
+        if expression.strip("0123456789*/,- ") and _NOT_IN_CRON.search(expression):
             self.warn(f"cron itself does not know all of {expression!r}; check its meaning here")
         return expression, found[2]
 
