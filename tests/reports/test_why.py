@@ -28,6 +28,9 @@ def test_a_blocked_run_is_followed_to_the_failure_with_its_output_and_repair(hos
     assert host.reports.why_run(why["run_id"])["summary"] == why["summary"]
 
     host.service.rerun(why["output_run_id"], "alice")
+    meanwhile = host.why("report")
+    assert meanwhile["notes"] == ["It goes on by itself if payments succeeds this time."]
+    assert meanwhile["repair"] is None
     host.finish_all()
     assert host.why("report")["ok"]
 

@@ -8,7 +8,7 @@ from cronlite.agent.reports.repairs import repair_run, repair_slot, start_comman
 from cronlite.agent.views import Verdict
 from cronlite.agent.wording import count, duration, listing
 from cronlite.jobs.entry import Entry
-from cronlite.jobs.records import DELIBERATE_SKIPS, Run
+from cronlite.jobs.records import DELIBERATE_SKIPS, OPEN_STATES, Run
 from cronlite.scheduler.slots import GRACE, TIMETABLE_ERRORS
 from cronlite.store.queries import runs as queries
 from cronlite.store.queries.jobs import last_change, progress_of
@@ -88,6 +88,8 @@ def follow(reading: Reading, first: Link) -> list[Link]:
 def repair_chain(reading: Reading, first: Link, root: Link) -> str | None:
     """The one command that sets `first` right, by mending `root`."""
     run = root.run
+    if root.state in OPEN_STATES:
+        return None  # It is under way.
     for_slot = repair_slot(reading, root.job, root.time) if root.time else None
     if first.run and first.state == "blocked" and first.run.repair != for_slot:
         return first.run.repair  # It needs more than that slot.

@@ -38,6 +38,8 @@ def run_notes(reading: Reading, chain: list[Link]) -> Iterator[str]:
     blocked = next((link.run for link in reversed(chain) if link.state == "blocked"), None)
     if blocked and blocked is not root and "more of its slots" in (blocked.reason or ""):
         yield f"{plain_reason(blocked)}."
+    if run.state == "blocked" and chain[-1].state in OPEN_STATES:
+        yield f"It goes on by itself if {chain[-1].job} succeeds this time."
     if root is None:
         return
     if root.slots > 1:
