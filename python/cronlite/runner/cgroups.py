@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 
-from cronlite.runner.enclosure import SPAWN_LOCK, Enclosure, Usage
+from cronlite.runner.enclosure import SPAWN_LOCK, Enclosure, Usage, read_kernel_file
 from cronlite.runner.folder import key_name
 from cronlite.runner.limits import controllers, unified_tree
 from cronlite.runner.messages import Key
@@ -16,6 +16,7 @@ class Cgroups:
     def __init__(self, path: str) -> None:
         self.path = path
         self.has_memory = False
+        self._home = -1
         self.occupied: set[str] = set()
         """The cgroups of ended attempts that left processes behind."""
 
@@ -27,6 +28,7 @@ class Cgroups:
         cgroups = cls(tree + place)
         try:
             os.mkdir(f"{cgroups.path}/runner")
+            cgroups._home = os.open(f"{cgroups.path}/runner/cgroup.procs", os.O_WRONLY)
             cgroups.go_home()
         except OSError:
             return None
@@ -37,7 +39,7 @@ class Cgroups:
         return cgroups
 
     def go_home(self) -> None:
-        _write(f"{self.path}/runner/cgroup.procs", "0")
+        os.write(self._home, b"0")
 
     def remove(self, path: str) -> None:
         try:
@@ -85,9 +87,7 @@ class Cgroup(Enclosure):
     def members(self) -> list[int]:
         if not _populated(self._path):
             return []
-        listings = (_read(f"{folder}/cgroup.procs") for folder, _, _ in os.walk(self._path))
-        # A process in another pid namespace is listed as 0.
-        return [int(pid) for listing in listings for pid in listing.split() if pid != "0"]
+        return [pid for folder, _, _ in os.walk(self._path) for pid in _processes(folder)]
 
     def kill(self) -> int:
         with suppress(OSError):  # before Linux 5.14
@@ -95,12 +95,12 @@ class Cgroup(Enclosure):
         return super().kill()
 
     def usage(self) -> Usage:
-        microseconds = _figure(f"{self._path}/cpu.stat", "usage_usec")
+        microseconds = _figure(f"{self._path}/cpu.stat", b"usage_usec")
         cpu_time = None if microseconds is None else microseconds / 1e6
         if not self._parent.has_memory:
             return Usage(cpu_time)
-        peak = _read(f"{self._path}/memory.peak")  # from Linux 5.19
-        oom_kills = _figure(f"{self._path}/memory.events", "oom_kill")
+        peak = read_kernel_file(f"{self._path}/memory.peak")  # from Linux 5.19
+        oom_kills = _figure(f"{self._path}/memory.events", b"oom_kill")
         return Usage(cpu_time, int(peak) if peak else None, oom_kills or 0)
 
     def release(self) -> None:
@@ -108,7 +108,7 @@ class Cgroup(Enclosure):
 
 
 def _populated(path: str) -> bool:
-    return "populated 1" in _read(f"{path}/cgroup.events")
+    return b"populated 1" in read_kernel_file(f"{path}/cgroup.events")
 
 
 def _write(path: str, text: str) -> None:
@@ -119,14 +119,12 @@ def _write(path: str, text: str) -> None:
         os.close(descriptor)
 
 
-def _read(path: str) -> str:
-    try:
-        with open(path, "rb", buffering=0) as file:
-            return file.read().decode()
-    except OSError:
-        return ""
+def _processes(path: str) -> list[int]:
+    with suppress(OSError), open(f"{path}/cgroup.procs") as file:
+        return [pid for pid in map(int, file) if pid]  # 0 is one in another pid namespace
+    return []
 
 
-def _figure(path: str, name: str) -> int | None:
-    words = _read(path).split()
+def _figure(path: str, name: bytes) -> int | None:
+    words = read_kernel_file(path).split()
     return int(words[words.index(name) + 1]) if name in words else None

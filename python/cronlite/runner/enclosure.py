@@ -70,6 +70,18 @@ class Enclosure(ABC):
         return len(members)
 
 
+def read_kernel_file(path: str) -> bytes:
+    """A page of a file in /proc or a cgroup, empty if it is gone. Half the calls of `open`."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            return os.read(descriptor, 4096)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return b""
+
+
 def _send(pids: list[int], *signals: signal.Signals) -> None:
     for pid in pids:
         with suppress(ProcessLookupError, PermissionError):

@@ -189,6 +189,7 @@ class Runners:
         if unknown and (suspects or doubt):
             for connection in suspects:
                 connection.unrecorded.update(unknown)
+            for connection in suspects:
                 await asyncio.to_thread(kill_unwatched, connection.folder, unknown)
             for key in unknown:
                 self._on_outcome(without_status(key, "lost", doubt or _RUNNER_DIED, None))

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from cronlite.runner.enclosure import Enclosure
+from cronlite.runner.enclosure import Enclosure, read_kernel_file
 from cronlite.runner.messages import Key
 from cronlite.runner.orphans import Orphans
 
@@ -80,7 +80,7 @@ class ProcessTree(Enclosure):
         try:
             return resource.prlimit(pid, _RLIMIT_LOCKS)[0] == self._mark
         except PermissionError:
-            return b" %d " % self._mark in _read(f"/proc/{pid}/limits")
+            return b" %d " % self._mark in read_kernel_file(f"/proc/{pid}/limits")
         except OSError:
             return False
 
@@ -92,16 +92,8 @@ def _living_processes() -> Iterator[_Process]:
 
 
 def _living_process(pid: int) -> _Process | None:
-    fields = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+    fields = read_kernel_file(f"/proc/{pid}/stat").rpartition(b")")[2].split()
     # A process whose first thread has ended shows as a zombie while the others work.
     if not fields or (fields[0] in b"ZX" and int(fields[17]) <= 1):
         return None
     return _Process(pid, started=int(fields[19]), parent=int(fields[1]), session=int(fields[3]))
-
-
-def _read(path: str) -> bytes:
-    try:
-        with open(path, "rb", buffering=0) as file:
-            return file.read(4096)
-    except OSError:
-        return b""
