@@ -28,7 +28,19 @@ values = ["first", "second", "daily"]
 values = [1, 2, 3]
 [dictionaries.times]
 values = ["now", "yesterday", "2h ago", "2020-01-01", "9999-12-31", "0001-01-01"]
+[dictionaries.expressions]
+values = ["0 2 * * *", "0 0 30 2 *", "@every 90m", "@reboot", "@after 1h", "H H L * *"]
+[dictionaries.zones]
+values = ["UTC", "Europe/Berlin", "Australia/Lord_Howe"]
 [parameters]
+"body.expression" = { dictionary = "expressions", probability = 0.9 }
+"body.tz" = { dictionary = "zones", probability = 0.9 }
+"body.timezone" = { dictionary = "zones", probability = 0.9 }
+"body.from" = { dictionary = "times", probability = 0.9 }
+"body.to" = { dictionary = "times", probability = 0.9 }
+"body.at" = { dictionary = "times", probability = 0.9 }
+"body.after" = { dictionary = "times", probability = 0.9 }
+"query.target" = { dictionary = "jobs", probability = 0.7 }
 "path.name" = { dictionary = "jobs", probability = 0.7 }
 "path.job" = { dictionary = "jobs", probability = 0.7 }
 "path.run_id" = { dictionary = "ids", probability = 0.7 }
