@@ -58,7 +58,7 @@ def test_graph_shows_that_a_child_is_due_before_its_parent(cronlite, home):
     home.add("child", expression="0 2 * * 1#2", depends_on=["end", everything])
 
     drawn = cronlite("graph", "child").out
-    assert "uses end for" in drawn
+    assert "will use end for" in drawn
     assert "slots of hourly" in drawn
     assert "warning" in drawn
     assert cronlite("graph", "--mermaid").out.splitlines()[3:] == [

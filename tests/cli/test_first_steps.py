@@ -59,6 +59,7 @@ def test_explain_add_trigger_and_start_work_as_typed(type_in, tmp_path):
         "python -m cronlite trigger backup",
     ):
         assert type_in(line).wait(PATIENCE) == 0
+    assert "`cronlite install --user`" in (tmp_path / "screen").read_text()
     assert (tmp_path / "backup.sql").read_text() == "-- dump of mydb\n"
 
     agent = type_in("python -m cronlite start --workers 4 --port 0")

@@ -87,10 +87,27 @@ def test_a_fault_of_our_own_is_a_message_too(cronlite, monkeypatch):
 def test_a_reader_that_goes_away_causes_no_noise(home):
     reader, writer = os.pipe()
     os.close(reader)
-    process = home.spawn("next", "* * * * *", stdout=writer, stderr=subprocess.PIPE)
+    process = home.spawn(
+        "next",
+        "* * * * *",
+        stdout=writer,
+        stderr=subprocess.PIPE,
+        env={**home.env, "PYTHONUNBUFFERED": ""},
+    )
     os.close(writer)
     assert process.communicate()[1] == b""
     assert process.returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("redirection", "status", "said"),
+    [(">&-", 0, ""), (">/dev/full", 1, "error: No space left on device\n")],
+)
+def test_an_unusable_standard_output_causes_no_traceback(redirection, status, said, home):
+    command = ["sh", "-c", f'"$0" -m cronlite next @daily {redirection}', sys.executable]
+    env = {**home.env, "PYTHONUNBUFFERED": ""}
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (status, said)
 
 
 def test_text_that_the_terminal_cannot_encode_is_no_error(home):

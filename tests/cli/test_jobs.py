@@ -173,9 +173,9 @@ def test_pause_resume_and_remove_take_names_and_tags(cronlite, home):
     assert "Next run" in cronlite("resume", "a").out
     assert paused() == ["b", "c"]
     assert "no job has the tag" in cronlite("resume", "--tag", "y", status=1).err
-    assert "needed by c" in cronlite("remove", "--tag", "x", status=1).err
+    assert "depend" in cronlite("remove", "--tag", "x", status=1).err
     assert home.client.job_names() == ["a", "b", "c"]
-    assert cronlite("remove", "a", "b", "c", "--json").json == {"removed": ["c", "b", "a"]}
+    assert cronlite("remove", "a", "b", "c", "--json").json == {"removed": ["a", "b", "c"]}
 
 
 def test_list_goes_through_every_page(cronlite, home):

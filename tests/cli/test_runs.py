@@ -37,7 +37,7 @@ def test_ctrl_c_only_stops_the_watching_and_cancel_stops_the_run(cronlite, agent
 
     assert cronlite("trigger", "job", "--no-wait", "--json").json["id"] == 2
     assert "run 1" in cronlite("status").out
-    assert cronlite("cancel", 2).out == "Cancelled run 2.\n"
+    assert cronlite("cancel", 2).out == "job (run 2) was cancelled\n"
     assert cronlite("cancel", "job", "--json").json == {"cancelled": [1]}
     assert {run["state"] for run in agent.runs()} == {"cancelled"}
 
@@ -68,6 +68,15 @@ def test_logs_gives_the_last_lines_of_any_size_of_log(cronlite, agent):
     for lines in (0, 1, 3, 100_000, 200_000, 300_000):
         wanted = range(max(200_001 - lines, 1), 200_001)
         assert cronlite("logs", "job", "-n", lines).out == "".join(f"{n}\n" for n in wanted)
+
+
+def test_the_last_lines_of_a_capped_log_reach_back_to_its_cut(cronlite, home):
+    home.configure('log_max = "64K"')
+    home.start().add("job", "seq 200000")
+    home.run("job")
+    assert cronlite("logs", "job", "-n", 2).out == "199999\n200000\n"
+    tail = cronlite("logs", "job").out.partition("]\n")[2]
+    assert cronlite("logs", "job", "-n", 100_000).out.endswith(f"]\n{tail}")
 
 
 def test_a_job_whose_name_is_a_number_can_be_named(cronlite, agent):

@@ -1,14 +1,14 @@
 """The command line: a thin face on `Client`."""
 
+import gc
 import os
-import signal
 import sys
 from typing import NoReturn
 
 import click
 
 from cronlite.cli.group import cronlite
-from cronlite.cli.output import complain, hint
+from cronlite.cli.output import complain, hint, prepare_streams, settle_output
 from cronlite.errors import CronliteError, InvalidError
 from cronlite.problems import ScheduleError
 
@@ -17,14 +17,18 @@ FAILED, MISUSE = 1, 2
 
 def main() -> NoReturn:
     """Run one command. Whatever goes wrong ends as one message and an exit status."""
+    prepare_streams()
     try:
-        status = _run()
-        sys.stdout.flush()
+        try:
+            status = _run()
+            sys.stdout.flush()
+        finally:
+            settle_output()
     except BrokenPipeError:
-        # The reader has all that it wanted (`| head`). Python would flush again on its way out.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = FAILED
+        status = FAILED  # The reader has all that it wanted (`| head`), and needs no message.
     except (KeyboardInterrupt, click.Abort):
+        import signal
+
         # Dying of the signal, as any program does, is what makes a shell's loop stop too.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         signal.raise_signal(signal.SIGINT)
@@ -33,6 +37,7 @@ def main() -> NoReturn:
         if os.environ.get("CRONLITE_DEBUG"):
             raise
         status = _report(error)
+    gc.freeze()  # Spares the last collection, a good part of a quick command's time.
     sys.exit(status)
 
 

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cronlite.cli import phrases
-from cronlite.cli.command import complete_job, connect, json_option, program
+from cronlite.cli.command import complete_job, connect, find_places, json_option, program
 from cronlite.cli.job_flags import JobCommand, place_of, put
 from cronlite.cli.output import hint, print_json, say, styled, warn
 from cronlite.jobs import host, programs
 from cronlite.jobs.job import Job
+from cronlite.places import system_agent_installed
 
 if TYPE_CHECKING:
     from cronlite.agent.views import JobView
@@ -47,8 +48,8 @@ def add(name: str, words: tuple[str, ...], keys: dict[str, Any], as_json: bool) 
     keys = {"name": name, **keys, **_read_words(words, keys)}
     if not keys.get("expression", "").strip():
         keys.pop("expression", None)
-    if "working_dir" not in keys and _may_enter(keys.get("user"), os.getcwd()):
-        keys["working_dir"] = os.getcwd()
+    if "working_dir" not in keys and _may_enter(keys.get("user"), here := _present_directory()):
+        keys["working_dir"] = here
     if "path" not in keys and (virtualenv := os.environ.get("VIRTUAL_ENV")):
         keys["path"] = [os.path.join(os.path.abspath(virtualenv), "bin")]
     client = connect()
@@ -110,6 +111,15 @@ def _read_words(words: tuple[str, ...], keys: dict[str, Any]) -> dict[str, str]:
     return found
 
 
+def _present_directory() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        raise click.UsageError(
+            "your present directory has been deleted; change to another, or give --working-dir"
+        ) from None
+
+
 def _may_enter(user: str | None, folder: str) -> bool:
     """False for `sudo cronlite add --user postgres` in /root, whose job could never start there."""
     account = host.account(user) if user else None
@@ -168,7 +178,17 @@ def _installation(path: str) -> str:
 def _check_agent(client: "Client") -> None:
     agent = client.status(limit=1)["agent"]
     if not (agent and agent["fires_schedules"]):
-        hint(
-            f"No agent is running, so no schedule fires. Start one with `{program()} start`, "
-            f"or as a service with `{program()} install`."
-        )
+        hint(f"No agent is running, so no schedule fires. {_how_to_start()}")
+
+
+def _how_to_start() -> str:
+    scope = find_places().scope
+    if scope == "system" and system_agent_installed():
+        return "Start it with `systemctl enable --now cronlite`."
+    if scope == "home":
+        return f"Start one with `{program()} start`."
+    flag = " --user" if scope == "user" else ""
+    return (
+        f"Start one with `{program()} start`, or as a service: `cronlite install{flag}`, "
+        f"then `systemctl{flag} enable --now cronlite`."
+    )

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from cronlite.agent.views import Edge, Graph, Node
 
 _WIDEST_DRAWING = 40
+_VERBS = {"success": "will use", "failure": "on failure of", "done": "on any end of"}
 _MERMAID_COLOURS = {"success": "#2da44e", "failed": "#cf222e", "blocked": "#8250df"}
 
 
@@ -33,8 +34,8 @@ _MERMAID_COLOURS = {"success": "#2da44e", "failed": "#cf222e", "blocked": "#8250
 def graph(job: str | None, at: str | None, mermaid: bool, limit: int, as_json: bool) -> None:
     """Draw a job's pipeline, or all of them.
 
-    Under each job stand the upstream slots that its next run would use, so that a job that is due
-    before its upstream shows at once.
+    Beside each job stands the state of its latest run. Under it are the upstream slots that its
+    next run will use, so that a job that is due before its upstream shows at once.
     """
     if mermaid and as_json:
         raise click.UsageError("give either --mermaid or --json")
@@ -63,11 +64,20 @@ def _print_drawing(graph: "Graph") -> None:
     if max(len(row.beside) for row in rows) > _WIDEST_DRAWING:
         rows = [Row(row.job, "●", "") for row in rows]  # The lines under each job still tell all.
     lanes, names = max(len(row.beside) for row in rows) + 2, max(map(len, nodes)) + 2
+    states = {job: node["run"]["state"] for job, node in nodes.items() if node["run"]}
+    width = max((len(state) + 2 for state in states.values()), default=0)
+    if graph["logical_time"]:
+        say(styled(f"The runs for {phrases.moment(graph['logical_time'])}", "bold"))
     for row in rows:
-        node, margin = nodes[row.job], styled(row.below.ljust(lanes + 2), "dim")
-        state = phrases.state(node["run"]["state"]) if node["run"] else ""
-        name = styled(row.job.ljust(names), "bold")
-        say(styled(row.beside.ljust(lanes), "dim"), name, _schedule(node), state and "  ", state)
+        margin = styled(row.below.ljust(lanes + 2), "dim")
+        state = states.get(row.job, "")
+        say(
+            styled(row.beside.ljust(lanes), "dim"),
+            styled(row.job.ljust(names), "bold"),
+            phrases.state(state),
+            " " * (width - len(state)),
+            _schedule(nodes[row.job]),
+        )
         for edge in edges[row.job]:
             say(margin, styled(_use(edge), "dim"))
             if edge["warning"]:
@@ -84,7 +94,7 @@ def _schedule(node: "Node") -> str:
 
 
 def _use(edge: "Edge") -> str:
-    verb = {"success": "uses", "failure": "on failure of", "done": "on any end of"}[edge["on"]]
+    verb = _VERBS[edge["on"]]
     first, last = edge["uses_first"], edge["uses_last"]
     if first is None or last is None:
         return f"{verb} {edge['upstream']}"

@@ -89,7 +89,9 @@ class JobFlag(click.Option):
         if isinstance(self.entry, Upstream) and ":" in word:
             job, *settings = word.split(":")
             return {"job": job, **read_pairs(settings, self.opts[0])}
-        is_path = self.key in _PATHS or (self.key == "calendar" and calendars.is_file(word))
+        is_path = self.key in _PATHS or (
+            self.key == "calendar" and calendars.is_file(word) and os.path.exists(word)
+        )
         # A relative path means what it means in the caller's shell, wherever the job runs.
         return os.path.abspath(word) if is_path and word and word[0] not in "~$" else word
 
@@ -123,8 +125,8 @@ class JobCommand(Command):
             rest = super().parse_args(ctx, args[:cut])
         except click.NoSuchOption as error:
             if meant := Job.known_as.get(error.option_name.lstrip("-")):
-                flag = "--" + meant.replace("_", "-")
-                ctx.fail(f"No such option {error.option_name!r}. Did you mean {flag!r}?")
+                ours = "--" + meant.replace("_", "-")
+                ctx.fail(f"No such option {error.option_name!r}. Did you mean {ours!r}?")
             raise
         if ctx.resilient_parsing:
             return rest

@@ -9,7 +9,7 @@ import click
 from cronlite.cli import phrases
 from cronlite.cli.command import command, complete_job, connect, gather, json_option, program
 from cronlite.cli.output import hint, print_json, say, styled, table
-from cronlite.errors import ConflictError, NotFoundError
+from cronlite.errors import NotFoundError
 
 if TYPE_CHECKING:
     from cronlite.agent.views import JobView
@@ -94,33 +94,11 @@ def resume(names: tuple[str, ...], tags: tuple[str, ...], as_json: bool) -> None
 @command("remove", examples=["cronlite remove backup", "cronlite remove --tag crontab:alice"])
 @_chosen_jobs
 def remove(names: tuple[str, ...], tags: tuple[str, ...], as_json: bool) -> None:
-    """Remove jobs. Their history stays."""
+    """Remove jobs, all or none. Their history stays."""
     client = connect()
     chosen = _choose(client, names, tags)
-    if len(chosen) > 1:
-        chosen = _children_first(client, chosen)
-    for name in chosen:
-        client.remove_job(name)
+    client.remove_jobs(*chosen)
     _confirm("Removed", chosen, as_json)
-
-
-def _children_first(client: "Client", names: list[str]) -> list[str]:
-    """An order in which the jobs can go, or a refusal before any of them has gone."""
-    from graphlib import TopologicalSorter
-
-    jobs = {name: client.job(name) for name in names}
-    for name, job in jobs.items():
-        if job["source"]:
-            raise ConflictError(
-                f"nothing was removed: {name} belongs to {job['source']}; "
-                "take it out of that file, and apply the file"
-            )
-        if staying := [child for child in job["children"] if child not in jobs]:
-            raise ConflictError(
-                f"nothing was removed: {name} is needed by {phrases.listing(staying)}; "
-                "remove both, or change `depends_on`"
-            )
-    return list(TopologicalSorter({n: job["children"] for n, job in jobs.items()}).static_order())
 
 
 def _choose(client: "Client", names: tuple[str, ...], tags: tuple[str, ...]) -> list[str]:

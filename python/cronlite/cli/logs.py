@@ -8,7 +8,7 @@ import click
 from cronlite.cli import phrases
 from cronlite.cli.command import command, complete_job, connect, json_option, program
 from cronlite.cli.output import hint, print_json, warn
-from cronlite.cli.watching import follow, write_output
+from cronlite.cli.watching import OPEN_STATES, follow, write_output
 
 if TYPE_CHECKING:
     from cronlite.api.client import Client
@@ -49,7 +49,10 @@ def logs(
         raise click.UsageError("--follow cannot be given with --json")
     client = connect()
     run = client.run(client.find_run(target, at=at, started=True))
-    if live and not run["attempts"]:
+    if live and run["state"] not in OPEN_STATES:
+        latest = client.run(client.find_run(target, at=at))
+        run = latest if latest["state"] in OPEN_STATES else run
+    if live and run["state"] in OPEN_STATES and not run["attempts"]:
         follow(client, run["id"], attempt or 1, raw=raw)
         return
     log = client.read_log(run["id"], attempt, limit=1)
@@ -81,10 +84,14 @@ def _start_of_last(client: "Client", run_id: int, attempt: int, size: int, lines
     end = size - 1  # A newline in the last place ends the last line, and begins none.
     while end > 0:
         start = max(end - _STEP_BACK, 0)
-        data = client.read_log(run_id, attempt, offset=start, limit=end - start).data
+        chunk = client.read_log(run_id, attempt, offset=start, limit=end - start)
+        # A read that meets the cut in a capped log leaps over it, and so ends later than asked.
+        data = chunk.data[: len(chunk.data) - max(chunk.end - end, 0)]
         before, *found = data.rsplit(b"\n", lines)
         lines -= len(found)
         if not lines:
-            return start + len(before) + 1
+            return end - (len(data) - len(before)) + 1
+        if chunk.end > end:
+            return start
         end = start
     return 0

@@ -44,6 +44,22 @@ def harmless(text: str) -> str:
     return "".join(c if c.isprintable() or c in _JOINERS else ascii(c)[1:-1] for c in text)
 
 
+def prepare_streams() -> None:
+    """Make it safe to print anything, even if the caller has closed a stream (`>&-`)."""
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name) or open(os.devnull, "w")  # noqa: SIM115
+        stream.reconfigure(errors="replace")
+        setattr(sys, name, stream)
+
+
+def settle_output() -> None:
+    """Flush standard output or else drop it, so that a stream that has failed fails only once."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def is_colourful(stream: TextIO) -> bool:
     return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
@@ -54,7 +70,7 @@ def say(*parts: object, err: bool = False) -> None:
     if err:
         sys.stdout.flush()
     colour = is_colourful(stream)
-    _write(stream, "".join(_paint(part, colour) for part in parts) + "\n")
+    stream.write("".join(_paint(part, colour) for part in parts) + "\n")
 
 
 def heading(title: str) -> None:
@@ -125,7 +141,7 @@ def table(
         for index in columns:
             text, padding = _paint(row[index], colour), " " * (widths[index] - _width(row[index]))
             cells.append(padding + text if index in right else text + padding)
-        _write(sys.stdout, (indent + _GAP.join(cells)).rstrip(" ") + "\n")
+        sys.stdout.write((indent + _GAP.join(cells)).rstrip(" ") + "\n")
 
 
 def terminal_width(stream: TextIO | None = None) -> int:
@@ -157,7 +173,3 @@ def _width(text: str) -> int:
     from unicodedata import combining, east_asian_width
 
     return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)
-
-
-def _write(stream: TextIO, text: str) -> None:
-    stream.write(text.encode(stream.encoding, "replace").decode(stream.encoding))

@@ -96,10 +96,11 @@ def cancel(target: str | None, backfill: int | None, wait: bool, as_json: bool) 
     assert target is not None
     run_id = run_id_in(client, target)
     run_ids = client.cancel_job(target) if run_id is None else [client.cancel(run_id)["id"]]
-    if wait:
-        for _ in client.watch(run_ids):
-            pass
+    latest = {run["id"]: run for runs in client.watch(run_ids if wait else []) for run in runs}
     if as_json:
         return print_json({"cancelled": run_ids})
-    names = phrases.listing([str(each) for each in run_ids])
-    return say(f"{'Cancelled' if wait else 'Cancelling'} run{'s' * (len(run_ids) > 1)} {names}.")
+    if not wait:
+        say(f"Cancelling {phrases.count(len(run_ids), 'run')}.")
+    for run in latest.values():  # One may have ended by itself just in time.
+        say(f"{run['job']} (run {run['id']}) ", phrases.outcome(run["state"]))
+    return None

@@ -28,10 +28,13 @@ def show(target: str, as_json: bool) -> None:
     elif run_id is not None:
         _show_run(client.run(run_id))
     else:
-        _show_job(client.job(target), client.export([target])["jobs"][0])
+        job = client.job(target)
+        _show_job(job, client.export([target])["jobs"][0])
         if runs := client.runs(job=target, limit=5)["runs"]:
             heading("Latest runs")
             print_runs(runs, with_job=False, indent="  ")
+        for warning in job.get("warnings", ()):
+            warn(warning)
 
 
 def _show_job(job: "JobView", definition: dict[str, Any]) -> None:
@@ -58,8 +61,6 @@ def _show_job(job: "JobView", definition: dict[str, Any]) -> None:
         heading("Changes")
         rows = [(phrases.moment(c["at"]), c["action"], f"by {c['actor']}") for c in changes[:5]]
         table(None, rows, indent="  ")
-    for warning in job.get("warnings", ()):
-        warn(warning)
 
 
 def _show_run(run: "RunView") -> None:
@@ -75,7 +76,7 @@ def _show_run(run: "RunView") -> None:
             ("Deadline", run["overdue"] and styled("missed", "red")),
             ("Next attempt", run["retry_at"] and phrases.moment_and_distance(run["retry_at"])),
             ("Environment", run.get("env") and _value(run.get("env"))),
-            ("Repair", run["repair"]),
+            ("Repair", run["repair"] if run["state"] != "blocked" else None),  # Its reason has it.
         ]
     )
     for attempt in run["attempts"]:
@@ -95,7 +96,11 @@ def _show_run(run: "RunView") -> None:
 def _show_attempt(attempt: "AttemptView", *, with_tail: bool) -> None:
     heading(f"Attempt {attempt['number']}: {attempt['outcome']}")
     cpu_time, memory = phrases.duration(attempt["cpu_time"]), phrases.size(attempt["peak_memory"])
-    used = [phrases.duration(attempt["duration"]), cpu_time and f"{cpu_time} of CPU", memory]
+    used = [
+        phrases.duration(attempt["duration"]),
+        cpu_time and f"{cpu_time} of CPU",
+        memory and f"up to {memory}",
+    ]
     _print_facts(
         [
             ("Command", phrases.command_line(attempt.get("command", ""))),

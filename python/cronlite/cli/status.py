@@ -11,7 +11,7 @@ from cronlite.cli.command import command, connect, gather, json_option
 from cronlite.cli.output import Style, and_more, heading, print_json, say, styled, table
 
 if TYPE_CHECKING:
-    from cronlite.agent.views import Moment, Status
+    from cronlite.agent.views import JobMoment, Moment, Status
 
 _MOST_UPCOMING = 5
 
@@ -116,10 +116,14 @@ def _footer(now: "Status") -> str:
     return f"{jobs}. Agent: pid {agent['pid']}, {workers}, started {started}."
 
 
+def _is_quiet(job: "JobMoment") -> bool:
+    return job["run"] is None or job["run"]["state"] in ("success", "skipped")
+
+
 def _print_moment(then: "Moment") -> None:
     say(styled(then["headline"], "bold"))
     rows = []
-    for job in then["jobs"]:
+    for job in sorted(then["jobs"], key=_is_quiet):
         run, since, later = job["run"], job["since"], job["state_now"]
         name = f"{job['job']} (paused)" if job["paused"] else job["job"]
         if run is None:

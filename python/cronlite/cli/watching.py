@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # A lone carriage return, as progress meters write, would hide what came before it.
 _RETURN = re.compile(r"\r\n?")
 _LINE = re.compile(r"[^\n\t]+")
-_OPEN = ("waiting", "running", "retrying")
+OPEN_STATES = ("waiting", "running", "retrying")
 
 
 def see_through(
@@ -73,7 +73,7 @@ def follow(
         for (run,) in client.watch([run_id]):
             if run["attempts"] and run["attempts"][-1]["number"] >= attempt:
                 break
-            if run["state"] in _OPEN and run["cause"] != "person" and run["reason"] != said:
+            if run["state"] in OPEN_STATES and run["cause"] != "person" and run["reason"] != said:
                 said = run["reason"]
                 _tell(run)
         else:
@@ -143,5 +143,3 @@ def _tell_detail(run: "RunView") -> None:
     detail = run["attempts"][-1]["detail"] if run["attempts"] else None
     if detail and detail not in (run["reason"] or ""):
         warn(detail)
-    if run["state"] == "blocked" and run["repair"]:
-        hint(f"Repair: {run['repair']}")
