@@ -46,3 +46,15 @@ def test_the_unit_lets_through_a_burst_beyond_journalds_usual_limit(host):
     assert host.run("journalctl --output=cat CRONLITE_JOB=burst | wc -l") == "70000"
     assert last["MESSAGE"] == r"a\nFORGED=1\x1b[2J"
     assert "FORGED" not in last
+
+
+def test_a_stalled_journal_delays_no_run_and_gets_its_events_later(service):
+    links = range(1, 400)
+    chain = "".join(f"[jobs.j{n}]\ncommand = 'true'\ndepends_on = ['j{n - 1}']\n" for n in links)
+    service.write("/tmp/jobs.toml", f"[jobs.j0]\ncommand = 'true'\n{chain}")
+    service.run("cronlite apply /tmp/jobs.toml; systemctl kill --signal=STOP systemd-journald")
+
+    # That makes 800 events, and journald's socket holds 512.
+    service.run("cronlite trigger j0 --downstream")
+    service.run("systemctl kill --signal=CONT systemd-journald")
+    service.until(lambda: len(service.journal("CRONLITE_STATE=success")) == 400)

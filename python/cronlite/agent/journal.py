@@ -4,6 +4,8 @@ A thread does the writing, so a stalled journald or a full pipe never holds up t
 """
 
 import atexit
+import ctypes
+import functools
 import logging
 import os
 import queue
@@ -95,7 +97,7 @@ def journal_available() -> bool:
         return False
     if os.environ.get("JOURNAL_STREAM") != f"{stderr.st_dev}:{stderr.st_ino}":
         return False
-    return systemd.extra("journal") is not None
+    return systemd.extra() is not None
 
 
 def setup_logging() -> None:
@@ -135,7 +137,15 @@ def _write_to_journal(entry: Entry) -> None:
         )
         if attempt:
             fields.append(f"CRONLITE_ATTEMPT={attempt}")
-    systemd.require_extra("journal").sendv(*fields)
+    arguments = (part for field in fields for part in (b"%s", field.encode()))
+    if (status := _libsystemd().sd_journal_send(*arguments, None)) < 0:
+        raise OSError(-status, os.strerror(-status))
+
+
+@functools.cache
+def _libsystemd() -> ctypes.CDLL:
+    """Called directly: systemd-python's sendv holds the GIL for as long as journald is stalled."""
+    return ctypes.CDLL("libsystemd.so.0")
 
 
 def _write_to_stderr(entry: Entry) -> None:

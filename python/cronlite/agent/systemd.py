@@ -21,7 +21,7 @@ def activated_sockets() -> list[socket.socket]:
     """The listening sockets that systemd passed, handed out once. Their files stay systemd's."""
     if not _names_this_process("LISTEN_PID"):
         return []
-    return [socket.socket(fileno=fd) for fd in require_extra("daemon").listen_fds()]
+    return [socket.socket(fileno=fd) for fd in require_extra().listen_fds()]
 
 
 def notify_ready(status: str) -> None:
@@ -57,16 +57,16 @@ def boot_id() -> str:
 
 
 @functools.cache
-def extra(module: str) -> ModuleType | None:
-    """A module of systemd-python, if that is installed."""
+def extra() -> ModuleType | None:
+    """systemd-python's module for daemons, if it is installed."""
     try:
-        return importlib.import_module(f"systemd.{module}")
+        return importlib.import_module("systemd.daemon")
     except ImportError:
         return None
 
 
-def require_extra(module: str) -> ModuleType:
-    if found := extra(module):
+def require_extra() -> ModuleType:
+    if found := extra():
         return found
     raise UnavailableError(
         f"to run under systemd, {sys.executable} needs the package systemd-python: {extra_advice()}"
@@ -91,7 +91,7 @@ def _notify(*assignments: str) -> None:
     if "NOTIFY_SOCKET" not in os.environ:
         return
     # A service's descendants inherit the variable, but systemd waits only for its main process.
-    daemon = require_extra("daemon") if under_systemd() else extra("daemon")
+    daemon = require_extra() if under_systemd() else extra()
     if daemon is None:
         return
     try:

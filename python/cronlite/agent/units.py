@@ -47,7 +47,7 @@ class Units:
     def install(self) -> list[Path]:
         """Make the units run this interpreter. Returns the files that this changed."""
         self._require_access("install")
-        systemd.require_extra("daemon")
+        systemd.require_extra()
         for name in NAMES:
             self._require_ours(self._folder / name)
         changed = [self._folder / name for name in NAMES if self._put(name)]

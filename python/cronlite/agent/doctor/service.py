@@ -33,7 +33,7 @@ def check_units(places: Places) -> Iterator[Finding]:
             return
         if unit["LoadState"] == "not-found":
             fix = f"run `{install}`, then `{start}`"
-            if not systemd.extra("daemon"):
+            if not systemd.extra():
                 fix = f"{systemd.extra_advice()}; then {fix}"
             yield warning(f"{name} is not installed, so nothing starts the agent at boot", fix)
             return
@@ -50,7 +50,7 @@ def _check_files(units: Units, shown: dict[str, dict[str, str]], install: str) -
         yield problem(f"the service runs {program[1]}, which is gone", renew)
     elif program and os.path.dirname(program[1]) != os.path.dirname(sys.executable):
         yield warning(f"the service runs {program[1]}, but this is {sys.executable}", renew)
-    elif not systemd.extra("daemon"):
+    elif not systemd.extra():
         yield problem(f"{sys.executable} lacks systemd-python", systemd.extra_advice())
     elif not all(units.is_current(name, unit["FragmentPath"]) for name, unit in shown.items()):
         yield warning("the units differ from those that this cronlite would install", renew)

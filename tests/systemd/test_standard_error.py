@@ -1,0 +1,50 @@
+"""The agent's log where there is no journal."""
+
+import subprocess
+import sys
+
+PRELUDE = "import logging; from cronlite.agent import journal; journal.setup_logging()\n"
+
+
+def start(script):
+    return subprocess.Popen(
+        [sys.executable, "-c", PRELUDE + script],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def test_nobodys_text_can_pass_for_a_line_of_its_own():
+    script = (
+        "journal.log_run_event(3, 'a\\nb\\x1b[2J\\udcff é', 'job', 1, 'failed', 1)\n"
+        "logging.getLogger('cronlite.api').warning('oh', exc_info=ValueError('c\\nd'))"
+    )
+    event, warning, *trace = start(script).communicate()[1].splitlines()
+
+    assert event.endswith(r" error: a\nb\x1b[2J\udcff é")
+    assert warning.endswith(" warning: oh")
+    assert trace == ["    ValueError: c", "    d"]
+
+
+def test_a_stalled_reader_holds_up_neither_the_caller_nor_the_exit():
+    script = (
+        "for run in range(20_000): journal.log_run_event(6, 'x' * 99, 'job', run, 'success', 1)"
+    )
+    with start(script) as process:
+        assert process.wait(60) == 0
+
+
+def test_messages_beyond_the_backlog_are_counted():
+    script = (
+        "journal.BACKLOG_LIMIT, journal.EXIT_PATIENCE = 1000, 60\n"
+        "for run in range(20_000): journal.log_run_event(6, 'x' * 99, 'job', run, 'success', 1)\n"
+        "print('logged', flush=True)"
+    )
+    with start(script) as process:
+        process.stdout.readline()
+        lines = process.stderr.read().splitlines()
+
+    lost = sum(int(line.split()[3]) for line in lines if "could not be logged" in line)
+    assert lost > 0
+    assert lost + sum(line.endswith("x") for line in lines) == 20_000
