@@ -28,15 +28,14 @@ def assets() -> Assets:
         for path in sorted(FOLDER.rglob("*"))
         if path.suffix in MEDIA_TYPES
     }
+    # Each file costs a browser a millisecond or so, even from its cache.
+    sheets = [files.pop(name).body for name in list(files) if name.endswith(".css")]
+    files["styles.css"] = Asset(b"\n".join(sheets), MEDIA_TYPES[".css"])
     digest = hashlib.sha256(b"".join(asset.body for asset in files.values()))
     root = f"/static/{digest.hexdigest()[:12]}"
-    # Naming every module up front saves a round trip for each level of imports.
-    links = [
-        f'<link rel="{relation}" href="{root}/{name}">'
-        for suffix, relation in ((".css", "stylesheet"), (".js", "modulepreload"))
-        for name in files
-        if name.endswith(suffix)
-    ]
+    # Naming the modules that every view needs saves a round trip for each level of imports.
+    modules = (name for name in files if name.startswith("frame/"))
+    links = [f'<link rel="modulepreload" href="{root}/{name}">' for name in modules]
     page = Template((FOLDER / "index.html").read_text("utf-8"))
     return Assets(
         Asset(page.substitute(root=root, links="\n    ".join(links)).encode(), "text/html"),

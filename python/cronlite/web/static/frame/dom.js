@@ -91,7 +91,6 @@ function set(node, name, value) {
   if (name === "key") return;
   if (name.startsWith("on")) node[name] = value ?? null;
   else if (name.startsWith("--")) node.style.setProperty(name, value);
-  else if (name.startsWith("aria-") && value === false) node.setAttribute(name, "false");
   else if (value === undefined || value === null || value === false) node.removeAttribute(name);
   else node.setAttribute(name, value === true && !name.startsWith("aria-") ? "" : value);
 }

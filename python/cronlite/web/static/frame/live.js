@@ -51,6 +51,8 @@ export async function watch(refresh, isLoggedIn) {
         await rest(REST_WHEN_HIDDEN);
         continue;
       }
+      // The first answer may be newer than what was just loaded, but that is to be painted first.
+      if (version === null) await rest(SHORTEST_REST);
       const began = performance.now();
       if (answer.version !== after || began - refreshedAt > LONGEST_QUIET) {
         version = answer.version;

@@ -31,9 +31,9 @@ export function go(target, { typed = false } = {}) {
 /** The first route whose pattern, such as "/runs/:id", fits the present address. */
 export function match(routes) {
   const path = location.pathname.replace(/(.)\/$/, "$1");
-  for (const [pattern, view] of Object.entries(routes)) {
+  for (const [pattern, name] of Object.entries(routes)) {
     const found = path.match(`^${pattern.replace(/:(\w+)/g, "(?<$1>[\\w.-]+)")}$`);
-    if (found) return { view, params: { ...found.groups } };
+    if (found) return { name, params: { ...found.groups } };
   }
   return null;
 }

@@ -12,11 +12,6 @@ import { currentQuery, match } from "./router.js";
 import { keepingPlace } from "./scroll.js";
 import { shell } from "./shell.js";
 
-const NO_VIEW = {
-  title: () => "Not found",
-  load: () => Promise.reject(new Refusal(404, { detail: "No view has this address." })),
-};
-
 let routes = {};
 let wanted = null;
 let shown = null;
@@ -28,17 +23,26 @@ export function setRoutes(all) {
   routes = all;
 }
 
+async function importView(name) {
+  return (await import(`../views/${name}.js`)).default;
+}
+
+/** The first view needs few of the files. Once it shows, the rest are fetched ahead of need. */
+export function importAllViews() {
+  return Promise.allSettled(Object.values(routes).map(importView));
+}
+
 export function isLoggedIn() {
   return hasCredential() && shown?.error?.status !== 401;
 }
 
 /** Shows the view for the present address. The last one stays until this one has its data. */
 export async function visit({ typed = false } = {}) {
-  const { view, params } = match(routes) ?? { view: NO_VIEW, params: {} };
+  const { name, params } = match(routes) ?? {};
   const path = location.pathname;
   const kept = path === wanted?.path ? wanted.context.kept : {};
   const context = { params, query: currentQuery(), kept };
-  wanted = { view, path, context, typed, scroll: history.state?.scroll ?? 0 };
+  wanted = { name, path, context, typed, scroll: history.state?.scroll ?? 0 };
   document.body.classList.add("loading");
   await refresh();
 }
@@ -66,13 +70,16 @@ export async function refresh() {
   }
 }
 
-async function fetchFor({ view, context }) {
+async function fetchFor({ name, context }) {
   if (!hasCredential()) return { error: new Refusal(401, { detail: "Not logged in." }) };
+  if (!name) return { error: new Refusal(404, { detail: "No view has this address." }) };
+  let view;
   try {
-    return { data: await view.load(context) };
+    view = await importView(name);
+    return { view, data: await view.load(context) };
   } catch (error) {
     if (!(error instanceof Refusal)) reportError(error);
-    return { error };
+    return { view, error };
   }
 }
 
@@ -95,7 +102,7 @@ export function redraw() {
   const title = error ? "Problem" : view.title(context, data);
   document.title = `${title} · cronlite`;
   const content = error ? problemPage(error) : view.draw(data, context);
-  keepingPlace(() => patch(app, shell(view.section, path, content)));
+  keepingPlace(() => patch(app, shell(view?.section, path, content)));
 }
 
 /** Once a second: moves the clocks on, and lets a view fetch what no commit announces. */

@@ -7,6 +7,7 @@ import { empty } from "./layout.js";
 import { look, runAddress, stateName } from "./states.js";
 
 const MOST_LINES = 4;
+const MOST_WITH_GAPS = 100;
 
 /** By the key of a run's point: its name, its words, and the units that make round numbers. */
 export const MEASURES = {
@@ -57,7 +58,7 @@ export const chart = remembered((stats, measure) => {
       "div.plot",
       null,
       Array.from({ length: lines + 1 }, level),
-      h("div.bars", null, points.map(bar)),
+      h("div.bars", { class: points.length > MOST_WITH_GAPS && "dense" }, points.map(bar)),
       median > 0 && h("div.median", { "--level": Math.min(1, height(median)) }),
     ),
     h(

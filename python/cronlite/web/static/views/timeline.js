@@ -10,13 +10,27 @@ import { card, choices, empty, heading, linkButton } from "../parts/layout.js";
 import { orRefusal, refusalBanner } from "../parts/problems.js";
 
 const WINDOWS = ["15m", "1h", "6h", "24h", "7d"];
-const MOST_RUNS = 600;
+const MOST_RUNS = 300;
 
 /** The same length of time, just before or after the one shown. */
 function shifted({ since, until }, direction) {
   const step = direction * (Date.parse(until) - Date.parse(since));
   const move = (time) => inZoneOf(time, Date.parse(time) + step);
   return amended({ since: move(since), until: move(until) });
+}
+
+/** Unless a window was asked for, the widest of up to six hours in which every run is drawn. */
+async function fitting(query, kept) {
+  const { since, until, pipeline, tag } = query;
+  if (kept.query !== query) Object.assign(kept, { query, window: "6h" });
+  const start = since ?? (until ? null : kept.window);
+  const timeline = await orRefusal(
+    get("/timeline", { since: start, until, pipeline, tag, limit: MOST_RUNS }),
+  );
+  const narrower = WINDOWS[WINDOWS.indexOf(kept.window) - 1];
+  if (since || until || !timeline.truncated || !narrower) return timeline;
+  kept.window = narrower;
+  return fitting(query, kept);
 }
 
 function answer(timeline, query) {
@@ -52,19 +66,15 @@ function answer(timeline, query) {
 export default {
   section: "Timeline",
   title: () => "Timeline",
-  load: ({ query: { since, until, pipeline, tag } }) =>
-    Promise.all([
-      orRefusal(get("/timeline", { since, until, pipeline, tag, limit: MOST_RUNS })),
-      namesLike(pipeline),
-    ]),
-  draw: ([timeline, names], { query }) => [
+  load: ({ query, kept }) => Promise.all([fitting(query, kept), namesLike(query.pipeline)]),
+  draw: ([timeline, names], { query, kept }) => [
     heading("Timeline", {
       actions: choices(
         "Window",
         WINDOWS.map((since) => [
           since,
           amended({ since, until: null }),
-          !query.until && since === (query.since ?? "6h"),
+          !query.until && since === (query.since ?? kept.window),
         ]),
       ),
     }),
@@ -73,7 +83,7 @@ export default {
       { class: "fields" },
       jobField("Job, with its pipeline", "pipeline", query.pipeline, names),
       field("Tag", "tag", query.tag),
-      field("Since", "since", query.since, { placeholder: "6h" }),
+      field("Since", "since", query.since, { placeholder: kept.window }),
       field("Until", "until", query.until, { placeholder: "now" }),
     ),
     answer(timeline, query),
