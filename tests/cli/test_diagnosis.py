@@ -12,7 +12,7 @@ def test_a_failed_night_is_explained_by_status_why_failures_and_show(cronlite, n
     assert (
         status.index("payments failed") < status.index("report is blocked") < status.index("Next")
     )
-    assert status.count("cronlite rerun") == 1
+    assert status.count("cronlite rerun") == status.count("│ no route to bank") == 1
     assert cronlite("status", "--check", "--json", status=1).json["all_clear"] is False
 
     why = cronlite("why", "report", "--at", "2025-03-02").out

@@ -8,7 +8,7 @@ from click.exceptions import Exit
 
 from cronlite.cli import phrases
 from cronlite.cli.command import command, connect, gather, json_option
-from cronlite.cli.output import Style, and_more, heading, print_json, say, styled, table
+from cronlite.cli.output import Style, and_more, heading, print_json, quote, say, styled, table
 
 if TYPE_CHECKING:
     from cronlite.agent.views import JobMoment, Moment, Status
@@ -73,6 +73,8 @@ def _print_attention(now: "Status") -> None:
     for item in now["attention"]:
         style: Style = "yellow" if item["kind"] in ("slow", "missed") else "red"
         say("  ", styled(item["job"], style), " ", item["summary"])
+        if item["last_line"] and item["kind"] != "blocked":
+            quote(item["last_line"], "    │ ")
         # One command mends a failure and all that it blocked.
         root = item["root_run_id"] if item["count"] == 1 else None
         if item["repair"] not in offered and (root is None or root not in offered):
