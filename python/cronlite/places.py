@@ -81,13 +81,28 @@ class Places(NamedTuple):
     def token(self) -> str:
         return f"{self.state_dir}/token"
 
+    @property
+    def start_command(self) -> str:
+        """What starts this agent: for good if its units are installed, else in the foreground."""
+        if self.scope == "system" and system_agent_installed():
+            return "systemctl enable --now cronlite"
+        if self.scope == "user":
+            own_units = f"{os.path.dirname(self.config_dir)}/systemd/user"
+            if _has_unit((own_units, "/usr/lib/systemd/user")):
+                return "systemctl --user enable --now cronlite"
+        return "cronlite start"
+
     def log(self, run_id: int, attempt: int) -> str:
         """An attempt's log file. Folders of a thousand runs stay quick to list and to empty."""
         return f"{self.logs}/{run_id // 1000}/{run_id}-{attempt}.log"
 
 
 def system_agent_installed() -> bool:
-    return any(os.path.exists(f"{folder}/cronlite.service") for folder in SYSTEM_UNIT_FOLDERS)
+    return _has_unit(SYSTEM_UNIT_FOLDERS)
+
+
+def _has_unit(folders: tuple[str, ...]) -> bool:
+    return any(os.path.exists(f"{folder}/cronlite.service") for folder in folders)
 
 
 def _own_folder(variable: str) -> str | None:

@@ -14,7 +14,6 @@ from cronlite.cli.job_flags import JobCommand, place_of, put
 from cronlite.cli.output import hint, print_json, say, styled, warn
 from cronlite.jobs import host, programs
 from cronlite.jobs.job import Job
-from cronlite.places import system_agent_installed
 
 if TYPE_CHECKING:
     from cronlite.agent.views import JobView
@@ -182,13 +181,10 @@ def _check_agent(client: "Client") -> None:
 
 
 def _how_to_start() -> str:
-    scope = find_places().scope
-    if scope == "system" and system_agent_installed():
-        return "Start it with `systemctl enable --now cronlite`."
-    if scope == "home":
-        return f"Start one with `{program()} start`."
-    flag = " --user" if scope == "user" else ""
-    return (
-        f"Start one with `{program()} start`, or as a service: `cronlite install{flag}`, "
-        f"then `systemctl{flag} enable --now cronlite`."
-    )
+    places = find_places()
+    command = places.start_command.replace("cronlite start", f"{program()} start")
+    advice = f"Start one with `{command}`"
+    if places.scope != "home" and "systemctl" not in advice:
+        flag = " --user" if places.scope == "user" else ""
+        advice += f", or as a service with `{program()} install{flag}`"
+    return f"{advice}."

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from cronlite.agent.reports.absence import absence
 from cronlite.agent.reports.reading import Reading
-from cronlite.agent.reports.repairs import repair_run, repair_slot, start_command
+from cronlite.agent.reports.repairs import repair_run, repair_slot
 from cronlite.agent.views import Verdict
 from cronlite.agent.wording import count, duration, listing
 from cronlite.jobs.entry import Entry
@@ -64,7 +64,7 @@ def slot_link(reading: Reading, entry: Entry, slot: int) -> Link:
         return Link(job, slot, "not_recorded", None, "has no record", repair)
     if not reading.firing:
         words = f"has not run: {absence(reading, slot, job)}"
-        return Link(job, slot, "not_recorded", None, words, start_command(reading))
+        return Link(job, slot, "not_recorded", None, words, reading.places.start_command)
     if reading.agent and reading.agent.problems:
         return Link(job, slot, "not_recorded", None, f"has not run: {reading.agent.problems[0]}")
     if reading.now - slot <= GRACE:

@@ -30,11 +30,3 @@ def repair_range(reading: Reading, job: str, first: int, last: int) -> str:
     upstream = " --upstream" if entry and entry.job.depends_on else ""
     bounds = f"--from {reading.stamp(first, job)} --to {reading.stamp(last, job)}"
     return f"cronlite backfill {job} {bounds}{upstream}"
-
-
-def start_command(reading: Reading) -> str:
-    return {
-        "system": "systemctl start cronlite",
-        "user": "systemctl --user start cronlite",
-        "home": "cronlite start",
-    }[reading.places.scope]

@@ -9,7 +9,6 @@ from cronlite.agent.reports.absence import absence, agent_was_up
 from cronlite.agent.reports.attention import troubles
 from cronlite.agent.reports.jobs import next_runs
 from cronlite.agent.reports.reading import Reading
-from cronlite.agent.reports.repairs import start_command
 from cronlite.agent.reports.runs import backfill_view
 from cronlite.agent.reports.stats import usual_duration
 from cronlite.agent.views import AgentView, Firing, Health, JobMoment, Moment, Problem, Status
@@ -139,7 +138,9 @@ def _agent(reading: Reading) -> AgentView | None:
 def problems(reading: Reading, total_jobs: int) -> Iterator[Problem]:
     if not reading.firing and total_jobs:
         gone = absence(reading, reading.now)
-        message = f"Nothing is being scheduled: {gone}. Start one with `{start_command(reading)}`."
+        message = (
+            f"Nothing is being scheduled: {gone}. Start one with `{reading.places.start_command}`."
+        )
         yield {"kind": "agent", "message": message}
     for problem in reading.agent.problems if reading.agent else ():
         yield {"kind": "agent", "message": problem}

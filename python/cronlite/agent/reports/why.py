@@ -11,7 +11,7 @@ from cronlite.agent.reports.chain import (
 from cronlite.agent.reports.jobs import next_runs
 from cronlite.agent.reports.notes import clock_changes, job_notes, other_trouble, run_notes
 from cronlite.agent.reports.reading import Reading
-from cronlite.agent.reports.repairs import start_command, went_wrong
+from cronlite.agent.reports.repairs import went_wrong
 from cronlite.agent.reports.runs import last_lines
 from cronlite.agent.reports.subject import asked_for, latest, on_record
 from cronlite.agent.views import Why, WhyStep
@@ -88,7 +88,7 @@ def _answer(reading: Reading, link: Link, notes: list[str]) -> Why:
     repair = repair_chain(reading, link, root)
     if link.state in OPEN_STATES and reading.agent is None:
         notes.append("No agent is running, so this is how it last stood, and nothing moves on.")
-        repair = start_command(reading)
+        repair = reading.places.start_command
     wrong = went_wrong(link.run) if link.run else link.state == "not_recorded"
     return {
         "job": link.job,
