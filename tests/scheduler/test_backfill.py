@@ -1,5 +1,6 @@
 import pytest
 
+from cronlite.agent.backfill_request import BackfillRequest
 from cronlite.errors import ConflictError, InvalidError, TooLargeError
 from cronlite.scheduler.scheduler import Role
 
@@ -148,3 +149,14 @@ def test_pruned_time_needs_force(diamond):
     with pytest.raises(ConflictError, match="--force"):
         diamond.backfill("top", "2027-02-05", "2027-02-06")
     assert diamond.backfill("top", "2027-02-05", "2027-02-06", force=True)["total"] == 2
+
+
+def test_the_upstream_runs_that_it_has_yet_to_use_are_not_for_pruning(rig):
+    rig.add("parent", expression="0 2 * * *")
+    rig.add("child", depends_on=["parent"])
+    rig.backfill("parent", "2027-02-01", "2027-02-03")
+    rig.finish_all()
+    request = BackfillRequest(from_="2027-02-01", to="2027-02-03")
+    with rig.core.holding_back():
+        rig.service.backfill("child", request, "tester")
+    assert rig.core.scheduler.oldest_needed("parent") == rig.runs("parent")[0].logical_time

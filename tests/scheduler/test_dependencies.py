@@ -7,6 +7,8 @@ import pytest
 from cronlite import CyclicDependencyError
 from cronlite.errors import ConflictError, InvalidError
 from cronlite.jobs.job import Job
+from cronlite.scheduler.scheduler import Role
+from cronlite.scheduler.verdict import Judge
 
 
 @pytest.fixture
@@ -217,3 +219,67 @@ def test_a_long_chain_is_blocked_and_freed_whole(rig):
     repair(rig, rig.last("n1499"))
     rig.finish_all()
     assert rig.states("n1499") == ["success"]
+
+
+def test_a_long_pause_does_not_go_over_the_runs_that_it_has_blocked_again(rig):
+    rig.add("parent", expression="* * * * *", paused=True)
+    rig.add("child", depends_on=["parent"])
+    rig.go("02:30")
+    assert rig.states("child") == ["blocked"] * 150
+    assert rig.query("SELECT count(*) FROM changes WHERE state = 'blocked'") == [(150,)]
+
+
+@pytest.mark.parametrize(("window", "days"), [("2d", 2), ("20d", 10)])
+def test_followers_catch_up_as_far_back_as_their_upstream(rig, window, days):
+    rig.add("parent", expression="0 1 * * *", catch_up="all", catch_up_window=window)
+    rig.add("child", depends_on=["parent"])
+    rig.add("grandchild", depends_on=["child"])
+    rig.restart("2027-03-10T12:00")
+    rig.finish_all()
+    expected = ["missed"] * (10 - days) + ["success"] * days
+    assert rig.states("parent") == rig.states("grandchild") == expected
+
+
+def test_rerun_of_a_job_mends_its_slot_before_a_trigger_that_failed_later(night):
+    night.go("02:10", finishing=True)
+    night.go("02:45")
+    night.finish("payments", 1)
+    night.service.trigger("payments", "tester")
+    night.finish("payments", 1)
+    night.service.rerun_job("payments", "tester")
+    night.finish_all()
+    assert night.states("report") == ["success"]
+
+
+def test_a_rerun_with_no_agent_frees_runs_that_were_blocked_while_catching_up(night):
+    night.restart("03:00")
+    night.finish("orders", 1)
+    night.finish_all()
+    night.restart(role=Role.OWNER)
+    night.service.rerun_job("orders", "tester")
+    night.finish_all()
+    assert night.states("report") == ["success"]
+
+
+def test_a_wide_handler_is_judged_a_few_times_and_not_once_for_each_upstream(rig, monkeypatch):
+    names = [f"n{n}" for n in range(40)]
+    for name in names:
+        rig.add(name, expression="0 1 * * *")
+    rig.add("handler", depends_on=[{"job": name, "on": "failure"} for name in names])
+    rig.go("01:00")
+    verdict, judged = Judge.verdict, []
+    monkeypatch.setattr(Judge, "verdict", lambda *given: judged.append(1) or verdict(*given))
+    for name in names:
+        rig.finish(name, 1)
+    assert (rig.busy(), len(judged)) == (["handler"], 1)
+
+
+def test_a_follower_keeps_to_a_calendar_of_its_own_unless_its_upstream_has_one(rig, tmp_path):
+    calendar = tmp_path / "closed.txt"
+    calendar.write_text("2027-03-01\n")
+    rig.add("parent", expression="0 1 * * *")
+    rig.add("child", depends_on=["parent"], calendar=str(calendar))
+    rig.go("2027-03-02T02:00", finishing=True)
+    assert rig.states("child") == ["skipped", "success"]
+    with pytest.raises(InvalidError, match="has a calendar already"):
+        rig.add("grandchild", depends_on=["child"], calendar=str(calendar), on_holiday="only")

@@ -211,3 +211,15 @@ def test_a_sensor_holds_no_worker_between_looks_and_times_out(rig):
     rig.service.rerun_job("load", "tester")
     rig.finish_all()
     assert (rig.last("load").state, rig.last("load").attempts) == ("success", 1)
+
+
+def test_a_look_from_before_a_restart_cannot_end_a_run_that_has_begun(rig):
+    rig.add("job", expression="0 1 * * *", wait_for={"command": "true", "timeout": 60})
+    rig.go("01:00")
+    ((key, probe),) = rig.running.items()
+    rig.restart()
+    rig.finish("job")
+    rig.go(120)
+    rig.running[key] = probe
+    rig.end(key, 1)
+    assert (rig.last("job").state, rig.last("job").cause) == ("running", None)

@@ -280,3 +280,17 @@ def test_a_job_added_under_another_tz_setting_takes_the_agents_zone(rig, monkeyp
     monkeypatch.setenv("TZ", "UTC")
     follow_zones(rig.core)
     assert rig.reports.job("local")["next_run"] == "2027-03-01T09:00:00+00:00"
+
+
+def test_a_burst_that_takes_minutes_to_work_through_misses_nothing(rig, monkeypatch):
+    monkeypatch.setattr("cronlite.scheduler.scheduler.TIMERS_PER_STEP", 1)
+    for name in "abcde":
+        rig.add(name, expression="0 1 * * *", catch_up="none")
+    rig.add("z", expression="* 0-1 1 * * *", catch_up="none")
+    rig.now = rig.time("01:00")
+    for _ in range(6):
+        with rig.core.step():
+            pass
+        rig.now += 30
+    rig.finish_all()
+    assert rig.query("SELECT state, count(*) FROM runs GROUP BY state") == [("success", 125)]

@@ -3,9 +3,7 @@
 import asyncio
 import gc
 import logging
-import os
 import signal
-import time
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import AsyncExitStack, closing, contextmanager, suppress
 from typing import Self
@@ -17,13 +15,13 @@ from cronlite.agent.alerts.courier import Courier
 from cronlite.agent.configuration import read_configuration
 from cronlite.agent.core import Core
 from cronlite.agent.execution import Execution
+from cronlite.agent.health import Health
 from cronlite.agent.host_zones import follow_zones, zone_folders
 from cronlite.agent.kernel import Alarm, FolderWatch
 from cronlite.agent.locks import give_way_requests, hold_store
 from cronlite.agent.reports import Reports
 from cronlite.agent.retention import Retention
 from cronlite.agent.service import Service
-from cronlite.agent.state import AgentState
 from cronlite.agent.views import Plan
 from cronlite.errors import CronliteError, UnavailableError
 from cronlite.jobs.settings import Settings, load_settings
@@ -37,7 +35,6 @@ log = logging.getLogger("cronlite")
 _RESUME_EVERY = 2.0
 _IDLE_EXIT_AFTER = 3.0
 _ZONES_SETTLE_IN = 2.0
-_STUCK_AFTER = 30.0
 
 
 class Daemon:
@@ -60,7 +57,6 @@ class Daemon:
         self._fires_schedules = fires_schedules
         self._database = database
         self.embedded = embedded
-        self._started_at = time.time()
         self._stack = AsyncExitStack()
         self._changed = asyncio.Event()
         self._stopping = asyncio.Event()
@@ -80,8 +76,9 @@ class Daemon:
             stack.enter_context(hold_store(self.places, as_agent=self._fires_schedules))
             core = Core(self.places, settings, role, systemd.boot_id(), database=self._database)
             self.core = stack.enter_context(closing(core))
+            self._health = Health(core)
             self.service = Service(
-                core, Reports(core.snapshot, self.places, self._state, lambda: core.settings)
+                core, Reports(core.snapshot, self.places, self._health.state, lambda: core.settings)
             )
             self._retention = Retention(core)
             self._alarm = stack.enter_context(closing(Alarm(self._tick)))
@@ -121,9 +118,11 @@ class Daemon:
             gc.freeze()  # A collection that walked every job would show up as a late start.
         if self._is_the_service:
             log.info(
-                "%s; %s jobs are stored", self._summary(), f"{len(self.core.catalog.entries):,}"
+                "%s; %s jobs are stored",
+                self._health.summary(),
+                f"{len(self.core.catalog.entries):,}",
             )
-            systemd.notify_ready(self._summary())
+            systemd.notify_ready(self._health.summary())
             self._ping_watchdog()
         await self._stopping.wait()
         if self._is_the_service:
@@ -218,16 +217,9 @@ class Daemon:
     def _ping_watchdog(self) -> None:
         interval = systemd.watchdog_interval()
         if interval is not None:
-            if not self._is_stuck():
+            if not self._health.is_stuck():
                 systemd.ping_watchdog()
             self._later("watchdog", interval, self._ping_watchdog)
-
-    def _is_stuck(self) -> bool:
-        """A blocked loop cannot ping at all; this finds one that turns but schedules nothing."""
-        core = self.core
-        last_step = core.scheduler.book.now
-        overdue = core.scheduler.book.agenda.earliest() or core.clock()
-        return not core.stalled and core.clock() - max(overdue, last_step) > _STUCK_AFTER
 
     def _watch_zones(self) -> None:
         def follow() -> None:
@@ -289,25 +281,10 @@ class Daemon:
         with suppress(UnavailableError):
             self.core.end_uptime()
 
-    def _state(self) -> AgentState:
-        stuck = ["the scheduler has stopped starting jobs"] if self._is_stuck() else []
-        problems = [self.core.stalled] if self.core.stalled else stuck
-        return AgentState(
-            os.getpid(),
-            self._started_at,
-            self.core.workers,
-            self._fires_schedules,
-            not problems,
-            problems,
-        )
-
     @property
     def _is_the_service(self) -> bool:
         return self._fires_schedules and not self.embedded
 
     def _show_status(self) -> None:
         if self._is_the_service:
-            systemd.notify_status(self._summary())
-
-    def _summary(self) -> str:
-        return self.core.stalled or f"scheduling, with {self.core.workers} workers"
+            systemd.notify_status(self._health.summary())

@@ -33,7 +33,7 @@ def follow_zones(core: Core) -> None:
             and (entry.job.expression or not entry.job.depends_on)
         ]
         if moved:
-            scheduler.revise(core.catalog.plan(moved, scheduler.book.now))
+            scheduler.revise(core.catalog.plan(moved, scheduler.book.now, refusable=False))
         if rules_changed:
             scheduler.refresh(entries.values())
 

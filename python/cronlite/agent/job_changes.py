@@ -39,6 +39,9 @@ class JobChanges:
         self._check(jobs, self._core.file_pools)
         return self._carry_out(catalog.plan(jobs, self._now, remove=remove), jobs, dry_run)
 
+    def set_paused(self, names: Collection[str], *, paused: bool) -> None:
+        self._carry_out(self._core.catalog.paused(names, paused=paused), [], dry_run=False)
+
     def match(
         self, wanted: JobSet, source: str, ours: Callable[[str], bool], *, dry_run: bool = False
     ) -> Plan:

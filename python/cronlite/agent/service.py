@@ -223,9 +223,7 @@ class Service:
 
     def _set_paused(self, names: Sequence[str], actor: str, *, paused: bool) -> None:
         with self._core.step():
-            jobs = [self._core.catalog[name].job for name in dict.fromkeys(names)]
-            changed = [replace(job, paused=paused) for job in jobs if job.paused != paused]
-            JobChanges(self._core, actor).put(changed)
+            JobChanges(self._core, actor).set_paused(names, paused=paused)
 
     def _choose(self, entry: Entry, at: str | None) -> tuple[Run | None, int]:
         scheduler = self._core.scheduler

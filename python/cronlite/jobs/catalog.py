@@ -13,9 +13,11 @@ from cronlite.jobs.errors import CyclicDependencyError
 from cronlite.jobs.job import Dependency, Job
 from cronlite.jobs.spelling import nearest
 from cronlite.jobs.timetable import Era, Timetable
-from cronlite.jobs.timing import Timing, fire_alike, followed_timing, own_timing
+from cronlite.jobs.timing import fire_alike, followed_timing, own_timing
+from cronlite.problems import ScheduleError
 
 MAX_JOBS = 100_000
+_USUAL_WINDOW = Job(name="any", command="true").catch_up_window
 
 
 class Revision(NamedTuple):
@@ -42,6 +44,7 @@ class Catalog:
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.entries: dict[str, Entry] = {}
         self._children: dict[str, dict[str, Dependency]] = {}
+        self._windows: dict[str, float] = {}
         self.apply(Revision(list(entries), []))
 
     def __getitem__(self, name: str) -> Entry:
@@ -59,6 +62,24 @@ class Catalog:
         found = self._reach(names)
         return sorted((self.entries[name] for name in found), key=lambda e: (e.depth, e.job.name))
 
+    def catch_up_window(self, entry: Entry) -> float:
+        """How far back a job catches up. One that takes its upstreams' catch-up takes this too."""
+        if not _takes_window(entry.job):
+            return entry.job.catch_up_window
+        if not self._windows:
+            takers = (each for each in self.entries.values() if _takes_window(each.job))
+            for taker in sorted(takers, key=lambda each: each.depth):
+                upstream = [self.entries[dependency.job] for dependency in taker.job.depends_on]
+                self._windows[taker.job.name] = max(
+                    (
+                        self._windows.get(each.job.name, each.job.catch_up_window)
+                        for each in upstream
+                        if each.catch_up == "all"
+                    ),
+                    default=_USUAL_WINDOW,
+                )
+        return self._windows[entry.job.name]
+
     def plan(
         self,
         jobs: Iterable[Job],
@@ -66,10 +87,12 @@ class Catalog:
         *,
         owners: Mapping[str, Owner] | None = None,
         remove: Collection[str] = (),
+        refusable: bool = True,
     ) -> Revision:
         """What putting `jobs` in and taking `remove` out comes to. Changes nothing.
 
         `owners` names the file that owns each job; other jobs keep the owner that they have.
+        A change that the host forces on us is not `refusable`: it goes as far as it can.
         """
         put = {job.name: job for job in jobs}
         removed = set(remove)
@@ -83,9 +106,25 @@ class Catalog:
             upstream = [settled.get(dep.job) or self.entries[dep.job] for dep in job.depends_on]
             old = self.entries.get(job.name)
             owner = (owners or {}).get(job.name) or (old and Owner(old.source, old.paused_in_file))
-            settled[job.name] = _settle(job, owner or Owner(), old, upstream, host_zone, now)
+            try:
+                if refusable and job.expression is None:
+                    _check_followable(job, upstream)
+                settled[job.name] = _settle(job, owner or Owner(), old, upstream, host_zone, now)
+            except ScheduleError as error:
+                if refusable:
+                    raise InvalidError(f"job {job.name!r}: {error}") from error
         changed = [entry for name, entry in settled.items() if entry != self.entries.get(name)]
         return Revision(changed, sorted(removed))
+
+    def paused(self, names: Iterable[str], *, paused: bool) -> Revision:
+        """Whatever else is wrong with a job, it can be paused and resumed."""
+        entries = [self[name] for name in dict.fromkeys(names)]
+        changed = [
+            replace(entry, job=replace(entry.job, paused=paused))
+            for entry in entries
+            if entry.job.paused != paused
+        ]
+        return Revision(changed, [])
 
     def rewound(self, now: float) -> Revision:
         """After the clock went back: changes that now lie in the future hold from `now`."""
@@ -97,6 +136,7 @@ class Catalog:
         return Revision(entries, [])
 
     def apply(self, revision: Revision) -> None:
+        self._windows.clear()
         for name in revision.removed:
             self._unlink(self.entries.pop(name).job)
         for entry in revision.entries:
@@ -197,7 +237,10 @@ def _settle(
     catch_up: str = job.catch_up or "latest"
     if upstream and job.expression is None:
         zone = job.timezone or upstream[0].zone
-        timing = _shared_timing(job, zone, upstream)
+        timings = [timing for entry in upstream if (timing := entry.timetable.timing)]
+        timing = followed_timing(job, zone, timings) if timings else None
+        if timing and job.calendar:
+            timing.schedule()  # Not every schedule can be moved off a holiday.
         catch_up = job.catch_up or max(
             (entry.catch_up for entry in upstream), key=("none", "latest", "all").index
         )
@@ -209,7 +252,14 @@ def _settle(
     return Entry(job, owner.source, created_at, timetable, zone, catch_up, depth, owner.paused)
 
 
-def _shared_timing(job: Job, zone: str, upstream: list[Entry]) -> Timing | None:
+def _takes_window(job: Job) -> bool:
+    follows = job.expression is None and bool(job.depends_on)
+    return follows and job.catch_up is None and job.catch_up_window == _USUAL_WINDOW
+
+
+def _check_followable(job: Job, upstream: list[Entry]) -> None:
+    if not upstream:
+        return
     first = upstream[0]
     for other in upstream[1:]:
         if not fire_alike(first.timetable.timing, other.timetable.timing):
@@ -218,8 +268,12 @@ def _shared_timing(job: Job, zone: str, upstream: list[Entry]) -> Timing | None:
                 f"{_describe(first)}, but {_describe(other)}. Give {job.name!r} an expression of "
                 "its own, or change both upstreams together with `cronlite apply`"
             )
-    timings = [timing for entry in upstream if (timing := entry.timetable.timing)]
-    return followed_timing(job, zone, timings) if timings else None
+    timing, own = first.timetable.timing, (job.calendar, job.on_holiday)
+    if job.calendar and timing and timing.calendar and (timing.calendar, timing.on_holiday) != own:
+        raise InvalidError(
+            f"job {job.name!r}: calendar: it follows {first.job.name!r}, which has a calendar "
+            f"already; take this one out, or give {job.name!r} an expression of its own"
+        )
 
 
 def _describe(entry: Entry) -> str:

@@ -1,12 +1,13 @@
 """A job as it is stored: its definition, and what follows from its place among the others."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 import msgspec
 
 from cronlite import zones
 from cronlite.jobs.job import Job
 from cronlite.jobs.timetable import Timetable
+from cronlite.problems import ScheduleError
 
 
 class Entry(msgspec.Struct, frozen=True, gc=False):
@@ -31,8 +32,16 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
         """Whether it runs behind each run of its upstreams, for want of slots to share."""
         return self.job.expression is None and bool(self.job.depends_on) and not self.has_slots
 
+    def require_zone(self) -> None:
+        """An upgrade of the host's zone data can take a name away."""
+        zones.tzinfo(self.zone)
+
     def local(self, time: float) -> datetime:
-        return datetime.fromtimestamp(time, zones.tzinfo(self.zone))
+        """In the job's zone; if that has gone, in UTC, so that its runs can still be spoken of."""
+        try:
+            return datetime.fromtimestamp(time, zones.tzinfo(self.zone))
+        except ScheduleError:
+            return datetime.fromtimestamp(time, UTC)
 
     def stamp(self, time: int) -> str:
         """RFC 3339 in the job's zone, for programs and commands."""

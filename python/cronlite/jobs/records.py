@@ -61,6 +61,8 @@ class Notes(Struct, omit_defaults=True, gc=False):
 
     rank: int = LIVE
     stage: int = OPENED
+    doubted: bool = False
+    """It has met its upstreams, but must do so again before its next attempt."""
     droppable: bool = False
     """A live slot, which `overlap` may skip."""
     parallel: int = 1
@@ -105,6 +107,11 @@ class Run(Struct, gc=False):
     """1 for a dead letter or a missed slot, until it is rerun or acknowledged."""
     backfill_id: int | None = None
     notes: Notes = field(default_factory=Notes)
+
+    @property
+    def due_at(self) -> float:
+        """What its deadline counts from."""
+        return self.created_at if self.manual else self.last_slot
 
 
 class Ending(Struct, gc=False):
@@ -252,9 +259,11 @@ class History(Protocol):
 
     def latest_run(self, job: str, until: int | None = None) -> Run | None: ...
 
-    def latest_unsuccessful(self, job: str) -> Run | None: ...
+    def latest_unsuccessful(self, job: str) -> Run | None:
+        """The newest slot with a fault, else such a manual run, else a slot lost to a policy."""
 
-    def blocked_by(self, job: str, first: int, last: int) -> list[Run]: ...
+    def blocked_by(self, job: str, first: int, last: int, child: str | None = None) -> list[Run]:
+        """The runs, of one job or of all, that are blocked by a run of `job` in the range."""
 
     def users_of(self, run_id: int) -> list[Run]:
         """The runs that had this one as an upstream."""

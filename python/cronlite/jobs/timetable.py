@@ -1,11 +1,14 @@
 """A job's slots, past and future, through every schedule that it has had."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 
 from cronlite._core import Schedule
 from cronlite.jobs.timing import Timing
+from cronlite.problems import ScheduleError
 
 _DAWN = -(2**35)
 _DUSK = 253_402_214_400  # The last day that Python can hold.
@@ -74,7 +77,7 @@ class Timetable:
 
     def latest(self, time: int) -> int | None:
         """The last slot at or before `time`."""
-        for schedule, first, last in reversed(list(self._spans(_DAWN, time))):
+        for schedule, first, last in self._spans(_DAWN, time, backwards=True):
             slot = schedule.previous_timestamp(last + 1)
             if slot is not None and slot >= first:
                 return slot
@@ -123,6 +126,8 @@ class Timetable:
         return self.eras[self._era_at(time)].timing
 
     def _era_at(self, time: int) -> int:
+        if time <= self.eras[0].since:
+            return 0
         index = len(self.eras) - 1
         while index and self.eras[index].since >= time:
             index -= 1
@@ -131,17 +136,34 @@ class Timetable:
     def _schedule(self, index: int, timing: Timing) -> Schedule:
         schedule = self._schedules[index]
         if schedule is None:
-            schedule = self._schedules[index] = timing.schedule()
+            schedule = self._schedules[index] = self._build(timing)
         return schedule
 
-    def _spans(self, first: int, last: int) -> Iterator[tuple[Schedule, int, int]]:
+    def _build(self, timing: Timing) -> Schedule:
+        """A past timing whose calendar or zone has gone makes do with the present one's."""
+        present = self.timing or Timing("", "UTC")
+        if timing is self.timing:
+            return timing.schedule()
+        on_holiday = timing.on_holiday if present.calendar else "skip"
+        stand_in = replace(
+            timing, calendar=timing.calendar and present.calendar, on_holiday=on_holiday
+        )
+        for candidate in (timing, stand_in):
+            with suppress(ScheduleError):
+                return candidate.schedule()
+        return replace(stand_in, zone=present.zone).schedule()
+
+    def _spans(
+        self, first: int, last: int, *, backwards: bool = False
+    ) -> Iterator[tuple[Schedule, int, int]]:
         """Each schedule in force within a range, with the part of the range that it rules."""
         eras = self.eras
-        for index in range(self._era_at(first), self._era_at(last) + 1):
+        indices = range(self._era_at(first), self._era_at(last) + 1)
+        for index in reversed(indices) if backwards else indices:
             timing = eras[index].timing
             if timing is None:
                 continue
-            start = max(first, eras[index].since + 1) if index else first
+            start = max(first, eras[index].since + 1) if index else max(first, _DAWN)
             end = min(last, eras[index + 1].since) if index + 1 < len(eras) else last
             if timing.starts_at is not None:
                 start = max(start, timing.starts_at)

@@ -62,14 +62,17 @@ def own_timing(job: Job, zone: str, created_at: float) -> Timing | None:
 
 
 def followed_timing(job: Job, zone: str, upstream: list[Timing]) -> Timing:
-    """The slots that a job takes from upstreams of one schedule, within its own bounds."""
+    """The slots that a job takes from upstreams of one schedule, by its own bounds and calendar."""
     own_start, own_end = bounds(job, zone)
     starts = [own_start, *(timing.starts_at for timing in upstream)]
     # It outlasts an upstream that ends early, whose end then reaches it as a skip.
     upstream_ends = [timing.ends_at for timing in upstream if timing.ends_at is not None]
     ends = [own_end, max(upstream_ends) if len(upstream_ends) == len(upstream) else None]
+    holidays = job if job.calendar else upstream[0]
     return msgspec.structs.replace(
         upstream[0],
+        calendar=holidays.calendar,
+        on_holiday=holidays.on_holiday,
         starts_at=max((start for start in starts if start is not None), default=None),
         ends_at=min((end for end in ends if end is not None), default=None),
     )

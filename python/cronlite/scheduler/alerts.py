@@ -36,9 +36,13 @@ class Alerts:
             self._raise("output", run, f"{_title(entry, run)} wrote output")
 
     def deadline_passed(self, run: Run) -> None:
+        watched = run.deadline_at or 0
         self._book.set_deadline(run, None)
         entry = self._book.catalog.entries.get(run.job)
         if entry is None or entry.job.deadline is None:
+            return
+        if run.due_at + entry.job.deadline > watched:  # An edit has given it longer.
+            self._book.watch_deadline(entry, run)
             return
         run.overdue = 1
         if self._wants(entry, "deadline"):

@@ -9,6 +9,7 @@ from cronlite.scheduler.alerts import Alerts
 from cronlite.scheduler.backfill_plan import BackfillPlan, Scope
 from cronlite.scheduler.book import Book
 from cronlite.scheduler.lifecycle import Lifecycle
+from cronlite.scheduler.slots import TIMETABLE_ERRORS
 from cronlite.scheduler.upstreams import Upstreams
 from cronlite.scheduler.verdict import Standing, standing_of
 
@@ -122,7 +123,11 @@ class Backfills:
         notes = Notes(BACKFILL, parallel=backfill.parallel)
         if record and record.state != "blocked":
             notes.before = record.state, record.cause, record.reason, record.attention
-        run = book.fill_slot(book.catalog.entries[job], slot, "backfill", notes)
+        try:
+            run = book.fill_slot(book.catalog.entries[job], slot, "backfill", notes)
+        except TIMETABLE_ERRORS as error:
+            self._stop(backfill, f"stopped because the slots of {job} cannot be found: {error}")
+            return
         run.backfill_id = backfill_id
         book.move(run, "waiting", "person", f"opened by backfill {backfill_id}", backfill.actor)
 

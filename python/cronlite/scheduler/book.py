@@ -34,12 +34,12 @@ _MAY_BECOME: dict[State, set[State]] = {
         "success",
     },
     "running": {"running", "success", "failed", "retrying", "waiting", "skipped", "cancelled"},
-    "retrying": {"retrying", "running", "cancelled"},
+    "retrying": {"retrying", "running", "cancelled", "blocked", "skipped", "failed"},
 }
 
 
 class Book:
-    """The state that the scheduler's parts share, and the two queues by which they meet."""
+    """The state that the scheduler's parts share, and the queues by which they meet."""
 
     def __init__(
         self, catalog: Catalog, history: History, writes: Writes, snapshot: Snapshot
@@ -49,6 +49,8 @@ class Book:
         self.writes = writes
         self.agenda = Agenda()
         self.now = snapshot.clock
+        self.busy_since = snapshot.clock
+        """When work began on all that is due. A slot's wait since then is load, not absence."""
         self.horizon = snapshot.horizon
         """No slot after this has a record before it is fired, which spares firing a look."""
         self.progress = {progress.job: progress for progress in snapshot.progress}
@@ -57,6 +59,8 @@ class Book:
         """Open runs that may be able to go on."""
         self.ended: deque[tuple[Run, int]] = deque()
         """Runs whose end has yet to take effect on others, with how many slots are news."""
+        self.reopened: deque[Run] = deque()
+        """Runs whose old result others may still count on."""
         self._open_by_job: dict[str, dict[tuple[int, int], Run]] = {}
         self._last_ended: dict[str, Run] = {}
         self._last_id = snapshot.last_run_id
@@ -119,6 +123,8 @@ class Book:
         run.origin, run.notes, run.attention = origin, notes, 0
         run.blocker_job = run.blocker_time = run.repair = None
         self._take_up(run)
+        if self.catalog.children(run.job):
+            self.reopened.append(run)
         return run
 
     def move(
@@ -195,11 +201,11 @@ class Book:
     def split(self, entry: Entry, stretch: Run, until: int) -> Run | None:
         """End a stretch at `until`. Its later slots, if any, get a record of their own."""
         timetable = entry.timetable
-        first = timetable.next_after(until)
+        first, latest = timetable.next_after(until), timetable.latest(until)
         last = stretch.last_slot
         kept = max(1, timetable.count(stretch.logical_time, until))
         slots = stretch.slots - kept
-        stretch.last_slot = max(stretch.logical_time, timetable.latest(until) or 0)
+        stretch.last_slot = max(stretch.logical_time, latest or stretch.logical_time)
         stretch.slots = kept
         self.save(stretch)
         if first is None or first > last:
@@ -223,6 +229,10 @@ class Book:
         if rest.state in OPEN_STATES:
             self._index(rest)
         return rest
+
+    def watch_deadline(self, entry: Entry, run: Run) -> None:
+        if entry.job.deadline is not None:
+            self.set_deadline(run, run.due_at + entry.job.deadline)
 
     def set_deadline(self, run: Run, time: float | None) -> None:
         run.deadline_at = time

@@ -77,8 +77,11 @@ class Lifecycle:
             return
         run.wake_at = None
         try:
-            if run.notes.stage < UPSTREAMS_MET and not self._is_due(run, entry):
-                return
+            entry.require_zone()
+            if run.notes.stage < UPSTREAMS_MET or run.notes.doubted:
+                if not self._is_due(run, entry):
+                    return
+                run.notes.stage, run.notes.doubted = max(run.notes.stage, UPSTREAMS_MET), False
         except TIMETABLE_ERRORS as error:
             reason = f"its slots or its upstreams' cannot be worked out: {error}"
             book.close(run, "failed", "upstream", reason)
@@ -89,6 +92,13 @@ class Lifecycle:
             run.notes.sensing_since = book.now
             book.hold(run, "sensor", f"waiting for {_sensed(sensor)}")
         self._dispatcher.offer(run, entry.job, probe=sensing)
+
+    def reconsider(self, run: Run) -> None:
+        """Have a run examined afresh, wherever it is waiting."""
+        if run.state != "running":
+            self._upstreams.forget(run)
+            self._dispatcher.withdraw(run)
+            self._book.unexamined.append(run)
 
     def start_what_can(self) -> None:
         book = self._book
@@ -104,6 +114,8 @@ class Lifecycle:
 
     def probe_ended(self, ending: Ending) -> None:
         book = self._book
+        if not self._dispatcher.is_probing(ending.run_id):
+            return  # Ordered before a restart; the run has looked again since.
         self._dispatcher.probe_ended(ending.run_id)
         run = book.open.get(ending.run_id)
         if run is None:
@@ -181,7 +193,7 @@ class Lifecycle:
         if entry.job.depends_on:
             return self._upstreams.let_pass(run, entry)
         self._upstreams.forget(run)
-        run.notes.stage = UPSTREAMS_MET
+        run.blocker_job = run.blocker_time = None
         return True
 
     def _retry_or_fail(self, run: Run, entry: Entry, ending: Ending, report: Report) -> None:

@@ -28,6 +28,9 @@ class Pools:
 
     def configure(self, limits: Mapping[str, Pool]) -> None:
         self._limits = limits
+        self.call_all()
+
+    def call_all(self) -> None:
         for name in self._lines:
             self.call(name)
 

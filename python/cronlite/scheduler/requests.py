@@ -5,7 +5,7 @@ from contextlib import suppress
 from cronlite.errors import ConflictError, InvalidError
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.needs import dependent_range
-from cronlite.jobs.records import OPEN_STATES, UPSTREAMS_MET, Notes, Origin, Run
+from cronlite.jobs.records import OPEN_STATES, Notes, Origin, Run
 from cronlite.scheduler.book import Book
 from cronlite.scheduler.slots import TIMETABLE_ERRORS
 from cronlite.scheduler.upstreams import Upstreams
@@ -102,13 +102,12 @@ class Requests:
         run = book.open_manual(entry.job.name, origin, notes)
         if actor:
             book.move(run, "waiting", "person", f"triggered by {actor}", actor)
-        if entry.job.deadline is not None:
-            book.set_deadline(run, book.now + entry.job.deadline)
+        book.watch_deadline(entry, run)
         return run
 
     def _reopen(self, entry: Entry, record: Run | None, time: int, actor: str) -> Run:
         book = self._book
-        if record and record.slots == 1:
+        if record and record.manual:
             run = book.reopen(book.own(record), "rerun", Notes())
         else:
             run = book.fill_slot(entry, time, "rerun", Notes())
@@ -125,15 +124,16 @@ class Requests:
         self._collect_children(root, record, time, by_job)
         for entry in catalog.descendants([root.job.name]):
             for (time, _), record in sorted(by_job.pop(entry.job.name, {}).items()):
-                if record.state in OPEN_STATES and record.notes.stage >= UPSTREAMS_MET:
+                if record.state == "running":
                     raise ConflictError(
-                        f"run {record.id} of {record.job} is {record.state} on the present "
-                        "result; wait for it to end or cancel it, then rerun"
+                        f"run {record.id} of {record.job} is running on the present result; "
+                        "wait for it to end or cancel it, then rerun"
                     )
-                left_alone = record.state == "cancelled" or record.cause in _OWN_SKIPS
-                if not (record.state in OPEN_STATES or left_alone or entry.job.paused):
+                if record.state == "cancelled" or record.cause in _OWN_SKIPS or entry.job.paused:
+                    continue
+                if record.state not in OPEN_STATES:
                     found.append((entry, record, time))
-                    self._collect_children(entry, record, time, by_job)
+                self._collect_children(entry, record, time, by_job)
         return found
 
     def _collect_children(

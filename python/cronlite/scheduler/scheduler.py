@@ -7,18 +7,20 @@ from cronlite.errors import ConflictError, NotFoundError
 from cronlite.jobs.catalog import Catalog, Revision
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Notify, Pool
-from cronlite.jobs.needs import needed_range, window_start
-from cronlite.jobs.records import Ending, History, Notes, Progress, Run, Snapshot, Writes
+from cronlite.jobs.records import Ending, History, Notes, Run, Snapshot, Writes
 from cronlite.jobs.result_file import Report
 from cronlite.scheduler.agenda import Due
 from cronlite.scheduler.alerts import Alerts
 from cronlite.scheduler.backfills import Backfills, Lanes
 from cronlite.scheduler.book import Book
 from cronlite.scheduler.dispatch import Dispatcher
+from cronlite.scheduler.keeping import oldest_needed
 from cronlite.scheduler.lifecycle import PROBE, Lifecycle, Orders
 from cronlite.scheduler.requests import Requests
-from cronlite.scheduler.slots import Slots
-from cronlite.scheduler.starters import Starters, trigger_of
+from cronlite.scheduler.revisions import Revisions
+from cronlite.scheduler.rewind import rewind
+from cronlite.scheduler.slots import GRACE, Slots
+from cronlite.scheduler.starters import Starters
 from cronlite.scheduler.upstreams import Upstreams
 
 STEP_BACK = 2.0
@@ -67,20 +69,26 @@ class Scheduler:
         self.backfills = Backfills(
             book, snapshot, lanes, self._upstreams, self._lifecycle, self._alerts
         )
+        self._revisions = Revisions(
+            book, self._slots, self._starters, self._upstreams, self._lifecycle
+        )
+        self._in_a_burst = False
         self._resume(snapshot)
 
     def configure(self, workers: int, pools: dict[str, Pool], notify: Notify) -> None:
-        changed = self._dispatcher.workers not in (0, workers)
         self._dispatcher.workers = workers
         self._dispatcher.pools.configure(pools)
         self._alerts.default = notify
-        if changed:
-            self._reconsider(list(self.book.open.values()))
 
     def observe(self, now: float) -> None:
-        if now < self.book.now - STEP_BACK:
-            self._rewind(now)
-        self.book.now = max(now, self.book.now)
+        book = self.book
+        if not (self._in_a_burst and 0 <= now - book.now <= GRACE):
+            book.busy_since = now
+        if now < book.now - STEP_BACK:
+            self.settle()
+            rewind(book, self._slots, self._upstreams, self._dispatcher, now)
+            self.backfills.wake_all()
+        book.now = max(now, book.now)
 
     def agent_started(self) -> None:
         for entry in self.book.catalog.entries.values():
@@ -95,33 +103,17 @@ class Scheduler:
 
     def revise(self, revision: Revision) -> None:
         """Put a change to the jobs into effect."""
-        book, catalog = self.book, self.book.catalog
-        before = [catalog.entries.get(entry.job.name) for entry in revision.entries]
-        for old, entry in zip(before, revision.entries, strict=True):
-            if (
-                old
-                and old.has_slots
-                and (old.job.paused != entry.job.paused or not entry.has_slots)
-            ):
-                # Slots so far belong to the job as it was.
-                self._slots.fire(old)
+        self._revisions.account_before(revision)
         self.settle()
         for name in revision.removed:
             self.backfills.job_removed(name)
-        catalog.apply(revision)
-        book.writes.revisions.append(revision)
-        for name in revision.removed:
-            book.forget(name)
-            self._reconsider(book.open_runs(name))
-        for old, entry in zip(before, revision.entries, strict=True):
-            self._reschedule(old, entry)
-            self._reconsider(book.open_runs(entry.job.name))
+        self._revisions.apply(revision)
+        # A run that its pool had called may have left with its job, and taken the call along.
+        self._dispatcher.pools.call_all()
 
     def refresh(self, entries: Iterable[Entry]) -> None:
         """Find these jobs' next slots again: their zone's rules or their calendar have changed."""
-        for entry in entries:
-            if entry.has_slots:
-                self._slots.reseek(entry)
+        self._revisions.refresh(entries)
 
     def cancel(self, run_id: int, actor: str) -> None:
         run = self.require_run(run_id)
@@ -149,6 +141,7 @@ class Scheduler:
                 break
             self._handle(*due)
             self.settle()
+        self._in_a_burst = due is not None
         self._lifecycle.start_what_can()
         while book.ended:
             self.settle()
@@ -157,9 +150,13 @@ class Scheduler:
     def settle(self) -> None:
         """Let every end take effect. A commit must not come in between: it would be lost."""
         book = self.book
-        while book.ended or book.unexamined:
+        while book.ended or book.reopened or book.unexamined:
             if book.ended:
                 self._spread(*book.ended.popleft())
+                continue
+            if book.reopened:
+                for user in self._upstreams.recall(book.reopened.popleft()):
+                    self._lifecycle.reconsider(user)
                 continue
             run = book.unexamined.popleft()
             if run.state in ("waiting", "retrying") and book.open.get(run.id) is run:
@@ -183,22 +180,7 @@ class Scheduler:
         return self._dispatcher.busy or bool(self.backfills.running) or any(sleeping)
 
     def oldest_needed(self, name: str) -> int | None:
-        """The earliest logical time of a job that a dependent or a backfill may yet need."""
-        book = self.book
-        times = [lane.slots[0] for lane in self._lanes.of_job(name)]
-        upstream = book.catalog.entries.get(name)
-        for child_name, dependency in book.catalog.children(name).items():
-            child, next_slot = book.catalog.entries[child_name], book.progress[child_name].next_slot
-            slots = [run.logical_time for run in book.open_runs(child_name)]
-            slot = min(int(book.now) if next_slot is None else next_slot, *slots, 2**62)
-            span = upstream and needed_range(child, dependency, upstream, slot)
-            if span:
-                times.append(span[0])
-            else:
-                start = window_start(child, slot) if dependency.window == "all" else slot
-                latest = book.history.latest_run(name, start)
-                times.append(latest.logical_time if latest else start)
-        return min(times, default=None)
+        return oldest_needed(self.book, self._lanes, name)
 
     def _may_run(self, run: Run) -> bool:
         if self.role is Role.OWNER:
@@ -216,7 +198,7 @@ class Scheduler:
                 self._lifecycle.orders.kills.append((run.id, run.attempts))
         # A backlog is woken by the run ahead of it.
         behind = {run.notes.next_in_backlog for run in snapshot.open_runs}
-        runs = [run for run in book.unexamined if run.id not in behind]
+        runs = [run for run in book.unexamined if run.slots == 1 or run.id not in behind]
         book.unexamined.clear()
         book.unexamined += runs
         for run_id, time in snapshot.deadlines:
@@ -253,73 +235,3 @@ class Scheduler:
             self._alerts.run_ended(entry, run, new_slots)
             if not entry.has_slots:
                 self._starters.run_ended(entry, run)
-
-    def _reconsider(self, runs: list[Run]) -> None:
-        for run in runs:
-            if run.state != "running":
-                self._dispatcher.withdraw(run)
-                self.book.unexamined.append(run)
-
-    def _reschedule(self, old: Entry | None, entry: Entry) -> None:
-        book, job = self.book, entry.job
-        if old is None:
-            book.progress[job.name] = Progress(job.name)
-        progress = book.advance(job.name)
-        if not job.paused:
-            progress.paused_slots = 0
-        if entry.has_slots:
-            if old and not old.has_slots:
-                progress.next_slot = None
-            self._slots.reseek(entry)
-            return
-        keys = ("paused", "starts_at", "ends_at")
-        same = old and all(getattr(old.job, key) == getattr(job, key) for key in keys)
-        if not (old and same and not old.has_slots and trigger_of(old) == trigger_of(entry)):
-            progress.next_slot = progress.problem = None
-            self._slots.arm(entry)
-            self._starters.enable(entry)
-
-    def _rewind(self, now: float) -> None:
-        """The clock went back. What ran stays; what was only written off is due again."""
-        self.settle()
-        book, catalog = self.book, self.book.catalog
-        step, second = book.now - now, int(now)
-        book.horizon = max(book.horizon, int(book.now))
-        book.now = now
-        self._withdraw_after(second)
-        revision = catalog.rewound(now)
-        catalog.apply(revision)
-        book.writes.revisions.append(revision)
-        for name, entry in catalog.entries.items():
-            progress = book.advance(name)
-            if progress.last_success_at is not None:
-                progress.last_success_at = min(progress.last_success_at, now)
-            if entry.has_slots:
-                self._slots.reseek(entry)
-            elif progress.next_slot is not None:
-                progress.next_slot -= int(step)
-                self._slots.arm(entry)
-        for run in book.open.values():
-            if run.wake_at is not None:
-                book.sleep(run, run.wake_at - step)
-            elif run.slots > 1:
-                book.agenda.set(Due.RUN, run.id, now)
-            if run.notes.sensing_since is not None:
-                run.notes.sensing_since -= step
-                book.save(run)
-        self._dispatcher.pools.rewind(step)
-        self.backfills.wake_all()
-
-    def _withdraw_after(self, time: int) -> None:
-        book = self.book
-        for record in book.history.unstarted_after(time):
-            run: Run | None = book.own(record)
-            entry = book.catalog.entries.get(record.job)
-            if entry is None or record.origin in ("rerun", "backfill"):
-                continue
-            if run and run.logical_time <= time:
-                run = book.split(entry, run, time)
-            if run:
-                self._upstreams.forget(run)
-                self._dispatcher.withdraw(run)
-                book.withdraw(run)

@@ -1,7 +1,10 @@
 """Turning the passage of time into records: one for every slot, on time, late or missed."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from hashlib import blake2b
+
+from msgspec.structs import replace
 
 from cronlite.errors import InvalidError
 from cronlite.jobs.entry import Entry
@@ -47,8 +50,9 @@ class Slots:
             progress.next_slot, progress.problem = entry.timetable.next_after(after), None
         except TIMETABLE_ERRORS as error:
             progress.next_slot = after + 1
-            self._note_problem(entry, error)
-        self.arm(entry)
+            self._get_past(entry, error)
+        else:
+            self.arm(entry)
 
     def fire(self, entry: Entry) -> None:
         """Account for a job's slots up to now. Unless schedules are firing, none is started."""
@@ -63,17 +67,23 @@ class Slots:
                 for start, end in self._unrecorded(entry, first, last):
                     self._account(entry, start, end)
         except TIMETABLE_ERRORS as error:
-            self._note_problem(entry, error)
-            self.arm(entry)
+            book.horizon = max(book.horizon, now)  # Some of the slots may have their records.
+            self._get_past(entry, error)
         else:
             self.seek(entry, now)
+
+    def delay_by_jitter(self, entry: Entry, run: Run) -> None:
+        slot = run.logical_time
+        start = slot + entry.job.jitter * _stable_fraction(run.job, slot)
+        self._book.hold(run, "jitter", f"starts at {entry.said(start)}, by its jitter")
+        self._book.sleep(run, start)
 
     def _account(self, entry: Entry, first: int, last: int) -> None:
         if entry.job.paused:
             self._pass_over_paused(entry, first, last)
         elif not self._firing:
             self._miss(entry, first, last, newest=True)
-        elif self._book.now - first <= GRACE:
+        elif self._book.busy_since - first <= GRACE:
             self._open_on_time(entry, first, last)
         else:
             self._catch_up(entry, first, last)
@@ -94,12 +104,11 @@ class Slots:
         book, job = self._book, entry.job
         # Slots that a short restart has bunched up are not overlapping ones.
         alone = first == last
-        for slot in [first] if alone else entry.timetable.slots(first, last, GRACE + 1):
+        for slot in [first] if alone else entry.timetable.slots(first, last, last - first + 1):
             run = book.open_slots(job.name, "schedule", Notes(droppable=alone), slot, slot)
-            self._watch_deadline(entry, run)
+            book.watch_deadline(entry, run)
             if job.jitter:
-                run.wake_at = slot + job.jitter * _stable_fraction(job.name, slot)
-                book.hold(run, "jitter", f"starts at {entry.said(run.wake_at)}, by its jitter")
+                self.delay_by_jitter(entry, run)
 
     def _catch_up(self, entry: Entry, first: int, last: int) -> None:
         book, timetable = self._book, entry.timetable
@@ -107,7 +116,7 @@ class Slots:
         if entry.catch_up == "latest":
             resume_at = max(first, timetable.latest_working(last) or first)
         elif entry.catch_up == "all":
-            oldest = max(first, int(book.now - entry.job.catch_up_window))
+            oldest = max(first, int(book.now - book.catalog.catch_up_window(entry)))
             resume_at = timetable.next_after(oldest - 1) if oldest <= last else None
         if resume_at is None or resume_at > last:
             self._miss(entry, first, last, newest=True)
@@ -117,18 +126,20 @@ class Slots:
         for start, end, slots in _pieces(entry, resume_at, last):
             run = book.open_slots(entry.job.name, "catch_up", Notes(CATCH_UP), start, end, slots)
             if end == last or start + (entry.job.deadline or 0) > book.now:
-                self._watch_deadline(entry, run)
+                book.watch_deadline(entry, run)
 
     def _miss(self, entry: Entry, first: int, last: int, *, newest: bool) -> None:
         reason = f"the agent or the host was away, and catch_up is {entry.catch_up!r}"
-        if entry.catch_up == "all":
+        if not self._firing:
+            reason = "no agent was running, and the job was changed before one caught it up"
+        elif entry.catch_up == "all":
             reason = "the agent or the host was away for longer than catch_up_window"
         records = self._record(entry, first, last, "missed", "away", reason)
         missed = [run for run in records if run.state == "missed"]
         if missed:
             self._alerts.missed(entry, missed)
             if newest:
-                self._watch_deadline(entry, missed[-1])
+                self._book.watch_deadline(entry, missed[-1])
 
     def _pass_over_paused(self, entry: Entry, first: int, last: int) -> None:
         book, timetable, name = self._book, entry.timetable, entry.job.name
@@ -148,11 +159,12 @@ class Slots:
             stretch.last_slot, stretch.changed_at = last, book.now
             stretch.slots += slots
             book.save(stretch)
-            book.ended.append((stretch, slots))
+            # Only the new slots are news, or all that the pause has blocked would be judged again.
+            book.ended.append((replace(stretch, logical_time=first, slots=slots), slots))
             return
         records = self._record(entry, first, last, "skipped", "paused", "the job was paused")
         if not earlier and records[0].cause == "paused":
-            self._watch_deadline(entry, records[0])
+            book.watch_deadline(entry, records[0])
 
     def _record(
         self, entry: Entry, first: int, last: int, state: State, cause: Cause, reason: str
@@ -168,11 +180,16 @@ class Slots:
             records.append(run)
         return records
 
-    def _watch_deadline(self, entry: Entry, run: Run) -> None:
-        if entry.job.deadline is not None:
-            self._book.set_deadline(run, run.last_slot + entry.job.deadline)
+    def _get_past(self, entry: Entry, error: Exception) -> None:
+        """Wait for a timetable to be mended, unless only a schedule since replaced is at fault."""
+        self.note_problem(entry, error)
+        since, progress = entry.timetable.eras[-1].since, self._book.advance(entry.job.name)
+        if progress.next_slot is not None and progress.next_slot <= since:
+            with suppress(*TIMETABLE_ERRORS):
+                progress.next_slot, progress.problem = entry.timetable.next_after(since), None
+        self.arm(entry)
 
-    def _note_problem(self, entry: Entry, error: Exception) -> None:
+    def note_problem(self, entry: Entry, error: Exception) -> None:
         progress = self._book.advance(entry.job.name)
         if progress.problem != str(error):
             progress.problem = str(error)

@@ -8,7 +8,7 @@ from cronlite.jobs.records import Run
 from cronlite.jobs.timing import bounds
 from cronlite.scheduler.book import Book
 from cronlite.scheduler.requests import Requests
-from cronlite.scheduler.slots import Slots
+from cronlite.scheduler.slots import TIMETABLE_ERRORS, Slots
 
 LONGEST_WAIT_AFTER_FAILURE = 3600
 
@@ -30,8 +30,11 @@ class Starters:
     def enable(self, entry: Entry) -> None:
         """The job is new, resumed or newly so scheduled."""
         kind, interval = trigger_of(entry)
+        progress = self._book.advance(entry.job.name)
+        progress.next_slot = progress.problem = None
+        self._slots.arm(entry)
         if kind == "reboot":
-            self._book.advance(entry.job.name).boot_id = self._boot_id
+            progress.boot_id = self._boot_id
         elif kind == "after":
             self._plan(entry, interval, self._book.now)
 
@@ -43,16 +46,15 @@ class Starters:
         ):
             return
         book.advance(entry.job.name).boot_id = self._boot_id
-        starts_at, ends_at = bounds(entry.job, entry.zone)
-        if not entry.job.paused and (starts_at or 0) <= book.now <= (ends_at or math.inf):
+        first, last = self._bounds(entry)
+        if not entry.job.paused and first <= book.now <= last:
             self._requests.trigger(entry, "reboot")
 
     def fire(self, entry: Entry) -> None:
         """An `@after` job is due. The end of a run, this one or one under way, sets the next."""
         book, name = self._book, entry.job.name
         book.advance(name).next_slot = None
-        ends_at = bounds(entry.job, entry.zone)[1]
-        if not entry.job.paused and not book.open_runs(name) and book.now <= (ends_at or math.inf):
+        if not entry.job.paused and not book.open_runs(name) and book.now <= self._bounds(entry)[1]:
             self._requests.trigger(entry, "interval")
 
     def run_ended(self, entry: Entry, run: Run) -> None:
@@ -63,9 +65,18 @@ class Starters:
 
     def _plan(self, entry: Entry, interval: int, earliest: float) -> None:
         progress = self._book.advance(entry.job.name)
-        starts_at, ends_at = bounds(entry.job, entry.zone)
-        due = max(int(earliest), starts_at or 0)
+        first, last = self._bounds(entry)
+        due = max(int(earliest), first)
         if progress.last_success_at is not None:
             due = max(due, math.ceil(progress.last_success_at + interval))
-        progress.next_slot = due if due <= (ends_at or math.inf) else None
+        progress.next_slot = due if due <= last else None
         self._slots.arm(entry)
+
+    def _bounds(self, entry: Entry) -> tuple[int, float]:
+        """When the job may start itself: never, if the zone of its bounds has gone."""
+        try:
+            starts_at, ends_at = bounds(entry.job, entry.zone)
+        except TIMETABLE_ERRORS as error:
+            self._slots.note_problem(entry, error)
+            return 0, -math.inf
+        return starts_at or 0, math.inf if ends_at is None else ends_at

@@ -6,7 +6,7 @@ from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Dependency
 from cronlite.jobs.records import BACKFILL, CATCH_UP, LIVE, UPSTREAMS_MET, Notes, Run
 from cronlite.scheduler.book import Book
-from cronlite.scheduler.verdict import Judge, is_met, standing_of
+from cronlite.scheduler.verdict import Judge, may_decide
 
 
 class Upstreams:
@@ -16,6 +16,7 @@ class Upstreams:
         self._book = book
         self._judge = Judge(book, awaits, firing=firing)
         self._awaits = awaits
+        self._firing = firing
         self._blockers = blockers
         """The jobs that may have runs blocked behind them; those of others need no query."""
         self._waiters: dict[str, dict[int, set[int]]] = {}
@@ -39,7 +40,6 @@ class Upstreams:
             self._name_the_wait(run)
         else:
             book.writes.inputs[run.id] = verdict.used
-            run.notes.stage = UPSTREAMS_MET
             run.blocker_job = run.blocker_time = None
             return True
         return False
@@ -47,8 +47,7 @@ class Upstreams:
     def _block(self, run: Run, job: str, time: int | None, reason: str, repair: str | None) -> None:
         run.blocker_job, run.blocker_time, run.repair = job, time, repair
         self._blockers.add(job)
-        advice = f"; to repair: {repair}" if repair else ""
-        self._book.close(run, "blocked", "upstream", reason + advice)
+        self._book.close(run, "blocked", "upstream", _advised(reason, repair))
 
     def run_ended(self, run: Run) -> None:
         self.forget(run)
@@ -60,6 +59,28 @@ class Upstreams:
                     self._release(run, time)
         if run.job in self._blockers:
             self._revive(run)
+
+    def recall(self, upstream: Run) -> list[Run]:
+        """A run is open again: find and doubt the open runs that its old result let pass."""
+        book = self._book
+        users = (book.open.get(user.id) for user in book.history.users_of(upstream.id))
+        recalled = [user for user in users if user and user.notes.stage >= UPSTREAMS_MET]
+        for user in recalled:
+            self.doubt(user)
+        return recalled
+
+    def doubt(self, run: Run) -> None:
+        run.notes.doubted = True
+        self._book.save(run)
+
+    def dependency_dropped(self, job: str, upstream: str) -> None:
+        """An edit starts no past slot, so the runs that were blocked are left for a rerun."""
+        book = self._book
+        for record in book.history.blocked_by(upstream, -(2**62), 2**62, job):
+            run = book.own(record)
+            run.repair = f"cronlite rerun {run.id}"
+            run.reason = _advised(f"it depended on {upstream}, which did not succeed", run.repair)
+            book.save(run)
 
     def look_again(self, job: str, time: int | None = None) -> None:
         """Judge anew the runs that wait for a slot of `job`, or for any, though no run ended."""
@@ -79,7 +100,6 @@ class Upstreams:
 
     def _release(self, upstream: Run, time: int) -> None:
         book, key = self._book, (upstream.job, time)
-        standing = standing_of(upstream)
         for run_id in sorted(self._waiters.get(upstream.job, {}).get(time, ())):
             run, pending = book.open.get(run_id), self._pending[run_id]
             dependency = pending.pop(key)
@@ -90,7 +110,7 @@ class Upstreams:
                 run.notes.droppable = False
                 book.save(run)
             # Judging only after the last upstream keeps a wide fan-in linear.
-            if not pending or not is_met(dependency, standing) or upstream.state == "missed":
+            if not pending or may_decide(dependency, upstream):
                 book.unexamined.append(run)
             elif (run.blocker_job, run.blocker_time) == key:
                 self._name_the_wait(run)
@@ -101,7 +121,9 @@ class Upstreams:
         for run in self.blocked_behind(upstream):
             in_a_backfill = not run.manual and self._awaits(run.job, run.logical_time)
             if run.job in book.catalog.entries and not in_a_backfill:
-                book.reopen(run, run.origin, Notes(LIVE if run.manual else rank))
+                # With no agent, catch-up waits for one; but this run a person has set going.
+                origin = "rerun" if run.origin == "catch_up" and not self._firing else run.origin
+                book.reopen(run, origin, Notes(LIVE if run.manual else rank))
 
     def _name_the_wait(self, run: Run) -> None:
         job, time = run.blocker_job, run.blocker_time = next(iter(self._pending[run.id]))
@@ -115,3 +137,7 @@ class Upstreams:
             del times[time]
             if not times:
                 del self._waiters[job]
+
+
+def _advised(reason: str, repair: str | None) -> str:
+    return f"{reason}; to repair: {repair}" if repair else reason

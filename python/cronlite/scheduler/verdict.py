@@ -70,6 +70,13 @@ def is_met(dependency: Dependency, standing: Standing) -> bool:
     )
 
 
+def may_decide(dependency: Dependency, upstream: Run) -> bool:
+    """Whether this run's end can settle a verdict while other upstream runs are still awaited."""
+    if dependency.on == "failure":
+        return upstream.state != "failed"
+    return upstream.state == "missed" or not is_met(dependency, standing_of(upstream))
+
+
 class Judge:
     def __init__(self, book: Book, awaits: Callable[[str, int], bool], *, firing: bool) -> None:
         """`awaits` says whether a backfill has yet to reach a job's slot."""
@@ -169,7 +176,7 @@ class Judge:
             unfired = progress.next_slot is not None and progress.next_slot <= slot
             if unfired and self._firing and not progress.problem:
                 standing = Standing.PENDING
-            elif run.attempts and slot <= (book.history.pruned_until(name) or 0):
+            elif run.attempts and (until := book.history.pruned_until(name)) and slot <= until:
                 # This run has run before, so the slot was met when it still had its record.
                 standing = Standing.SUCCEEDED
         return Need(slot, standing, record)

@@ -42,20 +42,21 @@ class StoredHistory:
         return select_run(self._connect(), clauses, job, 2**62 if until is None else until)
 
     def latest_unsuccessful(self, job: str) -> Run | None:
-        # A slot lost to overlap or a pause was a policy at work, so it comes second to a fault.
-        db = self._connect()
-        by_job = "INDEXED BY runs_by_job WHERE job = ?"
         faulty = "state IN ('failed', 'blocked', 'missed', 'cancelled')"
         lost = "state = 'skipped' AND cause IN ('overlap', 'paused')"
-        return select_run(db, f"{by_job} AND {faulty} {_NEWEST_FIRST}", job) or select_run(
-            db, f"{by_job} AND {lost} {_NEWEST_FIRST}", job
-        )
+        for kind in (f"{faulty} AND manual = 0", faulty, lost):
+            clauses = f"INDEXED BY runs_by_job WHERE job = ? AND {kind} {_NEWEST_FIRST}"
+            if run := select_run(self._connect(), clauses, job):
+                return run
+        return None
 
-    def blocked_by(self, job: str, first: int, last: int) -> list[Run]:
+    def blocked_by(self, job: str, first: int, last: int, child: str | None = None) -> list[Run]:
         db = self._connect()
-        blocked = "INDEXED BY runs_by_blocker WHERE state = 'blocked' AND blocker_job = ?"
-        found = select_runs(db, f"{blocked} AND blocker_time BETWEEN ? AND ?", job, first, last)
-        found += select_runs(db, f"{blocked} AND blocker_time IS NULL", job)
+        blocked = """INDEXED BY runs_by_blocker
+            WHERE state = 'blocked' AND blocker_job = ? AND job = coalesce(?, job)"""
+        in_range = f"{blocked} AND blocker_time BETWEEN ? AND ?"
+        found = select_runs(db, in_range, job, child, first, last)
+        found += select_runs(db, f"{blocked} AND blocker_time IS NULL", job, child)
         return sorted(found, key=lambda run: run.logical_time)
 
     def users_of(self, run_id: int) -> list[Run]:

@@ -1,0 +1,101 @@
+"""Putting a change to the jobs into effect, on their next slots and on their runs that wait."""
+
+from collections.abc import Iterable
+
+from cronlite.jobs.catalog import Revision
+from cronlite.jobs.entry import Entry
+from cronlite.jobs.job import Job
+from cronlite.jobs.records import Progress
+from cronlite.scheduler.book import Book
+from cronlite.scheduler.lifecycle import Lifecycle
+from cronlite.scheduler.slots import Slots
+from cronlite.scheduler.starters import Starters, trigger_of
+from cronlite.scheduler.upstreams import Upstreams
+
+_WITHOUT_DEADLINE = ("catch_up", "rerun", "backfill")
+
+
+class Revisions:
+    def __init__(
+        self,
+        book: Book,
+        slots: Slots,
+        starters: Starters,
+        upstreams: Upstreams,
+        lifecycle: Lifecycle,
+    ) -> None:
+        self._book = book
+        self._slots = slots
+        self._starters = starters
+        self._upstreams = upstreams
+        self._lifecycle = lifecycle
+
+    def account_before(self, revision: Revision) -> None:
+        """Slots so far belong to the jobs as they were."""
+        for entry in revision.entries:
+            old = self._book.catalog.entries.get(entry.job.name)
+            halts = old and (old.job.paused != entry.job.paused or not entry.has_slots)
+            if old and old.has_slots and halts:
+                self._slots.fire(old)
+
+    def apply(self, revision: Revision) -> None:
+        book, catalog = self._book, self._book.catalog
+        before = [catalog.entries.get(entry.job.name) for entry in revision.entries]
+        catalog.apply(revision)
+        book.writes.revisions.append(revision)
+        for name in revision.removed:
+            book.forget(name)
+            self._reconsider(name)
+        for old, entry in zip(before, revision.entries, strict=True):
+            self._reschedule(old, entry)
+            if old:
+                self._amend_runs(old.job, entry)
+            self._reconsider(entry.job.name)
+
+    def refresh(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            if entry.has_slots:
+                self._slots.reseek(entry)
+            elif self._book.progress[entry.job.name].problem:
+                self._starters.enable(entry)
+            self._reconsider(entry.job.name)
+
+    def _reconsider(self, job: str) -> None:
+        for run in self._book.open_runs(job):
+            self._lifecycle.reconsider(run)
+
+    def _reschedule(self, old: Entry | None, entry: Entry) -> None:
+        book, job = self._book, entry.job
+        if old is None:
+            book.progress[job.name] = Progress(job.name)
+        progress = book.advance(job.name)
+        if not job.paused:
+            progress.paused_slots = 0
+        if entry.has_slots:
+            if old and not old.has_slots:
+                progress.next_slot = None
+            self._slots.reseek(entry)
+        elif old is None or _start_rule(old) != _start_rule(entry):
+            self._starters.enable(entry)
+
+    def _amend_runs(self, old: Job, entry: Entry) -> None:
+        book, job = self._book, entry.job
+        for run in book.open_runs(job.name):
+            if job.deadline != old.deadline and not run.overdue:
+                watched = run.deadline_at is not None or run.origin not in _WITHOUT_DEADLINE
+                if watched:
+                    book.watch_deadline(entry, run)
+            if job.jitter != old.jitter and run.cause == "jitter":
+                self._slots.delay_by_jitter(entry, run)
+            if job.depends_on != old.depends_on and run.state == "waiting":
+                self._upstreams.doubt(run)
+        if job.depends_on != old.depends_on:
+            dropped = {each.job for each in old.depends_on} - {each.job for each in job.depends_on}
+            for upstream in sorted(dropped):
+                self._upstreams.dependency_dropped(job.name, upstream)
+
+
+def _start_rule(entry: Entry) -> tuple[object, ...]:
+    """All that decides when a job with no slots starts itself."""
+    job = entry.job
+    return entry.has_slots, trigger_of(entry), job.paused, job.starts_at, job.ends_at, entry.zone
