@@ -21,12 +21,23 @@ function landmarks() {
   return rows.map((row) => [row, top(row)]).filter(([, at]) => at >= 0 && at < innerHeight);
 }
 
+/** A graph that is larger than its box opens at the job that matters most. */
+function centre(box) {
+  const node = [".is-failed", "[aria-current]", ""]
+    .map((kind) => box.querySelector(`.node${kind}`))
+    .find(Boolean);
+  box.scrollTo(node.offsetLeft - box.clientWidth / 3, node.offsetTop - box.clientHeight / 2);
+}
+
 export function keepingPlace(change) {
   // Logs and grids open at their newest end, and stay there unless the reader has scrolled away.
   const boxes = () => [...document.querySelectorAll("[data-end]")];
   const left = boxes().filter((box) => !isAtEnd(box));
   const before = landmarks();
+  const hadGraph = document.querySelector(".canvas");
   change();
+  const graph = document.querySelector(".canvas");
+  if (graph && graph !== hadGraph) centre(graph);
   for (const box of boxes().filter((one) => !left.includes(one) && !isAtEnd(one))) {
     if (box.dataset.end === "bottom") box.scrollTop = box.scrollHeight;
     else box.scrollLeft = box.scrollWidth;

@@ -3,10 +3,11 @@
 import { post } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
 import { notify } from "../frame/notices.js";
-import { go } from "../frame/router.js";
+import { address, go } from "../frame/router.js";
 import { redraw, refresh } from "../frame/screen.js";
 import { count, timeText } from "./format.js";
 import { icon } from "./icons.js";
+import { linkButton } from "./layout.js";
 import { runAddress } from "./states.js";
 
 const underWay = new Set();
@@ -58,6 +59,14 @@ export function repairButton({ job, logical_time, run_id, state }) {
     return rerunButton({ id: run_id, job }, { text, primary: true });
   const looks = { text, iconName: "rerun", primary: true };
   return button(looks, `/jobs/${job}/rerun`, { at: logical_time }, announceStart);
+}
+
+/** If a repair is a backfill, the way to its preview. */
+export function backfillLink(repair) {
+  const [, job, from, to] = repair?.match(/^cronlite backfill (\S+) --from (\S+) --to (\S+)/) ?? [];
+  if (!job) return null;
+  const query = { from, to, upstream: repair.includes(" --upstream") && 1 };
+  return linkButton("Backfill", address(`/jobs/${job}/backfill`, query), "backfills");
 }
 
 export function triggerButton(job, { primary, downstream = false } = {}) {

@@ -1,7 +1,7 @@
 // The answer to "why": the chain down to the root cause, its last output, and the repair.
 
 import { h } from "../frame/dom.js";
-import { repairButton } from "./actions.js";
+import { backfillLink, repairButton } from "./actions.js";
 import { command, withCode } from "./layout.js";
 import { look, mark, slotAddress } from "./states.js";
 import { plainOutput } from "./terminal.js";
@@ -27,7 +27,12 @@ export function causeCard(why, { withOutput = true } = {}) {
     "section.card.cause",
     { key: "cause", class: look(why.ok ? why.state : (root ?? why).state), "aria-label": "Cause" },
     why.chain.length > 1 ? chain(why.chain) : h("p.verdict", null, why.summary),
-    why.notes.map((note) => h("p.quiet", null, withCode(note))),
+    why.notes.length > 0 &&
+      h(
+        "ul.quiet",
+        null,
+        why.notes.map((note) => h("li", null, withCode(note))),
+      ),
     output &&
       h(
         "pre.output",
@@ -35,6 +40,11 @@ export function causeCard(why, { withOutput = true } = {}) {
         output,
       ),
     why.repair &&
-      h("div.buttons", null, offersRerun(why) && repairButton(root), command(why.repair)),
+      h(
+        "div.buttons",
+        null,
+        offersRerun(why) ? repairButton(root) : backfillLink(why.repair),
+        command(why.repair),
+      ),
   );
 }

@@ -118,7 +118,7 @@ export function sentence(text) {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
-/** The agent's words, with their times written as the page's are, except in a command. */
-export function withTimes(text) {
-  return text?.replace(/(?<!--\w+ )\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d)/g, timeText);
+/** A run's reason without the repair that it may end with, which the run's page offers. */
+export function shortReason(reason) {
+  return reason?.split("; to repair: ")[0];
 }

@@ -58,7 +58,7 @@ export const gridTable = remembered(({ columns, rows }, chosen) => {
     h(
       "tr.groups",
       null,
-      h("td.corner"),
+      h("td"),
       groups.map(({ text, span }) =>
         h("th", { colspan: span, scope: "colgroup" }, h("span", null, text)),
       ),

@@ -2,7 +2,7 @@
 
 import { h } from "../frame/dom.js";
 import { address } from "../frame/router.js";
-import { count, duration, elapsed, moment, sentence, timeText } from "./format.js";
+import { count, duration, elapsed, moment, sentence, shortReason, timeText } from "./format.js";
 
 export const RUN_STATES = [
   "success",
@@ -78,7 +78,7 @@ export function slotAddress(job, { run_id, logical_time }) {
 
 export function describeRun({ job, logical_time, state, reason }) {
   const what = `${job}, ${timeText(logical_time)}: ${stateName(state ?? "not_recorded")}`;
-  return reason ? `${what} (${reason})` : what;
+  return reason ? `${what} (${shortReason(reason)})` : what;
 }
 
 export function slotsOf(run) {

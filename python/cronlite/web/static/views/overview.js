@@ -3,7 +3,7 @@
 import { get } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
 import { address, amended } from "../frame/router.js";
-import { acknowledgeButton, cancelButton, rerunButton } from "../parts/actions.js";
+import { acknowledgeButton, backfillLink, cancelButton, rerunButton } from "../parts/actions.js";
 import { backfillProgress } from "../parts/backfill-progress.js";
 import {
   count,
@@ -12,7 +12,8 @@ import {
   number,
   relative,
   secondsSince,
-  withTimes,
+  sentence,
+  shortReason,
 } from "../parts/format.js";
 import { banner, card, empty, heading, linkButton } from "../parts/layout.js";
 import { pipelineList } from "../parts/pipeline-list.js";
@@ -32,7 +33,8 @@ function repairs({ kind, job, run, count: runs, repair }) {
   return [
     acknowledgeButton({ job }),
     several && linkButton(`See all ${number(runs)}`, failures),
-    repair && run.slots === 1 && rerunButton(run, { primary: kind === "failed" }),
+    (kind === "missed" && backfillLink(repair)) ||
+      (repair && run.slots === 1 && rerunButton(run, { primary: kind === "failed" })),
   ];
 }
 
@@ -47,7 +49,7 @@ function trouble(item) {
       "div.grows",
       null,
       h("a.name", { href }, job),
-      ` ${withTimes(summary)}`,
+      ` ${summary}`,
       lastLine && h("code.last-line.one-line", null, plainOutput(lastLine)),
     ),
     h("div.buttons", null, repairs(item)),
@@ -81,7 +83,7 @@ function waiting(run) {
     "li",
     { key: run.id },
     mark(run.state),
-    h("div.grows", null, runLink(run), h("span.detail", null, withTimes(run.reason))),
+    h("div.grows", null, runLink(run), h("span.detail", null, shortReason(run.reason))),
   );
 }
 
@@ -156,7 +158,7 @@ export default {
 
   draw({ status, pipelines }) {
     const top = [
-      heading(status.headline.replace(/^Needs attention: /, ""), {
+      heading(sentence(status.headline.replace(/^Needs attention: /, "")), {
         beside: status.all_clear && status.jobs > 0 && mark("success"),
         about: about(status),
         actions: linkButton("Look back", "/past", "backfills"),

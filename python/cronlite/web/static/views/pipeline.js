@@ -8,7 +8,7 @@ import { GRAPH_LIMIT, graphCard } from "../parts/graph.js";
 import { gridTable } from "../parts/grid.js";
 import { lanes, lanesLegend } from "../parts/lanes.js";
 import { card, empty, heading, linkButton, pager } from "../parts/layout.js";
-import { badge, legend, RUN_STATES } from "../parts/states.js";
+import { badge, legend, RUN_STATES, runAddress } from "../parts/states.js";
 
 const ROWS = 40;
 const COLUMNS = 30;
@@ -57,15 +57,17 @@ export default {
       grid.columns.find(({ logical_time }) => logical_time === query.at) ??
       (query.at ? null : grid.columns.at(-1));
     const run = column?.run_id;
-    const at = run ? null : (column?.logical_time ?? query.at);
+    const at = column?.logical_time ?? query.at;
     const [graph, timeline] = await Promise.all([
-      get("/graph", { job: run ? null : name, run, at, limit: GRAPH_LIMIT }),
+      get("/graph", { job: name, at, limit: GRAPH_LIMIT }),
       run && get("/timeline", { run, limit: GRAPH_LIMIT }),
     ]);
     return { grid, graph, timeline, column };
   },
 
   draw({ grid, graph, timeline, column }, { query }) {
+    const cause =
+      column?.state === "failed" && h("a", { href: runAddress(column.run_id) }, "See why");
     const latest = !query.cursor && grid.columns.at(-1);
     return [
       heading(grid.name, {
@@ -75,9 +77,16 @@ export default {
         actions: linkButton("Backfill", `/jobs/${grid.name}/backfill?upstream=1`, "backfills"),
       }),
       gridCard(grid, column?.logical_time, query),
-      graph.nodes.length > 0 && graphCard(graph),
+      graph.nodes.length > 0 && graphCard(graph, { more: cause }),
       timeline?.rows.length > 0 &&
-        card("Timeline", { aside: timeline.zone, footer: lanesLegend() }, lanes(timeline)),
+        card(
+          "Timeline",
+          {
+            aside: timeline.zone,
+            footer: [lanesLegend(), timeline.truncated && `Only ${GRAPH_LIMIT} runs are drawn.`],
+          },
+          lanes(timeline),
+        ),
     ];
   },
 };

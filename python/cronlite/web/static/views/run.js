@@ -14,9 +14,9 @@ import {
   number,
   relative,
   sentence,
+  shortReason,
   size,
   timeText,
-  withTimes,
 } from "../parts/format.js";
 import { GRAPH_LIMIT, graphCard } from "../parts/graph.js";
 import { card, facts, heading, table } from "../parts/layout.js";
@@ -105,7 +105,7 @@ function eventsCard({ changes }) {
         null,
         stateName(state),
         actor && ` by ${actor}`,
-        reason && h("span.detail", null, withTimes(reason)),
+        reason && h("span.detail", null, shortReason(reason)),
       ),
       h("span.quiet", null, moment(at, { seconds: true })),
     );
