@@ -16,7 +16,11 @@ from tests.systemd.container import Container
 
 PATIENCE = 300
 KERNEL_PACKAGE = "linux-image-cloud-amd64"  # It has NVMe and ext4 built in, so needs no initrd.
-NO_GETTY = "systemd.mask=serial-getty@ttyS0.service"  # Without udev it would wait in vain.
+KERNEL_ARGUMENTS = (
+    "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet panic=-1 "
+    "systemd.mask=serial-getty@ttyS0.service "  # Without udev it would wait in vain.
+    "transparent_hugepage=never"  # Making huge pages takes minutes under emulation.
+)
 COMMAND_SERVER = """
 import json, os, subprocess, tty
 port = os.open("/dev/ttyS1", os.O_RDWR | os.O_NOCTTY)
@@ -87,13 +91,10 @@ class Guest(Container):
         self._qemu = subprocess.Popen(
             [
                 *("setpriv", "--pdeathsig=KILL", "qemu-system-x86_64", "-accel", "tcg"),
-                *("-nodefaults", "-display", "none", "-no-reboot", "-m", "768", "-smp", "2"),
+                *("-nodefaults", "-display", "none", "-no-reboot", "-m", "384", "-smp", "2"),
                 *("-drive", f"file={self._disk},format=raw,if=none,id=root,cache=unsafe"),
                 *("-device", "nvme,drive=root,serial=root", "-kernel", kernel()),
-                *(
-                    "-append",
-                    "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet panic=-1 " + NO_GETTY,
-                ),
+                *("-append", KERNEL_ARGUMENTS),
                 *("-serial", f"file:{self._console}", "-serial", "stdio"),
             ],
             stdin=subprocess.PIPE,

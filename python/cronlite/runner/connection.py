@@ -155,7 +155,8 @@ def _start_runner(setup: Setup, folder: RunnerFolder) -> None:
     env |= {
         "PYTHONPATH": ":".join(dict.fromkeys(search)),
         "PYTHONUTF8": "1",
-        "MALLOC_ARENA_MAX": "1",  # or glibc keeps a heap for every few threads
+        # A heap and a cache for each thread gain nothing under the GIL, and grow for days.
+        "GLIBC_TUNABLES": "glibc.malloc.arena_max=1:glibc.malloc.tcache_count=0",
     }
     command = [sys.executable, "-SPm", "cronlite.runner", msgspec.json.encode(setup).decode()]
     if setup.scope:

@@ -1,13 +1,13 @@
 """The processes that jobs abandon, which the runner adopts and reaps."""
 
-import ctypes
 import os
 import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
-_PR_SET_CHILD_SUBREAPER = 36
+from cronlite.runner import libc
+
 _WNOTHREAD = 0x20000000
 _BUSY_SECONDS = 0.25
 
@@ -19,7 +19,7 @@ class Orphans:
     """
 
     def __init__(self) -> None:
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0)
+        libc.adopt_orphans()
         self.last_listing: bytes | None = b""
         self._list: int | None = None
         with suppress(OSError):
@@ -55,7 +55,7 @@ class Reaper:
     def busy(self) -> None:
         if self._busy_until is None:
             self._busy_until = time.monotonic() + _BUSY_SECONDS
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            libc.restore_default(signal.SIGCHLD)
 
     def tend(self) -> float | None:
         """Reap if it is time. Returns how long the caller may sleep, if not for ever."""

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from cronlite.jobs.programs import STANDARD_PATH
+from cronlite.runner import libc
 from cronlite.runner.enclosure import SPAWN_LOCK, Enclosure
 from cronlite.runner.output import Output
 from cronlite.runner.spawn import Spawner
@@ -61,7 +62,7 @@ class Process:
             os.close(output)
             if source != _NO_INPUT:
                 os.close(source)
-        self._pidfd = os.pidfd_open(self._pid)
+        self._pidfd = libc.pidfd_open(self._pid)
         self._watch(self._pidfd, select.POLLIN)
 
     def wait(self, seconds: float | None) -> bool:

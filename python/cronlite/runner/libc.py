@@ -1,0 +1,28 @@
+"""The few system calls that Python lacks, or that some builds of it leave out."""
+
+import ctypes
+import os
+import signal
+
+_PR_SET_CHILD_SUBREAPER = 36
+_SYS_PIDFD_OPEN = 434  # on every architecture but Alpha and MIPS
+
+# None of these calls waits, so they keep the GIL.
+_libc = ctypes.PyDLL(None, use_errno=True)
+
+
+def adopt_orphans() -> None:
+    _libc.prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0)
+
+
+def pidfd_open(pid: int) -> int:
+    """conda's Python has no `os.pidfd_open`."""
+    descriptor: int = _libc.syscall(_SYS_PIDFD_OPEN, pid, 0)
+    if descriptor < 0:
+        raise OSError(number := ctypes.get_errno(), f"pidfd_open: {os.strerror(number)}")
+    return descriptor
+
+
+def restore_default(number: signal.Signals) -> None:
+    """Unlike `signal.signal`, this raises no complaint if the signal is just arriving."""
+    _libc.signal(int(number), None)
