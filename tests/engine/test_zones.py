@@ -126,6 +126,12 @@ def test_any_library_s_tzinfo_gives_the_same_runs(load, text):
     assert [run.isoformat() for run in ScheduleSet([text], [zone]).due(*YEAR).times] == expected
 
 
+def test_another_library_s_tzinfo_works_at_the_ends_of_time():
+    east, west = dateutil.tz.gettz("Asia/Tokyo"), dateutil.tz.gettz("America/Lima")
+    assert Schedule("@hourly", east).next_run(datetime.min).hour == 1
+    assert Schedule("@hourly", west).previous_run(datetime.max).hour == 23
+
+
 def test_a_tzinfo_s_own_failure_reaches_the_caller():
     class Broken(tzinfo):
         def utcoffset(self, moment):

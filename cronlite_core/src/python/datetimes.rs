@@ -11,7 +11,7 @@ use pyo3::types::{
 
 use super::foreign_zone::take_failure;
 use super::zones::{self, LoadedZone, ZoneRef};
-use crate::civil::{Civil, DAY, Month};
+use crate::civil::{Civil, DAY, FIRST_WALL, LAST_WALL, Month};
 
 /// A datetime argument.
 pub struct Given<'py> {
@@ -194,7 +194,9 @@ impl LoadedZone {
     #[inline]
     pub fn datetime<'py>(&self, py: Python<'py>, instant: i64) -> PyResult<Bound<'py, PyDateTime>> {
         let tzinfo = self.tzinfo.as_ref().map(|tzinfo| tzinfo.bind(py));
-        if let Some(tzinfo) = tzinfo.filter(|_| self.rules.is_asked()) {
+        // At the very ends of time, the instant may have a local date and no UTC one.
+        let by_tzinfo = self.rules.is_asked() && (FIRST_WALL..=LAST_WALL).contains(&instant);
+        if let Some(tzinfo) = tzinfo.filter(|_| by_tzinfo) {
             return from_utc(tzinfo, instant);
         }
         let span = self.rules.span_at(instant).map_err(|_| take_failure())?;
