@@ -4,6 +4,7 @@ import ctypes
 import os
 import signal
 
+_MFD_CLOEXEC = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _SYS_PIDFD_OPEN = 434  # on every architecture but Alpha and MIPS
 
@@ -20,6 +21,14 @@ def pidfd_open(pid: int) -> int:
     descriptor: int = _libc.syscall(_SYS_PIDFD_OPEN, pid, 0)
     if descriptor < 0:
         raise OSError(number := ctypes.get_errno(), f"pidfd_open: {os.strerror(number)}")
+    return descriptor
+
+
+def memfd_create(name: str) -> int:
+    """conda's Python has no `os.memfd_create` either."""
+    descriptor: int = _libc.memfd_create(name.encode(), _MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(number := ctypes.get_errno(), f"memfd_create: {os.strerror(number)}")
     return descriptor
 
 

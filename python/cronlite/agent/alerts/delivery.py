@@ -15,6 +15,7 @@ from urllib.parse import unquote
 
 from cronlite.agent.alerts.recipients import find_sendmail, obstacle, target_of
 from cronlite.jobs.settings import Settings, Target
+from cronlite.runner import libc
 from cronlite.store.outbox import Message
 
 _LOOK_EVERY = 0.05
@@ -108,7 +109,7 @@ def _run(
     """The exit status, or None if it had to be stopped, and the end of its standard error."""
     deadline = time.monotonic() + timeout
     # In memory: a full disk is one of the things that people must be told about.
-    with open(os.memfd_create("alert"), "w+b") as stdin:
+    with open(libc.memfd_create("alert"), "w+b") as stdin:
         stdin.write(errand.stdin)
         stdin.seek(0)
         process = subprocess.Popen(
