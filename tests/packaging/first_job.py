@@ -7,6 +7,8 @@ import subprocess
 
 def run_first_job(cronlite, folder):
     home = folder / "state"
+    home.mkdir()
+    (home / "config.toml").write_text(f"[targets.file]\ncommand = 'cat > {folder}/alert'\n")
     environment = {"PATH": os.defpath, "HOME": str(folder), "CRONLITE_HOME": str(home)}
 
     def run(*arguments):
@@ -22,7 +24,5 @@ def run_first_job(cronlite, folder):
     run("trigger", "backup")
     assert (folder / "backup.sql").read_text() == "saved\n"
     assert [run["state"] for run in json.loads(run("history", "--json"))["runs"]] == ["success"]
-
-    (home / "config.toml").write_text(f"[targets.file]\ncommand = 'cat > {folder}/alert'\n")
     run("alert", "file")
     assert (folder / "alert").read_text()
