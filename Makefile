@@ -7,9 +7,8 @@ BIOME := npx --yes @biomejs/biome@2.6.12
 TEST_WORKERS ?= 4
 RUST_SOURCES := $(wildcard Cargo.*) cronlite_core/Cargo.toml $(shell find cronlite_core/src -type f)
 
-.PHONY: test-guest test-chaos soak
 .PHONY: help build demo test test-rust test-python test-installers lint lint-rust lint-python \
-	lint-web bench wheel deb clean
+	lint-web test-guest test-chaos soak bench wheel deb clean
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -51,8 +50,11 @@ lint-web:
 	$(BIOME) ci
 
 lint-rust: .venv/.created
-	cargo fmt --all --check
-	PYO3_PYTHON="$(BIN)/python" cargo clippy --workspace --locked --all-targets --all-features -- -D warnings
+	set -e; for crate in cronlite_core cronlite_core/benches cronlite_core/fuzz; do \
+		cargo fmt --manifest-path $$crate/Cargo.toml --check; \
+		PYO3_PYTHON="$(BIN)/python" cargo clippy --manifest-path $$crate/Cargo.toml --target-dir target \
+			--locked --all-targets --all-features -- -D warnings; \
+	done
 
 bench: build .venv/.test .venv/.bench ## Measure speed and memory beside other schedulers
 	"$(BIN)/pytest" benches $(PYTEST_FLAGS)
