@@ -1,4 +1,4 @@
-"""Where an agent keeps its files. Paths are plain text: pathlib would slow every command's start."""
+"""Where an agent keeps its files. Paths are text, as pathlib would slow every command."""
 
 import os
 from typing import Literal, NamedTuple

@@ -137,9 +137,9 @@ def _agent(reading: Reading) -> AgentView | None:
 
 def problems(reading: Reading, total_jobs: int) -> Iterator[Problem]:
     if not reading.firing and total_jobs:
-        gone = absence(reading, reading.now)
+        gone, start = absence(reading, reading.now), reading.places.start_command
         message = (
-            f"Nothing is being scheduled: {gone}. Start one with `{reading.places.start_command}`."
+            f"Nothing is being scheduled: {gone}. Start one with `{start}`."
         )
         yield {"kind": "agent", "message": message}
     for problem in reading.agent.problems if reading.agent else ():
