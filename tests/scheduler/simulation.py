@@ -11,15 +11,19 @@ from collections import Counter
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import pairwise
+from pathlib import Path
 
+from cronlite.agent.host_zones import follow_calendars
 from cronlite.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
 from cronlite.jobs.records import Ending
 from cronlite.jobs.result_file import Report
+from cronlite.problems import ScheduleError
 from cronlite.scheduler.scheduler import Role
 from tests.scheduler.rig import Rig
 
 EVENTS_PER_SEED = 500
 POOL_SLOTS = 2
+NAMES = [f"job{number}" for number in range(10)]
 EXPRESSIONS = ["*/2 * * * *", "*/5 * * * *", "7 * * * *", "@every 3m", "@after 20m", None, None]
 ENDINGS = [{}] * 12 + [
     {"exit_code": 1},
@@ -29,7 +33,7 @@ ENDINGS = [{}] * 12 + [
     {"exit_code": 1, "not_ready": True},
     {"skip": "nothing new"},
 ]
-REFUSALS = (ConflictError, InvalidError, NotFoundError)
+REFUSALS = (ConflictError, InvalidError, NotFoundError, ScheduleError)
 
 
 class Simulation(Rig):
@@ -39,8 +43,9 @@ class Simulation(Rig):
         self.succeeded = set()
         self.edited_at = {}
         """For each job, the highest run id at its last edit: later runs saw its present form."""
-        self.names = 0
         self.parallel = set()
+        self.calendar = Path(folder, "closed.txt")
+        self.calendar.write_text("2027-03-02\n")
         pool = {"slots": POOL_SLOTS, "retry_slots": 1, "retries_per_minute": 4, "retry_budget": 50}
         super().__init__(folder, workers=self.random.choice([1, 4, 12]), pools={"shared": pool})
 
@@ -52,6 +57,7 @@ class Simulation(Rig):
             self.edit_job: 3,
             self.pause_or_resume: 2,
             self.remove_job: 1,
+            self.move_calendar: 0.5,
             self.trigger: 3,
             self.rerun: 5,
             self.cancel: 3,
@@ -89,8 +95,9 @@ class Simulation(Rig):
 
     def add_job(self):
         if len(self.jobs) < 8:
-            self.names += 1
-            self.add(f"job{self.names}", **self.random_keys())
+            name = self.random.choice([name for name in NAMES if name not in self.jobs])
+            self.add(name, **self.random_keys())
+            self.edited_at[name] = self.newest_id()
 
     def edit_job(self):
         name, keys = self.any_job(), self.random_keys()
@@ -108,6 +115,19 @@ class Simulation(Rig):
 
     def remove_job(self):
         self.service.remove_job(self.any_job(), "simulation")
+
+    def move_calendar(self):
+        """The file is away for a few events."""
+        away = self.calendar.rename(self.calendar.with_name("away"))
+        follow_calendars(self.core)
+        for action in self.random.choices(
+            [self.pass_time, self.end_attempts, self.rerun, self.crash, self.pause_or_resume], k=6
+        ):
+            with suppress(*REFUSALS):
+                action()
+            self.tick()
+        away.rename(self.calendar)
+        follow_calendars(self.core)
 
     def trigger(self):
         self.service.trigger(self.any_job(), "simulation", downstream=self.coin())
@@ -191,7 +211,7 @@ class Simulation(Rig):
         assert not alive[job.name] or job.name in self.parallel
         pooled = [name for name, each in self.jobs.items() if each.job.pool]
         assert not job.pool or sum(alive[name] for name in pooled) < POOL_SLOTS
-        if attempt == 1 and not run.manual and run.id > self.edited_at.get(job.name, 0):
+        if not run.manual and run.id > self.edited_at.get(job.name, 0):
             self.check_upstreams(job, run)
 
     def check_upstreams(self, job, run):
@@ -201,11 +221,11 @@ class Simulation(Rig):
                 continue
             if upstream.timing_at(run.logical_time):
                 needed = self.query(
-                    "SELECT id FROM runs WHERE job = ? AND logical_time = ? AND manual = 0",
+                    "SELECT state FROM runs WHERE job = ? AND logical_time = ? AND manual = 0",
                     dependency.job,
                     upstream.latest(run.logical_time),
                 )
-                assert needed and needed[0][0] in self.succeeded, f"{run} ran too early"
+                assert needed == [("success",)], f"{run} ran on an upstream that is {needed}"
 
     def drain(self):
         """With every job paused and every attempt succeeding, everything must end."""
@@ -282,6 +302,7 @@ class Simulation(Rig):
                 }
                 for name in upstreams
             ],
+            "calendar": choice([None, None, None, str(self.calendar)]),
             "overlap": choice(["queue", "skip", "allow"]),
             "catch_up": choice([None, "none", "latest", "all"]),
             "max_retries": choice([0, 0, 2]),

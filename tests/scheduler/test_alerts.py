@@ -14,6 +14,7 @@ def run_with(rig, job, *exit_codes, **report):
     [
         (None, ["failure", "recovery", "failure"]),
         ({"on": ["every_failure"]}, ["failure"] * 4),
+        ({"on": ["recovery"]}, ["recovery"]),
         ({"after": 3}, ["failure", "recovery"]),
         ({"after": 4}, []),
     ],

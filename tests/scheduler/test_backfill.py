@@ -160,3 +160,20 @@ def test_the_upstream_runs_that_it_has_yet_to_use_are_not_for_pruning(rig):
     with rig.core.holding_back():
         rig.service.backfill("child", request, "tester")
     assert rig.core.scheduler.oldest_needed("parent") == rig.runs("parent")[0].logical_time
+
+
+def test_with_no_agent_it_does_not_wait_for_a_catch_up_that_nobody_will_do(rig):
+    rig.add("job", expression="0 * * * *", catch_up="all")
+    rig.restart("03:30")
+    rig.restart(role=Role.OWNER)
+    backfill = rig.backfill("job", "01:00", "03:00")
+    rig.finish_all()
+    assert state_of(rig, backfill) == "success"
+
+
+def test_a_run_that_it_left_blocked_alerts_for_itself_when_it_later_fails(diamond):
+    diamond.backfill("left", "2027-02-01", "2027-02-01")
+    diamond.service.rerun_job("top", "tester", at="2027-02-01")
+    diamond.finish("top")
+    diamond.finish("left", 1)
+    assert diamond.alerts() == [("backfill", "left"), ("failure", "left")]

@@ -7,6 +7,7 @@ import pytest
 from cronlite import CyclicDependencyError
 from cronlite.errors import ConflictError, InvalidError
 from cronlite.jobs.job import Job
+from cronlite.jobs.records import OPEN_STATES
 from cronlite.scheduler.scheduler import Role
 from cronlite.scheduler.verdict import Judge
 
@@ -261,17 +262,20 @@ def test_a_rerun_with_no_agent_frees_runs_that_were_blocked_while_catching_up(ni
     assert night.states("report") == ["success"]
 
 
-def test_a_wide_handler_is_judged_a_few_times_and_not_once_for_each_upstream(rig, monkeypatch):
+@pytest.mark.parametrize("on", ["success", "failure", "done"])
+@pytest.mark.parametrize("away", [0, 1800])
+def test_a_wide_fan_in_is_not_judged_again_for_each_upstream(rig, monkeypatch, on, away):
     names = [f"n{n}" for n in range(40)]
     for name in names:
-        rig.add(name, expression="0 1 * * *")
-    rig.add("handler", depends_on=[{"job": name, "on": "failure"} for name in names])
-    rig.go("01:00")
+        rig.add(name, expression="0,20 1 * * *")
+    rig.add("all", expression="0 1 * * *", depends_on=[{"job": name, "on": on} for name in names])
     verdict, judged = Judge.verdict, []
     monkeypatch.setattr(Judge, "verdict", lambda *given: judged.append(1) or verdict(*given))
-    for name in names:
-        rig.finish(name, 1)
-    assert (rig.busy(), len(judged)) == (["handler"], 1)
+    rig.restart(3600 + away)
+    while rig.running:
+        rig.end(next(iter(rig.running)), int(on == "failure"))
+    assert rig.runs("all")[0].state not in OPEN_STATES
+    assert len(judged) <= 5
 
 
 def test_a_follower_keeps_to_a_calendar_of_its_own_unless_its_upstream_has_one(rig, tmp_path):
@@ -283,3 +287,11 @@ def test_a_follower_keeps_to_a_calendar_of_its_own_unless_its_upstream_has_one(r
     assert rig.states("child") == ["skipped", "success"]
     with pytest.raises(InvalidError, match="has a calendar already"):
         rig.add("grandchild", depends_on=["child"], calendar=str(calendar), on_holiday="only")
+
+
+def test_runs_of_one_instant_are_numbered_parents_first(rig):
+    rig.add("z", expression="0 1 * * *")
+    rig.add("m", depends_on=["z"])
+    rig.add("a", depends_on=["m"])
+    rig.go("01:00")
+    assert rig.query("SELECT job FROM runs ORDER BY id") == [("z",), ("m",), ("a",)]

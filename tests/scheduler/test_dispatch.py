@@ -223,3 +223,13 @@ def test_a_look_from_before_a_restart_cannot_end_a_run_that_has_begun(rig):
     rig.running[key] = probe
     rig.end(key, 1)
     assert (rig.last("job").state, rig.last("job").cause) == ("running", None)
+
+
+@pytest.mark.parametrize(("overlap", "waiting"), [("skip", 0), ("queue", 1)])
+def test_slots_bunched_by_a_restart_obey_overlap_with_the_run_that_outlived_it(
+    rig, overlap, waiting
+):
+    rig.add("job", expression="* * * * * *", overlap=overlap)
+    rig.go(1)
+    rig.restart(30)
+    assert rig.states("job") == ["running"] + ["waiting"] * waiting + ["skipped"] * (30 - waiting)

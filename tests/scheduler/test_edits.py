@@ -65,3 +65,13 @@ def test_a_job_that_is_removed_and_added_again_repeats_no_slot_and_overlaps_no_a
     rig.service.add_jobs([Job(name="job", command="true", expression="0 * * * *")], "tester")
     rig.go("02:00")
     assert rig.states("job") == ["running", "waiting"]
+
+
+def test_removing_a_job_ends_its_blocked_runs(rig):
+    rig.add("parent", expression="0 1 * * *")
+    rig.add("child", depends_on=["parent"])
+    rig.add("grandchild", depends_on=["child"])
+    rig.go("01:00")
+    rig.finish("parent", 1)
+    rig.service.remove_jobs(["child", "grandchild"], "tester")
+    assert rig.states("child") == rig.states("grandchild") == ["cancelled"]

@@ -294,3 +294,13 @@ def test_a_burst_that_takes_minutes_to_work_through_misses_nothing(rig, monkeypa
         rig.now += 30
     rig.finish_all()
     assert rig.query("SELECT state, count(*) FROM runs GROUP BY state") == [("success", 125)]
+
+
+@pytest.mark.parametrize("expression", ["@reboot", "@after 1d"])
+def test_jitter_delays_jobs_that_start_themselves_too(rig, expression):
+    rig.add("job", expression=expression, jitter="1h")
+    rig.boot_id = "second boot"
+    rig.restart()
+    assert (rig.busy(), rig.last("job").cause) == ([], "jitter")
+    rig.go(3600)
+    assert rig.busy() == ["job"]

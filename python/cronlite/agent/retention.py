@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sqlite3
 import time
 from collections.abc import Callable
 from typing import TypeVar
@@ -57,7 +58,7 @@ class Retention:
             self._swept_at, self._runs, self._log_bytes = time.monotonic(), 0, 0
             try:
                 await self.sweep()
-            except (UnavailableError, OSError) as error:
+            except (UnavailableError, OSError, sqlite3.Error) as error:
                 log.warning("pruning is put off: %s", error)
 
     async def sweep(self) -> None:

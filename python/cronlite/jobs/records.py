@@ -262,8 +262,10 @@ class History(Protocol):
     def latest_unsuccessful(self, job: str) -> Run | None:
         """The newest slot with a fault, else such a manual run, else a slot lost to a policy."""
 
-    def blocked_by(self, job: str, first: int, last: int, child: str | None = None) -> list[Run]:
-        """The runs, of one job or of all, that are blocked by a run of `job` in the range."""
+    def blocked_by(self, job: str, first: int, last: int) -> list[Run]:
+        """The runs that are blocked by a run of `job` in the range."""
+
+    def blocked_runs(self, job: str) -> list[Run]: ...
 
     def users_of(self, run_id: int) -> list[Run]:
         """The runs that had this one as an upstream."""

@@ -92,8 +92,8 @@ class Alerts:
         streak = progress.failures_in_a_row
         enough = streak >= self._notify(entry).after or run.notes.last_failure == "disk_full"
         first = not progress.alerted and self._wants(entry, "failure")
+        progress.alerted |= enough
         if enough and (first or self._wants(entry, "every_failure")):
-            progress.alerted = 1
             row = f" ({streak} runs in a row)" if streak > 1 else ""
             self._raise("failure", run, f"{_title(entry, run)} failed{row}: {run.reason}")
 

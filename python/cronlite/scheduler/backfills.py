@@ -95,6 +95,7 @@ class Backfills:
             lane = Lane(backfill.id, name, array("q", slots))
             self._lanes.add(lane)
             book.writes.new_lanes.append(lane)
+            book.unexamined += book.open_runs(name)  # With no agent, these have lain untouched.
             self._save(lane)
             self._wake(lane)
         self._finish_if_done(backfill)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from cronlite.jobs.catalog import Revision
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Job
-from cronlite.jobs.records import Progress
+from cronlite.jobs.records import Notes, Progress
 from cronlite.scheduler.book import Book
 from cronlite.scheduler.lifecycle import Lifecycle
 from cronlite.scheduler.slots import Slots
@@ -41,7 +41,10 @@ class Revisions:
     def apply(self, revision: Revision) -> None:
         book, catalog = self._book, self._book.catalog
         before = [catalog.entries.get(entry.job.name) for entry in revision.entries]
+        stranded = [run for name in revision.removed for run in book.history.blocked_runs(name)]
         catalog.apply(revision)
+        for run in stranded:  # Opened only to be cancelled, like the job's waiting runs.
+            book.reopen(book.own(run), run.origin, Notes())
         book.writes.revisions.append(revision)
         for name in revision.removed:
             book.forget(name)
@@ -87,12 +90,8 @@ class Revisions:
                     book.watch_deadline(entry, run)
             if job.jitter != old.jitter and run.cause == "jitter":
                 self._slots.delay_by_jitter(entry, run)
-            if job.depends_on != old.depends_on and run.state == "waiting":
-                self._upstreams.doubt(run)
         if job.depends_on != old.depends_on:
-            dropped = {each.job for each in old.depends_on} - {each.job for each in job.depends_on}
-            for upstream in sorted(dropped):
-                self._upstreams.dependency_dropped(job.name, upstream)
+            self._upstreams.dependencies_changed(job)
 
 
 def _start_rule(entry: Entry) -> tuple[object, ...]:

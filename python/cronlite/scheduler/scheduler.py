@@ -184,7 +184,7 @@ class Scheduler:
 
     def _may_run(self, run: Run) -> bool:
         if self.role is Role.OWNER:
-            return run.origin != "catch_up" or run.attempts > 0
+            return run.origin != "catch_up" or run.attempts > 0 or run.job in self._lanes.by_job
         return self.role is Role.AGENT
 
     def _resume(self, snapshot: Snapshot) -> None:

@@ -7,6 +7,7 @@ from hashlib import blake2b
 from msgspec.structs import replace
 
 from cronlite.errors import InvalidError
+from cronlite.jobs.catalog import MAX_JOBS
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.records import CATCH_UP, Cause, Notes, Run, State
 from cronlite.problems import ScheduleError
@@ -36,7 +37,8 @@ class Slots:
         if progress.next_slot is None or progress.problem or not self._firing:
             book.agenda.cancel(Due.SLOT, job.name)
         else:
-            book.agenda.set(Due.SLOT, job.name, progress.next_slot, job.priority)
+            parents_first = job.priority * MAX_JOBS - entry.depth
+            book.agenda.set(Due.SLOT, job.name, progress.next_slot, parents_first)
 
     def reseek(self, entry: Entry) -> None:
         """Find the next slot afresh, for a changed schedule, zone or calendar."""
@@ -102,10 +104,11 @@ class Slots:
 
     def _open_on_time(self, entry: Entry, first: int, last: int) -> None:
         book, job = self._book, entry.job
-        # Slots that a short restart has bunched up are not overlapping ones.
         alone = first == last
+        # Slots that a short restart has bunched up do not overlap one another.
+        droppable = alone or any(run.state != "waiting" for run in book.open_runs(job.name))
         for slot in [first] if alone else entry.timetable.slots(first, last, last - first + 1):
-            run = book.open_slots(job.name, "schedule", Notes(droppable=alone), slot, slot)
+            run = book.open_slots(job.name, "schedule", Notes(droppable=droppable), slot, slot)
             book.watch_deadline(entry, run)
             if job.jitter:
                 self.delay_by_jitter(entry, run)

@@ -4,7 +4,7 @@ import math
 
 from cronlite._core import job_trigger
 from cronlite.jobs.entry import Entry
-from cronlite.jobs.records import Run
+from cronlite.jobs.records import Origin, Run
 from cronlite.jobs.timing import bounds
 from cronlite.scheduler.book import Book
 from cronlite.scheduler.requests import Requests
@@ -48,20 +48,25 @@ class Starters:
         book.advance(entry.job.name).boot_id = self._boot_id
         first, last = self._bounds(entry)
         if not entry.job.paused and first <= book.now <= last:
-            self._requests.trigger(entry, "reboot")
+            self._start(entry, "reboot")
 
     def fire(self, entry: Entry) -> None:
         """An `@after` job is due. The end of a run, this one or one under way, sets the next."""
         book, name = self._book, entry.job.name
         book.advance(name).next_slot = None
         if not entry.job.paused and not book.open_runs(name) and book.now <= self._bounds(entry)[1]:
-            self._requests.trigger(entry, "interval")
+            self._start(entry, "interval")
 
     def run_ended(self, entry: Entry, run: Run) -> None:
         kind, interval = trigger_of(entry)
         if kind == "after":
             pause = 0 if run.state == "success" else min(interval, LONGEST_WAIT_AFTER_FAILURE)
             self._plan(entry, interval, self._book.now + pause)
+
+    def _start(self, entry: Entry, origin: Origin) -> None:
+        run = self._requests.trigger(entry, origin)[0]
+        if entry.job.jitter:
+            self._slots.delay_by_jitter(entry, run)
 
     def _plan(self, entry: Entry, interval: int, earliest: float) -> None:
         progress = self._book.advance(entry.job.name)

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from cronlite.jobs.entry import Entry
-from cronlite.jobs.job import Dependency
+from cronlite.jobs.job import Dependency, Job
 from cronlite.jobs.records import BACKFILL, CATCH_UP, LIVE, UPSTREAMS_MET, Notes, Run
+from cronlite.scheduler.agenda import Due
 from cronlite.scheduler.book import Book
 from cronlite.scheduler.verdict import Judge, may_decide
 
@@ -66,21 +67,21 @@ class Upstreams:
         users = (book.open.get(user.id) for user in book.history.users_of(upstream.id))
         recalled = [user for user in users if user and user.notes.stage >= UPSTREAMS_MET]
         for user in recalled:
-            self.doubt(user)
+            self._doubt(user)
         return recalled
 
-    def doubt(self, run: Run) -> None:
-        run.notes.doubted = True
-        self._book.save(run)
-
-    def dependency_dropped(self, job: str, upstream: str) -> None:
-        """An edit starts no past slot, so the runs that were blocked are left for a rerun."""
-        book = self._book
-        for record in book.history.blocked_by(upstream, -(2**62), 2**62, job):
-            run = book.own(record)
-            run.repair = f"cronlite rerun {run.id}"
-            run.reason = _advised(f"it depended on {upstream}, which did not succeed", run.repair)
-            book.save(run)
+    def dependencies_changed(self, job: Job) -> None:
+        """An edit starts no past slot, so runs that a former upstream blocked await a rerun."""
+        book, upstreams = self._book, {dependency.job for dependency in job.depends_on}
+        for run in book.open_runs(job.name):
+            if run.state == "waiting":
+                self._doubt(run)
+        for run in map(book.own, book.history.blocked_runs(job.name)):
+            if run.blocker_job not in upstreams:
+                run.repair = f"cronlite rerun {run.id}"
+                reason = f"it depended on {run.blocker_job}, which did not succeed"
+                run.reason = _advised(reason, run.repair)
+                book.save(run)
 
     def look_again(self, job: str, time: int | None = None) -> None:
         """Judge anew the runs that wait for a slot of `job`, or for any, though no run ended."""
@@ -98,6 +99,10 @@ class Upstreams:
         found = self._book.history.blocked_by(run.job, run.logical_time, run.last_slot)
         return [self._book.own(blocked) for blocked in found]
 
+    def _doubt(self, run: Run) -> None:
+        run.notes.doubted = True
+        self._book.save(run)
+
     def _release(self, upstream: Run, time: int) -> None:
         book, key = self._book, (upstream.job, time)
         for run_id in sorted(self._waiters.get(upstream.job, {}).get(time, ())):
@@ -110,8 +115,10 @@ class Upstreams:
                 run.notes.droppable = False
                 book.save(run)
             # Judging only after the last upstream keeps a wide fan-in linear.
-            if not pending or may_decide(dependency, upstream):
+            if not pending:
                 book.unexamined.append(run)
+            elif may_decide(dependency, upstream):
+                book.agenda.set(Due.RUN, run.id, book.now)  # Once, after all that is overdue.
             elif (run.blocker_job, run.blocker_time) == key:
                 self._name_the_wait(run)
 
@@ -121,8 +128,11 @@ class Upstreams:
         for run in self.blocked_behind(upstream):
             in_a_backfill = not run.manual and self._awaits(run.job, run.logical_time)
             if run.job in book.catalog.entries and not in_a_backfill:
-                # With no agent, catch-up waits for one; but this run a person has set going.
-                origin = "rerun" if run.origin == "catch_up" and not self._firing else run.origin
+                # Its backfill is done with it, and a catch-up would wait for an agent.
+                disowned = run.origin == "backfill" or (
+                    run.origin == "catch_up" and not self._firing
+                )
+                origin = "rerun" if disowned else run.origin
                 book.reopen(run, origin, Notes(LIVE if run.manual else rank))
 
     def _name_the_wait(self, run: Run) -> None:

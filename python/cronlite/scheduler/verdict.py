@@ -73,8 +73,8 @@ def is_met(dependency: Dependency, standing: Standing) -> bool:
 def may_decide(dependency: Dependency, upstream: Run) -> bool:
     """Whether this run's end can settle a verdict while other upstream runs are still awaited."""
     if dependency.on == "failure":
-        return upstream.state != "failed"
-    return upstream.state == "missed" or not is_met(dependency, standing_of(upstream))
+        return dependency.window == "latest" and upstream.state != "failed"
+    return not is_met(dependency, standing_of(upstream))
 
 
 class Judge:

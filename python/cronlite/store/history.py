@@ -7,6 +7,9 @@ from cronlite.jobs.records import Run
 from cronlite.store.rows import select_run, select_runs
 
 _NEWEST_FIRST = "ORDER BY logical_time DESC, manual DESC"
+# SQLite uses a partial index only for a query that repeats its condition.
+_UNSUCCESSFUL = """INDEXED BY runs_unsuccessful
+    WHERE state != 'success' AND state != 'running' AND state != 'waiting' AND job = ?"""
 
 
 class StoredHistory:
@@ -45,19 +48,20 @@ class StoredHistory:
         faulty = "state IN ('failed', 'blocked', 'missed', 'cancelled')"
         lost = "state = 'skipped' AND cause IN ('overlap', 'paused')"
         for kind in (f"{faulty} AND manual = 0", faulty, lost):
-            clauses = f"INDEXED BY runs_by_job WHERE job = ? AND {kind} {_NEWEST_FIRST}"
+            clauses = f"{_UNSUCCESSFUL} AND {kind} {_NEWEST_FIRST}"
             if run := select_run(self._connect(), clauses, job):
                 return run
         return None
 
-    def blocked_by(self, job: str, first: int, last: int, child: str | None = None) -> list[Run]:
+    def blocked_by(self, job: str, first: int, last: int) -> list[Run]:
         db = self._connect()
-        blocked = """INDEXED BY runs_by_blocker
-            WHERE state = 'blocked' AND blocker_job = ? AND job = coalesce(?, job)"""
-        in_range = f"{blocked} AND blocker_time BETWEEN ? AND ?"
-        found = select_runs(db, in_range, job, child, first, last)
-        found += select_runs(db, f"{blocked} AND blocker_time IS NULL", job, child)
+        blocked = "INDEXED BY runs_by_blocker WHERE state = 'blocked' AND blocker_job = ?"
+        found = select_runs(db, f"{blocked} AND blocker_time BETWEEN ? AND ?", job, first, last)
+        found += select_runs(db, f"{blocked} AND blocker_time IS NULL", job)
         return sorted(found, key=lambda run: run.logical_time)
+
+    def blocked_runs(self, job: str) -> list[Run]:
+        return select_runs(self._connect(), f"{_UNSUCCESSFUL} AND state = 'blocked'", job)
 
     def users_of(self, run_id: int) -> list[Run]:
         clauses = "JOIN inputs ON inputs.run_id = runs.id WHERE inputs.upstream_id = ?"
