@@ -95,3 +95,13 @@ def test_many_jobs_and_a_large_pipeline_come_a_page_at_a_time(visitor, page, age
     page.get_by_role("link", name="Next jobs").click()
     expect(page.locator(".grid .name")).to_have_count(30)
     expect(page.get_by_role("region", name="Graph")).to_contain_text("nearest of 70 jobs")
+
+
+def test_a_run_that_lacks_many_upstream_slots_leads_to_their_backfill(visitor, page, agent):
+    agent.add("part", expression="0 */6 * * *", timezone="UTC")
+    needs = [{"job": "part", "window": "all"}]
+    agent.add("whole", expression="0 20 * * *", timezone="UTC", depends_on=needs)
+    run = agent.client.rerun_job("whole", at="2024-03-01T20:00:00Z")
+    visitor.open(f"/runs/{run['id']}").get_by_role("link", name="Backfill", exact=True).click()
+    page.get_by_role("button", name="Start 4 runs").click()
+    assert agent.wait_for_run("whole", "success")["id"] == run["id"]

@@ -1,43 +1,40 @@
 """What holds for every view, on a host with history."""
 
-import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.web.browser import PHONE
+from tests.web.browser import DESKTOP, PHONE
 from tests.web.tour import views
 
 
-def violations(page):
-    """All that axe objects to, however minor, in each theme."""
-    found = []
-    for theme in ("light", "dark"):
-        page.emulate_media(color_scheme=theme)
-        for violation in Axe().run(page).response["violations"]:
-            nodes = [(node["html"], node["failureSummary"]) for node in violation["nodes"][:2]]
-            found.append((page.url, theme, violation["id"], violation["impact"], nodes))
+def flaws(page):
+    """All that axe objects to, however minor, and whether the view is wider than a phone."""
+    page.emulate_media(color_scheme="light")
+    found = Axe().run(page).response["violations"]
+    # The themes differ in colour alone.
+    page.emulate_media(color_scheme="dark")
+    only_colour = {
+        "runOnly": ["color-contrast", "link-in-text-block"],
+        "resultTypes": ["violations"],
+    }
+    found += page.evaluate("options => axe.run(options)", only_colour)["violations"]
+    found = [(page.url, flaw["id"], flaw["nodes"][0]["failureSummary"]) for flaw in found]
+    page.set_viewport_size(PHONE)
+    if page.evaluate("document.documentElement.scrollWidth") > PHONE["width"]:
+        found.append((page.url, "wider than a phone"))
+    page.set_viewport_size(DESKTOP)
     return found
 
 
-def test_axe_finds_nothing_on_any_view_in_either_theme(visitor, shop):
+def test_every_view_passes_axe_in_both_themes_and_fits_a_phone(visitor, shop):
     page = visitor.log_in(shop)
     found = []
     for path, content in views(shop).values():
         visitor.open(path).locator(content).first.wait_for(state="attached")
-        found += violations(page)
+        found += flaws(page)
     page.get_by_role("button", name="Log out").click()
     expect(page.locator("h1")).to_have_text("Log in with a link")
-    assert found + violations(page) == []
-
-
-def test_no_view_is_wider_than_a_phone(visitor, shop):
-    page = visitor.log_in(shop)
-    page.set_viewport_size(PHONE)
-    widths = {
-        name: visitor.open(path).evaluate("document.documentElement.scrollWidth")
-        for name, (path, _) in views(shop).items()
-    }
-    assert widths == dict.fromkeys(widths, PHONE["width"])
+    assert found + flaws(page) == []
 
 
 def test_the_overview_has_the_order_of_status(visitor, shop):
@@ -114,15 +111,12 @@ def test_an_expression_is_explained_as_it_is_typed(visitor, shop):
     expect(box).to_be_focused()
 
 
-@pytest.mark.parametrize(
-    ("path", "advice"),
-    [
-        ("/jobs/paymets", "did you mean 'payments'"),
-        ("/runs/99999999", "99999999"),
-        ("/runs/1/nothing", "No view has this address"),
-        ("/runs?since=whenever", "yesterday 02:14"),
-    ],
-)
-def test_a_wrong_address_says_what_is_wrong(visitor, shop, path, advice):
+def test_a_wrong_address_says_what_is_wrong(visitor, shop):
     visitor.log_in(shop)
-    expect(visitor.open(path).locator("main")).to_contain_text(advice)
+    for path, advice in {
+        "/jobs/paymets": "did you mean 'payments'",
+        "/runs/99999999": "99999999",
+        "/runs/1/nothing": "No view has this address",
+        "/runs?since=whenever": "yesterday 02:14",
+    }.items():
+        expect(visitor.open(path).locator("main")).to_contain_text(advice)

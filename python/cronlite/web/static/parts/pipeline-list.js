@@ -21,7 +21,7 @@ export function pipelineList(pipelines) {
         "div.grows",
         null,
         h("a.name", { href: `/pipelines/${name}` }, name),
-        h("span.detail.one-line", null, count(size, "job"), members),
+        h("span.detail.one-line", null, count(size, "job"), h("span.members", null, members)),
       ),
       h("span.strip", null, recent.map(verdict)),
       h("span.latest", null, state && badge(state)),
