@@ -90,10 +90,12 @@ class Connection:
     ) -> None:
         channel = self._channel
         assert channel is not None
+        # `recv` would allocate this much each time and then shrink it, which fragments the heap.
+        buffer = memoryview(bytearray(_RECEIVE_BYTES))
 
         def receive() -> None:
             try:
-                data = channel.recv(_RECEIVE_BYTES)
+                data = bytes(buffer[: channel.recv_into(buffer)])
             except BlockingIOError:
                 return
             except ConnectionError:
