@@ -4,6 +4,7 @@ import os
 import re
 from datetime import date
 
+from cronlite.control_codes import blanked
 from cronlite.problems import ScheduleError
 
 MAX_BYTES = 4 << 20
@@ -43,7 +44,7 @@ def _read_text(path: str) -> str:
 def _read_entry(line: str, place: str) -> tuple[date, str]:
     match = _DATE.search(line)
     before, after = (line[: match.start()], line[match.end() :]) if match else ("", "")
-    name = " ".join("".join(c if c.isprintable() else " " for c in before + after).split())
+    name = " ".join(blanked(before + after).split())
     if not match or before[-1:] not in _PADDING or after[:1] not in _PADDING:
         cause = f"{place}: {line[:40]!r} holds no date"
         raise _bad_file(cause, "write the year first, as in 2027-12-25, and save the file as UTF-8")

@@ -7,7 +7,7 @@ from cronlite.jobs.crontab.names import name_for
 from cronlite.jobs.crontab.reader import read_crontab, split_command
 from cronlite.jobs.crontab.reconcile import reconcile
 from cronlite.jobs.crontab.sources import Source
-from cronlite.jobs.vocabulary import job_to_dict, parse_job
+from cronlite.jobs.vocabulary import parse_job
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
@@ -244,6 +244,6 @@ PIECES = [
 def test_any_bytes_give_errors_or_sound_jobs_that_a_second_import_finds(pieces, system):
     conversion = converted(b"".join(pieces), system=system)
     made = [placement.job for placement in reconcile(conversion.candidates, [], "root")]
-    assert [parse_job(job_to_dict(job)) for job in made] == made
+    assert [parse_job(job.to_dict()) for job in made] == made
     assert len({job.name for job in made}) == len(made)
     assert all(again.state == "present" for again in reconcile(conversion.candidates, made, "root"))

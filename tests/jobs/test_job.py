@@ -20,7 +20,6 @@ from cronlite.jobs.vocabulary import (
     decode_job,
     edit_job,
     encode_job,
-    job_to_dict,
     parse_job,
     parse_jobs,
 )
@@ -81,7 +80,7 @@ def job(**keys):
 def test_every_key_survives_json_toml_the_store_and_pickling():
     assert list(EVERY_KEY) == list(keys_of(Job))
     full = parse_job(EVERY_KEY)
-    assert job_to_dict(full) == EVERY_KEY
+    assert full.to_dict() == EVERY_KEY
     assert decode_job(encode_job(full)) == full
     assert pickle.loads(pickle.dumps(full)) == full
     keys = tomllib.loads(job_file_text([EVERY_KEY]))["jobs"]["orders.eu"]
@@ -110,7 +109,7 @@ def test_attributes_are_in_normal_form_however_they_were_given():
 
 
 def test_defaults_are_left_out_and_null_means_the_default():
-    assert job_to_dict(job(overlap="queue", timeout=None, working_dir="~", env={})) == {
+    assert job(overlap="queue", timeout=None, working_dir="~", env={}).to_dict() == {
         "name": "j",
         "command": "true",
     }
@@ -192,7 +191,7 @@ ANYTHING = st.recursive(
 def test_any_value_is_either_refused_or_kept_exactly(key, value):
     with contextlib.suppress(InvalidError):
         made = job(**{key: value})
-        assert parse_job(job_to_dict(made)) == decode_job(encode_job(made)) == made
+        assert parse_job(made.to_dict()) == decode_job(encode_job(made)) == made
 
 
 def test_a_batch_checks_each_job_as_if_it_stood_alone():

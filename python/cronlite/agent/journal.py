@@ -17,6 +17,7 @@ from syslog import LOG_CRIT, LOG_DEBUG, LOG_ERR, LOG_INFO, LOG_NOTICE, LOG_WARNI
 from typing import NamedTuple
 
 from cronlite.agent import systemd
+from cronlite.control_codes import spelled_out
 
 BACKLOG_LIMIT = 250_000
 EXIT_PATIENCE = 2.0
@@ -117,7 +118,7 @@ def log_run_event(
 ) -> None:
     """Log what happened to a run, at a syslog priority. `attempt` is 0 if there is none yet."""
     if _outbox is None:
-        _logger.log(_LEVELS.get(priority, logging.CRITICAL), "%s", _one_line(message))
+        _logger.log(_LEVELS.get(priority, logging.CRITICAL), "%s", spelled_out(message))
     else:
         _outbox.put(Entry(time.time(), priority, message, (job, run_id, state, attempt)))
 
@@ -131,7 +132,7 @@ def _write_to_journal(entry: Entry) -> None:
     if entry.run:
         job, run_id, state, attempt = entry.run
         fields += (
-            f"CRONLITE_JOB={_one_line(job)}",
+            f"CRONLITE_JOB={spelled_out(job)}",
             f"CRONLITE_RUN_ID={run_id}",
             f"CRONLITE_STATE={state}",
         )
@@ -158,11 +159,4 @@ def _write_to_stderr(entry: Entry) -> None:
 
 def _text(entry: Entry) -> str:
     """The message on one line. A traceback is indented, so none of it can pass for a message."""
-    return "\n    ".join(map(_one_line, (entry.message, *entry.trace.splitlines())))
-
-
-def _one_line(text: str) -> str:
-    """The text with line breaks and control codes spelled out."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return "\n    ".join(map(spelled_out, (entry.message, *entry.trace.splitlines())))

@@ -22,8 +22,8 @@ from cronlite.jobs.records import Run
 from cronlite.jobs.vocabulary import edit_job
 from cronlite.scheduler.backfill_plan import plan_backfill
 from cronlite.scheduler.scheduler import Role
-from cronlite.store.attention import needing_attention
 from cronlite.store.facts import write_fact
+from cronlite.store.queries.trouble import needing_attention
 
 __all__ = ["BackfillRequest", "Service"]
 

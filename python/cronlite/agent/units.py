@@ -10,6 +10,7 @@ from pathlib import Path
 from cronlite.agent import systemd
 from cronlite.errors import ConflictError, UnavailableError
 from cronlite.places import Places
+from cronlite.runner.scope import lingers, systemd_running
 
 SERVICE, SOCKET = "cronlite.service", "cronlite.socket"
 NAMES = (SERVICE, SOCKET)
@@ -18,10 +19,6 @@ _MANAGER_PATIENCE = 20
 _TEMPLATES = Path(__file__).with_name("unit_files")
 _TEMPLATE_PYTHON = "/usr/bin/python3"
 _HEADER = "# Written by `cronlite install`, which overwrites it. Change it with `systemctl edit`.\n"
-
-
-def systemd_booted() -> bool:
-    return os.path.isdir("/run/systemd/system")
 
 
 def render(name: str, python: str, *, user: bool) -> str:
@@ -127,7 +124,7 @@ class Units:
         return True
 
     def _require_access(self, verb: str) -> None:
-        if not systemd_booted():
+        if not systemd_running():
             raise UnavailableError(
                 f"cannot {verb} units, as systemd is not running on this host: "
                 "run `cronlite start` under the supervisor that it has"
@@ -163,11 +160,6 @@ class Units:
             text=True,
             errors="replace",
         )
-
-
-def lingers(user: str) -> bool:
-    """Whether the user's services start at boot and go on after their logout."""
-    return os.path.exists(f"/var/lib/systemd/linger/{user}")
 
 
 def try_to_linger(user: str) -> bool:

@@ -3,6 +3,7 @@
 import json
 from typing import Any, NamedTuple
 
+from cronlite.control_codes import blanked
 from cronlite.errors import (
     ConflictError,
     CronliteError,
@@ -126,8 +127,7 @@ def refusal(reply: Reply) -> Exception:
 
 def printable(text: str, longest: int = 80) -> str:
     """A stranger's text, fit to quote in a message or keep in a record."""
-    shown = "".join(char if char.isprintable() else "?" for char in text[:longest])
-    return shown + "..." * (len(text) > longest)
+    return blanked(text[:longest], "?") + "..." * (len(text) > longest)
 
 
 def describe_actor(uid: int, sudo_user: str | None) -> str:

@@ -66,11 +66,10 @@ def uninstall(user: bool) -> None:
 
 
 def _keep_running_after_logout() -> None:
-    import pwd
-
+    from cronlite.accounts import user_name
     from cronlite.agent.units import try_to_linger
 
-    name = pwd.getpwuid(os.geteuid()).pw_name
+    name = user_name(os.geteuid())
     if try_to_linger(name):
         say(f"Lingering is on: jobs will run while {name} is logged out.")
     else:

@@ -9,6 +9,8 @@ import sys
 from collections.abc import Collection, Iterable, Sequence
 from typing import Literal, TextIO
 
+from cronlite.control_codes import spelled_out
+
 Style = Literal["plain", "bold", "dim", "red", "green", "yellow", "blue", "magenta", "cyan"]
 
 _CODES: dict[Style, str] = {
@@ -39,9 +41,7 @@ def styled(text: object, style: Style) -> Styled:
 
 def harmless(text: str) -> str:
     """`text` for one line of a terminal, with its control codes spelled out (`\\x1b`, `\\n`)."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() or c in _JOINERS else ascii(c)[1:-1] for c in text)
+    return spelled_out(text, keep=_JOINERS)
 
 
 def prepare_streams() -> None:

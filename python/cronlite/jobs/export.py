@@ -6,6 +6,8 @@ from typing import Any
 
 import tomli_w
 
+from cronlite.control_codes import blanked
+
 _WIDTH = 100
 
 
@@ -77,5 +79,5 @@ def _key(name: str) -> str:
 
 
 def _comment(line: str) -> str:
-    text = "".join(character if character.isprintable() else " " for character in line)
+    text = blanked(line)
     return f"{text.rstrip()}\n" if text.startswith("#") else f"# {text.rstrip()}\n"

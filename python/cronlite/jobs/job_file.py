@@ -1,7 +1,6 @@
 """Job files: TOML with `[jobs.NAME]`, `[pools.NAME]` and `[defaults]`."""
 
 import os
-import pwd
 import stat
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from cronlite import calendars
+from cronlite.accounts import user_name
 from cronlite.errors import InvalidError
 from cronlite.jobs.errors import FileError
 from cronlite.jobs.job import Job, Pool
@@ -212,18 +212,11 @@ def _distrust(path: str, jobs_dir: str) -> str | None:
     path = os.path.realpath(path)
     risk = "so they could run commands as this agent"
     if status.st_uid not in (0, os.geteuid()):
-        owner = _user_name(status.st_uid)
-        return f"{path}: belongs to {owner}, {risk}; run `chown {_user_name(os.geteuid())} {path}`"
+        owner = user_name(status.st_uid)
+        return f"{path}: belongs to {owner}, {risk}; run `chown {user_name(os.geteuid())} {path}`"
     # In a sticky folder such as /tmp, others cannot replace what is there, only add to it.
     sticky = status.st_mode & stat.S_ISVTX and stat.S_ISDIR(status.st_mode)
     harmless = sticky and not os.path.samefile(path, jobs_dir)
     if status.st_mode & (stat.S_IWGRP | stat.S_IWOTH) and not harmless:
         return f"{path}: others can write to it, {risk}; run `chmod go-w {path}`"
     return None
-
-
-def _user_name(uid: int) -> str:
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        return str(uid)

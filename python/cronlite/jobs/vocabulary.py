@@ -32,11 +32,6 @@ def parse_jobs(tables: Iterable[Mapping[str, Any]]) -> list[Job]:
     return jobs
 
 
-def job_to_dict(job: Job) -> dict[str, Any]:
-    """The form that `parse_job` reads, without the keys that are at their defaults."""
-    return job.to_dict()
-
-
 def edit_job(job: Job, changes: Mapping[str, Any]) -> Job:
     """Apply a JSON merge patch: null resets a key, tables merge, and lists are replaced."""
     if not isinstance(changes, Mapping):

@@ -1,16 +1,22 @@
 """The systemd scope that lets a runner outlive the agent's unit and gives it a cgroup to divide."""
 
 import os
-import pwd
 import shutil
 import subprocess
 from contextlib import suppress
+
+from cronlite.accounts import user_name
 
 _STOP_SECONDS = 30
 
 
 def systemd_running() -> bool:
     return os.path.isdir("/run/systemd/system")
+
+
+def lingers(user: str) -> bool:
+    """Whether the user's services start at boot and go on after their logout."""
+    return os.path.exists(f"/var/lib/systemd/linger/{user}")
 
 
 def scope_problem() -> str | None:
@@ -21,7 +27,7 @@ def scope_problem() -> str | None:
     if uid == 0:
         return None
     # A manager that does not linger stops at logout, and would take a detached agent's jobs along.
-    lasts = _under_user_manager() or _lingers(uid)
+    lasts = _under_user_manager() or lingers(user_name(uid))
     if not (lasts and os.path.exists(f"{runtime_folder()}/systemd/private")):
         return "your systemd user manager does not stay running: run `loginctl enable-linger`"
     return None
@@ -88,13 +94,6 @@ def _own_service() -> str | None:
 
 def _under_user_manager() -> bool:
     return f"/user@{os.geteuid()}.service/" in own_cgroup()
-
-
-def _lingers(uid: int) -> bool:
-    try:
-        return os.path.exists(f"/var/lib/systemd/linger/{pwd.getpwuid(uid).pw_name}")
-    except KeyError:
-        return False
 
 
 def _manager() -> str:

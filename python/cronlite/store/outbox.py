@@ -93,15 +93,3 @@ def job_for_each_notify(db: Connection, limit: int) -> list[str]:
         name, notify = row
         names.append(name)
     return names
-
-
-def descendants(db: Connection, job: str, limit: int) -> list[str]:
-    """The jobs downstream of one, nearest first."""
-    rows = db.execute(
-        """WITH RECURSIVE behind (job) AS (
-            SELECT job FROM dependencies WHERE upstream = ?1
-            UNION SELECT dependencies.job FROM dependencies JOIN behind ON upstream = behind.job
-        ) SELECT job FROM behind LIMIT ?2""",
-        (job, limit),
-    )
-    return [name for (name,) in rows]

@@ -14,6 +14,7 @@ from typing import IO, NamedTuple
 from urllib.parse import unquote
 
 from cronlite.agent.alerts.recipients import find_sendmail, obstacle, target_of
+from cronlite.control_codes import blanked
 from cronlite.jobs.settings import Settings, Target
 from cronlite.runner import libc
 from cronlite.store.outbox import Message
@@ -151,6 +152,4 @@ def _without_secrets(said: bytes, url: str | None) -> str:
     for piece in sorted({*pieces, *map(unquote, pieces)}, key=len, reverse=True):
         if len(piece) >= _SHORTEST_SECRET:
             line = re.sub(re.escape(piece), "***", line, flags=re.IGNORECASE)
-    return "".join(
-        char if char.isprintable() else " " for char in line[:_LONGEST_COMPLAINT].rstrip(".")
-    )
+    return blanked(line[:_LONGEST_COMPLAINT].rstrip("."))

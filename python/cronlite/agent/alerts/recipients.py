@@ -4,12 +4,12 @@ A recipient is the name of a target in the settings, a mail address, or `user:NA
 """
 
 import os
-import pwd
 import re
 import shutil
 from importlib.util import find_spec
 from sqlite3 import Connection
 
+from cronlite.accounts import user_name
 from cronlite.agent.wording import count
 from cronlite.jobs.job import Job
 from cronlite.jobs.parts import MAIL_DOMAIN, MAILBOX
@@ -102,8 +102,4 @@ def delivery_problems(db: Connection, settings: Settings) -> list[str]:
 def _account(user: str | None) -> str:
     if user and not user.isdecimal():
         return user
-    uid = int(user) if user else os.geteuid()
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except (KeyError, OverflowError):
-        return str(uid)
+    return user_name(int(user) if user else os.geteuid())

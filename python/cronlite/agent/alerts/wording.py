@@ -8,11 +8,13 @@ from sqlite3 import Connection
 
 from cronlite.agent.reports import Reports
 from cronlite.agent.views import LogSource, RunView
+from cronlite.control_codes import spelled_out
 from cronlite.errors import NotFoundError
 from cronlite.jobs.records import Alert
 from cronlite.runner.logs import log_end, read_log
 from cronlite.store.history import StoredHistory
-from cronlite.store.outbox import Message, descendants
+from cronlite.store.outbox import Message
+from cronlite.store.queries.jobs import descendants
 
 MOST_LISTED = 50
 MOST_CAUSES = 5
@@ -179,8 +181,7 @@ def message(
 
 def harmless(text: str) -> str:
     """The text with its control codes spelled out, as it may be shown on a terminal."""
-    text = text.replace("\r\n", "\n")
-    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+    return spelled_out(text.replace("\r\n", "\n"), keep="\n\t")
 
 
 def _repair(*commands: str) -> str:

@@ -8,6 +8,7 @@ from contextlib import closing
 
 from cronlite.agent.doctor import cron, machine, mail, service
 from cronlite.agent.doctor.finding import Finding, ok, problem
+from cronlite.agent.wording import count
 from cronlite.errors import CronliteError
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job_file import read_jobs_dir
@@ -57,8 +58,7 @@ class Examination:
         with closing(Readers(self._places.database)) as readers, readers.snapshot() as store:
             self._entries = read_entries(store)
             self._backlogs = backlogs(store)
-        count = len(self._entries)
-        yield ok(f"{count:,} job{'' if count == 1 else 's'} in {self._places.database}")
+        yield ok(f"{count(len(self._entries), 'job')} in {self._places.database}")
 
 
 def _run(check: Check) -> list[Finding]:

@@ -1,7 +1,6 @@
 """Does cron still run a command that is now a job too?"""
 
 import os
-import pwd
 import shlex
 import shutil
 import subprocess
@@ -9,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from cronlite.accounts import user_name
 from cronlite.agent.doctor.finding import Finding, ok, problem, warning
 from cronlite.errors import InvalidError
 from cronlite.jobs.crontab.reader import read_crontab
@@ -21,7 +21,7 @@ _DAEMONS = ("cron", "crond")
 
 
 def check_doubles(entries: list[Entry]) -> Iterator[Finding]:
-    me = _own_name()
+    me = user_name(os.geteuid())
     jobs = {
         (entry.job.user or me, _words(entry.job.command)): entry.job.name
         for entry in entries
@@ -69,10 +69,3 @@ def _cron_is_running() -> bool:
 
 def _words(command: str | tuple[str, ...]) -> str:
     return " ".join((command if isinstance(command, str) else shlex.join(command)).split())
-
-
-def _own_name() -> str:
-    try:
-        return pwd.getpwuid(os.geteuid()).pw_name
-    except KeyError:
-        return str(os.geteuid())

@@ -1,16 +1,17 @@
 """Is an agent there, and will it be after a logout or a reboot?"""
 
 import os
-import pwd
 import re
 import stat
 import sys
 from collections.abc import Iterator
 
+from cronlite.accounts import user_name
 from cronlite.agent import systemd
 from cronlite.agent.doctor.finding import Finding, ok, problem, warning
-from cronlite.agent.units import NAMES, SERVICE, SOCKET, Units, lingers, systemd_booted
+from cronlite.agent.units import NAMES, SERVICE, SOCKET, Units
 from cronlite.places import Places
+from cronlite.runner.scope import lingers, systemd_running
 
 _ACCEPTING = "00010000"
 
@@ -86,9 +87,9 @@ def check_socket(places: Places) -> Iterator[Finding]:
 
 
 def check_lingering(places: Places) -> Iterator[Finding]:
-    if places.scope != "user" or not systemd_booted():
+    if places.scope != "user" or not systemd_running():
         return
-    name = pwd.getpwuid(os.geteuid()).pw_name
+    name = user_name(os.geteuid())
     if lingers(name):
         yield ok(f"jobs run while {name} is logged out")
     else:
@@ -96,7 +97,7 @@ def check_lingering(places: Places) -> Iterator[Finding]:
 
 
 def _may_have_units(places: Places) -> bool:
-    return places.scope != "home" and systemd_booted()
+    return places.scope != "home" and systemd_running()
 
 
 def _listeners() -> set[str]:

@@ -216,6 +216,18 @@ def connected(db: Connection, job: str) -> list[str]:
     return [name for (name,) in rows]
 
 
+def descendants(db: Connection, job: str, limit: int) -> list[str]:
+    """The jobs downstream of one, nearest first."""
+    rows = db.execute(
+        """WITH RECURSIVE behind (job) AS (
+            SELECT job FROM dependencies WHERE upstream = ?1
+            UNION SELECT dependencies.job FROM dependencies JOIN behind ON upstream = behind.job
+        ) SELECT job FROM behind LIMIT ?2""",
+        (job, limit),
+    )
+    return [name for (name,) in rows]
+
+
 def upstream_names(db: Connection, after: str) -> Iterator[str]:
     """The jobs that others depend on, by name."""
     query = "SELECT DISTINCT upstream FROM dependencies WHERE upstream > ? ORDER BY upstream"

@@ -3,7 +3,9 @@
 from sqlite3 import Connection
 from typing import NamedTuple
 
+from cronlite.jobs.records import Run
 from cronlite.store.queries import OPEN, UNSUCCESSFUL
+from cronlite.store.rows import select_runs
 
 _DEAD_LETTERS = "runs INDEXED BY runs_needing_attention WHERE attention = 1"
 
@@ -16,6 +18,10 @@ class DeadLetters(NamedTuple):
     missed: int
     first: int
     last: int
+
+
+def needing_attention(db: Connection, job: str) -> list[Run]:
+    return select_runs(db, "INDEXED BY runs_needing_attention WHERE attention = 1 AND job = ?", job)
 
 
 def dead_letters(
