@@ -179,6 +179,8 @@ class Backfill(Struct):
     job: str
     first: int
     last: int
+    upstream: int
+    downstream: int
     force: int
     keep_going: int
     parallel: int

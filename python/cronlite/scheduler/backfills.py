@@ -84,6 +84,8 @@ class Backfills:
             job=job,
             first=scope.first,
             last=scope.last,
+            upstream=scope.upstream,
+            downstream=scope.downstream,
             force=scope.force,
             keep_going=keep_going,
             parallel=parallel,

@@ -6,6 +6,7 @@ from cronlite.errors import ConflictError, InvalidError
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.needs import dependent_range
 from cronlite.jobs.records import OPEN_STATES, Notes, Origin, Run
+from cronlite.jobs.repairs import backfill_range, rerun_slot
 from cronlite.scheduler.book import Book
 from cronlite.scheduler.slots import TIMETABLE_ERRORS
 from cronlite.scheduler.upstreams import Upstreams
@@ -77,7 +78,7 @@ class Requests:
             slot = entry.timetable.latest(int(self._book.now))
             record = None if slot is None else self._book.slot_record(name, slot)
             if slot and record and standing_of(record) in (Standing.FAILED, Standing.UNFILLED):
-                return record.repair or f"cronlite rerun {name} --at {entry.stamp(slot)}"
+                return record.repair or rerun_slot(name, entry.stamp(slot))
         return None
 
     def record_at(self, entry: Entry, first: int, last: int) -> tuple[Run | None, int]:
@@ -89,7 +90,7 @@ class Requests:
         if slots:
             raise InvalidError(
                 f"{name} has several slots then; give the exact time, or fill them all with "
-                f"`cronlite backfill {name} --from {entry.stamp(first)} --to {entry.stamp(last)}`"
+                f"`{backfill_range(entry, first, last)}`"
             )
         if runs := book.history.runs_between(name, first, last):
             return book.own(runs[-1]), runs[-1].logical_time

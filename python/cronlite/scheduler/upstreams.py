@@ -5,6 +5,7 @@ from collections.abc import Callable
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Dependency, Job
 from cronlite.jobs.records import BACKFILL, CATCH_UP, LIVE, UPSTREAMS_MET, Notes, Run
+from cronlite.jobs.repairs import rerun_run
 from cronlite.scheduler.agenda import Due
 from cronlite.scheduler.book import Book
 from cronlite.scheduler.verdict import Judge, may_decide
@@ -78,7 +79,7 @@ class Upstreams:
                 self._doubt(run)
         for run in map(book.own, book.history.blocked_runs(job.name)):
             if run.blocker_job not in upstreams:
-                run.repair = f"cronlite rerun {run.id}"
+                run.repair = rerun_run(run.id)
                 reason = f"it depended on {run.blocker_job}, which did not succeed"
                 run.reason = _advised(reason, run.repair)
                 book.save(run)

@@ -9,6 +9,7 @@ from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Dependency
 from cronlite.jobs.needs import needed_range, window_start
 from cronlite.jobs.records import CATCH_UP, DELIBERATE_SKIPS, OPEN_STATES, Cause, Notes, Run
+from cronlite.jobs.repairs import backfill_range, rerun_run, rerun_slot
 from cronlite.scheduler.book import Book
 
 WIDEST_WINDOW = 100_000
@@ -124,7 +125,7 @@ class Judge:
         if record is None and run.origin in ("rerun", "backfill"):
             record = history.latest_run(name)
         if record is None:
-            repair = f"cronlite trigger {name} && cronlite rerun {run.id}"
+            repair = f"cronlite trigger {name} && {rerun_run(run.id)}"
             verdict.block = verdict.block or Block(name, time, f"{name} had never run", repair)
         else:
             _weigh(verdict, dependency, upstream, [_need(record)])
@@ -243,8 +244,7 @@ def _passed_on(upstream: Entry, need: Need) -> str:
 
 def _block(upstream: Entry, unmet: list[Need]) -> Block:
     name, (time, _, record) = upstream.job.name, unmet[0]
-    stamp = upstream.stamp(time)
-    repair: str | None = f"cronlite rerun {name} --at {stamp}"
+    repair: str | None = rerun_slot(name, upstream.stamp(time))
     if record is None:
         before = time <= upstream.created_at
         what = "is from before that job existed" if before else "has no run"
@@ -255,11 +255,9 @@ def _block(upstream: Entry, unmet: list[Need]) -> Block:
     else:
         what = "failed" if record.state == "failed" else f"was {record.state}"
         if record.manual:
-            repair = f"cronlite rerun {record.id}"
+            repair = rerun_run(record.id)
     if len(unmet) > 1:
         what += f", and {len(unmet) - 1:,} more of its slots did not succeed"
-        upstream_too = " --upstream" if upstream.job.depends_on else ""
         if upstream.has_slots:
-            last = upstream.stamp(unmet[-1].time)
-            repair = f"cronlite backfill {name} --from {stamp} --to {last}{upstream_too}"
+            repair = backfill_range(upstream, time, unmet[-1].time)
     return Block(name, time, f"{name} for {upstream.said(time)} {what}", repair)

@@ -157,6 +157,8 @@ CREATE TABLE backfills (
     job         TEXT NOT NULL,
     first       INTEGER NOT NULL,
     last        INTEGER NOT NULL,
+    upstream    INTEGER NOT NULL,
+    downstream  INTEGER NOT NULL,
     force       INTEGER NOT NULL,
     keep_going  INTEGER NOT NULL,
     parallel    INTEGER NOT NULL,

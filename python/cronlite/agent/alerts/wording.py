@@ -95,13 +95,13 @@ class Writer:
                 output = _quoted(f"The output of run {why['output_run_id']} ends", why["output"])
         return [*facts, *([_repair(repair)] if repair else []), *output], repair
 
-    def _backfill(self, backfill_id: int) -> tuple[list[str], str]:
+    def _backfill(self, backfill_id: int) -> tuple[list[str], str | None]:
         view = self._reports.backfill(backfill_id)
-        repair = f"cronlite backfill {view['job']} --from {view['first']} --to {view['last']}"
+        repair = view["repair"]
         parts = [
             f"Of its {view['total']:,} runs, {view['succeeded']:,} succeeded and "
             f"{view['failed']:,} did not. Repeating it leaves the successes alone.",
-            _repair(repair),
+            *([_repair(repair)] if repair else []),
         ]
         for run in self._reports.runs(backfill=backfill_id, state="failed", limit=1)["runs"]:
             why = self._reports.why_run(run["id"])

@@ -2,10 +2,11 @@
 
 from cronlite.agent.reports.chain import label, link_of, words_of
 from cronlite.agent.reports.reading import Reading
-from cronlite.agent.reports.repairs import repair_range, repair_run
+from cronlite.agent.reports.repairs import repair_run
 from cronlite.agent.views import FailureGroup, FailurePage
 from cronlite.agent.wording import count
 from cronlite.jobs.records import Run
+from cronlite.jobs.repairs import backfill_range
 from cronlite.store.queries.jobs import progress_of
 from cronlite.store.queries.trouble import (
     DeadLetters,
@@ -40,10 +41,10 @@ def describe(reading: Reading, newest: Run, total: int) -> str:
 
 def repair_all(reading: Reading, newest: Run, total: int, state: str | None) -> str | None:
     """One command for all of a job's dead letters in a `state`, or failing that for the newest."""
-    if total > newest.slots and reading.entry(newest.job):
+    if total > newest.slots and (entry := reading.entry(newest.job)):
         first, last = dead_slot_range(reading.db, newest.job, state)
         if first is not None and last is not None and first < last:
-            return repair_range(reading, newest.job, first, last)
+            return backfill_range(entry, first, last)
     return repair_run(reading, newest)
 
 

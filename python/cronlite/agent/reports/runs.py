@@ -10,7 +10,7 @@ import msgspec
 
 from cronlite.agent.reports.arguments import check_id
 from cronlite.agent.reports.reading import Reading, elapsed
-from cronlite.agent.reports.repairs import repair_run
+from cronlite.agent.reports.repairs import repair_backfill, repair_run
 from cronlite.agent.times import stamp
 from cronlite.agent.views import (
     AttemptView,
@@ -188,6 +188,7 @@ def backfill_view(reading: Reading, backfill: Backfill) -> BackfillView:
         "succeeded": backfill.succeeded,
         "failed": backfill.failed,
         "skipped": backfill.skipped,
+        "repair": repair_backfill(reading, backfill),
     }
 
 

@@ -175,6 +175,8 @@ class BackfillView(TypedDict):
     failed: int
     """Blocked and cancelled runs count here too."""
     skipped: int
+    repair: str | None
+    """For one that failed, the command that runs what is left."""
 
 
 class BackfillPage(TypedDict):
