@@ -36,7 +36,7 @@ class JobChanges:
 
     def put(self, jobs: list[Job], *, remove: Collection[str] = (), dry_run: bool = False) -> Plan:
         catalog = self._core.catalog
-        self._check(jobs, self._core.file_pools)
+        self._check(jobs, self._core.file_pools, {})
         return self._carry_out(catalog.plan(jobs, self._now, remove=remove), jobs, dry_run)
 
     def set_paused(self, names: Collection[str], *, paused: bool) -> None:
@@ -60,7 +60,7 @@ class JobChanges:
             jobs.append(job)
         gone = {n for n, e in entries.items() if e.source and n not in owners and ours(e.source)}
         pools = self._merge_pools(wanted.pools, source, ours, gone | owners.keys())
-        self._check(wanted.jobs, pools)
+        self._check(wanted.jobs, pools, wanted.sources)
         revision = core.catalog.plan(jobs, self._now, owners=owners, remove=gone)
         plan = self._carry_out(revision, wanted.jobs, dry_run)
         if not dry_run and pools != core.file_pools:
@@ -90,7 +90,7 @@ class JobChanges:
                 raise ConflictError(f"cannot drop pool {entry.job.pool!r}: job {name!r} uses it")
         return pools
 
-    def _check(self, jobs: list[Job], file_pools: FilePools) -> None:
+    def _check(self, jobs: list[Job], file_pools: FilePools, files: Mapping[str, str]) -> None:
         entries = self._core.catalog.entries
         pools = {*file_pools, *self._settings.pools}
         memory_checked = False
@@ -98,10 +98,15 @@ class JobChanges:
             old = entries.get(job.name)
             if old and old.job.paused != job.paused and replace(old.job, paused=job.paused) == job:
                 continue  # Whatever else is wrong, a job can be paused.
-            self._check_names(job, pools)
-            if old and old.job == job:
-                continue
-            check_on_host(job)
+            try:
+                self._check_names(job, pools)
+                if old and old.job == job:
+                    continue
+                check_on_host(job)
+            except InvalidError as error:
+                if job.name in files:
+                    raise InvalidError(f"{files[job.name]}: {error}") from None
+                raise
             if job.memory_max and not memory_checked:
                 if problem := memory_limit_problem():
                     raise InvalidError(

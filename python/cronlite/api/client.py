@@ -66,12 +66,20 @@ class Client(Watcher):
     def apply(
         self,
         source: str | os.PathLike[str],
-        jobs: Iterable[Definition],
+        jobs: Iterable[Definition] | None = None,
         pools: Mapping[str, Pool | Mapping[str, Any]] | None = None,
         *,
         dry_run: bool = False,
     ) -> views.Plan:
-        """Make the jobs and pools that came from the file `source` match these, all or nothing."""
+        """Make the jobs and pools that came from the file `source` match it, all or nothing.
+
+        Given `jobs`, they and `pools` stand for its content, and the file is not read.
+        """
+        if jobs is None:
+            from cronlite.jobs.job_file import read_job_file
+
+            found = read_job_file(source)
+            jobs, pools = found.jobs, found.pools
         return self._post(
             "apply", source=os.path.abspath(source), jobs=list(jobs), pools=pools, dry_run=dry_run
         )

@@ -62,6 +62,9 @@ def _report(error: Exception) -> int:
         case click.NoSuchOption(option_name="--user", ctx=click.Context(info_name=name)):
             complain(f"--user goes before the command: cronlite --user {name}")
             return MISUSE
+        case click.NoSuchOption(option_name="--at", ctx=click.Context(info_name="trigger")):
+            complain("a trigger runs now; `rerun JOB --at TIME` runs the slot of another time")
+            return MISUSE
         case click.ClickException():
             complain(error.format_message())
             if isinstance(error, click.UsageError) and error.ctx:

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 # No program is named like the first field of an expression.
 _LIKE_AN_EXPRESSION = re.compile(r"\s*(@\w+|[\d*][\d*/,~-]*(?=\s))")
+_EXAMPLE = 'cronlite add backup "0 2 * * *" "./backup --full"'
+_PRESETS = ("hourly", "daily", "weekly", "monthly", "yearly", "reboot")
 
 
 @click.command(
@@ -44,6 +46,8 @@ def add(name: str, words: tuple[str, ...], keys: dict[str, Any], as_json: bool) 
 
     The job runs in your present directory, with an active virtualenv on its PATH.
     """
+    if _LIKE_AN_EXPRESSION.match(name) and (" " in name or name.startswith("@")):
+        raise click.UsageError(f"the job's name comes first, as in {_EXAMPLE}")
     keys = {"name": name, **keys, **_read_words(words, keys)}
     if not keys.get("expression", "").strip():
         keys.pop("expression", None)
@@ -54,6 +58,7 @@ def add(name: str, words: tuple[str, ...], keys: dict[str, Any], as_json: bool) 
     client = connect()
     job = Job.parse(keys)
     _announce(client.add_job(job), "Added", as_json)
+    _check_syntax(job)
     _compare_programs(job)
     _check_agent(client)
 
@@ -84,7 +89,9 @@ def edit(name: str, unset: tuple[str, ...], keys: dict[str, Any], as_json: bool)
     client = connect()
     _announce(client.edit_job(name, keys), "Changed", as_json)
     if "command" in keys or "path" in keys:
-        _compare_programs(Job.parse(client.export([name])["jobs"][0]))
+        job = Job.parse(client.export([name])["jobs"][0])
+        _check_syntax(job)
+        _compare_programs(job)
 
 
 def _read_words(words: tuple[str, ...], keys: dict[str, Any]) -> dict[str, str]:
@@ -92,8 +99,8 @@ def _read_words(words: tuple[str, ...], keys: dict[str, Any]) -> dict[str, str]:
     wanted = [key for key in ("expression", "command") if key not in keys]
     if len(words) > len(wanted):
         raise click.UsageError(
-            "too many arguments: put the expression and the command each in quotes, as in "
-            'cronlite add backup "0 2 * * *" "./backup --full"'
+            "too many arguments: put the expression and the command each in quotes, "
+            f"as in {_EXAMPLE}"
         )
     found = dict(zip(wanted[len(wanted) - len(words) :], words, strict=True))
     if "command" in wanted and not words:
@@ -103,6 +110,8 @@ def _read_words(words: tuple[str, ...], keys: dict[str, Any]) -> dict[str, str]:
             f"{found['command']!r} stands where the command belongs: give the expression and "
             'then the command, each in its own quotes, as in "0 2 * * *" "./backup --full"'
         )
+    if found.get("expression") in _PRESETS:
+        raise click.UsageError(f"{words[0]!r} is no expression; did you mean '@{words[0]}'?")
     if re.fullmatch(r"[a-z./~][^ ]*", found.get("expression", "")):
         raise click.UsageError(
             f"{words[0]!r} is no expression; if it begins the command, put all of that in quotes"
@@ -148,6 +157,18 @@ def _announce(job: "JobView", verb: str, as_json: bool) -> None:
             say(f"It is paused until `{program()} resume {job['name']}`.")
     for warning in job.get("warnings", ()):
         warn(warning)
+
+
+def _check_syntax(job: Job) -> None:
+    """Quotes within quotes go wrong easily. With -n a shell reads a command and runs nothing."""
+    import subprocess
+
+    known = job.shell in ("/bin/sh", "/bin/bash") and os.path.exists(job.shell)
+    if known and isinstance(job.command, str):
+        read = subprocess.run([job.shell, "-n", "-c", job.command], capture_output=True, env={})
+        if read.returncode:
+            cause = read.stderr.decode(errors="replace").strip().partition("\n")[0]
+            warn(f"command: the shell cannot read it: {cause}")
 
 
 def _compare_programs(job: Job) -> None:

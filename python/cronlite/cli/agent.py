@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 
 import click
 from click.exceptions import Exit
@@ -60,11 +61,14 @@ def reload(as_json: bool) -> None:
 def backup(destination: str, as_json: bool) -> None:
     """Copy the store to a new file, also while the agent runs.
 
-    The copy holds the jobs and their history, but not the log files. To restore it, stop the agent
-    and put it in place of cronlite.db.
+    In a folder, the file is named after the time. It holds the jobs and their history, but not the
+    log files. To restore it, stop the agent, move cronlite.db, cronlite.db-wal, cronlite.db-shm and
+    logs/ aside, and put the copy in place of cronlite.db.
     """
     from cronlite.store import backup as store
 
+    if os.path.isdir(destination):
+        destination = os.path.join(destination, time.strftime("cronlite-%Y%m%d-%H%M%S.db"))
     store.backup(find_places().database, destination)
     size = os.path.getsize(destination)
     if as_json:

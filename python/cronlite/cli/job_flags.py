@@ -127,6 +127,11 @@ class JobCommand(Command):
             if meant := Job.known_as.get(error.option_name.lstrip("-")):
                 ours = "--" + meant.replace("_", "-")
                 ctx.fail(f"No such option {error.option_name!r}. Did you mean {ours!r}?")
+            if not error.possibilities:
+                ctx.fail(
+                    f"No such option {error.option_name!r}. If it is the command's, put the whole "
+                    "command in quotes."
+                )
             raise
         if ctx.resilient_parsing:
             return rest

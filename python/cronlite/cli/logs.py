@@ -27,7 +27,9 @@ _STEP_BACK = 256 * 1024
 )
 @click.argument("target", metavar="JOB|RUN", shell_complete=complete_job)
 @click.option("-f", "--follow", "live", is_flag=True, help="Go on until the run has ended.")
-@click.option("-n", "--lines", type=click.IntRange(0), metavar="N", help="Only the last N lines.")
+@click.option(
+    "-n", "--lines", "--tail", type=click.IntRange(0), metavar="N", help="Only the last N lines."
+)
 @click.option("--at", metavar="TIME", help="The job's run at this time, not its latest.")
 @click.option("--attempt", type=click.IntRange(1), metavar="N", help="Not the latest, but this.")
 @click.option("--raw", is_flag=True, help="Let control codes through to the terminal.")

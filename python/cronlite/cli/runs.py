@@ -8,6 +8,7 @@ from cronlite.cli.command import (
     complete_job,
     connect,
     json_option,
+    program,
     read_pairs,
     run_id_in,
     wait_option,
@@ -97,6 +98,11 @@ def cancel(target: str | None, backfill: int | None, wait: bool, as_json: bool) 
     run_id = run_id_in(client, target)
     run_ids = client.cancel_job(target) if run_id is None else [client.cancel(run_id)["id"]]
     latest = {run["id"]: run for runs in client.watch(run_ids if wait else []) for run in runs}
+    if run_id is None:
+        for each in client.backfills(job=target)["backfills"]:
+            if each["state"] == "running":
+                stop = f"{program()} cancel --backfill {each['id']}"
+                hint(f"Backfill {each['id']} goes on to its next slot; `{stop}` stops it.")
     if as_json:
         return print_json({"cancelled": run_ids})
     if not wait:

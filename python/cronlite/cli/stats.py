@@ -46,8 +46,14 @@ def stats(
         _print_one(answer["jobs"][0], answer["since"])
     else:
         header = "JOB RUNS SUCCESS RETRIED P50 P90 MAX LATE CPU MEMORY TREND RECENT".split()  # noqa: SIM905
-        table(header, map(_row, answer["jobs"]), right=range(1, 11))
-        hint(f"Since {phrases.moment(answer['since'])}. LATE is a p90, CPU a p50, MEMORY the peak.")
+        rows = list(map(_row, answer["jobs"]))
+        table(header, rows, right=range(1, 11))
+        legend = "".join(
+            f" {column} is {meaning}."
+            for column, meaning in (("LATE", "a p90"), ("CPU", "a p50"), ("MEMORY", "the peak"))
+            if any(row[header.index(column)] for row in rows)
+        )
+        hint(f"Since {phrases.moment(answer['since'])}.{legend}")
     if answer["next"]:
         hint("There are more jobs; raise --limit to see them.")
     return None

@@ -7,12 +7,17 @@ from typing import NamedTuple
 
 from cronlite import zones
 from cronlite.jobs.job import Job
+from cronlite.jobs.programs import simple_commands
 from cronlite.jobs.table import keys_of
 from cronlite.jobs.timetable import Era, Timetable
 from cronlite.jobs.timing import own_timing
 from cronlite.problems import ScheduleError
 
 _SLOT_VARIABLE = re.compile(r"CRONLITE_(?:LOGICAL|PREVIOUS)_(?:DATE|TIME)")
+_VARIABLE = re.compile(r"\$\{?(CRONLITE_[A-Z_]+|(?:[A-Z_]*PATH|HOME|USER|PWD)\b)")
+_OPERATORS = frozenset(("&&", "||", "|", ">", ">>", "2>&1"))
+_SENSOR = "wait_for.command"
+_SHELL_FLAG = re.compile(r"-[a-z]*c")
 _BACKOFF_KEYS = ("retry_delay", "retry_factor")
 
 
@@ -45,6 +50,7 @@ def doubts_about(job: Job, now: float, catch_up: str | None = None) -> Iterator[
             )
     if isinstance(job.command, str) and (pasted := pasted_blank(job.command)):
         yield Doubt("command", pasted)
+    yield from _shell_doubts(job)
     yield from _retry_doubts(job)
 
 
@@ -52,6 +58,42 @@ def pasted_blank(command: str) -> str | None:
     if "\u00a0" in command:
         return "it holds a no-break space (U+00A0), which does not separate words in a shell"
     return None
+
+
+def _shell_doubts(job: Job) -> Iterator[Doubt]:
+    """Habits of an interactive shell, where no such shell will read them."""
+    sensor = job.wait_for and job.wait_for.command
+    for key, command in ("command", job.command), ("check", job.check), (_SENSOR, sensor):
+        if isinstance(command, tuple) and (word := _meant_for_a_shell(command)):
+            yield Doubt(
+                key,
+                f"no shell reads a list, so the program gets {word!r} as it stands; "
+                "for a shell, write the command as one text",
+            )
+        elif isinstance(command, str) and job.shell == "/bin/sh" and _uses_source(command):
+            yield Doubt(
+                key, 'many a /bin/sh has no `source`; write `.`, or set shell = "/bin/bash"'
+            )
+    for name, value in job.env.items():
+        if "$" in value and (variable := _VARIABLE.search(value)):
+            cure = "add folders with `path`" if name == "PATH" else "set it in the command"
+            yield Doubt(f"env.{name}", f"${variable[1]} is not expanded in `env`; {cure}")
+    for folder in job.path:
+        if folder.startswith("$"):
+            yield Doubt("path", f"{folder!r} is not expanded; write it out, or use ~ for the home")
+
+
+def _meant_for_a_shell(arguments: tuple[str, ...]) -> str | None:
+    for word in arguments:
+        if _SHELL_FLAG.fullmatch(word):
+            break  # What follows `sh -c` does reach a shell.
+        if word in _OPERATORS or ("$" in word and _VARIABLE.search(word)):
+            return word
+    return None
+
+
+def _uses_source(line: str) -> bool:
+    return "source " in line and any(words[0] == "source" for words in simple_commands(line))
 
 
 @lru_cache(maxsize=1)

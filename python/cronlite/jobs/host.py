@@ -57,7 +57,12 @@ def _program_problem(job: Job, program: str) -> str | None:
     search = job.env.get("PATH", STANDARD_PATH)
     folders = [*(resolve(job, folder) for folder in job.path), *search.split(":")]
     folder = "/" if program.startswith("/") else working_dir(job)
-    if find_program(program, folders, folder):
+    if found := find_program(program, folders, folder):
+        if "/" in program and _saved_on_windows(found, int(time.monotonic())):
+            return (
+                f"{os.path.normpath(found)!r} has Windows line ends, so its #! line names no "
+                "program; mend that with `dos2unix`"
+            )
         return None
     if "/" not in program:
         if job.env_file and "PATH" in _secrets(job, job.env_file):
@@ -70,6 +75,19 @@ def _program_problem(job: Job, program: str) -> str | None:
     if os.path.isfile(path):
         return f"{path!r} is not executable; mend that with `chmod +x`"
     return f"there is no program {path!r}"
+
+
+@lru_cache(maxsize=1024)
+def _saved_on_windows(script: str, second: int) -> bool:
+    """Remembered for a second, as many jobs run the same script."""
+    if not os.path.isfile(script):
+        return False
+    try:
+        with open(script, "rb") as file:
+            first = file.readline(256)
+    except OSError:
+        return False
+    return first.startswith(b"#!") and first.endswith(b"\r\n")
 
 
 def _secrets(job: Job, env_file: str) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from random import random as _random
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
 from cronlite.errors import InvalidError
 from cronlite.jobs.kinds import Choice, Duration, Fault, Kind, Number, Schema, shown, suggest
@@ -43,6 +43,14 @@ class RetryPolicy(Table, frozen=True, kw_only=True):
     if TYPE_CHECKING:
 
         def __init__(self, **keys: Any) -> None: ...
+
+    @classmethod
+    def parse(cls, data: object, subject: str | None = None) -> Self:
+        """It also takes a job's names for its keys: `retry_delay` for `delay`."""
+        if isinstance(data, Mapping):
+            short = {f"retry_{key}": key for key in cls.__struct_fields__ if key not in data}
+            data = {short.get(key, key): value for key, value in data.items()}
+        return super().parse(data, subject)
 
     def compute_delay(self, attempt: int, random: Callable[[], float] = _random) -> float:
         """The seconds to wait after attempt number `attempt` (from 1) has failed."""

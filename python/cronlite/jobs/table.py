@@ -39,7 +39,10 @@ class Key(NamedTuple):
 class _Checked(msgspec.StructMeta):
     if not TYPE_CHECKING:
 
-        def __call__(cls, **keys):
+        def __call__(cls, *values, **keys):
+            if values:
+                first = cls.__struct_fields__[0]
+                raise TypeError(f"name each value, as in {cls.__name__}({first}=...)")
             return cls.parse(keys)
 
 

@@ -10,6 +10,13 @@ from cronlite.jobs.kinds import Fault
 from cronlite.jobs.table import refusal
 
 MAX_FILE_BYTES = 32 * 1024 * 1024
+_SLIPS = (
+    (r"<{7}|={7}|>{7}", "finish the merge that left its marks here"),
+    (r"[\d*@]\S*\s+[^=\s]", "if this is a crontab, `cronlite import` reads it"),
+    (r"\s*[\w.-]+:(\s|$)", "write key = value; this looks like YAML"),
+    (r"\s*[\w.-]+\s*=\s*(True|False)\s*$", "write true and false in lower case"),
+    (r"""\s*[\w.-]+\s*=\s*[^\s"'\[{]""", 'put text in quotes, as in timeout = "5m"'),
+)
 
 
 def read_bytes(file: str | BinaryIO, name: str | None = None) -> bytes:
@@ -30,17 +37,24 @@ def read_toml(path: str) -> dict[str, Any]:
         line = content.count(b"\n", 0, error.start) + 1
         raise Fault(f"line {line} is not UTF-8; save the file as UTF-8") from None
     except ValueError as error:
-        raise Fault(f"is not valid TOML: {error}{_pasted_character(text, error)}") from None
+        raise Fault(f"is not valid TOML: {error}{_advice(text, error)}") from None
     except RecursionError:
         raise Fault("lists or tables are nested too deeply") from None
 
 
-def _pasted_character(text: str, error: ValueError) -> str:
-    """A curly quote or a no-break space looks right, so its place alone would not help."""
-    if place := re.search(r"line (\d+), column (\d+)", str(error)):
-        found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
-        if not found.isascii():
-            return f"; retype the {unicodedata.name(found, 'character').lower()} there"
+def _advice(text: str, error: ValueError) -> str:
+    """The cure for a common slip. The line is not quoted, since it may hold a secret."""
+    place = re.search(r"line (\d+), column (\d+)", str(error))
+    if not place:
+        return ""
+    line = text.split("\n")[int(place[1]) - 1]
+    found = line[int(place[2]) - 1 :][:1]
+    if not found.isascii():  # A curly quote or a no-break space looks right.
+        return f"; retype the {unicodedata.name(found, 'character').lower()} there"
+    if str(error).startswith("Unescaped"):
+        return "; double the backslash, or put the text in 'single quotes'"
+    if str(error).startswith(("Invalid", "Expected")):
+        return next((f"; {cure}" for slip, cure in _SLIPS if re.match(slip, line)), "")
     return ""
 
 

@@ -77,13 +77,14 @@ def alerts_go_nowhere(job: Job, settings: Settings) -> str | None:
 
 
 def jobs_whose_alerts_go_nowhere(db: Connection, settings: Settings) -> list[str]:
-    """Each such warning once, with a job that it applies to."""
+    """One such warning for each cause, with a job that it applies to."""
     examples: dict[str, str] = {}
     for name in job_for_each_notify(db, _MOST_KINDS):
         entry = find_entry(db, name)
         if entry and (warning := alerts_go_nowhere(entry.job, settings)):
-            examples.setdefault(warning, name)
-    return [f"For jobs such as {name}, {warning}." for warning, name in examples.items()]
+            cause = NO_SENDMAIL if NO_SENDMAIL in warning else warning
+            examples.setdefault(cause, f"For jobs such as {name}, {warning}.")
+    return list(examples.values())
 
 
 def delivery_problems(db: Connection, settings: Settings) -> list[str]:

@@ -3,6 +3,7 @@
 Above all it never connects to the socket, which could start an agent.
 """
 
+import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
 
@@ -12,10 +13,11 @@ from cronlite.agent.wording import count
 from cronlite.errors import CronliteError
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job_file import read_jobs_dir
+from cronlite.jobs.review import Review, Surroundings
 from cronlite.jobs.settings import Settings, load_settings
 from cronlite.places import Places
 from cronlite.store.database import Readers
-from cronlite.store.jobs import read_entries
+from cronlite.store.jobs import read_entries, read_pools
 from cronlite.store.outbox import Backlog, backlogs
 
 Check = Callable[[], Iterable[Finding]]
@@ -27,14 +29,15 @@ class Examination:
         # The first checks fill these in; if one cannot, the others make do with the defaults.
         self._settings = Settings()
         self._entries: list[Entry] = []
+        self._pools: list[str] = []
         self._backlogs: list[Backlog] = []
 
     def findings(self) -> list[tuple[str, Finding]]:
         """What each check found, with the check's name."""
         places = self._places
         checks: dict[str, Check] = {
-            "settings": self._read_settings,
             "database": self._read_store,
+            "settings": self._read_settings,
             "units": lambda: service.check_units(places),
             "socket": lambda: service.check_socket(places),
             "lingering": lambda: service.check_lingering(places),
@@ -51,12 +54,20 @@ class Examination:
 
     def _read_settings(self) -> Iterable[Finding]:
         self._settings = load_settings(self._places.settings)
-        read_jobs_dir(self._places.jobs_dir, trusted_only=self._places.scope == "system")
+        folder = self._places.jobs_dir
+        if read_jobs_dir(folder, trusted_only=self._places.scope == "system").jobs:
+            stored = {entry.job.name: entry for entry in self._entries}
+            around = Surroundings(self._settings, self._pools, stored.get)
+            for severity, fault in Review([folder], time.time(), around).findings:
+                if severity == "error":
+                    yield problem(str(fault), f"put right what `cronlite check {folder}` lists")
+                    return
         yield ok(f"no fault in the settings or job files of {self._places.config_dir}")
 
     def _read_store(self) -> Iterable[Finding]:
         with closing(Readers(self._places.database)) as readers, readers.snapshot() as store:
             self._entries = read_entries(store)
+            self._pools = list(read_pools(store))
             self._backlogs = backlogs(store)
         yield ok(f"{count(len(self._entries), 'job')} in {self._places.database}")
 

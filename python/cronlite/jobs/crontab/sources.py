@@ -79,6 +79,8 @@ def _folder(folder: str, system: bool, owner: str | None) -> list[Source]:
         raise InvalidError(f"{folder}: cannot be read: {error.strerror}") from None
     sources = []
     for path in filter(os.path.isfile, paths):
+        if os.path.basename(path) == ".placeholder":
+            continue  # Debian's, to keep the folder.
         ignored = _why_spool_ignores(path) if spool else _why_cron_d_ignores(path)
         if ignored:
             sources.append(Source(path, b"", not spool, ignored=ignored))
