@@ -43,7 +43,7 @@ class Entry(NamedTuple):
     trace: str = ""
 
 
-class Outbox(logging.Handler):
+class Spool(logging.Handler):
     """Takes entries at once, and writes them in order. Past its limit it counts what it drops."""
 
     def __init__(self, write: Callable[[Entry], None]) -> None:
@@ -87,7 +87,7 @@ class Outbox(logging.Handler):
                 self._dropped += 1
 
 
-_outbox: Outbox | None = None
+_spool: Spool | None = None
 
 
 def journal_available() -> bool:
@@ -103,24 +103,24 @@ def journal_available() -> bool:
 
 def setup_logging() -> None:
     """Take over the logger "cronlite". A program that embeds the agent keeps its own set-up."""
-    global _outbox
-    if _outbox is not None:
+    global _spool
+    if _spool is not None:
         return
-    _outbox = Outbox(_write_to_journal if journal_available() else _write_to_stderr)
-    _logger.addHandler(_outbox)
+    _spool = Spool(_write_to_journal if journal_available() else _write_to_stderr)
+    _logger.addHandler(_spool)
     _logger.setLevel(logging.INFO)
     _logger.propagate = False
-    atexit.register(_outbox.drain)
+    atexit.register(_spool.drain)
 
 
 def log_run_event(
     priority: int, message: str, job: str, run_id: int, state: str, attempt: int
 ) -> None:
     """Log what happened to a run, at a syslog priority. `attempt` is 0 if there is none yet."""
-    if _outbox is None:
+    if _spool is None:
         _logger.log(_LEVELS.get(priority, logging.CRITICAL), "%s", spelled_out(message))
     else:
-        _outbox.put(Entry(time.time(), priority, message, (job, run_id, state, attempt)))
+        _spool.put(Entry(time.time(), priority, message, (job, run_id, state, attempt)))
 
 
 def _write_to_journal(entry: Entry) -> None:

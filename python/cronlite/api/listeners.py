@@ -10,6 +10,7 @@ import socket
 from aiohttp import web
 
 from cronlite.agent import systemd
+from cronlite.agent.listening import is_listened_at
 from cronlite.api.door import Door
 from cronlite.api.wire import at_socket_path
 from cronlite.errors import ConflictError, UnavailableError
@@ -17,7 +18,6 @@ from cronlite.places import Places
 
 LOOPBACK = "127.0.0.1"
 BACKLOG = 1024
-_ACCEPTING = b"00010000"
 
 logger = logging.getLogger(__name__)
 
@@ -82,7 +82,7 @@ class Listeners:
         self._accepting.append(await loop.create_server(connection, sock=listener, backlog=BACKLOG))
 
     def _bind_unix(self, path: str) -> socket.socket:
-        if _is_listened_at(path):
+        if is_listened_at(path):
             raise ConflictError(
                 f"systemd listens at {path}: start the agent with `systemctl start cronlite`, "
                 "or first `systemctl stop cronlite.socket` (with --user for a user's agent)"
@@ -100,15 +100,6 @@ class Listeners:
             listener.close()
             raise UnavailableError(f"cannot listen at {path}: {error.strerror}") from None
         return listener
-
-
-def _is_listened_at(path: str) -> bool:
-    """Asks the kernel's table, since connecting to systemd's socket would start the service."""
-    if not os.path.exists(path):
-        return False
-    with open("/proc/net/unix", "rb") as table:
-        rows = (line.rstrip(b"\n").split(maxsplit=7) for line in table)
-        return any(row[7:] == [os.fsencode(path)] and row[3] == _ACCEPTING for row in rows)
 
 
 def _bind_loopback(port: int) -> socket.socket:

@@ -4,12 +4,11 @@ from collections.abc import Callable
 from sqlite3 import Connection
 
 from cronlite.jobs.records import Run
+from cronlite.store.queries import UNSUCCESSFUL
 from cronlite.store.rows import select_run, select_runs
 
 _NEWEST_FIRST = "ORDER BY logical_time DESC, manual DESC"
-# SQLite uses a partial index only for a query that repeats its condition.
-_UNSUCCESSFUL = """INDEXED BY runs_unsuccessful
-    WHERE state != 'success' AND state != 'running' AND state != 'waiting' AND job = ?"""
+_UNSUCCESSFUL = f"INDEXED BY runs_unsuccessful WHERE {UNSUCCESSFUL} AND job = ?"
 
 
 class StoredHistory:

@@ -4,13 +4,14 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from cronlite.store.ledger import keep_ids_unique
+from cronlite.store.queries import OPEN
 
 _BLOCK = 4096
 # A small file takes a whole block of the disk.
 _ON_DISK = f"(log_bytes + {_BLOCK - 1}) / {_BLOCK} * {_BLOCK}"
 _NTH_NEWEST = """SELECT logical_time, manual FROM runs WHERE job = ?
     ORDER BY logical_time DESC, manual DESC LIMIT 1 OFFSET ?"""
-_ENDED = "state NOT IN ('waiting', 'running', 'retrying') AND deadline_at IS NULL"
+_ENDED = f"NOT {OPEN} AND deadline_at IS NULL"
 
 
 class Keep(NamedTuple):

@@ -9,11 +9,10 @@ from collections.abc import Iterator
 from cronlite.accounts import user_name
 from cronlite.agent import systemd
 from cronlite.agent.doctor.finding import Finding, ok, problem, warning
+from cronlite.agent.listening import is_listened_at
 from cronlite.agent.units import NAMES, SERVICE, SOCKET, Units
 from cronlite.places import Places
 from cronlite.runner.scope import lingers, systemd_running
-
-_ACCEPTING = "00010000"
 
 
 def check_units(places: Places) -> Iterator[Finding]:
@@ -73,8 +72,7 @@ def check_socket(places: Places) -> Iterator[Finding]:
         units = Units(user=places.scope == "user")
         if units.properties(SOCKET).get("LoadState") == "loaded":
             fix = f"run `{units.systemctl} restart {SOCKET} {SERVICE}`"
-    listeners = _listeners()
-    path = next((at for at in places.sockets if at in listeners and os.path.exists(at)), None)
+    path = next(filter(is_listened_at, places.sockets), None)
     if path is None:
         yield problem(f"nothing listens at {places.socket}", fix)
         return
@@ -98,10 +96,3 @@ def check_lingering(places: Places) -> Iterator[Finding]:
 
 def _may_have_units(places: Places) -> bool:
     return places.scope != "home" and systemd_running()
-
-
-def _listeners() -> set[str]:
-    """The paths of listening unix sockets, by the kernel's table."""
-    with open("/proc/net/unix", errors="surrogateescape") as table:
-        rows = [line.rstrip("\n").split(maxsplit=7) for line in table]
-    return {row[7] for row in rows if len(row) == 8 and row[3] == _ACCEPTING}

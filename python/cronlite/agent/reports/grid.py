@@ -6,7 +6,7 @@ from cronlite.agent.reports.alignment import Members, RunTimes
 from cronlite.agent.reports.reading import Reading
 from cronlite.agent.views import Cell, Grid, GridColumn, Pipeline, PipelinePage, PipelineState
 from cronlite.jobs.entry import Entry
-from cronlite.jobs.records import Run
+from cronlite.jobs.records import OPEN_STATES, Run
 from cronlite.scheduler.slots import TIMETABLE_ERRORS
 from cronlite.store.queries import DAWN
 from cronlite.store.queries.figures import Worst, worst_in
@@ -189,7 +189,7 @@ def verdict(column: Column) -> PipelineState:
     states = {record.state for record in records}
     if states & {"failed", "blocked", "missed", "cancelled"}:
         return "failed"
-    if states & {"running", "retrying", "waiting"}:
+    if states & OPEN_STATES:
         return "running"
     if any(part.unrecorded for part in parts):
         return "pending"

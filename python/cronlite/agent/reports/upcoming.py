@@ -55,7 +55,7 @@ def ahead(
     edges = _hour_edges(start, end, shown_in)
     groups = list(_groups(reading, tag, start, end))
     hours, minutes = _load(groups, edges, start, end)
-    effects = _clock_effects(groups, start, max(end, start + CLOCK_CHANGE_NOTICE), shown_in)
+    effects = _clock_effects(groups, max(end, start + CLOCK_CHANGE_NOTICE), shown_in)
     return {
         "since": stamp(start, shown_in),
         "until": stamp(end, shown_in),
@@ -183,7 +183,7 @@ def _pile_ups(groups: list[_Group], minutes: Counter[int], zone: tzinfo) -> list
     return pile_ups
 
 
-def _clock_effects(groups: list[_Group], start: int, end: int, zone: tzinfo) -> list[ClockEffect]:
+def _clock_effects(groups: list[_Group], end: int, zone: tzinfo) -> list[ClockEffect]:
     found = []
     for group in groups:
         last = min(end, group.end)
