@@ -110,8 +110,8 @@ def failures(job: str | None, as_json: bool) -> None:
         if len(rows) > 1:
             table(None, rows, right=[0], indent="  ", clip=True)
         if group["repair"]:
-            say(styled("  Repair:   ", "dim"), styled(group["repair"], "cyan"))
-        say(styled("  Dismiss:  ", "dim"), group["dismiss"])
+            say(styled("  Repair:       ", "dim"), styled(group["repair"], "cyan"))
+        say(styled("  Acknowledge:  ", "dim"), group["ack"])
     if not page["failures"]:
         say("No failures.")
     return None

@@ -67,6 +67,6 @@ def _group(reading: Reading, letters: DeadLetters) -> FailureGroup:
         "repair": repair_all(
             reading, reading.require_run(ids[0]), letters.failed + letters.missed, None
         ),
-        "dismiss": f"cronlite ack {job}",
+        "ack": f"cronlite ack {job}",
         "runs": reading.briefs(ids),
     }

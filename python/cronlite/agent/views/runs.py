@@ -123,7 +123,7 @@ class FailureGroup(TypedDict):
     summary: str
     repair: str | None
     """None if the job has been removed."""
-    dismiss: str
+    ack: str
     runs: list[RunBrief]
     """The newest five."""
 
