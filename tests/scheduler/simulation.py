@@ -223,9 +223,16 @@ class Simulation(Rig):
                 needed = self.query(
                     "SELECT state FROM runs WHERE job = ? AND logical_time = ? AND manual = 0",
                     dependency.job,
-                    upstream.latest(run.logical_time),
+                    self.slot_needed(run, dependency.job),
                 )
                 assert needed == [("success",)], f"{run} ran on an upstream that is {needed}"
+
+    def slot_needed(self, run, upstream):
+        try:
+            return self.jobs[upstream].timetable.latest(run.logical_time)
+        except ScheduleError:  # Its calendar has gone since the run was let through.
+            used = "SELECT logical_time FROM inputs JOIN runs ON id = upstream_id"
+            return self.query(f"{used} WHERE run_id = ? AND job = ?", run.id, upstream)[0][0]
 
     def drain(self):
         """With every job paused and every attempt succeeding, everything must end."""
