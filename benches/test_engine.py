@@ -248,9 +248,9 @@ def test_parse_a_set(measure, say):
     say(ours, f"{size:.0f} bytes an expression, target at most 100", size <= 100)
 
 
-def test_import(measure, say):
-    def start(code):
-        return subprocess.run([sys.executable, "-c", code], check=True)
-
-    added = measure(lambda: start("import cronlite"), 1) - best(lambda: start("pass"), rounds=20)
-    say(added, "over a bare interpreter, target under 10 ms", added < 0.010)
+def test_import(benchmark, say):
+    # Timed inside the child, as the noise in starting a process is larger than the import.
+    code = "from time import perf_counter as t; a = t(); import cronlite; print(t() - a)"
+    command, taken = [sys.executable, "-c", code], []
+    benchmark.pedantic(lambda: taken.append(float(subprocess.check_output(command))), rounds=20)
+    say(min(taken), "in a bare interpreter, target under 10 ms", min(taken) < 0.010)
