@@ -55,13 +55,13 @@ def in_scope(name: str, command: list[str]) -> list[str]:
     ]
 
 
-def is_stopping(name: str) -> bool:
-    """Whether systemd is stopping the scope, and so has itself sent TERM to every job."""
+def is_stopping(name: str) -> bool | None:
+    """Whether systemd is stopping the scope, or None if it gives no answer."""
     with suppress(OSError, subprocess.TimeoutExpired):
         command = ["systemctl", _manager(), "is-active", name]
         answer = subprocess.run(command, capture_output=True, timeout=5, check=False)
-        return answer.stdout.strip() == b"deactivating"
-    return False
+        return {b"active": False, b"deactivating": True}.get(answer.stdout.strip())
+    return None
 
 
 def journal_fields() -> list[str]:

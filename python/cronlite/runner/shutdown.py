@@ -12,6 +12,7 @@ from cronlite.runner.enclosure import SPAWN_LOCK
 
 _AFTER_TERM_SECONDS = 0.25
 _AFTER_OTHER_SECONDS = 0.05
+_NO_ANSWER_SECONDS = 1.0
 
 
 class Shutdown:
@@ -32,9 +33,12 @@ class Shutdown:
 
     def reached_jobs(self) -> bool:
         """Whether systemd has sent TERM to the jobs. A second one would disturb their clean-up."""
-        with SPAWN_LOCK:
-            if self._scope and not self._by_systemd:
-                self._by_systemd = scope.is_stopping(self._scope)
+        if self._scope and not self._by_systemd:
+            with SPAWN_LOCK:
+                stopping = self._by_systemd or scope.is_stopping(self._scope)
+            # The question runs in the scope too, so the same TERM may have killed it.
+            if stopping or (stopping is None and self._begun.wait(_NO_ANSWER_SECONDS)):
+                self._by_systemd = True
         return self._by_systemd
 
     def ended(self, status: int | None, seconds: float) -> bool:
