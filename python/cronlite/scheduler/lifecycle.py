@@ -1,12 +1,12 @@
 """A run's way from due to ended: its gates, its attempts and its retries."""
 
-import signal
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import msgspec
 
+from cronlite.jobs.endings import describe_ending
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Sensor
 from cronlite.jobs.records import SENSED, UPSTREAMS_MET, Ending, Run, encode
@@ -235,18 +235,9 @@ def _settle_failure(entry: Entry | None, ending: Ending, report: Report) -> None
 
 
 def _describe(ending: Ending) -> str:
-    """An attempt's end in a few words, such as `exit 1` or `rate_limited, exit 22, HTTP 429`."""
     if ending.failure == "check" and ending.detail:
         return ending.detail
-    words = [] if ending.failure in ("exit", "signal", None) else [str(ending.failure)]
-    if ending.stopped_by == "shutdown":
-        words.append("stopped by a shutdown")
-    if ending.failure not in ("timeout", "oom"):
-        if ending.signal:
-            words.append(f"killed by signal {ending.signal} ({signal.strsignal(ending.signal)})")
-        elif ending.exit_code is not None:
-            words.append(f"exit {ending.exit_code}")
-    summary = ", ".join(words) or "failed"
+    summary = describe_ending(ending.failure, ending.stopped_by, ending.exit_code, ending.signal)
     return f"{summary}: {ending.detail}" if ending.detail else summary
 
 

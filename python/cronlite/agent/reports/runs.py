@@ -2,7 +2,6 @@
 
 import math
 import os
-import signal
 from collections.abc import Sequence
 from datetime import tzinfo
 
@@ -21,6 +20,7 @@ from cronlite.agent.views import (
     RunView,
 )
 from cronlite.errors import InvalidError, NotFoundError
+from cronlite.jobs.endings import describe_ending
 from cronlite.jobs.records import OPEN_STATES, Backfill, Run
 from cronlite.store.queries import DAWN, DUSK
 from cronlite.store.queries import runs as queries
@@ -29,13 +29,6 @@ from cronlite.store.queries.search import RunFilter, search_runs
 
 _LINEAGE = 200
 _LOG_END = 4096
-_SIGNALS = {number.value: number.name for number in signal.Signals}
-_FAILURES = {
-    "timeout": "timed out",
-    "oom": "out of memory",
-    "lost": "lost",
-    "check": "its check failed",
-}
 
 
 def window(
@@ -195,19 +188,7 @@ def backfill_view(reading: Reading, backfill: Backfill) -> BackfillView:
 def outcome(attempt: Attempt) -> str:
     if attempt.finished_at is None:
         return "running"
-    if attempt.stopped_by:
-        return "cancelled" if attempt.stopped_by == "cancel" else "stopped by a shutdown"
-    failure = attempt.failure
-    if failure is None:
-        return "succeeded"
-    if failure in _FAILURES:
-        return _FAILURES[failure]
-    words = [] if failure in ("exit", "signal") else [failure.replace("_", " ")]
-    if attempt.signal:
-        words.append(f"killed by {_SIGNALS.get(attempt.signal, f'signal {attempt.signal}')}")
-    elif attempt.exit_code is not None:
-        words.append(f"exit {attempt.exit_code}")
-    return ", ".join(words) or "failed"
+    return describe_ending(attempt.failure, attempt.stopped_by, attempt.exit_code, attempt.signal)
 
 
 def _view(reading: Reading, run: Run, attempts: Sequence[Attempt]) -> RunView:

@@ -138,9 +138,7 @@ def _agent(reading: Reading) -> AgentView | None:
 def problems(reading: Reading, total_jobs: int) -> Iterator[Problem]:
     if not reading.firing and total_jobs:
         gone, start = absence(reading, reading.now), reading.places.start_command
-        message = (
-            f"Nothing is being scheduled: {gone}. Start one with `{start}`."
-        )
+        message = f"Nothing is being scheduled: {gone}. Start one with `{start}`."
         yield {"kind": "agent", "message": message}
     for problem in reading.agent.problems if reading.agent else ():
         yield {"kind": "agent", "message": problem}
