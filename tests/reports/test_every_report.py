@@ -13,6 +13,8 @@ from cronlite.agent.offline import reports_without_agent
 from cronlite.agent.reports import Reports
 from cronlite.errors import CronliteError, InvalidError
 from cronlite.problems import ScheduleError
+from cronlite.store import pruning
+from cronlite.store.ledger import Ledger
 
 REPORTS = [name for name in vars(Reports) if not name.startswith("_")]
 NEEDED = {
@@ -168,6 +170,19 @@ def test_the_scheduler_reads_no_large_table_whole(busy):
     assert len(statements) > 100
     with busy.core.snapshot() as db:
         assert [step for step in scans(db, set(statements)) if not re.search(SMALL, step)] == []
+
+
+def test_a_restart_and_pruning_read_no_history_whole(busy):
+    statements, keep = [], pruning.Keep(newest=1, at_most=2, ended_since=busy.now)
+    with busy.core.transaction() as db:
+        db.set_trace_callback(statements.append)
+        Ledger(db).snapshot()
+        assert pruning.delete_runs(db, "poll", pruning.doomed_runs(db, "poll", keep, 100))
+        pruning.logs_size(db)
+        pruning.logs_to_go_first(db, 100)
+    whole = f"{SMALL}|attempts_with_log|SCAN progress"
+    with busy.core.snapshot() as db:
+        assert [step for step in scans(db, set(statements)) if not re.search(whole, step)] == []
 
 
 def test_a_synthetic_store_has_the_size_asked_for_and_reads_like_a_real_one(tmp_path):
