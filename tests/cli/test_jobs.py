@@ -49,7 +49,7 @@ def test_add_reads_an_optional_expression_and_either_kind_of_command(line, keys,
 @pytest.mark.parametrize(
     ("flags", "keys"),
     [
-        ("--max-retries 0 --nice 5", {"max_retries": 0, "nice": 5}),
+        ("--max-retries 0 --nice 19", {"max_retries": 0, "nice": 19}),
         ("--retry-factor 1.5 --timeout 90", {"retry_factor": 1.5, "timeout": "1m30s"}),
         ("--tz Asia/Kolkata --paused", {"timezone": "Asia/Kolkata", "paused": True}),
         ("--no-journal-output", {"journal_output": False}),

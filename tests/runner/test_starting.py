@@ -51,7 +51,9 @@ def test_path_comes_first_and_is_relative_to_the_working_folder(driver):
 
 
 def test_a_job_starts_at_home_unless_told_otherwise(driver):
-    assert driver.run(["pwd"], working_dir=None).tail.strip() == pwd.getpwuid(os.geteuid()).pw_dir
+    home = pwd.getpwuid(os.geteuid()).pw_dir
+    expected = home if os.path.isdir(home) else "/"
+    assert driver.run(["pwd"], working_dir=None).tail.strip() == expected
 
 
 def test_input_is_empty_or_as_given_however_large(driver):
