@@ -178,7 +178,6 @@ class Simulation(Rig):
         del ledger.commit
         assert not any(launch.attempt for launch in self.launched[launches:])
         if self.core.stalled:
-            self.forget_probes()
             assert self.core.try_to_resume()
 
     def step_clock(self):

@@ -233,3 +233,15 @@ def test_slots_bunched_by_a_restart_obey_overlap_with_the_run_that_outlived_it(
     rig.go(1)
     rig.restart(30)
     assert rig.states("job") == ["running"] + ["waiting"] * waiting + ["skipped"] * (30 - waiting)
+
+
+def test_a_probe_keeps_its_worker_when_a_step_is_dropped(make_rig):
+    rig = make_rig(workers=1)
+    rig.add("load", wait_for={"command": "false"})
+    rig.service.trigger("load", "tester")
+    with pytest.raises(RuntimeError), rig.core.step():
+        raise RuntimeError
+    rig.tick()
+    assert len(rig.launched) == 1
+    rig.finish_all()
+    assert rig.states("load") == ["success"]

@@ -62,6 +62,7 @@ class Core:
         self._random = random
         self._uptime: int | None = None
         self._clock_noted = 0.0
+        self._probing: set[int] = set()
         self._holding_back = False
         self._stepping = threading.RLock()
         self._readers = Readers(self.database)
@@ -103,7 +104,7 @@ class Core:
             raise
         finally:
             self._stepping.release()
-        orders = scheduler.take_orders()
+        orders, self._probing = scheduler.take_orders(), set(scheduler.probing)
         for committed in self.on_commit:
             committed(orders, events)
         for alerted in self.on_alert if ledger.alerts_written > alerts else ():
@@ -178,6 +179,7 @@ class Core:
     def _load(self) -> None:
         ledger = self._ledger
         snapshot = ledger.snapshot()
+        snapshot.probing = self._probing
         self.catalog = Catalog(read_entries(self._db))
         self.file_pools: dict[str, tuple[str, Pool]] = read_pools(self._db)
         self._db.rollback()

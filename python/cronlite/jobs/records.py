@@ -240,6 +240,8 @@ class Snapshot(Struct):
     lanes: list[Lane] = field(default_factory=list)
     deadlines: list[tuple[int, float]] = field(default_factory=list)
     blockers: set[str] = field(default_factory=set)
+    probing: set[int] = field(default_factory=set)
+    """The runs whose sensor is being looked at. The store has no record of those."""
     last_run_id: int = 0
     last_backfill_id: int = 0
     horizon: int = 0

@@ -22,7 +22,7 @@ class _Hold(NamedTuple):
 
 
 class Dispatcher:
-    def __init__(self, book: Book, pool_uses: Mapping[str, PoolUse]) -> None:
+    def __init__(self, book: Book, pool_uses: Mapping[str, PoolUse], probing: set[int]) -> None:
         self.workers = 0
         self._book = book
         self._tickets: dict[int, Ticket] = {}
@@ -32,18 +32,15 @@ class Dispatcher:
         self._lines: dict[str, Line] = {}
         self._running: dict[int, _Hold] = {}
         self._in_background = 0
-        self._probing: set[int] = set()
+        self.probing = set(probing)
         self.pools = Pools(book, pool_uses, self._tickets, self._enqueue)
 
     @property
     def busy(self) -> bool:
-        return bool(self._running or self._probing or self._tickets)
+        return bool(self._running or self.probing or self._tickets)
 
     def has(self, run: Run) -> bool:
-        return run.id in self._tickets or run.id in self._probing
-
-    def is_probing(self, run_id: int) -> bool:
-        return run_id in self._probing
+        return run.id in self._tickets or run.id in self.probing
 
     def resume(self, run: Run) -> None:
         """Count in a run that was running or retrying before a restart."""
@@ -62,7 +59,7 @@ class Dispatcher:
             self._arrivals.pop(run.id, None)
             if ticket.probe:
                 del self._tickets[run.id]
-                self._probing.add(run.id)
+                self.probing.add(run.id)
                 yield run, True
             elif self._has_its_turn(run, ticket) and self._fits_its_pool(run, ticket):
                 self._begin(run)
@@ -73,7 +70,7 @@ class Dispatcher:
                 self._leave_for_a_worker(ticket)
 
     def probe_ended(self, run_id: int) -> None:
-        self._probing.discard(run_id)
+        self.probing.discard(run_id)
 
     def attempt_ended(self, run: Run) -> None:
         hold = self._running.pop(run.id)
@@ -94,13 +91,13 @@ class Dispatcher:
             self._call_line(run.job, line)
 
     def _next_ticket(self) -> Ticket | None:
-        if not self._tickets or len(self._running) + len(self._probing) >= self.workers:
+        if not self._tickets or len(self._running) + len(self.probing) >= self.workers:
             return None
         best, source = self._live.head(), self._live
         # Catch-up, backfills and sensors always leave room for live work.
         for queue, room in (
             (self._background, self._in_background < max(1, self.workers // 2)),
-            (self._probes, len(self._probing) < self._job_share),
+            (self._probes, len(self.probing) < self._job_share),
         ):
             ticket = queue.head() if room else None
             if ticket and (best is None or ticket < best):

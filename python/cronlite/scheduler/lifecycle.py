@@ -114,7 +114,7 @@ class Lifecycle:
 
     def probe_ended(self, ending: Ending) -> None:
         book = self._book
-        if not self._dispatcher.is_probing(ending.run_id):
+        if ending.run_id not in self._dispatcher.probing:
             return  # Ordered before a restart; the run has looked again since.
         self._dispatcher.probe_ended(ending.run_id)
         run = book.open.get(ending.run_id)
@@ -173,7 +173,7 @@ class Lifecycle:
             book.move(run, "running", "person", f"being cancelled by {actor}", actor)
             self.orders.kills.append((run.id, run.attempts))
             return
-        if self._dispatcher.is_probing(run.id):
+        if run.id in self._dispatcher.probing:
             self.orders.kills.append((run.id, PROBE))
         book.close(run, "cancelled", "person", f"cancelled by {actor}", actor)
 

@@ -62,7 +62,7 @@ class Scheduler:
         self._alerts = Alerts(book, Notify())
         self._slots = Slots(book, self._alerts, firing=firing)
         self._upstreams = Upstreams(book, snapshot.blockers, lanes.awaits, firing=firing)
-        self._dispatcher = Dispatcher(book, snapshot.pools)
+        self._dispatcher = Dispatcher(book, snapshot.pools, snapshot.probing)
         self._lifecycle = Lifecycle(book, self._upstreams, self._dispatcher, self._alerts, random)
         self.requests = Requests(book, self._upstreams)
         self._starters = Starters(book, self._slots, self.requests, boot_id)
@@ -163,6 +163,10 @@ class Scheduler:
                 entry = self._lifecycle.still_wanted(run)
                 if entry and self._may_run(run):
                     self._lifecycle.examine(run, entry)
+
+    @property
+    def probing(self) -> set[int]:
+        return self._dispatcher.probing
 
     def take_orders(self) -> Orders:
         orders, self._lifecycle.orders = self._lifecycle.orders, Orders()
