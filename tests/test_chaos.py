@@ -66,7 +66,6 @@ def test_no_attempt_is_lost_doubled_or_misreported_however_the_agent_is_killed(h
             time.sleep(chance.uniform(0, 0.5))
             home.kill()
         home.start()
-    paused_at = time.time() - 1
     home.client.pause(*(job["name"] for job in definitions if "expression" in job))
     unended = "SELECT 1 FROM runs WHERE state IN ('waiting', 'running', 'retrying')"
     wait_for(lambda: not query(home, unended), "every run to end")
@@ -86,6 +85,8 @@ def test_no_attempt_is_lost_doubled_or_misreported_however_the_agent_is_killed(h
     slots = "SELECT job, max(logical_time) - min(logical_time) + 1, count(*) FROM runs"
     for job, seconds, records in query(home, f"{slots} WHERE state != 'skipped' GROUP BY job"):
         assert job.startswith("loop") or records == seconds, job
-    unrun = f"state IN ('missed', 'blocked') AND logical_time < {paused_at}"
+    # Only a slot that the pause skipped may leave others blocked.
+    paused = "SELECT logical_time FROM runs WHERE cause = 'paused'"
+    unrun = f"state = 'missed' OR (state = 'blocked' AND logical_time NOT IN ({paused}))"
     assert not query(home, f"SELECT job, reason FROM runs WHERE {unrun}")
     wait_for(lambda: len(os.listdir(home.places.runners)) == 1, "the older runners to be gone")

@@ -17,7 +17,7 @@ from cronlite.agent.core import Core
 from cronlite.agent.execution import Execution
 from cronlite.agent.health import Health
 from cronlite.agent.host_zones import follow_zones, zone_folders
-from cronlite.agent.kernel import Alarm, FolderWatch
+from cronlite.agent.kernel import Alarm, FolderWatch, trim_heap
 from cronlite.agent.locks import give_way_requests, hold_store
 from cronlite.agent.reports import Reports
 from cronlite.agent.retention import Retention
@@ -116,6 +116,7 @@ class Daemon:
             self._exit_if_idle_for_long()
         if not self.embedded:
             gc.freeze()  # A collection that walked every job would show up as a late start.
+            self._retention.after_sweep = trim_heap
         if self._is_the_service:
             log.info(
                 "%s; %s jobs are stored",
@@ -157,11 +158,14 @@ class Daemon:
             self._requests -= 1
             self._exit_if_idle_for_long()
 
-    def _queue_tick(self) -> None:
+    def _queue_tick(self, delay: float = 0) -> None:
         # All that arrives in one turn of the loop shares one commit.
         if not self._tick_queued:
             self._tick_queued = True
-            self._loop.call_soon(self._tick)
+            if delay:
+                self._loop.call_later(delay, self._tick)
+            else:
+                self._loop.call_soon(self._tick)
 
     def _tick(self) -> None:
         self._tick_queued = False

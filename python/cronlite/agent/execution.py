@@ -1,5 +1,6 @@
 """Carrying out the scheduler's orders through the runners, and bringing their outcomes back."""
 
+import time
 from collections.abc import Callable
 from typing import Self
 
@@ -15,11 +16,15 @@ from cronlite.scheduler.scheduler import Scheduler
 from cronlite.store.facts import read_fact, write_fact
 from cronlite.store.ledger import Event
 
+_CROWD = 16
+_GATHER_FOR = 0.008
+_CROWD_DISPERSES_IN = 0.1
+
 
 class Execution:
     """An outcome is put to each step until one commits it; only then may its runner forget it."""
 
-    def __init__(self, core: Core, wake: Callable[[], None], *, journal: bool) -> None:
+    def __init__(self, core: Core, wake: Callable[[float], None], *, journal: bool) -> None:
         self._core = core
         self._wake = wake
         self._journal = journal and journal_available()
@@ -28,6 +33,7 @@ class Execution:
         )
         self._outcomes: list[Outcome] = []
         self._put = 0
+        self._crowded_until = 0.0
         self._log_bytes = 0
         self._boot_noted = False
 
@@ -74,7 +80,9 @@ class Execution:
         if outcome.failure == "lost" and outcome.attempt != PROBE and not outcome.log_bytes:
             outcome.log_bytes = log_size(self._core.places.log(*outcome.key))
         self._outcomes.append(outcome)
-        self._wake()
+        # In a crowd the cores are busy anyway, and outcomes that share a commit leave more of them.
+        crowded = time.monotonic() < self._crowded_until and self._core.workers >= _CROWD
+        self._wake(_GATHER_FOR if crowded else 0)
 
     def _put_outcomes(self, scheduler: Scheduler) -> None:
         self._put = len(self._outcomes)
@@ -85,6 +93,8 @@ class Execution:
 
     def _carry_out(self, orders: Orders, events: list[Event]) -> None:
         self._boot_noted = True
+        if self._core.scheduler.short_of_workers:
+            self._crowded_until = time.monotonic() + _CROWD_DISPERSES_IN
         self._start(orders.starts)
         for key in orders.kills:
             self._runners.cancel(*key)

@@ -1,4 +1,4 @@
-"""The kernel's ways to wake us that Python 3.11 does not wrap."""
+"""What the agent needs of the kernel and the C library that Python 3.11 does not wrap."""
 
 import asyncio
 import ctypes
@@ -67,3 +67,9 @@ class FolderWatch(_Waker):
         events = _CLOSE_WRITE | _MOVED_TO | _CREATE | _DELETE
         for folder in folders:
             _libc.inotify_add_watch(self._descriptor, os.fsencode(folder), events)
+
+
+def trim_heap() -> None:
+    """Hand freed memory back. glibc keeps what lies between blocks in use; musl has no need."""
+    if trim := getattr(_libc, "malloc_trim", None):
+        trim(0)

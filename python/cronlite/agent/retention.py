@@ -5,6 +5,7 @@ import logging
 import sqlite3
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from cronlite.agent.core import Core
@@ -30,6 +31,8 @@ class Retention:
 
     def __init__(self, core: Core) -> None:
         self._core = core
+        self.after_sweep: Callable[[], None] = lambda: None
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="retention")
         self._wanted = asyncio.Event()
         self._wanted.set()
         self._swept_at = time.monotonic()
@@ -58,6 +61,7 @@ class Retention:
             self._swept_at, self._runs, self._log_bytes = time.monotonic(), 0, 0
             try:
                 await self.sweep()
+                self.after_sweep()
             except (UnavailableError, OSError, sqlite3.Error) as error:
                 log.warning("pruning is put off: %s", error)
 
@@ -98,7 +102,7 @@ class Retention:
             if not deleted:
                 return False
             attempts = [(run.id, number + 1) for run in deleted for number in range(run.attempts)]
-            await asyncio.to_thread(self._remove_logs, attempts)
+            await self._aside(self._remove_logs, attempts)
         return len(found) == _FOUND_AT_ONCE
 
     async def _prune_logs(self) -> None:
@@ -111,7 +115,7 @@ class Retention:
                 if excess > 0:
                     attempts.append((run_id, number))
                     excess -= size
-            await asyncio.to_thread(self._remove_logs, attempts)
+            await self._aside(self._remove_logs, attempts)
             await self._clearance()
             with self._core.transaction() as db:
                 pruning.forget_logs(db, attempts)
@@ -133,7 +137,10 @@ class Retention:
             with self._core.snapshot() as db:
                 return query(db, *arguments)
 
-        return await asyncio.to_thread(in_a_snapshot)
+        return await self._aside(in_a_snapshot)
+
+    async def _aside(self, work: Callable[..., T], *arguments: object) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
 
 
 def _clock_offset() -> float:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -36,6 +37,10 @@ class Responder:
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
         self._threads = ThreadPoolExecutor(READERS, thread_name_prefix="api")
+        # Start them all now, so that the agent's size does not depend on how requests fall.
+        together = threading.Barrier(READERS)
+        for _ in range(READERS):
+            self._threads.submit(together.wait)
         self._stopping = False
         self._waits: set[asyncio.Timeout] = set()
 

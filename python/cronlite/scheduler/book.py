@@ -71,7 +71,10 @@ class Book:
     def open_runs(self, job: str) -> list[Run]:
         return list(self._open_by_job.get(job, {}).values())
 
-    def run(self, run_id: int) -> Run | None:
+    def run(self, run_id: int, job: str = "") -> Run | None:
+        """Naming its `job` spares the look in history for a run that has just ended."""
+        if (recent := self._last_ended.get(job)) and recent.id == run_id:
+            return recent
         run = self.open.get(run_id) or self.history.run(run_id)
         return run and self.own(run)
 

@@ -39,6 +39,10 @@ class Dispatcher:
     def busy(self) -> bool:
         return bool(self._running or self.probing or self._tickets)
 
+    @property
+    def short_of_workers(self) -> bool:
+        return bool(self._tickets) and len(self._running) >= self.workers
+
     def has(self, run: Run) -> bool:
         return run.id in self._tickets or run.id in self.probing
 

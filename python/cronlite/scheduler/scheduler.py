@@ -165,6 +165,10 @@ class Scheduler:
                     self._lifecycle.examine(run, entry)
 
     @property
+    def short_of_workers(self) -> bool:
+        return self._dispatcher.short_of_workers
+
+    @property
     def probing(self) -> set[int]:
         return self._dispatcher.probing
 

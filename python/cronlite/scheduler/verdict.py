@@ -103,7 +103,7 @@ class Judge:
         self, verdict: Verdict, pins: dict[str, int], dependency: Dependency, upstream: Entry
     ) -> None:
         book, name = self._book, dependency.job
-        record = book.run(pins[name]) if pins[name] else None
+        record = book.run(pins[name], name) if pins[name] else None
         record = record or book.history.latest_run(name)
         if record is None:
             block = Block(name, None, f"{name} has never run", f"cronlite trigger {name}")

@@ -94,6 +94,8 @@ class Readers:
             raise
         finally:
             connection.rollback()
+            # The next commit would void its cache anyway.
+            connection.execute("PRAGMA shrink_memory")
             with self._lock:
                 self._idle.append(connection)
 
