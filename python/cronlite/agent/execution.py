@@ -7,7 +7,7 @@ from typing import Self
 from cronlite.agent.core import Core
 from cronlite.agent.journal import journal_available
 from cronlite.agent.launches import ending_of, launch_for
-from cronlite.agent.run_events import log_events
+from cronlite.agent.run_events import RunLog
 from cronlite.runner.link import Runners
 from cronlite.runner.logs import log_size
 from cronlite.runner.messages import Key, Outcome
@@ -32,6 +32,7 @@ class Execution:
             core.places.runners, core.workers, self._on_outcome, journal=self._journal
         )
         self._outcomes: list[Outcome] = []
+        self._log = RunLog(core)
         self._put = 0
         self._crowded_until = 0.0
         self._log_bytes = 0
@@ -49,6 +50,7 @@ class Execution:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        self._log.flush()
         await self._runners.close()
 
     def take_log_bytes(self) -> int:
@@ -104,7 +106,7 @@ class Execution:
             self._put = 0
             self._runners.recorded([each.key for each in recorded if each.attempt != PROBE])
             self._log_bytes += sum(each.log_bytes for each in recorded)
-        log_events(events, self._core.catalog)
+        self._log.add(events)
 
     def _start(self, starts: list[Start]) -> None:
         if starts:
