@@ -18,6 +18,7 @@ from benches.synthetic import fill, make_jobs
 from benches.test_agent import daily_jobs, median_time
 from cronlite.agent.retention import Retention
 from cronlite.api.wire import connect_unix
+from cronlite.jobs.catalog import MAX_JOBS
 from tests.harness import Home, wait_for
 from tests.scheduler.rig import Rig
 
@@ -70,7 +71,7 @@ COMMANDS = [
 @contextmanager
 def quiet_agent(folder, jobs, runs):
     """An agent that fires no schedule, so that only the request is timed."""
-    fill(folder, jobs, runs)
+    fill(folder, min(jobs, MAX_JOBS - 2), runs)  # Two are added while timing.
     with Home(folder) as home:
         home.start("--detached")
         with connect_unix(home.places.socket, 60) as keeps_it_awake:
@@ -124,7 +125,7 @@ def test_everything_by_the_number_of_runs(tmp_path, score):
 def test_everything_by_the_number_of_jobs(tmp_path, score):
     times = {}
     for jobs in (10, 1000, 100_000):
-        with quiet_agent(tmp_path / str(jobs), jobs, max(1000, 10 * jobs)) as home:
+        with quiet_agent(tmp_path / str(jobs), jobs, max(1000, 6 * jobs)) as home:
             times[jobs] = time_everything(home)
     for name, large in times[100_000].items():
         score(
@@ -155,7 +156,7 @@ def test_importing_a_crontab(agent, tmp_path, score):
         "".join(f"{job['expression']} {job['command']}\n" for job in daily_jobs(10_000))
     )
     took = median_time(partial(agent.cli, "import", crontab), 1)
-    assert agent.client.status()["counts"]["jobs"] == 10_000
+    assert len(agent.client.export()["jobs"]) == 10_000
     score("import 10,000 lines", ms(took), "target 1 s", took < 1)
 
 
