@@ -57,7 +57,8 @@ lint-rust: .venv/.created
 	done
 
 bench: build .venv/.test .venv/.bench ## Measure speed and memory beside other schedulers
-	"$(BIN)/pytest" benches $(PYTEST_FLAGS)
+	cargo bench --locked --manifest-path cronlite_core/benches/Cargo.toml
+	env -u PYTHONDONTWRITEBYTECODE "$(BIN)/pytest" benches $(PYTEST_FLAGS)
 
 wheel: .venv/.created ## Build a wheel in dist/
 	rm -f dist/*.whl

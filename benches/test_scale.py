@@ -15,7 +15,7 @@ import tomli_w
 from benches import lateness
 from benches.scoreboard import ms
 from benches.synthetic import fill, make_jobs
-from benches.test_agent import daily_jobs, median_time
+from benches.test_agent import daily_jobs, get_fifty_jobs, median_time
 from cronlite.agent.retention import Retention
 from cronlite.api.wire import connect_unix
 from cronlite.jobs.catalog import MAX_JOBS
@@ -109,6 +109,12 @@ def time_everything(home):
 
 def cli(home, words):
     assert home.cli(*words, status=None).returncode in (0, 1)
+
+
+def test_listing_jobs_that_have_a_history(tmp_path, score):
+    with quiet_agent(tmp_path, 1000, 10_000) as home, connect_unix(home.places.socket, 10) as link:
+        took = median_time(partial(get_fifty_jobs, link), 300)
+    score("API: 50 jobs of 1,000, with their last runs", ms(took), "target 2 ms", took <= 0.002)
 
 
 def test_everything_by_the_number_of_runs(tmp_path, score):
