@@ -53,14 +53,16 @@ def test_a_dead_runners_job_is_gone_before_its_retry_starts(agent):
 
 
 def test_a_shutdown_sends_one_term_and_a_tidy_exit_is_not_taken_for_success(agent):
-    tidy = "sleep 1 && echo tidied >> terms; exit 0"
-    agent.start(f"trap '{tidy}' TERM; echo yes > began; sleep 1000 & wait", name="slow")
+    # systemd also signals what is forked while it goes through the scope, but each process once.
+    tidy = "until sleep 1; do :; done; echo tidied >> terms; exit 0"
+    count = "trap 'echo term >> terms' TERM"
+    agent.start(f"{count}; echo yes > began; sleep 1000 & wait; {tidy}", name="slow")
     agent.start("trap 'exit 0' TERM; echo yes > ready; sleep 1000 & wait", name="quick")
     agent.written("began")
     agent.written("ready")
     agent.host.reboot()
 
-    assert agent.written("terms") == "tidied"
+    assert agent.written("terms").split() == ["term", "tidied"]
     agent.host.until(lambda: agent.host.attempt("cronlite list", user=agent.user).returncode == 0)
     for name in ("slow", "quick"):
         assert agent.ended(name)["exit_code"] == 0
