@@ -304,3 +304,14 @@ def test_jitter_delays_jobs_that_start_themselves_too(rig, expression):
     assert (rig.busy(), rig.last("job").cause) == ([], "jitter")
     rig.go(3600)
     assert rig.busy() == ["job"]
+
+
+def test_dropping_a_schedule_whose_calendar_has_gone_records_the_slots_held_up(rig, tmp_path):
+    calendar = tmp_path / "closed.txt"
+    calendar.write_text("2027-12-25\n")
+    rig.add("books", expression="0 * * * *", calendar=str(calendar), catch_up="none")
+    calendar.unlink()
+    follow_calendars(rig.core)
+    rig.go("02:30")
+    rig.service.edit_job("books", {"expression": None, "calendar": None}, "tester")
+    assert rig.states("books") == ["missed", "missed"]

@@ -119,7 +119,7 @@ class Daemon:
             self._retention.after_sweep = trim_heap
         if self._is_the_service:
             log.info(
-                "%s; %s jobs are stored",
+                "%s; jobs stored: %s",
                 self._health.summary(),
                 f"{len(self.core.catalog.entries):,}",
             )

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from cronlite.jobs.catalog import Revision
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Job
@@ -79,6 +81,9 @@ class Revisions:
                 progress.next_slot = None
             self._slots.reseek(entry)
         elif old is None or _start_rule(old) != _start_rule(entry):
+            if old and old.has_slots:
+                # Slots that a lost calendar held up can be found now that it is in the past.
+                self._slots.fire(replace(entry, job=old.job))
             self._starters.enable(entry)
 
     def _amend_runs(self, old: Job, entry: Entry) -> None:
