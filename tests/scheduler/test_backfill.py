@@ -177,3 +177,12 @@ def test_a_run_that_it_left_blocked_alerts_for_itself_when_it_later_fails(diamon
     diamond.finish("top")
     diamond.finish("left", 1)
     assert diamond.alerts() == [("backfill", "left"), ("failure", "left")]
+
+
+def test_it_ends_when_a_clock_stepped_back_withdraws_a_run_that_it_was_watching(rig):
+    rig.add("hourly", expression="0 * * * *", catch_up="all")
+    rig.restart("02:30")
+    backfill = rig.backfill("hourly", "02:00", "02:00")
+    rig.jump("01:30")
+    assert state_of(rig, backfill) == "success"
+    assert rig.reports.backfill(backfill["id"])["skipped"] == 1

@@ -61,9 +61,18 @@ class Backfills:
         self._alerts = alerts
         self._last_id = snapshot.last_backfill_id
         self.running = {backfill.id: backfill for backfill in snapshot.backfills}
-        self.wake_all()
+        self._wake_all()
 
-    def wake_all(self) -> None:
+    def clock_went_back(self) -> None:
+        """A run that a lane was watching may have been withdrawn, and so will never end."""
+        for lane in [lane for lanes in self._lanes.by_job.values() for lane in lanes.values()]:
+            for slot in list(lane.open):
+                if lane.backfill_id in self.running and not self._book.slot_record(lane.job, slot):
+                    lane.open.remove(slot)
+                    self._count(self.running[lane.backfill_id], lane, Standing.PASSED)
+        self._wake_all()
+
+    def _wake_all(self) -> None:
         for lanes in self._lanes.by_job.values():
             for lane in lanes.values():
                 self._wake(lane)

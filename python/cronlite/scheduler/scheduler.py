@@ -87,7 +87,7 @@ class Scheduler:
         if now < book.now - STEP_BACK:
             self.settle()
             rewind(book, self._slots, self._upstreams, self._dispatcher, now)
-            self.backfills.wake_all()
+            self.backfills.clock_went_back()
         book.now = max(now, book.now)
 
     def agent_started(self) -> None:
