@@ -33,7 +33,7 @@ class Visitor:
         self.page = self.context.new_page()
         self.origin = None
         self.faults = []
-        self.page.on("pageerror", lambda error: self.faults.append(error.stack))
+        self.page.on("pageerror", lambda error: self.faults.append(error.stack or error.message))
         self.page.on("console", self._note)
 
     def log_in(self, home):

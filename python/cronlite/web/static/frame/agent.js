@@ -14,6 +14,12 @@ export class Refusal extends Error {
   }
 }
 
+/** Rethrows a fetch that failed or was cut off, which is a TypeError, as the agent's absence. */
+export function unanswered(error) {
+  if (!(error instanceof TypeError)) throw error;
+  throw new Refusal(0, { detail: "The agent does not answer." });
+}
+
 export async function request(path, { body, signal } = {}) {
   const credential = localStorage.getItem(CREDENTIAL);
   const headers = credential ? { Authorization: `Bearer ${credential}` } : {};
@@ -22,23 +28,19 @@ export async function request(path, { body, signal } = {}) {
     body: JSON.stringify(body),
     headers: { ...headers, "Content-Type": "application/json" },
   };
-  let response;
-  try {
-    response = await fetch(path, { headers, signal, credentials: "omit", ...sending });
-  } catch (error) {
-    throw signal?.aborted ? error : new Refusal(0, { detail: "The agent does not answer." });
-  }
+  const options = { headers, signal, credentials: "omit", ...sending };
+  const response = await fetch(path, options).catch(unanswered);
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({ title: response.statusText }));
   throw new Refusal(response.status, problem);
 }
 
 export async function get(path, query) {
-  return (await request(address(`/api/v1${path}`, query))).json();
+  return (await request(address(`/api/v1${path}`, query))).json().catch(unanswered);
 }
 
 export async function post(path, body = {}) {
-  return (await request(`/api/v1${path}`, { body })).json();
+  return (await request(`/api/v1${path}`, { body })).json().catch(unanswered);
 }
 
 export function hasCredential() {

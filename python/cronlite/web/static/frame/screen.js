@@ -5,7 +5,7 @@
 // object that lasts until the path changes.
 
 import { problemPage, signedOutPage } from "../parts/problems.js";
-import { hasCredential, Refusal } from "./agent.js";
+import { hasCredential, Refusal, unanswered } from "./agent.js";
 import { patch } from "./dom.js";
 import { connection, lookAgain } from "./live.js";
 import { currentQuery, match } from "./router.js";
@@ -24,7 +24,7 @@ export function setRoutes(all) {
 }
 
 async function importView(name) {
-  return (await import(`../views/${name}.js`)).default;
+  return (await import(`../views/${name}.js`).catch(unanswered)).default;
 }
 
 /** The first view needs few of the files. Once it shows, the rest are fetched ahead of need. */
