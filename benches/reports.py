@@ -13,11 +13,11 @@ from collections.abc import Callable
 from statistics import median
 
 from benches.synthetic import fill
-from cronlite.agent.reports import Reports
-from cronlite.agent.state import AgentState
 from cronlite.jobs.job import Job
 from cronlite.jobs.settings import Settings
 from cronlite.places import Places
+from cronlite.reports import Reports
+from cronlite.reports.agent_state import AgentState
 from cronlite.store.database import Readers
 
 NOW = 1_804_150_830.0  # A morning, after the nightly pipelines.

@@ -22,8 +22,8 @@ from msgspec.structs import astuple
 from cronlite.jobs.catalog import Catalog
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Job
-from cronlite.jobs.records import Progress, Run, encode
 from cronlite.places import Places
+from cronlite.runs.records import Progress, Run, encode
 from cronlite.store.database import open_writer
 from cronlite.store.jobs import log_job_changes, write_revision
 from cronlite.store.rows import run_row

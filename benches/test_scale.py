@@ -197,9 +197,9 @@ def test_pruning(tmp_path, score):
         return rig.query("SELECT count(*) FROM runs")[0][0]
 
     before = count()
-    took = median_time(lambda: asyncio.run(Retention(rig.core).sweep()), 1)
+    took = median_time(lambda: asyncio.run(Retention(rig.coordinator).sweep()), 1)
     score(f"prune {before - count():,} of a million runs", ms(took))
-    idle = median_time(lambda: asyncio.run(Retention(rig.core).sweep()), 1)
+    idle = median_time(lambda: asyncio.run(Retention(rig.coordinator).sweep()), 1)
     score("a sweep that finds nothing", ms(idle))
     rig.stop()
 

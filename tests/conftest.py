@@ -4,7 +4,11 @@ import os
 
 import pytest
 
+from tests.cases import SHARED_CASES
 from tests.packaging.artifacts import wheel_in
+
+if not SHARED_CASES.is_dir():
+    collect_ignore_glob = ["*/test_shared_*.py"]
 
 pytest_plugins = ["tests.harness", "tests.scheduler.rig"]
 

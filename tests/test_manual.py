@@ -10,7 +10,7 @@ import click
 import pytest
 
 from cronlite.cli.group import cronlite
-from cronlite.jobs.job_file import read_job_file
+from cronlite.jobs.files.job_file import read_job_file
 from cronlite.jobs.settings import load_settings
 
 ROOT = Path(__file__).parents[1]

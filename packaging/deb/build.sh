@@ -35,7 +35,7 @@ generate() {
     "$@" >"$target"
 }
 unit() {
-    packaged -c 'import sys; from cronlite.agent.units import render
+    packaged -c 'import sys; from cronlite.host.units import render
 print(render(sys.argv[1], sys.argv[2], user=sys.argv[3] == "user"), end="")' "$1" $venv/bin/python3 "$2"
 }
 completion() { (export _CRONLITE_COMPLETE="$1_source" && packaged -m cronlite); }

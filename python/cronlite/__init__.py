@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from cronlite.calendars import Calendar
     from cronlite.jobs.errors import CyclicDependencyError
     from cronlite.jobs.job import Job
-    from cronlite.jobs.result_file import report
     from cronlite.jobs.retry import RetryPolicy
+    from cronlite.runs.result_file import report
 
 __all__ = [
     "Agent",
@@ -53,7 +53,7 @@ _LAZY_MODULES = {
     "CyclicDependencyError": "cronlite.jobs.errors",
     "Job": "cronlite.jobs.job",
     "RetryPolicy": "cronlite.jobs.retry",
-    "report": "cronlite.jobs.result_file",
+    "report": "cronlite.runs.result_file",
 }
 
 if not TYPE_CHECKING:  # Hidden from type checkers, so that they still catch a misspelt name.

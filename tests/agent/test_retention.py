@@ -17,7 +17,7 @@ def rig_with(make_rig):
 
 def sweep(rig):
     async def once():
-        await Retention(rig.core).sweep()
+        await Retention(rig.coordinator).sweep()
 
     asyncio.run(once())
 

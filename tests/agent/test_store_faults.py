@@ -30,11 +30,11 @@ def fill(disk):
 
 
 def test_on_a_full_disk_nothing_unrecorded_starts_and_the_agent_recovers(small_disk, tmp_path):
-    ledger, gate = tmp_path / "ledger", tmp_path / "gate"
+    writer, gate = tmp_path / "writer", tmp_path / "gate"
     with Home(small_disk / "home") as home:
         home._output = tmp_path / "agent.out"
         home.start()
-        home.add("tick", f"echo $CRONLITE_RUN_ID >> {ledger}", expression="* * * * * *")
+        home.add("tick", f"echo $CRONLITE_RUN_ID >> {writer}", expression="* * * * * *")
         home.add("slow", f"until [ -e {gate} ]; do sleep 0.05; done; echo last words; exit 3")
         slow = home.client.trigger("slow")
         home.wait_for_run("tick", "success")
@@ -54,7 +54,7 @@ def test_on_a_full_disk_nothing_unrecorded_starts_and_the_agent_recovers(small_d
         home.client.pause("tick")
         wait_for(lambda: not home.runs(state="running"))
         recorded = sorted(run["id"] for run in home.runs("tick") if run["attempts"])
-        assert sorted(map(int, ledger.read_text().split())) == recorded
+        assert sorted(map(int, writer.read_text().split())) == recorded
         assert home.client.job_names() == ["slow", "tick"]
         assert home.process.poll() is None
 

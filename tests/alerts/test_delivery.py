@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from cronlite.agent.alerts.delivery import deliver
-from cronlite.agent.alerts.recipients import recipients_of, target_of
-from cronlite.agent.alerts.wording import message
+from cronlite.alerts.delivery import deliver
+from cronlite.alerts.messages import message
 from cronlite.errors import NotFoundError
 from cronlite.jobs.job import Job
+from cronlite.jobs.recipients import recipients_of, target_of
 from cronlite.jobs.settings import Settings
 from tests.harness import wait_for
 

@@ -5,7 +5,7 @@ import time
 from contextlib import closing
 from datetime import UTC, datetime
 
-from cronlite.agent.alerts import recipients
+from cronlite.jobs import recipients
 from tests.harness import wait_for
 
 

@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 
 from cronlite import Client, CyclicDependencyError, Job
-from cronlite.agent.reports import Reports
 from cronlite.errors import (
     ConflictError,
     InvalidError,
@@ -19,6 +18,7 @@ from cronlite.errors import (
     TooLargeError,
     UnavailableError,
 )
+from cronlite.reports import Reports
 from tests.api.raw import ask, on_socket
 from tests.harness import wait_for
 

@@ -5,7 +5,7 @@ import pytest
 
 from cronlite.cli.add import add
 from cronlite.jobs.job import Job
-from cronlite.jobs.table import keys_of
+from cronlite.jobs.keys.table import keys_of
 
 
 @pytest.fixture

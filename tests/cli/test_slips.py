@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from cronlite import Job, RetryPolicy
-from cronlite.jobs.host import job_warnings
+from cronlite.jobs.checks.host import job_warnings
 
 
 @pytest.mark.parametrize(
@@ -111,7 +111,7 @@ def test_python_takes_a_job_file_and_a_jobs_names_for_retry_keys(home):
 
 
 def test_a_missing_sendmail_is_one_note_however_many_addresses_there_are(home, monkeypatch):
-    monkeypatch.setattr("cronlite.agent.alerts.recipients.find_sendmail", lambda: None)
+    monkeypatch.setattr("cronlite.jobs.recipients.find_sendmail", lambda: None)
     for name in "ab":
         home.client.add_job(Job(name=name, command="true", notify={"to": f"{name}@example.org"}))
     assert sum("sendmail" in notice for notice in home.client.status()["notices"]) == 1

@@ -12,7 +12,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 def test_the_stub_describes_the_extension(tmp_path):
     # Only the stub is under test here; the rest of the package has its own type check.
-    others = "holidays.*,cronlite.agent.*,cronlite.api.*,cronlite.jobs.*"
+    others = "holidays.*,cronlite.api.*,cronlite.jobs.*,cronlite.runs.*,cronlite.reports.*"
     (tmp_path / "mypy.ini").write_text(f"[mypy]\n[mypy-{others}]\nfollow_imports = skip\n")
     command = [
         sys.executable,

@@ -3,19 +3,17 @@
 import json
 from datetime import UTC, datetime, timedelta
 from itertools import islice, pairwise
-from pathlib import Path
 
 import pytest
 
 from cronlite import Schedule, ScheduleError, ScheduleSet, next_run, next_runs
+from tests.cases import SHARED_CASES
 
-CASES = Path(__file__).parents[3] / "shared" / "cases" / "schedules.jsonl"
+CASES = SHARED_CASES / "schedules.jsonl"
 
 
 @pytest.fixture(scope="module")
 def cases():
-    if not CASES.exists():
-        pytest.skip("the folder of shared cases is absent")
     return [json.loads(line) for line in CASES.read_text(encoding="utf-8").splitlines()]
 
 

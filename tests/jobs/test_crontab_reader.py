@@ -2,12 +2,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cronlite.jobs.crontab.convert import convert, secrets_in
-from cronlite.jobs.crontab.names import name_for
-from cronlite.jobs.crontab.reader import read_crontab, split_command
-from cronlite.jobs.crontab.reconcile import reconcile
-from cronlite.jobs.crontab.sources import Source
-from cronlite.jobs.vocabulary import parse_job
+from cronlite.importers.crontab.convert import convert, secrets_in
+from cronlite.importers.crontab.names import name_for
+from cronlite.importers.crontab.reader import read_crontab, split_command
+from cronlite.importers.crontab.reconcile import reconcile
+from cronlite.importers.crontab.sources import Source
+from cronlite.jobs.parsing import parse_job
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from cronlite import Client
-from cronlite.jobs.env_file import read_env_file
+from cronlite.jobs.files.env_file import read_env_file
 from cronlite.places import Places
 
 ME = getpass.getuser()

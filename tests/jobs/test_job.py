@@ -11,18 +11,18 @@ from hypothesis import strategies as st
 
 from cronlite import CyclicDependencyError, Job
 from cronlite.errors import InvalidError, TooLargeError
-from cronlite.jobs.export import job_file_text
+from cronlite.jobs.files.export import job_file_text
 from cronlite.jobs.job import Dependency
-from cronlite.jobs.spelling import nearest
-from cronlite.jobs.table import keys_of, table_schema
-from cronlite.jobs.units import format_duration, format_size, parse_duration, parse_size
-from cronlite.jobs.vocabulary import (
+from cronlite.jobs.keys.table import keys_of, table_schema
+from cronlite.jobs.parsing import (
     decode_job,
     edit_job,
     encode_job,
     parse_job,
     parse_jobs,
 )
+from cronlite.spelling import nearest
+from cronlite.units import format_duration, format_size, parse_duration, parse_size
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 

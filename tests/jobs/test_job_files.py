@@ -5,10 +5,10 @@ import pytest
 
 from cronlite import Job
 from cronlite.errors import InvalidError
+from cronlite.jobs.checks.host import check_on_host, job_warnings
+from cronlite.jobs.checks.review import Review, Surroundings
 from cronlite.jobs.errors import FileError
-from cronlite.jobs.host import check_on_host, job_warnings
-from cronlite.jobs.job_file import read_job_file, read_jobs_dir
-from cronlite.jobs.review import Review, Surroundings
+from cronlite.jobs.files.job_file import read_job_file, read_jobs_dir
 from cronlite.jobs.settings import Settings, load_settings
 
 PIPELINE = """\

@@ -6,7 +6,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from cronlite.jobs.job_file import read_job_file
+from cronlite.jobs.files.job_file import read_job_file
 from cronlite.jobs.reference import SCHEMA_FOLDER, schema_files, with_current_tables
 from cronlite.jobs.settings import load_settings
 

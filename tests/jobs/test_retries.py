@@ -2,7 +2,7 @@ import msgspec
 import pytest
 
 from cronlite import Job, RetryPolicy
-from cronlite.jobs.result_file import Report
+from cronlite.runs.result_file import Report
 from cronlite.scheduler.retries import GiveUp, Retry, Spent, classify, plan_retry
 
 

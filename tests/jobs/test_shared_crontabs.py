@@ -1,13 +1,11 @@
 import json
 import re
-from pathlib import Path
 
-import pytest
+from tests.cases import SHARED_CASES
 
-CASES = Path(__file__).parents[3] / "shared/cases/crontabs"
+CASES = SHARED_CASES / "crontabs"
 
 
-@pytest.mark.skipif(not CASES.is_dir(), reason="the crontab cases are not beside this checkout")
 def test_each_crontab_gives_its_jobs_or_its_bad_lines(cronlite):
     cases = sorted(CASES.glob("*.expected.json"))
     assert cases

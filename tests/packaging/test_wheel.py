@@ -30,7 +30,7 @@ def test_the_wheel_has_every_file_of_the_package(wheel):
         assert files - set(archive.namelist()) == set()
         for unit in UNITS:
             source = (PROJECT / "packaging/systemd" / unit).read_bytes()
-            assert archive.read(f"cronlite/agent/unit_files/{unit}") == source
+            assert archive.read(f"cronlite/host/unit_files/{unit}") == source
 
 
 def test_the_source_archive_has_the_engine_and_the_units(tmp_path):
@@ -39,5 +39,5 @@ def test_the_source_archive_has_the_engine_and_the_units(tmp_path):
 
     with tarfile.open(next(tmp_path.glob("*.tar.gz"))) as archive:
         files = {entry.name.partition("/")[2] for entry in archive if entry.isfile() and entry.size}
-    units = {f"python/cronlite/agent/unit_files/{unit}" for unit in UNITS}
+    units = {f"python/cronlite/host/unit_files/{unit}" for unit in UNITS}
     assert {"Cargo.lock", "cronlite_core/src/lib.rs", *units} <= files

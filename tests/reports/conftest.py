@@ -1,7 +1,7 @@
 import pytest
 
-from cronlite.agent.reports import Reports
-from cronlite.agent.state import AgentState
+from cronlite.reports import Reports
+from cronlite.reports.agent_state import AgentState
 from tests.scheduler.rig import Rig
 
 
@@ -15,7 +15,11 @@ class Host(Rig):
         super().start(*role)
         self.up = True
         self.reports = Reports(
-            self.core.snapshot, self.places, self.agent, lambda: self.settings, lambda: self.now
+            self.coordinator.snapshot,
+            self.places,
+            self.agent,
+            lambda: self.settings,
+            lambda: self.now,
         )
 
     def agent(self):
@@ -25,7 +29,7 @@ class Host(Rig):
     def leave(self, until, *, cleanly=True):
         """Let time pass with no agent."""
         if cleanly:
-            self.core.end_uptime()
+            self.coordinator.end_uptime()
         self.up, self.now = False, self.time(until)
 
     def why(self, job, at=None):

@@ -10,11 +10,11 @@ import pytest
 
 from benches.synthetic import fill
 from cronlite.agent.offline import reports_without_agent
-from cronlite.agent.reports import Reports
 from cronlite.errors import CronliteError, InvalidError
 from cronlite.problems import ScheduleError
+from cronlite.reports import Reports
 from cronlite.store import pruning
-from cronlite.store.ledger import Ledger
+from cronlite.store.writer import StoreWriter
 
 REPORTS = [name for name in vars(Reports) if not name.startswith("_")]
 NEEDED = {
@@ -139,7 +139,7 @@ def test_no_report_reads_a_large_table_whole(busy):
 
     @contextmanager
     def traced():
-        with busy.core.snapshot() as db:
+        with busy.coordinator.snapshot() as db:
             db.set_trace_callback(statements.append)
             yield db
             db.set_trace_callback(None)
@@ -151,14 +151,14 @@ def test_no_report_reads_a_large_table_whole(busy):
         # Counting whole pages of an index is not reading its rows.
         asked = [each for each in statements if not re.search(r"count\(\*\) FROM jobs", each)]
         allowed = f"{SMALL}|SCAN (jobs|progress)" if name in ABOUT_ALL_JOBS else SMALL
-        with busy.core.snapshot() as db:
+        with busy.coordinator.snapshot() as db:
             found = [step for step in scans(db, asked) if not re.search(allowed, step)]
         assert found == [], (name, arguments)
 
 
 def test_the_scheduler_reads_no_large_table_whole(busy):
     statements = []
-    with busy.core.transaction() as db:
+    with busy.coordinator.transaction() as db:
         db.set_trace_callback(statements.append)
     busy.service.rerun_job("payments", "alice", downstream=True)
     busy.service.trigger("orders", "alice", downstream=True)
@@ -168,20 +168,20 @@ def test_the_scheduler_reads_no_large_table_whole(busy):
     busy.jump("08:10")
     busy.service.remove_job("sync", "alice")
     assert len(statements) > 100
-    with busy.core.snapshot() as db:
+    with busy.coordinator.snapshot() as db:
         assert [step for step in scans(db, set(statements)) if not re.search(SMALL, step)] == []
 
 
 def test_a_restart_and_pruning_read_no_history_whole(busy):
     statements, keep = [], pruning.Keep(newest=1, at_most=2, ended_since=busy.now)
-    with busy.core.transaction() as db:
+    with busy.coordinator.transaction() as db:
         db.set_trace_callback(statements.append)
-        Ledger(db).snapshot()
+        StoreWriter(db).snapshot()
         assert pruning.delete_runs(db, "poll", pruning.doomed_runs(db, "poll", keep, 100))
         pruning.logs_size(db)
         pruning.logs_to_go_first(db, 100)
     whole = f"{SMALL}|attempts_with_log|SCAN progress"
-    with busy.core.snapshot() as db:
+    with busy.coordinator.snapshot() as db:
         assert [step for step in scans(db, set(statements)) if not re.search(whole, step)] == []
 
 

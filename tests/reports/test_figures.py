@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from cronlite import Schedule
-from cronlite.jobs.records import Ending
-from cronlite.jobs.result_file import Report
+from cronlite.runs.records import Ending
+from cronlite.runs.result_file import Report
 
 ROOT = Path(__file__).parents[2]
 
@@ -90,7 +90,7 @@ def test_metrics_show_a_failed_night_and_a_queue(make_host):
     host.fail_the_night()
     host.add("timed", expression="10 3 * * *")
     host.go("03:20")
-    with host.core.step() as scheduler:
+    with host.coordinator.step() as scheduler:
         key, _ = host.running.popitem()
         scheduler.attempt_ended(Ending(*key, host.now, host.time("03:10:02"), 0), Report())
     host.add("one", expression="0 4 * * *")

@@ -5,7 +5,7 @@ import pytest
 
 from cronlite.errors import NotFoundError
 from cronlite.jobs.job import Job, Pool
-from cronlite.jobs.vocabulary import parse_job
+from cronlite.jobs.parsing import parse_job
 from cronlite.store.queries import jobs as job_queries
 from cronlite.store.queries import search
 

@@ -105,7 +105,7 @@ def test_no_agent_is_never_all_clear(host):
 def test_the_agents_own_problems_and_a_refused_reload_are_shown(host):
     assert host.reports.health() == {"healthy": True, "problems": []}
     host.problems = ["the disk is full"]
-    with host.core.transaction() as db:
+    with host.coordinator.transaction() as db:
         write_fact(db, "jobs_dir_error", "etl.toml: unknown key")
     status = host.reports.status()
     assert [problem["kind"] for problem in status["problems"]] == ["agent", "jobs_dir"]
@@ -114,7 +114,7 @@ def test_the_agents_own_problems_and_a_refused_reload_are_shown(host):
 
 
 def test_alerts_that_would_go_nowhere_are_a_notice(host, monkeypatch):
-    monkeypatch.setattr("cronlite.agent.alerts.recipients.obstacle", lambda *_: "it is shut")
+    monkeypatch.setattr("cronlite.jobs.recipients.obstacle", lambda *_: "it is shut")
     host.add("backup", expression="0 2 * * *")
     assert "alerts would go nowhere" in host.reports.status()["notices"][0]
     assert "alerts would go nowhere" in host.reports.job("backup")["warnings"][0]

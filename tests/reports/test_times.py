@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cronlite import ScheduleError
-from cronlite.agent.expressions import cron_explain, cron_next
-from cronlite.agent.times import parse_time, stamp
 from cronlite.errors import InvalidError
+from cronlite.reports.expressions import cron_explain, cron_next
+from cronlite.times import parse_time, stamp
 
 BERLIN = "Europe/Berlin"
 NOW = datetime.fromisoformat("2027-03-03T10:00:00+01:00").timestamp()  # A Wednesday.

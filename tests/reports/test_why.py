@@ -268,7 +268,7 @@ def test_a_child_blocked_by_a_slot_from_before_its_upstream_existed_says_so(host
 def test_pruned_history_is_not_taken_for_a_run_that_never_happened(host):
     host.add("backup", expression="0 2 * * *")
     host.go("2027-03-05T00:00", finishing=True)
-    with host.core.transaction() as db:
+    with host.coordinator.transaction() as db:
         doomed = pruning.doomed_runs(db, "backup", pruning.Keep(1, 1, host.now), 100)
         pruning.delete_runs(db, "backup", doomed)
     why = host.why("backup", "2027-03-02")

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cronlite.errors import InvalidError
-from cronlite.jobs.env_file import parse_env_file, read_env_file
+from cronlite.jobs.files.env_file import parse_env_file, read_env_file
 
 CLEAN = '# Café\nexport A=one two\nB="x\ny" # why\n\nC=\nD=é\n'
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cronlite
-from cronlite.jobs.result_file import Report, parse_result, report
+from cronlite.runs.result_file import Report, parse_result, report
 
 NOW = 784111777 - 90  # 90 s before the date below
 

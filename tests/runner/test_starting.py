@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from cronlite.jobs.programs import STANDARD_PATH
+from cronlite.jobs.checks.programs import STANDARD_PATH
 from cronlite.runner.limits import memory_limit_problem
 from tests.runner.driver import wait_for
 

@@ -12,16 +12,16 @@ from datetime import UTC, datetime
 import pytest
 
 from cronlite.agent.backfill_request import BackfillRequest
-from cronlite.agent.core import Core
+from cronlite.agent.coordinator import Coordinator
 from cronlite.agent.launches import launch_for
-from cronlite.agent.reports import Reports
 from cronlite.agent.service import Service
 from cronlite.jobs.job import Job
-from cronlite.jobs.records import Ending
-from cronlite.jobs.result_file import Report
 from cronlite.jobs.settings import Settings
 from cronlite.places import Places
-from cronlite.scheduler.scheduler import Role
+from cronlite.reports import Reports
+from cronlite.runs.records import Ending
+from cronlite.runs.result_file import Report
+from cronlite.scheduler.scheduler import Mode
 from cronlite.store.rows import select_runs
 
 
@@ -35,43 +35,47 @@ class Rig:
         """Launches that have not been finished, by run id and attempt."""
         self.launched = []
         self.killed = []
-        self.core = None
+        self.coordinator = None
         self.start()
 
-    def start(self, role=Role.AGENT, tick=True):
+    def start(self, mode=Mode.SCHEDULING, tick=True):
         """Start an agent on the store, as after a crash of the one before."""
         self.stop()
-        self.core = core = Core(
+        self.coordinator = coordinator = Coordinator(
             self.places,
             self.settings,
-            role,
+            mode,
             self.boot_id,
             clock=lambda: self.now,
             random=random.Random(0).random,
         )
-        core._db.execute("PRAGMA synchronous = OFF")  # No test here cuts the power.
+        coordinator._db.execute("PRAGMA synchronous = OFF")  # No test here cuts the power.
         self.reports = Reports(
-            core.snapshot, self.places, lambda: None, lambda: core.settings, lambda: self.now
+            coordinator.snapshot,
+            self.places,
+            lambda: None,
+            lambda: coordinator.settings,
+            lambda: self.now,
         )
-        self.service = Service(core, self.reports)
-        core.on_commit.append(self._carry_out)
+        self.service = Service(coordinator, self.reports)
+        coordinator.on_commit.append(self._carry_out)
         if not tick:
             return
-        if role is Role.AGENT:
-            with core.holding_back():
-                core.begin_uptime()
+        if mode is Mode.SCHEDULING:
+            with coordinator.holding_back():
+                coordinator.begin_uptime()
         self.tick()
 
     def stop(self):
-        if self.core:
-            self.core.close()
-            self.core = None
+        if self.coordinator:
+            self.coordinator.close()
+            self.coordinator = None
 
-    def restart(self, at=None, role=Role.AGENT):
+    def restart(self, at=None, mode=Mode.SCHEDULING):
         """Be down until `at`."""
         self.stop()
         self.now = self.now if at is None else self.time(at)
-        self.start(role)
+        self.start(mode)
 
     def time(self, when):
         """Seconds from now, a UTC time today such as "02:30", or an ISO time (UTC if naive)."""
@@ -84,9 +88,9 @@ class Rig:
 
     def tick(self):
         while True:
-            with self.core.step():
+            with self.coordinator.step():
                 pass
-            wake = self.core.scheduler.next_wake()
+            wake = self.coordinator.scheduler.next_wake()
             if wake is None or wake > self.now:
                 return
 
@@ -96,7 +100,7 @@ class Rig:
         while True:
             if finishing:
                 self.finish_all()
-            wake = self.core.scheduler.next_wake()
+            wake = self.coordinator.scheduler.next_wake()
             if wake is None or wake > end:
                 break
             self.now = max(self.now, wake)
@@ -128,7 +132,7 @@ class Rig:
         del self.running[key]
         ending = Ending(*key, self.now, None, exit_code, tail=tail, output_bytes=len(tail))
         ending.failure, ending.stopped_by = failure or ("exit" if exit_code else None), stopped_by
-        with self.core.step() as scheduler:
+        with self.coordinator.step() as scheduler:
             scheduler.attempt_ended(ending, Report(**report))
         self.tick()
 
@@ -137,7 +141,7 @@ class Rig:
             self.end(next(iter(self.running)))
 
     def runs(self, job):
-        with self.core.snapshot() as db:
+        with self.coordinator.snapshot() as db:
             return select_runs(db, "WHERE job = ? ORDER BY logical_time, id", job)
 
     def last(self, job):
@@ -157,7 +161,7 @@ class Rig:
         return self.query("SELECT event, job FROM alerts ORDER BY id")
 
     def query(self, sql, *parameters):
-        with self.core.snapshot() as db:
+        with self.coordinator.snapshot() as db:
             return db.execute(sql, parameters).fetchall()
 
     def _carry_out(self, orders, _events):

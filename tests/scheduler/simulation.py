@@ -15,10 +15,10 @@ from pathlib import Path
 
 from cronlite.agent.host_zones import follow_calendars
 from cronlite.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
-from cronlite.jobs.records import Ending
-from cronlite.jobs.result_file import Report
 from cronlite.problems import ScheduleError
-from cronlite.scheduler.scheduler import Role
+from cronlite.runs.records import Ending
+from cronlite.runs.result_file import Report
+from cronlite.scheduler.scheduler import Mode
 from tests.scheduler.rig import Rig
 
 EVENTS_PER_SEED = 500
@@ -85,7 +85,7 @@ class Simulation(Rig):
             if key in self.killed:
                 ending = {"exit_code": 1, "stopped_by": "cancel"}
             del self.running[key]
-            with self.core.step() as scheduler:
+            with self.coordinator.step() as scheduler:
                 scheduler.attempt_ended(*self.outcome(key, **ending))
 
     def outcome(self, key, exit_code=0, failure=None, stopped_by=None, not_ready=False, **report):
@@ -102,7 +102,7 @@ class Simulation(Rig):
     def edit_job(self):
         name, keys = self.any_job(), self.random_keys()
         changes = dict(self.random.sample(list(keys.items()), 3))
-        affected = [name, *(each.job.name for each in self.core.catalog.descendants([name]))]
+        affected = [name, *(each.job.name for each in self.coordinator.catalog.descendants([name]))]
         self.edited_at |= dict.fromkeys(affected, sys.maxsize)
         try:
             self.service.edit_job(name, changes, "simulation")
@@ -119,7 +119,7 @@ class Simulation(Rig):
     def move_calendar(self):
         """The file is away for a few events."""
         away = self.calendar.rename(self.calendar.with_name("away"))
-        follow_calendars(self.core)
+        follow_calendars(self.coordinator)
         for action in self.random.choices(
             [self.pass_time, self.end_attempts, self.rerun, self.crash, self.pause_or_resume], k=6
         ):
@@ -127,7 +127,7 @@ class Simulation(Rig):
                 action()
             self.tick()
         away.rename(self.calendar)
-        follow_calendars(self.core)
+        follow_calendars(self.coordinator)
 
     def trigger(self):
         self.service.trigger(self.any_job(), "simulation", downstream=self.coin())
@@ -148,14 +148,14 @@ class Simulation(Rig):
         self.backfill(self.any_job(), *ends, parallel=self.random.choice([1, 1, 2]), **flags)
 
     def cancel_backfill(self):
-        running = list(self.core.scheduler.backfills.running) or [0]
+        running = list(self.coordinator.scheduler.backfills.running) or [0]
         self.service.cancel_backfill(self.random.choice(running), "simulation")
 
     def crash(self):
         away = self.random.choice([0, 0, 0, 5, 50, 400, 400, 20_000])
         self.forget_probes()
         if self.random.random() < 0.3:
-            self.restart(away, self.random.choice([Role.CLERK, Role.OWNER]))
+            self.restart(away, self.random.choice([Mode.OFFLINE, Mode.ON_DEMAND]))
             for action in (self.pause_or_resume, self.edit_job, self.start_backfill):
                 with suppress(*REFUSALS, UnavailableError):
                     action()
@@ -165,20 +165,20 @@ class Simulation(Rig):
     def lose_a_commit(self):
         """A step is decided and the disk is full: nothing of it may have happened."""
         self.now += 61
-        keys, ledger = [key for key in self.running if key[1]][:2], self.core._ledger
+        keys, writer = [key for key in self.running if key[1]][:2], self.coordinator._writer
 
         def refuse():
-            ledger.connection()
+            writer.connection()
             raise sqlite3.OperationalError("database or disk is full")
 
-        ledger.commit, launches = refuse, len(self.launched)
-        with suppress(UnavailableError), self.core.step() as scheduler:
+        writer.commit, launches = refuse, len(self.launched)
+        with suppress(UnavailableError), self.coordinator.step() as scheduler:
             for key in keys:
                 scheduler.attempt_ended(*self.outcome(key))
-        del ledger.commit
+        del writer.commit
         assert not any(launch.attempt for launch in self.launched[launches:])
-        if self.core.stalled:
-            assert self.core.try_to_resume()
+        if self.coordinator.stalled:
+            assert self.coordinator.try_to_resume()
 
     def step_clock(self):
         self.edited_at |= dict.fromkeys(self.jobs, sys.maxsize)
@@ -240,8 +240,8 @@ class Simulation(Rig):
         self.finish_all()
         self.service.pause(list(self.jobs), "simulation")
         self.go(3600, finishing=True)
-        scheduler = self.core.scheduler
-        assert list(scheduler.book.open.values()) == []
+        scheduler = self.coordinator.scheduler
+        assert list(scheduler.tracker.open.values()) == []
         assert scheduler.backfills.running == {}
         assert not scheduler.has_work
         assert self.query("SELECT id FROM runs WHERE state IN ('waiting', 'running')") == []
@@ -278,7 +278,7 @@ class Simulation(Rig):
 
     @property
     def jobs(self):
-        return self.core.catalog.entries
+        return self.coordinator.catalog.entries
 
     def coin(self):
         return self.random.random() < 0.5

@@ -2,7 +2,7 @@ import pytest
 
 from cronlite.agent.backfill_request import BackfillRequest
 from cronlite.errors import ConflictError, InvalidError, TooLargeError
-from cronlite.scheduler.scheduler import Role
+from cronlite.scheduler.scheduler import Mode
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def test_three_failures_in_a_row_stop_it_with_one_alert(diamond, keep_going, run
         diamond.finish("top", 1)
     assert (len(diamond.launched), state_of(diamond, backfill)) == (runs, "failed")
     assert diamond.alerts() == [("backfill", "top")]
-    assert diamond.core.scheduler.book.open == {}
+    assert diamond.coordinator.scheduler.tracker.open == {}
 
 
 def test_cancelling_stops_what_runs_and_leaves_the_rest_as_it_was(diamond):
@@ -110,10 +110,10 @@ def test_it_cuts_its_slots_out_of_a_missed_stretch(rig):
 
 def test_slots_filled_while_no_schedule_fired_are_not_caught_up_again(rig):
     rig.add("hourly", expression="0 * * * *", catch_up="all")
-    rig.restart("03:30", Role.OWNER)
+    rig.restart("03:30", Mode.ON_DEMAND)
     rig.backfill("hourly", "02:00", "02:00")
     rig.finish_all()
-    assert not rig.core.scheduler.has_work
+    assert not rig.coordinator.scheduler.has_work
     rig.restart()
     rig.finish_all()
     assert [slot[11:13] for slot in rig.slots_launched("hourly")] == ["02", "01", "03"]
@@ -144,7 +144,7 @@ def test_bad_ranges_are_refused(rig):
 
 
 def test_pruned_time_needs_force(diamond):
-    with diamond.core.transaction() as db:
+    with diamond.coordinator.transaction() as db:
         db.execute("INSERT INTO pruned VALUES ('top', ?)", (int(diamond.time("2027-02-05T02:00")),))
     with pytest.raises(ConflictError, match="--force"):
         diamond.backfill("top", "2027-02-05", "2027-02-06")
@@ -157,15 +157,15 @@ def test_the_upstream_runs_that_it_has_yet_to_use_are_not_for_pruning(rig):
     rig.backfill("parent", "2027-02-01", "2027-02-03")
     rig.finish_all()
     request = BackfillRequest(from_="2027-02-01", to="2027-02-03")
-    with rig.core.holding_back():
+    with rig.coordinator.holding_back():
         rig.service.backfill("child", request, "tester")
-    assert rig.core.scheduler.oldest_needed("parent") == rig.runs("parent")[0].logical_time
+    assert rig.coordinator.scheduler.oldest_needed("parent") == rig.runs("parent")[0].logical_time
 
 
 def test_with_no_agent_it_does_not_wait_for_a_catch_up_that_nobody_will_do(rig):
     rig.add("job", expression="0 * * * *", catch_up="all")
     rig.restart("03:30")
-    rig.restart(role=Role.OWNER)
+    rig.restart(mode=Mode.ON_DEMAND)
     backfill = rig.backfill("job", "01:00", "03:00")
     rig.finish_all()
     assert state_of(rig, backfill) == "success"

@@ -66,7 +66,7 @@ def test_a_backfill_stops_when_its_jobs_calendar_goes(rig, calendar):
     rig.restart("05:00")
     backfill = rig.backfill("books", "01:00", "01:10")
     calendar.unlink()
-    follow_calendars(rig.core)
+    follow_calendars(rig.coordinator)
     rig.finish_all()
     view = rig.reports.backfill(backfill["id"])
     assert (view["state"], "closed.txt" in view["reason"]) == ("failed", True)
@@ -77,7 +77,7 @@ def test_the_clock_can_go_back_over_a_job_whose_calendar_has_gone(rig, calendar)
     rig.add("other", expression="0 2 * * *", catch_up="none")
     rig.restart("05:00")
     calendar.unlink()
-    follow_calendars(rig.core)
+    follow_calendars(rig.coordinator)
     rig.jump("01:00")
     rig.go("02:00")
     assert rig.busy() == ["other"]
@@ -88,8 +88,8 @@ def test_all_is_kept_of_a_job_whose_dependents_needs_cannot_be_found(rig, calend
     rig.add("report", depends_on=["books"])
     rig.go("01:00", finishing=True)
     calendar.unlink()
-    follow_calendars(rig.core)
-    assert rig.core.scheduler.oldest_needed("books") <= rig.last("books").logical_time
+    follow_calendars(rig.coordinator)
+    assert rig.coordinator.scheduler.oldest_needed("books") <= rig.last("books").logical_time
 
 
 def test_jobs_whose_zone_has_gone_fail_by_name_and_can_be_paused(drop_zone, rig):
@@ -118,7 +118,7 @@ def test_jobs_whose_zone_has_gone_fail_by_name_and_can_be_paused(drop_zone, rig)
 
 def test_the_hosts_zone_is_followed_though_it_parts_a_followers_upstreams(rig, monkeypatch):
     monkeypatch.setenv("TZ", "UTC")
-    follow_zones(rig.core)
+    follow_zones(rig.coordinator)
     rig.add("fixed", expression="0 9 * * *")
     rig.add("local", expression="0 9 * * *", timezone=None)
     rig.add("both", depends_on=["fixed", "local"])

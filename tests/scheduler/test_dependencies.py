@@ -7,8 +7,8 @@ import pytest
 from cronlite import CyclicDependencyError
 from cronlite.errors import ConflictError, InvalidError
 from cronlite.jobs.job import Job
-from cronlite.jobs.records import OPEN_STATES
-from cronlite.scheduler.scheduler import Role
+from cronlite.runs.records import OPEN_STATES
+from cronlite.scheduler.scheduler import Mode
 from cronlite.scheduler.verdict import Judge
 
 
@@ -256,7 +256,7 @@ def test_a_rerun_with_no_agent_frees_runs_that_were_blocked_while_catching_up(ni
     night.restart("03:00")
     night.finish("orders", 1)
     night.finish_all()
-    night.restart(role=Role.OWNER)
+    night.restart(mode=Mode.ON_DEMAND)
     night.service.rerun_job("orders", "tester")
     night.finish_all()
     assert night.states("report") == ["success"]

@@ -239,7 +239,7 @@ def test_a_probe_keeps_its_worker_when_a_step_is_dropped(make_rig):
     rig = make_rig(workers=1)
     rig.add("load", wait_for={"command": "false"})
     rig.service.trigger("load", "tester")
-    with pytest.raises(RuntimeError), rig.core.step():
+    with pytest.raises(RuntimeError), rig.coordinator.step():
         raise RuntimeError
     rig.tick()
     assert len(rig.launched) == 1

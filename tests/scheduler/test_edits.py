@@ -8,7 +8,7 @@ def test_a_changed_deadline_holds_for_runs_that_are_under_way(rig):
         rig.add(name, expression="0 1 * * *", deadline=deadline, notify={"on": ["deadline"]})
     rig.go("01:00")
     rig.finish("failed", 1)
-    for name in rig.core.catalog.entries:
+    for name in rig.coordinator.catalog.entries:
         rig.service.edit_job(name, {"deadline": "3h"}, "tester")
     rig.go("03:59")
     assert rig.alerts() == []

@@ -3,7 +3,7 @@
 import pytest
 
 from cronlite.agent.host_zones import follow_calendars, follow_zones
-from cronlite.scheduler.scheduler import Role
+from cronlite.scheduler.scheduler import Mode
 
 
 def slots_recorded(rig, job):
@@ -139,7 +139,7 @@ def test_a_changed_host_zone_moves_only_the_slots_to_come(make_rig, monkeypatch)
     rig.add("fixed", expression="0 9 * * *")
     rig.go("10:00", finishing=True)
     monkeypatch.setenv("TZ", "Asia/Tokyo")
-    follow_zones(rig.core)
+    follow_zones(rig.coordinator)
     rig.go("2027-03-02T10:00:00", finishing=True)
     moved = ["2027-03-01T09:00:00+00:00", "2027-03-02T09:00:00+09:00"]
     assert rig.slots_launched("local") == rig.slots_launched("follower") == moved
@@ -173,7 +173,7 @@ def test_paused_slots_are_recorded_and_resuming_runs_none_of_them(rig):
 
 def test_a_pause_that_ends_while_no_agent_runs_is_not_caught_up(rig):
     rig.add("hourly", expression="0 * * * *", catch_up="all", paused=True)
-    rig.restart("02:30", Role.CLERK)
+    rig.restart("02:30", Mode.OFFLINE)
     rig.service.resume(["hourly"], "tester")
     rig.restart("03:30")
     assert rig.states("hourly") == ["skipped", "skipped", "running"]
@@ -247,12 +247,12 @@ def test_a_vanished_calendar_stops_only_its_job_and_loses_no_slot(rig, tmp_path)
     rig.add("books", expression="0 * * * *", calendar=str(calendar), catch_up="all")
     rig.add("other", expression="0 * * * *")
     calendar.rename(tmp_path / "away")
-    follow_calendars(rig.core)
+    follow_calendars(rig.coordinator)
     rig.go("02:30", finishing=True)
     assert (rig.states("books"), rig.states("other")) == ([], ["success"] * 2)
     assert rig.alerts() == [("missed", "books")]
     (tmp_path / "away").rename(calendar)
-    follow_calendars(rig.core)
+    follow_calendars(rig.coordinator)
     rig.finish_all()
     assert rig.states("books") == ["success"] * 2
 
@@ -264,7 +264,7 @@ def test_a_run_whose_upstreams_slots_cannot_be_found_fails_and_can_be_rerun(rig,
     rig.add("report", expression="0 2 * * *", depends_on=["books"])
     rig.go("01:30", finishing=True)
     calendar.rename(tmp_path / "away")
-    follow_calendars(rig.core)
+    follow_calendars(rig.coordinator)
     rig.go("02:00")
     assert (rig.last("report").state, "closed.txt" in rig.last("report").reason) == ("failed", True)
     (tmp_path / "away").rename(calendar)
@@ -274,11 +274,11 @@ def test_a_run_whose_upstreams_slots_cannot_be_found_fails_and_can_be_rerun(rig,
 
 def test_a_job_added_under_another_tz_setting_takes_the_agents_zone(rig, monkeypatch):
     monkeypatch.setenv("TZ", "UTC")
-    follow_zones(rig.core)
+    follow_zones(rig.coordinator)
     monkeypatch.setenv("TZ", "Asia/Tokyo")
     rig.add("local", expression="0 9 * * *", timezone=None)
     monkeypatch.setenv("TZ", "UTC")
-    follow_zones(rig.core)
+    follow_zones(rig.coordinator)
     assert rig.reports.job("local")["next_run"] == "2027-03-01T09:00:00+00:00"
 
 
@@ -289,7 +289,7 @@ def test_a_burst_that_takes_minutes_to_work_through_misses_nothing(rig, monkeypa
     rig.add("z", expression="* 0-1 1 * * *", catch_up="none")
     rig.now = rig.time("01:00")
     for _ in range(6):
-        with rig.core.step():
+        with rig.coordinator.step():
             pass
         rig.now += 30
     rig.finish_all()
@@ -311,7 +311,7 @@ def test_dropping_a_schedule_whose_calendar_has_gone_records_the_slots_held_up(r
     calendar.write_text("2027-12-25\n")
     rig.add("books", expression="0 * * * *", calendar=str(calendar), catch_up="none")
     calendar.unlink()
-    follow_calendars(rig.core)
+    follow_calendars(rig.coordinator)
     rig.go("02:30")
     rig.service.edit_job("books", {"expression": None, "calendar": None}, "tester")
     assert rig.states("books") == ["missed", "missed"]

@@ -3,7 +3,7 @@
 import pytest
 
 LOG_BURST = """
-from cronlite.agent import journal
+from cronlite.host import journal
 journal.EXIT_PATIENCE = 60
 journal.setup_logging()
 for run in range(1, 70_001):

@@ -13,15 +13,15 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from cronlite.agent.backfill_request import BackfillRequest
-from cronlite.agent.core import Core
-from cronlite.agent.reports import Reports
+from cronlite.agent.coordinator import Coordinator
 from cronlite.agent.service import Service
-from cronlite.agent.systemd import boot_id
-from cronlite.jobs.records import Ending
-from cronlite.jobs.result_file import Report
+from cronlite.host.systemd import boot_id
+from cronlite.jobs.parsing import parse_job
 from cronlite.jobs.settings import load_settings
-from cronlite.jobs.vocabulary import parse_job
-from cronlite.scheduler.scheduler import Role
+from cronlite.reports import Reports
+from cronlite.runs.records import Ending
+from cronlite.runs.result_file import Report
+from cronlite.scheduler.scheduler import Mode
 
 DAY = 86_400
 ZONES = ("Europe/Berlin", "America/Sao_Paulo", "America/Denver", "Pacific/Honolulu", "Asia/Tokyo")
@@ -73,7 +73,7 @@ def open_shop(home, days):
     shared = {"timezone": zone, "working_dir": str(home.path)}
     jobs = [parse_job({"name": name, **shared, **keys}) for name, keys in tables.items()]
     past = _Past(home.places, time.time() - days * DAY)
-    with closing(past.core):
+    with closing(past.coordinator):
         past.live(jobs)
     return home.start()
 
@@ -86,16 +86,18 @@ class _Past:
         self.dice = random.Random(7)
         self.endings = []
         settings = load_settings(places.settings)
-        self.core = Core(places, settings, Role.AGENT, boot_id(), clock=lambda: self.now)
-        db = self.core.connection()
+        self.coordinator = Coordinator(
+            places, settings, Mode.SCHEDULING, boot_id(), clock=lambda: self.now
+        )
+        db = self.coordinator.connection()
         db.commit()
         db.execute("PRAGMA synchronous = OFF")
-        self.core.on_commit.append(self._imagine)
-        reports = Reports(self.core.snapshot, places, lambda: None, lambda: settings)
-        self.service = Service(self.core, reports)
+        self.coordinator.on_commit.append(self._imagine)
+        reports = Reports(self.coordinator.snapshot, places, lambda: None, lambda: settings)
+        self.service = Service(self.coordinator, reports)
 
     def live(self, jobs):
-        self.core.begin_uptime()
+        self.coordinator.begin_uptime()
         self.service.add_jobs(jobs, "deploy")
         self._pass_until(self.start + DAY / 2)
         self.service.trigger("train-ranker", "deploy")
@@ -108,18 +110,18 @@ class _Past:
         # No real agent could finish an imagined attempt, so those still going end now.
         while self.endings:
             self._pass_until(self.end, hurry=True)
-        self.core.end_uptime()
+        self.coordinator.end_uptime()
 
     def _pass_until(self, until, *, hurry=False):
         while True:
             ends_at = self.endings[0][0] if self.endings else float("inf")
             ends_at = min(ends_at, until) if hurry and self.endings else ends_at
-            due = min(ends_at, self.core.scheduler.next_wake() or float("inf"))
+            due = min(ends_at, self.coordinator.scheduler.next_wake() or float("inf"))
             self.now = max(self.now, min(due, until))
             if due > until:
                 return
             self.now += self.dice.uniform(0.001, 0.004)
-            with self.core.step() as scheduler:
+            with self.coordinator.step() as scheduler:
                 if due == ends_at:
                     *_, ending = heapq.heappop(self.endings)
                     ending.finished_at = self.now

@@ -7,12 +7,12 @@ from typing import Annotated
 
 import msgspec
 
-from cronlite.agent import views
 from cronlite.agent.launches import time_variables
-from cronlite.agent.times import parse_time
 from cronlite.errors import InvalidError
 from cronlite.jobs.catalog import Catalog
-from cronlite.scheduler.backfill_plan import BackfillPlan, Scope
+from cronlite.reports import views
+from cronlite.scheduler.backfill_plan import PlannedSlots, Scope
+from cronlite.times import parse_time
 
 _PREVIEWED_RUNS = 1000
 _MOST_PARALLEL = 100_000
@@ -37,7 +37,7 @@ class BackfillRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
         return Scope(math.ceil(first), math.floor(last), self.upstream, self.downstream, self.force)
 
 
-def preview(job: str, plan: BackfillPlan, catalog: Catalog) -> views.BackfillPlan:
+def preview(job: str, plan: PlannedSlots, catalog: Catalog) -> views.BackfillPlan:
     entries = [catalog.entries[name] for name in plan.slots]
     in_order = heapq.merge(*(zip(each, repeat(n)) for n, each in enumerate(plan.slots.values())))
     runs = []

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from cronlite.errors import InvalidError
-from cronlite.jobs.job_file import JobSet, read_jobs_dir
+from cronlite.jobs.files.job_file import JobSet, read_jobs_dir
 from cronlite.jobs.settings import Settings, load_settings
 from cronlite.places import Places
 

@@ -1,4 +1,4 @@
-"""The agent's event loop: clocks, runners and people in; the core's steps; processes out."""
+"""The agent's event loop: clocks, runners and people in; the coordinator's steps; processes out."""
 
 import asyncio
 import gc
@@ -10,25 +10,25 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from cronlite.agent import systemd
-from cronlite.agent.alerts.courier import Courier
 from cronlite.agent.configuration import read_configuration
-from cronlite.agent.core import Core
+from cronlite.agent.coordinator import Coordinator
 from cronlite.agent.execution import Execution
-from cronlite.agent.health import Health
+from cronlite.agent.health import HealthCheck
 from cronlite.agent.host_zones import follow_zones, zone_folders
-from cronlite.agent.kernel import Alarm, FolderWatch, trim_heap
 from cronlite.agent.locks import give_way_requests, hold_store
-from cronlite.agent.reports import Reports
 from cronlite.agent.retention import Retention
 from cronlite.agent.service import Service
-from cronlite.agent.views import Plan
+from cronlite.alerts.sender import AlertSender
 from cronlite.errors import CronliteError, UnavailableError
+from cronlite.host import systemd
+from cronlite.host.kernel import Alarm, FolderWatch, trim_heap
 from cronlite.jobs.settings import Settings, load_settings
 from cronlite.places import Places
+from cronlite.reports import Reports
+from cronlite.reports.views import Plan
 from cronlite.scheduler.lifecycle import Orders
-from cronlite.scheduler.scheduler import Role
-from cronlite.store.ledger import Event
+from cronlite.scheduler.scheduler import Mode
+from cronlite.store.writer import Event
 
 log = logging.getLogger("cronlite")
 
@@ -71,29 +71,39 @@ class Daemon:
         settings = load_settings(self.places.settings)
         if self._workers is not None:
             settings = replace(settings, workers=Settings(workers=self._workers).workers)
-        role = Role.AGENT if self._fires_schedules else Role.OWNER
+        mode = Mode.SCHEDULING if self._fires_schedules else Mode.ON_DEMAND
         async with AsyncExitStack() as stack:
             stack.enter_context(hold_store(self.places, as_agent=self._fires_schedules))
-            core = Core(self.places, settings, role, systemd.boot_id(), database=self._database)
-            self.core = stack.enter_context(closing(core))
-            self._health = Health(core)
-            self.service = Service(
-                core, Reports(core.snapshot, self.places, self._health.state, lambda: core.settings)
+            coordinator = Coordinator(
+                self.places, settings, mode, systemd.boot_id(), database=self._database
             )
-            self._retention = Retention(core)
+            self.coordinator = stack.enter_context(closing(coordinator))
+            self._health = HealthCheck(coordinator)
+            self.service = Service(
+                coordinator,
+                Reports(
+                    coordinator.snapshot,
+                    self.places,
+                    self._health.state,
+                    lambda: coordinator.settings,
+                ),
+            )
+            self._retention = Retention(coordinator)
             self._alarm = stack.enter_context(closing(Alarm(self._tick)))
             self._execution = await stack.enter_async_context(
-                Execution(core, self._queue_tick, journal=not self.embedded)
+                Execution(coordinator, self._queue_tick, journal=not self.embedded)
             )
-            core.on_commit.append(self._committed)
-            core.on_setback.append(self._set_back)
+            coordinator.on_commit.append(self._committed)
+            coordinator.on_setback.append(self._set_back)
             stack.push_async_callback(self._wind_down)
             self._running = True
             self._tick()
             if self._failure:
                 raise self._failure
-            courier = await stack.enter_async_context(Courier(core, self.service.reports))
-            self.keeps_awake.append(courier.is_busy)
+            sender = await stack.enter_async_context(AlertSender(coordinator, self.service.reports))
+            coordinator.on_alert.append(sender.alert_raised)
+            coordinator.on_commit.append(lambda *_: sender.follow_settings())
+            self.keeps_awake.append(sender.is_busy)
             self._stack = stack.pop_all()
         return self
 
@@ -102,7 +112,7 @@ class Daemon:
 
     @property
     def settings(self) -> Settings:
-        return self.core.settings
+        return self.coordinator.settings
 
     async def run(self) -> None:
         """Serve until `stop`, or until an owner is idle or displaced."""
@@ -121,7 +131,7 @@ class Daemon:
             log.info(
                 "%s; jobs stored: %s",
                 self._health.summary(),
-                f"{len(self.core.catalog.entries):,}",
+                f"{len(self.coordinator.catalog.entries):,}",
             )
             systemd.notify_ready(self._health.summary())
             self._ping_watchdog()
@@ -174,7 +184,7 @@ class Daemon:
         try:
             if not self._begun:
                 self._begin()
-            with self.core.step():
+            with self.coordinator.step():
                 pass
         except UnavailableError:
             pass  # `_set_back` has arranged to try again.
@@ -184,29 +194,29 @@ class Daemon:
     def _begin(self) -> None:
         if self._fires_schedules:
             # No slot may fire before its job's file and zone have had their say.
-            with self.core.holding_back():
+            with self.coordinator.holding_back():
                 try:
                     self.service.reload("the agent's start")
                 except UnavailableError:
                     raise
                 except CronliteError as error:
                     log.error("the stored jobs keep running, for %s", error)
-                self.core.begin_uptime()
+                self.coordinator.begin_uptime()
         self._begun = True
 
     def _committed(self, _: Orders, events: list[Event]) -> None:
-        self._alarm.set(self.core.scheduler.next_wake())
-        if self.core.commits != self.version:
-            self.version = self.core.commits
+        self._alarm.set(self.coordinator.scheduler.next_wake())
+        if self.coordinator.commits != self.version:
+            self.version = self.coordinator.commits
             self._changed.set()
             self._changed = asyncio.Event()
             self._retention.recorded(len(events), self._execution.take_log_bytes())
             self._exit_if_idle_for_long()
 
     def _set_back(self) -> None:
-        if self.core.damage:
-            self._fail(self.core.damage)
-        elif self.core.stalled:
+        if self.coordinator.damage:
+            self._fail(self.coordinator.damage)
+        elif self.coordinator.stalled:
             self._alarm.set(None)
             self._later("resume", _RESUME_EVERY, self._try_to_resume)
             self._show_status()
@@ -214,7 +224,7 @@ class Daemon:
             self._queue_tick()
 
     def _try_to_resume(self) -> None:
-        if self.core.try_to_resume():
+        if self.coordinator.try_to_resume():
             self._show_status()
             self._tick()
 
@@ -228,7 +238,7 @@ class Daemon:
     def _watch_zones(self) -> None:
         def follow() -> None:
             with suppress(UnavailableError):
-                follow_zones(self.core)
+                follow_zones(self.coordinator)
 
         try:
             watch = FolderWatch(
@@ -248,7 +258,7 @@ class Daemon:
         def exit_if_idle() -> None:
             if any(awake() for awake in self.keeps_awake):
                 self._exit_if_idle_for_long()
-            elif not self._requests and not self.core.scheduler.has_work:
+            elif not self._requests and not self.coordinator.scheduler.has_work:
                 self.stop()
 
         if not self._fires_schedules:
@@ -283,7 +293,7 @@ class Daemon:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         with suppress(UnavailableError):
-            self.core.end_uptime()
+            self.coordinator.end_uptime()
 
     @property
     def _is_the_service(self) -> bool:

@@ -4,17 +4,17 @@ import time
 from collections.abc import Callable
 from typing import Self
 
-from cronlite.agent.core import Core
-from cronlite.agent.journal import journal_available
+from cronlite.agent.coordinator import Coordinator
 from cronlite.agent.launches import ending_of, launch_for
 from cronlite.agent.run_events import RunLog
+from cronlite.host.journal import journal_available
 from cronlite.runner.link import Runners
 from cronlite.runner.logs import log_size
 from cronlite.runner.messages import Key, Outcome
 from cronlite.scheduler.lifecycle import PROBE, Orders, Start
 from cronlite.scheduler.scheduler import Scheduler
 from cronlite.store.facts import read_fact, write_fact
-from cronlite.store.ledger import Event
+from cronlite.store.writer import Event
 
 _CROWD = 16
 _GATHER_FOR = 0.008
@@ -24,29 +24,31 @@ _CROWD_DISPERSES_IN = 0.1
 class Execution:
     """An outcome is put to each step until one commits it; only then may its runner forget it."""
 
-    def __init__(self, core: Core, wake: Callable[[float], None], *, journal: bool) -> None:
-        self._core = core
+    def __init__(
+        self, coordinator: Coordinator, wake: Callable[[float], None], *, journal: bool
+    ) -> None:
+        self._coordinator = coordinator
         self._wake = wake
         self._journal = journal and journal_available()
         self._runners = Runners(
-            core.places.runners, core.workers, self._on_outcome, journal=self._journal
+            coordinator.places.runners, coordinator.workers, self._on_outcome, journal=self._journal
         )
         self._outcomes: list[Outcome] = []
-        self._log = RunLog(core)
+        self._log = RunLog(coordinator)
         self._put = 0
         self._crowded_until = 0.0
         self._log_bytes = 0
         self._boot_noted = False
 
     async def __aenter__(self) -> Self:
-        core = self._core
-        with core.snapshot() as db:
-            self._boot_noted = read_fact(db, "boot_id") == core.boot_id
-        open_runs = core.scheduler.book.open.values()
+        coordinator = self._coordinator
+        with coordinator.snapshot() as db:
+            self._boot_noted = read_fact(db, "boot_id") == coordinator.boot_id
+        open_runs = coordinator.scheduler.tracker.open.values()
         running = [(run.id, run.attempts) for run in open_runs if run.state == "running"]
         self._start_again(await self._runners.open(running, rebooted=not self._boot_noted))
-        core.before_step.append(self._put_outcomes)
-        core.on_commit.append(self._carry_out)
+        coordinator.before_step.append(self._put_outcomes)
+        coordinator.on_commit.append(self._carry_out)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -60,10 +62,10 @@ class Execution:
 
     def _start_again(self, unstarted: list[Key]) -> None:
         """Start the attempts that an earlier agent recorded and then never handed to a runner."""
-        core, starts = self._core, []
+        coordinator, starts = self._coordinator, []
         for run_id, attempt in unstarted:
-            run = core.scheduler.book.open[run_id]
-            entry = core.catalog.entries.get(run.job)
+            run = coordinator.scheduler.tracker.open[run_id]
+            entry = coordinator.catalog.entries.get(run.job)
             if entry and not run.notes.cancelled_by:
                 starts.append(Start(entry, run, attempt))
             else:
@@ -71,7 +73,7 @@ class Execution:
                     Outcome(
                         run_id=run_id,
                         attempt=attempt,
-                        finished_at=core.clock(),
+                        finished_at=coordinator.clock(),
                         failure="lost",
                         detail="called off before it started",
                     )
@@ -80,10 +82,10 @@ class Execution:
 
     def _on_outcome(self, outcome: Outcome) -> None:
         if outcome.failure == "lost" and outcome.attempt != PROBE and not outcome.log_bytes:
-            outcome.log_bytes = log_size(self._core.places.log(*outcome.key))
+            outcome.log_bytes = log_size(self._coordinator.places.log(*outcome.key))
         self._outcomes.append(outcome)
         # In a crowd the cores are busy anyway, and outcomes that share a commit leave more of them.
-        crowded = time.monotonic() < self._crowded_until and self._core.workers >= _CROWD
+        crowded = time.monotonic() < self._crowded_until and self._coordinator.workers >= _CROWD
         self._wake(_GATHER_FOR if crowded else 0)
 
     def _put_outcomes(self, scheduler: Scheduler) -> None:
@@ -91,11 +93,11 @@ class Execution:
         for outcome in self._outcomes:
             scheduler.attempt_ended(ending_of(outcome), outcome.report)
         if not self._boot_noted:
-            write_fact(self._core.connection(), "boot_id", self._core.boot_id)
+            write_fact(self._coordinator.connection(), "boot_id", self._coordinator.boot_id)
 
     def _carry_out(self, orders: Orders, events: list[Event]) -> None:
         self._boot_noted = True
-        if self._core.scheduler.short_of_workers:
+        if self._coordinator.scheduler.short_of_workers:
             self._crowded_until = time.monotonic() + _CROWD_DISPERSES_IN
         self._start(orders.starts)
         for key in orders.kills:
@@ -110,7 +112,7 @@ class Execution:
 
     def _start(self, starts: list[Start]) -> None:
         if starts:
-            places, log_max = self._core.places, self._core.settings.log_max
+            places, log_max = self._coordinator.places, self._coordinator.settings.log_max
             self._runners.start(
                 [launch_for(each, places, log_max, self._journal) for each in starts]
             )

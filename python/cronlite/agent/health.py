@@ -3,35 +3,37 @@
 import os
 import time
 
-from cronlite.agent.core import Core
-from cronlite.agent.state import AgentState
-from cronlite.scheduler.scheduler import Role
+from cronlite.agent.coordinator import Coordinator
+from cronlite.reports.agent_state import AgentState
+from cronlite.scheduler.scheduler import Mode
 
 _STUCK_AFTER = 30.0
 
 
-class Health:
+class HealthCheck:
     """Only looks, so it is safe from any thread."""
 
-    def __init__(self, core: Core) -> None:
-        self._core = core
+    def __init__(self, coordinator: Coordinator) -> None:
+        self._coordinator = coordinator
         self._started_at = time.time()
 
     def is_stuck(self) -> bool:
         """A blocked loop cannot answer at all; this finds one that turns but schedules nothing."""
-        core = self._core
-        last_step = core.scheduler.book.now
-        overdue = core.scheduler.book.agenda.earliest() or core.clock()
-        return not core.stalled and core.clock() - max(overdue, last_step) > _STUCK_AFTER
+        coordinator = self._coordinator
+        last_step = coordinator.scheduler.tracker.now
+        overdue = coordinator.scheduler.tracker.agenda.earliest() or coordinator.clock()
+        return (
+            not coordinator.stalled and coordinator.clock() - max(overdue, last_step) > _STUCK_AFTER
+        )
 
     def state(self) -> AgentState:
-        core = self._core
+        coordinator = self._coordinator
         stuck = ["the scheduler has stopped starting jobs"] if self.is_stuck() else []
-        problems = [core.stalled] if core.stalled else stuck
-        firing = core.role is Role.AGENT
+        problems = [coordinator.stalled] if coordinator.stalled else stuck
+        firing = coordinator.mode is Mode.SCHEDULING
         return AgentState(
-            os.getpid(), self._started_at, core.workers, firing, not problems, problems
+            os.getpid(), self._started_at, coordinator.workers, firing, not problems, problems
         )
 
     def summary(self) -> str:
-        return self._core.stalled or f"scheduling, with {self._core.workers} workers"
+        return self._coordinator.stalled or f"scheduling, with {self._coordinator.workers} workers"

@@ -5,7 +5,7 @@ import zoneinfo
 from contextlib import suppress
 
 from cronlite import calendars, zones
-from cronlite.agent.core import Core
+from cronlite.agent.coordinator import Coordinator
 from cronlite.jobs.entry import Entry
 from cronlite.store.facts import read_fact, write_fact
 
@@ -14,13 +14,13 @@ def zone_folders() -> set[str]:
     return {os.path.dirname(_host_zone_file()), *zoneinfo.TZPATH}
 
 
-def follow_zones(core: Core) -> None:
+def follow_zones(coordinator: Coordinator) -> None:
     """Move the slots to come, if the host's zone or its rules are not what they were."""
     fingerprint = _fingerprint()
-    with core.step() as scheduler:
-        entries = core.catalog.entries
-        rules_changed = read_fact(core.connection(), "zones", fingerprint) != fingerprint
-        write_fact(core.connection(), "zones", fingerprint)
+    with coordinator.step() as scheduler:
+        entries = coordinator.catalog.entries
+        rules_changed = read_fact(coordinator.connection(), "zones", fingerprint) != fingerprint
+        write_fact(coordinator.connection(), "zones", fingerprint)
         if rules_changed:
             zones.forget_zones()
             _forget_schedules(list(entries.values()))
@@ -33,19 +33,21 @@ def follow_zones(core: Core) -> None:
             and (entry.job.expression or not entry.job.depends_on)
         ]
         if moved:
-            scheduler.revise(core.catalog.plan(moved, scheduler.book.now, refusable=False))
+            scheduler.revise(
+                coordinator.catalog.plan(moved, scheduler.tracker.now, refusable=False)
+            )
         if rules_changed:
             scheduler.refresh(entries.values())
 
 
-def follow_calendars(core: Core) -> None:
+def follow_calendars(coordinator: Coordinator) -> None:
     """Read calendars again, and give jobs that could not be scheduled another try."""
     calendars.forget_calendars()
-    with core.step() as scheduler:
-        progress = scheduler.book.progress
+    with coordinator.step() as scheduler:
+        progress = scheduler.tracker.progress
         entries = [
             entry
-            for name, entry in core.catalog.entries.items()
+            for name, entry in coordinator.catalog.entries.items()
             if progress[name].problem or ((timing := entry.timetable.timing) and timing.calendar)
         ]
         _forget_schedules(entries)

@@ -6,20 +6,20 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from cronlite.agent.core import Core
-from cronlite.agent.views import JobChange, Plan
+from cronlite.agent.coordinator import Coordinator
 from cronlite.errors import ConflictError, InvalidError
-from cronlite.jobs.catalog import Owner, Revision
+from cronlite.jobs.catalog import Revision, SourceFile
+from cronlite.jobs.checks.host import check_on_host
 from cronlite.jobs.entry import Entry
-from cronlite.jobs.host import check_on_host
+from cronlite.jobs.files.job_file import JobSet
 from cronlite.jobs.job import Job, Pool
-from cronlite.jobs.job_file import JobSet
-from cronlite.jobs.kinds import Fault
+from cronlite.jobs.keys.kinds import Fault
+from cronlite.jobs.keys.table import refusal
+from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.jobs.settings import Settings
-from cronlite.jobs.spelling import nearest
-from cronlite.jobs.table import refusal
+from cronlite.reports.views import JobChange, Plan
 from cronlite.runner.limits import memory_limit_problem
-from cronlite.scheduler.slots import TIMETABLE_ERRORS
+from cronlite.spelling import nearest
 from cronlite.store.jobs import log_job_changes, write_pools
 
 FilePools = dict[str, tuple[str, Pool]]
@@ -28,26 +28,28 @@ FilePools = dict[str, tuple[str, Pool]]
 class JobChanges:
     """Call within a step. Every check comes before the first change."""
 
-    def __init__(self, core: Core, actor: str, settings: Settings | None = None) -> None:
-        self._core = core
+    def __init__(
+        self, coordinator: Coordinator, actor: str, settings: Settings | None = None
+    ) -> None:
+        self._coordinator = coordinator
         self._actor = actor
-        self._settings = settings or core.settings
-        self._now = core.scheduler.book.now
+        self._settings = settings or coordinator.settings
+        self._now = coordinator.scheduler.tracker.now
 
     def put(self, jobs: list[Job], *, remove: Collection[str] = (), dry_run: bool = False) -> Plan:
-        catalog = self._core.catalog
-        self._check(jobs, self._core.file_pools, {})
+        catalog = self._coordinator.catalog
+        self._check(jobs, self._coordinator.file_pools, {})
         return self._carry_out(catalog.plan(jobs, self._now, remove=remove), jobs, dry_run)
 
     def set_paused(self, names: Collection[str], *, paused: bool) -> None:
-        self._carry_out(self._core.catalog.paused(names, paused=paused), [], dry_run=False)
+        self._carry_out(self._coordinator.catalog.paused(names, paused=paused), [], dry_run=False)
 
     def match(
         self, wanted: JobSet, source: str, ours: Callable[[str], bool], *, dry_run: bool = False
     ) -> Plan:
         """Make the jobs and pools of the files that are `ours` match `wanted`."""
-        core, entries = self._core, self._core.catalog.entries
-        owners = {job.name: Owner(wanted.sources[job.name], job.paused) for job in wanted.jobs}
+        coordinator, entries = self._coordinator, self._coordinator.catalog.entries
+        owners = {job.name: SourceFile(wanted.sources[job.name], job.paused) for job in wanted.jobs}
         jobs = []
         for job in wanted.jobs:
             if old := entries.get(job.name):
@@ -55,18 +57,21 @@ class JobChanges:
                     require_unowned(old, "take over")
                 if old.source and job.paused == old.paused_in_file != old.job.paused:
                     job = replace(job, paused=old.job.paused)
-                if old.job == job and Owner(old.source, old.paused_in_file) == owners[job.name]:
+                if (
+                    old.job == job
+                    and SourceFile(old.source, old.paused_in_file) == owners[job.name]
+                ):
                     continue
             jobs.append(job)
         gone = {n for n, e in entries.items() if e.source and n not in owners and ours(e.source)}
         pools = self._merge_pools(wanted.pools, source, ours, gone | owners.keys())
         self._check(wanted.jobs, pools, wanted.sources)
-        revision = core.catalog.plan(jobs, self._now, owners=owners, remove=gone)
+        revision = coordinator.catalog.plan(jobs, self._now, owners=owners, remove=gone)
         plan = self._carry_out(revision, wanted.jobs, dry_run)
-        if not dry_run and pools != core.file_pools:
-            write_pools(core.connection(), pools)
-            core.file_pools = pools
-            core.configure()
+        if not dry_run and pools != coordinator.file_pools:
+            write_pools(coordinator.connection(), pools)
+            coordinator.file_pools = pools
+            coordinator.configure()
         return plan
 
     def _merge_pools(
@@ -76,22 +81,25 @@ class JobChanges:
         ours: Callable[[str], bool],
         replaced_jobs: Collection[str],
     ) -> FilePools:
-        core, settings = self._core, self._settings
-        pools = {name: held for name, held in core.file_pools.items() if not ours(held[0])}
+        coordinator, settings = self._coordinator, self._settings
+        pools = {name: held for name, held in coordinator.file_pools.items() if not ours(held[0])}
         for name, pool in wanted.items():
-            owner, other = pools.get(name) or (core.places.settings, settings.pools.get(name))
+            owner, other = pools.get(name) or (
+                coordinator.places.settings,
+                settings.pools.get(name),
+            )
             if other not in (None, pool) and os.path.exists(owner):
                 raise ConflictError(f"pool {name!r} is already defined otherwise, in {owner}")
             if other != pool:
                 pools[name] = source, pool
-        dropped = {*core.file_pools, *core.settings.pools} - {*pools, *settings.pools}
-        for name, entry in core.catalog.entries.items() if dropped else ():
+        dropped = {*coordinator.file_pools, *coordinator.settings.pools} - {*pools, *settings.pools}
+        for name, entry in coordinator.catalog.entries.items() if dropped else ():
             if entry.job.pool in dropped and name not in replaced_jobs:
                 raise ConflictError(f"cannot drop pool {entry.job.pool!r}: job {name!r} uses it")
         return pools
 
     def _check(self, jobs: list[Job], file_pools: FilePools, files: Mapping[str, str]) -> None:
-        entries = self._core.catalog.entries
+        entries = self._coordinator.catalog.entries
         pools = {*file_pools, *self._settings.pools}
         memory_checked = False
         for job in jobs:
@@ -117,7 +125,9 @@ class JobChanges:
     def _check_names(self, job: Job, pools: set[str]) -> None:
         if job.pool and job.pool not in pools:
             match = nearest(job.pool, pools)
-            hint = f"define [pools.{job.pool}] in a job file or in {self._core.places.settings}"
+            hint = (
+                f"define [pools.{job.pool}] in a job file or in {self._coordinator.places.settings}"
+            )
             raise InvalidError(
                 f"job {job.name!r}: pool: no pool is named {job.pool!r}; "
                 + (f"did you mean {match!r}?" if match else hint)
@@ -128,16 +138,16 @@ class JobChanges:
             raise refusal(f"job {job.name!r}", fault) from None
 
     def _carry_out(self, revision: Revision, offered: list[Job], dry_run: bool) -> Plan:
-        core, entries = self._core, self._core.catalog.entries
+        coordinator, entries = self._coordinator, self._coordinator.catalog.entries
         pairs: list[tuple[Entry | None, Entry | None]] = [
             *((entries.get(entry.job.name), entry) for entry in revision.entries),
             *((entries[name], None) for name in revision.removed),
         ]
         changes = [change for old, new in pairs if (change := self._describe(old, new))]
         if not dry_run and pairs:
-            core.scheduler.revise(revision)
+            coordinator.scheduler.revise(revision)
             actions = [action for change in changes for action in _actions(change, entries)]
-            log_job_changes(core.connection(), actions, self._now, self._actor)
+            log_job_changes(coordinator.connection(), actions, self._now, self._actor)
         unchanged = {job.name for job in offered} - {change["job"] for change in changes}
         return Plan(changes=changes, unchanged=len(unchanged), dry_run=dry_run)
 

@@ -3,13 +3,13 @@
 from contextlib import suppress
 from string import Template
 
+from cronlite.jobs.checks.host import resolve
 from cronlite.jobs.entry import Entry
-from cronlite.jobs.host import resolve
-from cronlite.jobs.records import Ending, Run
+from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.places import Places
 from cronlite.runner.messages import Launch, Outcome
+from cronlite.runs.records import Ending, Run
 from cronlite.scheduler.lifecycle import PROBE, Start
-from cronlite.scheduler.slots import TIMETABLE_ERRORS
 
 _SHORTEST_PROBE_TIMEOUT = 60
 

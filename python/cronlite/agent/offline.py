@@ -5,9 +5,9 @@ from contextlib import closing, contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
-from cronlite.agent.reports import Reports
 from cronlite.jobs.settings import load_settings
 from cronlite.places import Places
+from cronlite.reports import Reports
 from cronlite.store.database import Readers
 
 if TYPE_CHECKING:
@@ -25,15 +25,18 @@ def reports_without_agent(places: Places) -> Iterator[Reports]:
 def service_without_agent(places: Places) -> Iterator["Service"]:
     """Holds the store meanwhile. Raises StoreBusyError if someone else does."""
     # Imported here because a command that only reads has no use for the scheduler.
-    from cronlite.agent.core import Core
+    from cronlite.agent.coordinator import Coordinator
     from cronlite.agent.locks import hold_store
     from cronlite.agent.service import Service
-    from cronlite.agent.systemd import boot_id
-    from cronlite.scheduler.scheduler import Role
+    from cronlite.host.systemd import boot_id
+    from cronlite.scheduler.scheduler import Mode
 
     settings = load_settings(places.settings)
     with (
         hold_store(places, as_agent=False),
-        closing(Core(places, settings, Role.CLERK, boot_id())) as core,
+        closing(Coordinator(places, settings, Mode.OFFLINE, boot_id())) as coordinator,
     ):
-        yield Service(core, Reports(core.snapshot, places, lambda: None, lambda: core.settings))
+        yield Service(
+            coordinator,
+            Reports(coordinator.snapshot, places, lambda: None, lambda: coordinator.settings),
+        )

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from cronlite.agent.core import Core
+from cronlite.agent.coordinator import Coordinator
 from cronlite.errors import UnavailableError
 from cronlite.runner.logs import remove_log
 from cronlite.store import pruning
@@ -29,8 +29,8 @@ _SWEEP_AT_MOST_EVERY = 1.0
 class Retention:
     """Sweeps when enough has been recorded since the last sweep, so an idle agent stays asleep."""
 
-    def __init__(self, core: Core) -> None:
-        self._core = core
+    def __init__(self, coordinator: Coordinator) -> None:
+        self._coordinator = coordinator
         self.after_sweep: Callable[[], None] = lambda: None
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="retention")
         self._wanted = asyncio.Event()
@@ -38,13 +38,13 @@ class Retention:
         self._swept_at = time.monotonic()
         self._runs = self._log_bytes = 0
         self._offset = _clock_offset()
-        last_seen = core.scheduler.book.now
+        last_seen = coordinator.scheduler.tracker.now
         # Across a restart a long absence and a wrong clock look alike.
-        away = core.clock() - last_seen
+        away = coordinator.clock() - last_seen
         self._stepped = bool(last_seen) and not -_LARGE_STEP < away < _LARGE_ABSENCE
 
     def recorded(self, runs: int, log_bytes: int) -> None:
-        settings = self._core.settings
+        settings = self._coordinator.settings
         self._runs += runs
         self._log_bytes += log_bytes
         if (
@@ -67,8 +67,10 @@ class Retention:
 
     async def sweep(self) -> None:
         await self._prune_logs()
-        settings = self._core.settings
-        ended_since = 0 if await self._is_resting() else self._core.clock() - settings.keep_for
+        settings = self._coordinator.settings
+        ended_since = (
+            0 if await self._is_resting() else self._coordinator.clock() - settings.keep_for
+        )
         keep = pruning.Keep(settings.keep_newest, settings.keep_runs, ended_since)
         for job in await self._read(pruning.jobs_with_more_runs_than, keep.newest):
             while await self._prune_runs(job, keep):
@@ -76,29 +78,29 @@ class Retention:
 
     async def _is_resting(self) -> bool:
         """After a large step of the clock, ages mean nothing until someone could have noticed."""
-        offset, now = _clock_offset(), self._core.clock()
+        offset, now = _clock_offset(), self._coordinator.clock()
         self._stepped |= abs(offset - self._offset) > _LARGE_STEP
         self._offset = offset
         if self._stepped:
-            with self._core.transaction() as db:
+            with self._coordinator.transaction() as db:
                 write_fact(db, "clock_stepped_at", now)
             self._stepped = False
         return bool(now < await self._read(read_fact, "clock_stepped_at", 0) + _DAY)
 
     async def _prune_runs(self, job: str, keep: pruning.Keep) -> bool:
         """Delete a batch of a job's runs. Says whether there may be more."""
-        core = self._core
+        coordinator = self._coordinator
         found = await self._read(pruning.doomed_runs, job, keep, _FOUND_AT_ONCE)
         for start in range(0, len(found), _DELETED_AT_ONCE):
             await self._clearance()
-            with core.step() as scheduler:
+            with coordinator.step() as scheduler:
                 needed = scheduler.oldest_needed(job)
                 batch = [
                     run
                     for run in found[start : start + _DELETED_AT_ONCE]
                     if needed is None or run.logical_time < needed
                 ]
-                deleted = pruning.delete_runs(core.connection(), job, batch)
+                deleted = pruning.delete_runs(coordinator.connection(), job, batch)
             if not deleted:
                 return False
             attempts = [(run.id, number + 1) for run in deleted for number in range(run.attempts)]
@@ -106,7 +108,7 @@ class Retention:
         return len(found) == _FOUND_AT_ONCE
 
     async def _prune_logs(self) -> None:
-        excess = await self._read(pruning.logs_size) - self._core.settings.logs_total
+        excess = await self._read(pruning.logs_size) - self._coordinator.settings.logs_total
         while excess > 0 and (
             oldest := await self._read(pruning.logs_to_go_first, _DELETED_AT_ONCE)
         ):
@@ -117,24 +119,24 @@ class Retention:
                     excess -= size
             await self._aside(self._remove_logs, attempts)
             await self._clearance()
-            with self._core.transaction() as db:
+            with self._coordinator.transaction() as db:
                 pruning.forget_logs(db, attempts)
 
     def _remove_logs(self, attempts: list[tuple[int, int]]) -> None:
         for run_id, number in attempts:
-            remove_log(self._core.places.log(run_id, number))
+            remove_log(self._coordinator.places.log(run_id, number))
 
     async def _clearance(self) -> None:
         """Let what is about to fall due go first, but not for ever."""
         for _ in range(10):
-            wake = self._core.scheduler.next_wake()
-            if wake is None or wake > self._core.clock() + _CLEARANCE:
+            wake = self._coordinator.scheduler.next_wake()
+            if wake is None or wake > self._coordinator.clock() + _CLEARANCE:
                 return
             await asyncio.sleep(_CLEARANCE)
 
     async def _read(self, query: Callable[..., T], *arguments: object) -> T:
         def in_a_snapshot() -> T:
-            with self._core.snapshot() as db:
+            with self._coordinator.snapshot() as db:
                 return query(db, *arguments)
 
         return await self._aside(in_a_snapshot)

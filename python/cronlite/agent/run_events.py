@@ -4,11 +4,11 @@ import asyncio
 import time
 from syslog import LOG_ERR, LOG_INFO, LOG_NOTICE, LOG_WARNING
 
-from cronlite.agent.core import Core
-from cronlite.agent.journal import log_run_event
+from cronlite.agent.coordinator import Coordinator
+from cronlite.host.journal import log_run_event
 from cronlite.jobs.catalog import Catalog
-from cronlite.jobs.records import State
-from cronlite.store.ledger import Event
+from cronlite.runs.records import State
+from cronlite.store.writer import Event
 
 _WORDS: dict[State, tuple[int, str]] = {
     "running": (LOG_INFO, "started"),
@@ -28,8 +28,8 @@ _RUSH_LOGGED_EVERY = 0.02
 class RunLog:
     """Logs events at once, except in a rush: there each line would delay the next start."""
 
-    def __init__(self, core: Core) -> None:
-        self._core = core
+    def __init__(self, coordinator: Coordinator) -> None:
+        self._coordinator = coordinator
         self._events: list[Event] = []
         self._recent = (0.0, 0.0)
         self._timer: asyncio.TimerHandle | None = None
@@ -50,7 +50,7 @@ class RunLog:
         if self._timer:
             self._timer.cancel()
         events, self._events, self._timer = self._events, [], None
-        _log_events(events, self._core.catalog)
+        _log_events(events, self._coordinator.catalog)
 
 
 def _log_events(events: list[Event], catalog: Catalog) -> None:

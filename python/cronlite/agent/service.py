@@ -8,71 +8,71 @@ from msgspec.structs import replace
 
 from cronlite.agent.backfill_request import BackfillRequest, preview
 from cronlite.agent.configuration import Configuration, read_configuration
-from cronlite.agent.core import Core
+from cronlite.agent.coordinator import Coordinator
 from cronlite.agent.host_zones import follow_calendars, follow_zones
 from cronlite.agent.job_changes import JobChanges, require_unowned
-from cronlite.agent.reports import Reports
-from cronlite.agent.times import parse_time
-from cronlite.agent.views import BackfillPlan, BackfillView, JobView, Plan, RunView, Started
 from cronlite.errors import ConflictError, InvalidError, UnavailableError
 from cronlite.jobs.entry import Entry
+from cronlite.jobs.files.job_file import JobSet
 from cronlite.jobs.job import Job, Pool
-from cronlite.jobs.job_file import JobSet
-from cronlite.jobs.records import Run
-from cronlite.jobs.vocabulary import edit_job
+from cronlite.jobs.parsing import edit_job
+from cronlite.reports import Reports
+from cronlite.reports.views import BackfillPlan, BackfillView, JobView, Plan, RunView, Started
+from cronlite.runs.records import Run
 from cronlite.scheduler.backfill_plan import plan_backfill
-from cronlite.scheduler.scheduler import Role
+from cronlite.scheduler.scheduler import Mode
 from cronlite.store.facts import write_fact
 from cronlite.store.queries.trouble import needing_attention
+from cronlite.times import parse_time
 
 __all__ = ["BackfillRequest", "Service"]
 
 
 class Service:
-    """For the thread that owns the core. `actor` is who asked, for the record."""
+    """For the thread that owns the coordinator. `actor` is who asked, for the record."""
 
-    def __init__(self, core: Core, reports: Reports) -> None:
-        self._core = core
+    def __init__(self, coordinator: Coordinator, reports: Reports) -> None:
+        self._coordinator = coordinator
         self.reports = reports
 
     def add_job(self, job: Job, actor: str) -> JobView:
-        with self._core.step():
-            if job.name in self._core.catalog.entries:
+        with self._coordinator.step():
+            if job.name in self._coordinator.catalog.entries:
                 raise _taken(job.name)
-            JobChanges(self._core, actor).put([job])
+            JobChanges(self._coordinator, actor).put([job])
         return self.reports.job(job.name)
 
     def add_jobs(self, jobs: list[Job], actor: str, *, dry_run: bool = False) -> Plan:
         """Add all or none. A job that is there already, paused or not, is no change."""
-        with self._core.step():
+        with self._coordinator.step():
             _require_distinct(jobs)
-            entries, fresh = self._core.catalog.entries, []
+            entries, fresh = self._coordinator.catalog.entries, []
             for job in jobs:
                 old = entries.get(job.name)
                 if old is None:
                     fresh.append(job)
                 elif replace(job, paused=old.job.paused) != old.job:
                     raise _taken(job.name)
-            plan = JobChanges(self._core, actor).put(fresh, dry_run=dry_run)
+            plan = JobChanges(self._coordinator, actor).put(fresh, dry_run=dry_run)
         plan["unchanged"] = len(jobs) - len(fresh)
         return plan
 
     def edit_job(self, name: str, changes: Mapping[str, Any], actor: str) -> JobView:
-        with self._core.step():
-            entry = self._core.catalog[name]
+        with self._coordinator.step():
+            entry = self._coordinator.catalog[name]
             if changes.keys() - {"paused"}:
                 require_unowned(entry, "edit")
-            JobChanges(self._core, actor).put([edit_job(entry.job, changes)])
+            JobChanges(self._coordinator, actor).put([edit_job(entry.job, changes)])
         return self.reports.job(name)
 
     def remove_job(self, name: str, actor: str) -> None:
         self.remove_jobs([name], actor)
 
     def remove_jobs(self, names: Sequence[str], actor: str) -> None:
-        with self._core.step():
+        with self._coordinator.step():
             for name in names:
-                require_unowned(self._core.catalog[name], "remove")
-            JobChanges(self._core, actor).put([], remove=list(dict.fromkeys(names)))
+                require_unowned(self._coordinator.catalog[name], "remove")
+            JobChanges(self._coordinator, actor).put([], remove=list(dict.fromkeys(names)))
 
     def pause(self, names: Sequence[str], actor: str) -> None:
         self._set_paused(names, actor, paused=True)
@@ -91,35 +91,37 @@ class Service:
     ) -> Plan:
         """Make the jobs and pools that came from the file `source` match these."""
         wanted = JobSet(jobs, pools, dict.fromkeys((job.name for job in jobs), source))
-        with self._core.step():
+        with self._coordinator.step():
             _require_distinct(jobs)
-            changes = JobChanges(self._core, actor)
+            changes = JobChanges(self._coordinator, actor)
             return changes.match(wanted, source, lambda owner: owner == source, dry_run=dry_run)
 
     def reload(self, actor: str, read: Configuration | InvalidError | None = None) -> Plan:
         """Take up the settings and `jobs.d`, as `read` earlier or now: both, or neither."""
-        core, folder = self._core, self._core.places.jobs_dir
-        follow_zones(core)
-        follow_calendars(core)
-        read = read or read_configuration(core.places)
+        coordinator, folder = self._coordinator, self._coordinator.places.jobs_dir
+        follow_zones(coordinator)
+        follow_calendars(coordinator)
+        read = read or read_configuration(coordinator.places)
 
         def in_jobs_dir(source: str) -> bool:
             return folder in (source, os.path.dirname(source))
 
-        with core.step():
+        with coordinator.step():
             problem = None
             try:
                 if isinstance(read, InvalidError):
                     raise read
-                plan = JobChanges(core, actor, read.settings).match(read.jobs, folder, in_jobs_dir)
-                core.settings = read.settings
-                core.configure()
+                plan = JobChanges(coordinator, actor, read.settings).match(
+                    read.jobs, folder, in_jobs_dir
+                )
+                coordinator.settings = read.settings
+                coordinator.configure()
                 return plan
             except (InvalidError, ConflictError) as error:
                 problem = str(error)
                 raise
             finally:
-                write_fact(core.connection(), "jobs_dir_error", problem)
+                write_fact(coordinator.connection(), "jobs_dir_error", problem)
 
     def trigger(
         self,
@@ -129,9 +131,9 @@ class Service:
         env: Mapping[str, str] | None = None,
         downstream: bool = False,
     ) -> Started:
-        with self._core.step() as scheduler:
-            self._require_owner()
-            entry = self._core.catalog[name]
+        with self._coordinator.step() as scheduler:
+            self._require_agent()
+            entry = self._coordinator.catalog[name]
             if env:
                 edit_job(entry.job, {"env": env})  # Refuses what a job's own `env` could not hold.
             hint = scheduler.requests.repair_for_latest_slot(entry)
@@ -141,10 +143,10 @@ class Service:
         return self._started(runs, hint)
 
     def rerun(self, run_id: int, actor: str, *, downstream: bool = False) -> Started:
-        with self._core.step() as scheduler:
-            self._require_owner()
+        with self._coordinator.step() as scheduler:
+            self._require_agent()
             run = scheduler.require_run(run_id)
-            entry = self._core.catalog.entries.get(run.job)
+            entry = self._coordinator.catalog.entries.get(run.job)
             if entry is None:
                 raise ConflictError(f"cannot rerun run {run_id}: its job {run.job!r} was removed")
             runs = scheduler.requests.rerun(entry, run, run.last_slot, actor, downstream=downstream)
@@ -153,67 +155,69 @@ class Service:
     def rerun_job(
         self, name: str, actor: str, *, at: str | None = None, downstream: bool = False
     ) -> Started:
-        with self._core.step() as scheduler:
-            self._require_owner()
-            entry = self._core.catalog[name]
+        with self._coordinator.step() as scheduler:
+            self._require_agent()
+            entry = self._coordinator.catalog[name]
             record, time = self._choose(entry, at)
             runs = scheduler.requests.rerun(entry, record, time, actor, downstream=downstream)
         return self._started(runs)
 
     def cancel(self, run_id: int, actor: str) -> RunView:
-        with self._core.step() as scheduler:
-            self._require_owner()
+        with self._coordinator.step() as scheduler:
+            self._require_agent()
             scheduler.cancel(run_id, actor)
         return self.reports.run(run_id)
 
     def cancel_job(self, name: str, actor: str) -> list[int]:
-        with self._core.step() as scheduler:
-            self._require_owner()
-            run_ids = sorted(run.id for run in scheduler.book.open_runs(name))
+        with self._coordinator.step() as scheduler:
+            self._require_agent()
+            run_ids = sorted(run.id for run in scheduler.tracker.open_runs(name))
             if not run_ids:
-                raise ConflictError(f"{self._core.catalog[name].job.name} has no run to cancel")
+                raise ConflictError(
+                    f"{self._coordinator.catalog[name].job.name} has no run to cancel"
+                )
             for run_id in run_ids:
                 scheduler.cancel(run_id, actor)
         return run_ids
 
     def ack(self, run_id: int, actor: str) -> RunView:
-        with self._core.step() as scheduler:
+        with self._coordinator.step() as scheduler:
             run = scheduler.require_run(run_id)
             if run.state not in ("failed", "missed"):
                 raise ConflictError(
                     f"run {run_id} is {run.state}; only a failed or missed run is acknowledged"
                 )
-            scheduler.book.acknowledge(run, actor)
+            scheduler.tracker.acknowledge(run, actor)
         return self.reports.run(run_id)
 
     def ack_job(self, name: str, actor: str) -> int:
-        with self._core.step() as scheduler:
-            book = scheduler.book
-            runs = needing_attention(self._core.connection(), name) if name.isascii() else []
+        with self._coordinator.step() as scheduler:
+            tracker = scheduler.tracker
+            runs = needing_attention(self._coordinator.connection(), name) if name.isascii() else []
             if not runs:
-                self._core.catalog[name]
+                self._coordinator.catalog[name]
             for run in runs:
-                book.acknowledge(book.own(run), actor)
+                tracker.acknowledge(tracker.own(run), actor)
         return len(runs)
 
     def backfill(
         self, name: str, request: BackfillRequest, actor: str
     ) -> BackfillView | BackfillPlan:
-        with self._core.step() as scheduler:
-            entry = self._core.catalog[name]
-            scope = request.scope(entry.zone, scheduler.book.now)
-            plan = plan_backfill(scheduler.book, entry, scope)
+        with self._coordinator.step() as scheduler:
+            entry = self._coordinator.catalog[name]
+            scope = request.scope(entry.zone, scheduler.tracker.now)
+            plan = plan_backfill(scheduler.tracker, entry, scope)
             if request.dry_run:
-                return preview(name, plan, self._core.catalog)
-            self._require_owner()
+                return preview(name, plan, self._coordinator.catalog)
+            self._require_agent()
             backfill = scheduler.backfills.begin(
                 name, scope, plan, actor, request.parallel, request.keep_going
             )
         return self.reports.backfill(backfill.id)
 
     def cancel_backfill(self, backfill_id: int, actor: str) -> BackfillView:
-        with self._core.step() as scheduler:
-            self._require_owner()
+        with self._coordinator.step() as scheduler:
+            self._require_agent()
             backfill = scheduler.backfills.running.get(backfill_id)
             if backfill is None:
                 state = self.reports.backfill(backfill_id)["state"]
@@ -222,15 +226,15 @@ class Service:
         return self.reports.backfill(backfill_id)
 
     def _set_paused(self, names: Sequence[str], actor: str, *, paused: bool) -> None:
-        with self._core.step():
-            JobChanges(self._core, actor).set_paused(names, paused=paused)
+        with self._coordinator.step():
+            JobChanges(self._coordinator, actor).set_paused(names, paused=paused)
 
     def _choose(self, entry: Entry, at: str | None) -> tuple[Run | None, int]:
-        scheduler = self._core.scheduler
+        scheduler = self._coordinator.scheduler
         if at is None:
             record = scheduler.requests.record_to_repair(entry)
             return record, record.last_slot
-        first, last = parse_time(at, entry.zone, scheduler.book.now)
+        first, last = parse_time(at, entry.zone, scheduler.tracker.now)
         return scheduler.requests.record_at(entry, int(first), int(last))
 
     def _started(self, runs: list[Run], hint: str | None = None) -> Started:
@@ -240,8 +244,8 @@ class Service:
             "hint": hint,
         }
 
-    def _require_owner(self) -> None:
-        if self._core.role is Role.CLERK:
+    def _require_agent(self) -> None:
+        if self._coordinator.mode is Mode.OFFLINE:
             raise UnavailableError("that needs an agent; start one with `cronlite start`")
 
 

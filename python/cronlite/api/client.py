@@ -15,9 +15,9 @@ from cronlite.api.watching import Watcher
 if TYPE_CHECKING:
     from datetime import date
 
-    from cronlite.agent import views
-    from cronlite.agent.alerts.trial import Trial
+    from cronlite.alerts.test_alert import Trial
     from cronlite.jobs.job import Job, Pool
+    from cronlite.reports import views
 
     Definition = Job | Mapping[str, Any]
     Time = str | date
@@ -76,7 +76,7 @@ class Client(Watcher):
         Given `jobs`, they and `pools` stand for its content, and the file is not read.
         """
         if jobs is None:
-            from cronlite.jobs.job_file import read_job_file
+            from cronlite.jobs.files.job_file import read_job_file
 
             found = read_job_file(source)
             jobs, pools = found.jobs, found.pools

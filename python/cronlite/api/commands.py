@@ -12,14 +12,14 @@ from msgspec import Meta, Raw, ValidationError
 from cronlite.agent.backfill_request import BackfillRequest
 from cronlite.agent.configuration import read_configuration
 from cronlite.agent.service import Service
-from cronlite.agent.views import BackfillPlan, BackfillView, JobView, Plan, RunView, Started
 from cronlite.api.route import decode
 from cronlite.errors import InvalidError, TooLargeError
 from cronlite.jobs.catalog import MAX_JOBS
 from cronlite.jobs.job import Job, Pool
-from cronlite.jobs.kinds import shown
-from cronlite.jobs.vocabulary import parse_job, parse_jobs
+from cronlite.jobs.keys.kinds import shown
+from cronlite.jobs.parsing import parse_job, parse_jobs
 from cronlite.places import Places
+from cronlite.reports.views import BackfillPlan, BackfillView, JobView, Plan, RunView, Started
 
 Result = TypeVar("Result")
 Command = Callable[[Service, str], Result]

@@ -96,14 +96,14 @@ class Agent(Client):
 
 async def _cancel_everything(daemon: Daemon) -> None:
     """Not through the API, whose threads are gone by the time that exit handlers run."""
-    core, service, actor = daemon.core, daemon.service, "the closing agent"
-    service.pause(list(core.catalog.entries), actor)
-    with core.step() as scheduler:
+    coordinator, service, actor = daemon.coordinator, daemon.service, "the closing agent"
+    service.pause(list(coordinator.catalog.entries), actor)
+    with coordinator.step() as scheduler:
         for backfill in list(scheduler.backfills.running.values()):
             scheduler.backfills.cancel(backfill, actor)
-        for run_id in list(scheduler.book.open):
+        for run_id in list(scheduler.tracker.open):
             scheduler.cancel(run_id, actor)
-    while core.scheduler.book.open:
+    while coordinator.scheduler.tracker.open:
         await daemon.changed(daemon.version)
 
 

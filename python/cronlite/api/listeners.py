@@ -9,11 +9,11 @@ import socket
 
 from aiohttp import web
 
-from cronlite.agent import systemd
-from cronlite.agent.listening import is_listened_at
 from cronlite.api.door import Door
 from cronlite.api.wire import at_socket_path
 from cronlite.errors import ConflictError, UnavailableError
+from cronlite.host import systemd
+from cronlite.host.listening import is_listened_at
 from cronlite.places import Places
 
 LOOPBACK = "127.0.0.1"

@@ -5,11 +5,11 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
-from cronlite.agent.reports import Reports
-from cronlite.agent.views import LogSource
 from cronlite.api.replies import Reply
 from cronlite.api.watches import Wait, Watched
 from cronlite.errors import UnavailableError
+from cronlite.reports import Reports
+from cronlite.reports.views import LogSource
 from cronlite.runner.logs import log_end, read_log
 
 TEXT = "text/plain; charset=utf-8"

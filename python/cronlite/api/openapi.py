@@ -10,13 +10,13 @@ from typing import Any, NotRequired, TypedDict, get_args, get_origin
 import msgspec
 
 from cronlite import __version__
-from cronlite.agent.views import Health
 from cronlite.api.logs import LOG_HEADERS
 from cronlite.api.replies import JSON, PROBLEM, Reply
 from cronlite.api.route import Id, Route
 from cronlite.api.watches import Watched
 from cronlite.jobs.job import Job, Pool
-from cronlite.jobs.table import table_schema
+from cronlite.jobs.keys.table import table_schema
+from cronlite.reports.views import Health
 
 Schema = dict[str, Any]
 

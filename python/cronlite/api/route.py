@@ -9,11 +9,11 @@ from urllib.parse import parse_qsl, unquote
 
 import msgspec
 
-from cronlite.agent import views
 from cronlite.api.replies import JSON, PREFIX, MalformedError, MethodError, Reply, printable
 from cronlite.errors import InvalidError, NotFoundError
-from cronlite.jobs.spelling import nearest
 from cronlite.places import Places
+from cronlite.reports import views
+from cronlite.spelling import nearest
 
 Kind = Literal[
     "pure",  # function(**arguments)

@@ -5,13 +5,12 @@ from typing import Any, TypedDict
 
 import msgspec
 
-from cronlite.agent import views
-from cronlite.agent.alerts.trial import send_test_alert
-from cronlite.agent.expressions import cron_explain, cron_next
-from cronlite.agent.reports import Reports
+from cronlite.alerts.test_alert import send_test_alert
 from cronlite.api import commands, logs, watches
 from cronlite.api.replies import JSON, Reply
 from cronlite.api.route import Route
+from cronlite.reports import Reports, views
+from cronlite.reports.expressions import cron_explain, cron_next
 
 
 class Names(TypedDict):

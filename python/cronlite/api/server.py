@@ -9,12 +9,12 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 
 from cronlite.agent.daemon import Daemon
-from cronlite.agent.journal import setup_logging
 from cronlite.api.door import Door
 from cronlite.api.listeners import Listeners
 from cronlite.api.replies import check_size, printable, problem
 from cronlite.api.responder import Responder, response
 from cronlite.errors import CronliteError
+from cronlite.host.journal import setup_logging
 from cronlite.places import Places
 from cronlite.problems import ScheduleError
 from cronlite.web.site import Site

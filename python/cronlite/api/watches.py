@@ -5,10 +5,10 @@ from typing import Annotated, Generic, NamedTuple, TypedDict, TypeVar
 
 import msgspec
 
-from cronlite.agent.reports import Reports
-from cronlite.agent.views import BackfillView, RunView
 from cronlite.api.route import Id
-from cronlite.jobs.records import OPEN_STATES
+from cronlite.reports import Reports
+from cronlite.reports.views import BackfillView, RunView
+from cronlite.runs.records import OPEN_STATES
 
 Answer = TypeVar("Answer", covariant=True)
 

@@ -12,12 +12,12 @@ from cronlite.cli import phrases
 from cronlite.cli.command import complete_job, connect, find_places, json_option, program
 from cronlite.cli.job_flags import JobCommand, place_of, put
 from cronlite.cli.output import hint, print_json, say, styled, warn
-from cronlite.jobs import host, programs
+from cronlite.jobs.checks import host, programs
 from cronlite.jobs.job import Job
 
 if TYPE_CHECKING:
-    from cronlite.agent.views import JobView
     from cronlite.api.client import Client
+    from cronlite.reports.views import JobView
 
 # No program is named like the first field of an expression.
 _LIKE_AN_EXPRESSION = re.compile(r"\s*(@\w+|[\d*][\d*/,~-]*(?=\s))")

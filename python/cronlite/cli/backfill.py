@@ -14,8 +14,8 @@ from cronlite.cli.output import and_more, hint, print_json, say, table, terminal
 from cronlite.cli.watching import leaving_it_running
 
 if TYPE_CHECKING:
-    from cronlite.agent.views import BackfillPlan, BackfillView
     from cronlite.api.client import Client
+    from cronlite.reports.views import BackfillPlan, BackfillView
 
 _BAR = 24
 _SECONDS_BETWEEN_LINES = 5

@@ -17,7 +17,7 @@ def doctor(as_json: bool) -> None:
     mail, and for commands that cron runs too. It changes nothing and starts no agent. It exits 1 if
     it finds a problem; warnings alone leave it at 0.
     """
-    from cronlite.agent.doctor import Examination
+    from cronlite.host.doctor import Examination
 
     findings = Examination(find_places()).findings()
     healthy = all(finding.state != "problem" for _, finding in findings)

@@ -11,7 +11,7 @@ from cronlite.cli.command import command, json_option
 from cronlite.cli.output import hint, print_json, say, styled, table, warn
 
 if TYPE_CHECKING:
-    from cronlite.agent.views import NextRuns
+    from cronlite.reports.views import NextRuns
 
 
 def _schedule_options(function: Callable[..., None]) -> Callable[..., None]:
@@ -52,7 +52,7 @@ def explain(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
 
     It also shows the next runs, and what the coming year's clock changes do to them.
     """
-    from cronlite.agent.expressions import cron_explain
+    from cronlite.reports.expressions import cron_explain
 
     answer = cron_explain(_one_expression(words), **options)
     if as_json:
@@ -90,7 +90,7 @@ def explain(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @_schedule_options
 def next_(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Print the next times at which an expression fires."""
-    from cronlite.agent.expressions import cron_next
+    from cronlite.reports.expressions import cron_next
 
     answer = cron_next(_one_expression(words), **options)
     if as_json:

@@ -46,7 +46,7 @@ def import_crontab(file: str, system: bool, owner: str | None, **options: object
     runs twice. Importing again adds only the lines that are new.
     """
     from cronlite.cli.importing import Import, Options
-    from cronlite.jobs.crontab.sources import find_sources
+    from cronlite.importers.crontab.sources import find_sources
 
     if options["output"] == "-" and options["as_json"]:
         raise click.UsageError("--json and --output - would both go to standard output")

@@ -18,16 +18,16 @@ from cronlite.cli import output, phrases
 from cronlite.cli.command import connect, find_places, wants_own_agent
 from cronlite.cli.output import say, styled
 from cronlite.errors import ConflictError, UnavailableError
-from cronlite.jobs.crontab.convert import Conversion, convert, secrets_in
-from cronlite.jobs.crontab.reader import Note
-from cronlite.jobs.crontab.reconcile import Placement, reconcile
-from cronlite.jobs.crontab.secrets import move_secrets, write_new_file, write_secrets
-from cronlite.jobs.crontab.sources import Source
-from cronlite.jobs.crontab.switch_over import stop_cron
-from cronlite.jobs.host import account, host_problems, missing_programs
+from cronlite.importers.crontab.convert import Conversion, convert, secrets_in
+from cronlite.importers.crontab.reader import Note
+from cronlite.importers.crontab.reconcile import Placement, reconcile
+from cronlite.importers.crontab.secrets import move_secrets, write_new_file, write_secrets
+from cronlite.importers.crontab.sources import Source
+from cronlite.importers.crontab.switch_over import stop_cron
+from cronlite.jobs.checks.host import account, host_problems, missing_programs
+from cronlite.jobs.checks.programs import first_program
+from cronlite.jobs.files.toml_file import read_bytes
 from cronlite.jobs.job import Job
-from cronlite.jobs.programs import first_program
-from cronlite.jobs.toml_file import read_bytes
 
 _MOST_ROWS = 50
 _MOST_WARNINGS = 20
@@ -104,7 +104,7 @@ class Import:
             return [entry.job for entry in read_entries(store)]
 
     def _write_job_file(self, path: str) -> None:
-        from cronlite.jobs.export import job_file_text, shared_keys
+        from cronlite.jobs.files.export import job_file_text, shared_keys
 
         jobs = [job.to_dict() for job in self.new]
         comments = {each.job.name: each.candidate.line.comments for each in self.placements}

@@ -11,7 +11,7 @@ from cronlite.cli.output import say, styled, warn
 from cronlite.errors import ConflictError
 
 if TYPE_CHECKING:
-    from cronlite.agent.units import Units
+    from cronlite.host.units import Units
 
 _user_option = click.option("--user", is_flag=True, help="Your own agent, not the system's.")
 
@@ -23,7 +23,7 @@ def install(user: bool) -> None:
 
     They run the agent with the Python that runs this command. The system's agent needs root.
     """
-    from cronlite.agent.units import SERVICE, Units
+    from cronlite.host.units import SERVICE, Units
 
     if folder := os.environ.get("CRONLITE_HOME"):
         raise ConflictError(
@@ -53,7 +53,7 @@ def uninstall(user: bool) -> None:
 
     Jobs, history and settings are kept, and attempts that are running go on to their end.
     """
-    from cronlite.agent.units import Units
+    from cronlite.host.units import Units
 
     units = Units(user=user or wants_own_agent())
     removed = units.uninstall()
@@ -67,7 +67,7 @@ def uninstall(user: bool) -> None:
 
 def _keep_running_after_logout() -> None:
     from cronlite.accounts import user_name
-    from cronlite.agent.units import try_to_linger
+    from cronlite.host.units import try_to_linger
 
     name = user_name(os.geteuid())
     if try_to_linger(name):

@@ -14,9 +14,9 @@ from cronlite.cli.output import Style, say, styled
 from cronlite.errors import CronliteError, InvalidError
 
 if TYPE_CHECKING:
-    from cronlite.agent.views.jobs import JobChange, Plan
-    from cronlite.jobs.job_file import JobSet
-    from cronlite.jobs.review import Surroundings
+    from cronlite.jobs.checks.review import Surroundings
+    from cronlite.jobs.files.job_file import JobSet
+    from cronlite.reports.views.jobs import JobChange, Plan
 
 _MARKS: dict[str, tuple[str, Style]] = {
     "add": ("+", "green"),
@@ -44,7 +44,7 @@ def check(files: tuple[str, ...], no_host: bool, strict: bool, as_json: bool) ->
     Files and folders are checked together, as one set. A file named config.toml is checked as
     settings. The exit status is 1 if there is an error, so this suits a pre-commit hook.
     """
-    from cronlite.jobs.review import Review
+    from cronlite.jobs.checks.review import Review
 
     with ExitStack() as stack:
         review = Review(files, time.time(), None if no_host else _surroundings(stack))
@@ -66,7 +66,7 @@ def check(files: tuple[str, ...], no_host: bool, strict: bool, as_json: bool) ->
 
 def _surroundings(stack: ExitStack) -> "Surroundings":
     """From the store itself, as using the socket could start an agent."""
-    from cronlite.jobs.review import Surroundings
+    from cronlite.jobs.checks.review import Surroundings
     from cronlite.jobs.settings import Settings, load_settings
     from cronlite.store.database import open_reader
     from cronlite.store.jobs import find_entry, read_pools
@@ -91,7 +91,7 @@ def apply(file: str, dry_run: bool, as_json: bool) -> None:
     Jobs are added, changed and removed, all or nothing. They then belong to the file: they can be
     paused, but are edited only there. To remove them all, empty the file and apply it.
     """
-    from cronlite.jobs.job_file import read_job_file
+    from cronlite.jobs.files.job_file import read_job_file
 
     if file == "-" or (os.path.exists(file) and not os.path.isfile(file)):
         raise InvalidError(
@@ -139,7 +139,7 @@ def _move(change: "JobChange") -> str:
 def _warn_of_changed(found: "JobSet", plan: "Plan") -> None:
     from itertools import islice
 
-    from cronlite.jobs.host import job_warnings
+    from cronlite.jobs.checks.host import job_warnings
 
     changed = {change["job"] for change in plan["changes"]}
     jobs = (job for job in found.jobs if job.name in changed)
@@ -167,7 +167,7 @@ def export(names: tuple[str, ...], tag: str | None, schema: bool, as_json: bool)
 
     Applying the result gives the same jobs, here or on another host.
     """
-    from cronlite.jobs.export import job_file_text
+    from cronlite.jobs.files.export import job_file_text
 
     if schema:
         from cronlite.jobs.reference import schema_files

@@ -12,11 +12,11 @@ import click
 
 from cronlite import calendars
 from cronlite.cli.command import Command, complete_job, read_pairs
-from cronlite.jobs import kinds
 from cronlite.jobs.job import Job
+from cronlite.jobs.keys import kinds
+from cronlite.jobs.keys.table import Key, Nested, Table, keys_of
 from cronlite.jobs.parts import Upstream
 from cronlite.jobs.retry import RetryRules
-from cronlite.jobs.table import Key, Nested, Table, keys_of
 
 Place = tuple[str, ...]
 
@@ -31,8 +31,8 @@ _METAVARS: dict[type[kinds.Kind], str] = {
     kinds.Duration: "DURATION",
     kinds.Size: "SIZE",
     kinds.Number: "N",
-    kinds.Moment: "TIME",
-    kinds.Command: "COMMAND",
+    kinds.DateTime: "TIME",
+    kinds.CommandLine: "COMMAND",
     kinds.Named: "NAME=VALUE",
     RetryRules: "RULE",
     Upstream: "JOB",

@@ -12,8 +12,8 @@ from cronlite.cli.output import hint, print_json, say, styled, table
 from cronlite.errors import NotFoundError
 
 if TYPE_CHECKING:
-    from cronlite.agent.views import JobView
     from cronlite.api.client import Client
+    from cronlite.reports.views import JobView
 
 
 @command("list", examples=["cronlite list", "cronlite list --tag nightly --json"])

@@ -4,10 +4,10 @@ import time
 from collections.abc import Sequence
 from datetime import datetime
 
-from cronlite.agent.wording import count as count
-from cronlite.agent.wording import duration as duration
-from cronlite.agent.wording import listing as listing
 from cronlite.cli.output import Style, Styled, styled
+from cronlite.wording import count as count
+from cronlite.wording import duration as duration
+from cronlite.wording import listing as listing
 
 _STATE_STYLES: dict[str, Style] = {
     "success": "green",

@@ -14,8 +14,8 @@ from cronlite.cli.command import program
 from cronlite.cli.output import harmless, hint, print_json, say, styled, warn
 
 if TYPE_CHECKING:
-    from cronlite.agent.views import RunView, Started
     from cronlite.api.client import Client
+    from cronlite.reports.views import RunView, Started
 
 # A lone carriage return, as progress meters write, would hide what came before it.
 _RETURN = re.compile(r"\r\n?")

@@ -1,0 +1,1 @@
+"""What a job is: its keys, job files, the graph and timetables."""

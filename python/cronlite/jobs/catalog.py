@@ -11,10 +11,10 @@ from cronlite.errors import ConflictError, InvalidError, NotFoundError, TooLarge
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.errors import CyclicDependencyError
 from cronlite.jobs.job import Dependency, Job
-from cronlite.jobs.spelling import nearest
-from cronlite.jobs.timetable import Era, Timetable
-from cronlite.jobs.timing import fire_alike, followed_timing, own_timing
+from cronlite.jobs.schedule.timetable import Era, Timetable
+from cronlite.jobs.schedule.timing import Timing, fire_alike
 from cronlite.problems import ScheduleError
+from cronlite.spelling import nearest
 
 MAX_JOBS = 100_000
 _USUAL_WINDOW = Job(name="any", command="true").catch_up_window
@@ -27,7 +27,7 @@ class Revision(NamedTuple):
     removed: list[str]
 
 
-class Owner(NamedTuple):
+class SourceFile(NamedTuple):
     """The file that a job comes from, and whether that file has it paused."""
 
     source: str | None = None
@@ -85,7 +85,7 @@ class Catalog:
         jobs: Iterable[Job],
         now: float,
         *,
-        owners: Mapping[str, Owner] | None = None,
+        owners: Mapping[str, SourceFile] | None = None,
         remove: Collection[str] = (),
         refusable: bool = True,
     ) -> Revision:
@@ -105,11 +105,15 @@ class Catalog:
         for job in _parents_first(affected):
             upstream = [settled.get(dep.job) or self.entries[dep.job] for dep in job.depends_on]
             old = self.entries.get(job.name)
-            owner = (owners or {}).get(job.name) or (old and Owner(old.source, old.paused_in_file))
+            owner = (owners or {}).get(job.name) or (
+                old and SourceFile(old.source, old.paused_in_file)
+            )
             try:
                 if refusable and job.expression is None:
                     _check_followable(job, upstream)
-                settled[job.name] = _settle(job, owner or Owner(), old, upstream, host_zone, now)
+                settled[job.name] = _settle(
+                    job, owner or SourceFile(), old, upstream, host_zone, now
+                )
             except ScheduleError as error:
                 if refusable:
                     raise InvalidError(f"job {job.name!r}: {error}") from error
@@ -227,7 +231,7 @@ def _cycle_among(stuck: Collection[str], jobs: Mapping[str, Job]) -> list[str]:
 
 def _settle(
     job: Job,
-    owner: Owner,
+    owner: SourceFile,
     old: Entry | None,
     upstream: list[Entry],
     host_zone: str,
@@ -238,7 +242,7 @@ def _settle(
     if upstream and job.expression is None:
         zone = job.timezone or upstream[0].zone
         timings = [timing for entry in upstream if (timing := entry.timetable.timing)]
-        timing = followed_timing(job, zone, timings) if timings else None
+        timing = _followed_timing(job, zone, timings) if timings else None
         if timing and job.calendar:
             timing.schedule()  # Not every schedule can be moved off a holiday.
         catch_up = job.catch_up or max(
@@ -246,10 +250,27 @@ def _settle(
         )
     else:
         zone = job.timezone or host_zone
-        timing = own_timing(job, zone, created_at)
+        timing = job.timing(zone, created_at)
     timetable = old.timetable.changed(timing, now) if old else Timetable((Era(int(now), timing),))
     depth = 1 + max(entry.depth for entry in upstream) if upstream else 0
     return Entry(job, owner.source, created_at, timetable, zone, catch_up, depth, owner.paused)
+
+
+def _followed_timing(job: Job, zone: str, upstream: list[Timing]) -> Timing:
+    """The slots that a job takes from upstreams of one schedule, by its own bounds and calendar."""
+    own_start, own_end = job.bounds(zone)
+    starts = [own_start, *(timing.starts_at for timing in upstream)]
+    # It outlasts an upstream that ends early, whose end then reaches it as a skip.
+    upstream_ends = [timing.ends_at for timing in upstream if timing.ends_at is not None]
+    ends = [own_end, max(upstream_ends) if len(upstream_ends) == len(upstream) else None]
+    holidays = job if job.calendar else upstream[0]
+    return replace(
+        upstream[0],
+        calendar=holidays.calendar,
+        on_holiday=holidays.on_holiday,
+        starts_at=max((start for start in starts if start is not None), default=None),
+        ends_at=min((end for end in ends if end is not None), default=None),
+    )
 
 
 def _takes_window(job: Job) -> bool:
@@ -280,6 +301,6 @@ def _describe(entry: Entry) -> str:
     timing = entry.timetable.timing
     if timing is None:
         return f"{entry.job.name!r} has no slots"
-    counted = "" if timing.anchor is None else f" from {entry.said(timing.anchor)}"
+    counted = "" if timing.anchor is None else f" from {entry.time_text(timing.anchor)}"
     calendar = f" by calendar {timing.calendar}" if timing.calendar else ""
     return f"{entry.job.name!r} runs at {timing.expression!r}{counted} in {timing.zone}{calendar}"

@@ -6,7 +6,7 @@ import msgspec
 
 from cronlite import zones
 from cronlite.jobs.job import Job
-from cronlite.jobs.timetable import Timetable
+from cronlite.jobs.schedule.timetable import Timetable
 from cronlite.problems import ScheduleError
 
 
@@ -37,7 +37,7 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
         zones.tzinfo(self.zone)
 
     def local(self, time: float) -> datetime:
-        """In the job's zone; if that has gone, in UTC, so that its runs can still be spoken of."""
+        """In the job's zone; if that has gone, in UTC, so that its runs can still be shown."""
         try:
             return datetime.fromtimestamp(time, zones.tzinfo(self.zone))
         except ScheduleError:
@@ -47,11 +47,11 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
         """RFC 3339 in the job's zone, for programs and commands."""
         return self.local(time).isoformat()
 
-    def said(self, time: float) -> str:
-        return spoken(self.local(int(time)))
+    def time_text(self, time: float) -> str:
+        return time_text(self.local(int(time)))
 
 
-def spoken(moment: datetime) -> str:
+def time_text(moment: datetime) -> str:
     """A time as it stands in a sentence: `2027-03-02 02:14 CET`."""
     clock = moment.time().isoformat("seconds" if moment.second else "minutes")
     return f"{moment.date()} {clock} {moment.tzname()}"

@@ -1,20 +1,23 @@
 """A job's definition. TOML, JSON, Python and the command line share these keys."""
 
-from collections.abc import Callable, Mapping
+import math
+import re
+from collections.abc import Mapping
 from datetime import datetime, time
-from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, get_args
 
 from msgspec import field
 from msgspec.structs import replace
 
-from cronlite.jobs.kinds import (
+from cronlite import calendars, zones
+from cronlite._core import Schedule, job_trigger
+from cronlite.jobs.keys.kinds import (
     Choice,
-    Command,
+    CommandLine,
+    DateTime,
     Duration,
     Fault,
     Flag,
-    Moment,
     Named,
     Number,
     Several,
@@ -23,6 +26,7 @@ from cronlite.jobs.kinds import (
     Word,
     shown,
 )
+from cronlite.jobs.keys.table import Nested, Table, about
 from cronlite.jobs.parts import NAME, Dependency, Notify, Pool, Sensor, Upstream
 from cronlite.jobs.retry import (
     AUTO_POLICIES,
@@ -34,7 +38,8 @@ from cronlite.jobs.retry import (
     RetryRule,
     RetryRules,
 )
-from cronlite.jobs.table import Nested, Table, about
+from cronlite.jobs.schedule.timing import Timing, timestamp_in
+from cronlite.problems import ScheduleError
 
 __all__ = ["ENV", "Dependency", "Job", "Notify", "Pool", "Sensor"]
 
@@ -53,6 +58,7 @@ _FOLDER = Word("[^:]+", "give one folder in each entry, without `:`")
 _TAG = Word(r"[^\s,\x00-\x1f\x7f-\x9f]{1,128}", "a tag is up to 128 characters, no space or comma")
 _USER = Word(r"[^\s:/\x00-\x1f]{1,256}", "give the name of an account", "a user's name")
 
+_PICKS_FROM_SEED = re.compile(r"~|(?<![a-z])h(?![a-z])", re.IGNORECASE)
 _BLANK = RetryPolicy()
 
 
@@ -99,12 +105,12 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
     ] = "cron"
     starts_at: Annotated[
         datetime | None,
-        Moment(time.min),
+        DateTime(time.min),
         about("No slot lies before this; `@every` counts from it."),
     ] = None
     ends_at: Annotated[
         datetime | None,
-        Moment(time(23, 59, 59)),
+        DateTime(time(23, 59, 59)),
         about("No slot lies after this; a bare date includes that day."),
     ] = None
     jitter: Annotated[
@@ -118,7 +124,9 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
     ] = "skip"
 
     command: Annotated[
-        str | tuple[str, ...], Command(), about("Text goes to the shell; a list is run as it is.")
+        str | tuple[str, ...],
+        CommandLine(),
+        about("Text goes to the shell; a list is run as it is."),
     ]
     shell: Annotated[str, Text(), about("The shell that runs text, with `-c`.")] = "/bin/sh"
     stdin: Annotated[
@@ -180,7 +188,7 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
     ] = None
     check: Annotated[
         str | tuple[str, ...] | None,
-        Command(),
+        CommandLine(),
         about("A command run after success; if it fails, so does the attempt."),
     ] = None
 
@@ -260,6 +268,27 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
         longest = policy.max_delay if self.retry_max_delay is None else self.retry_max_delay
         return replace(policy, jitter=self.retry_jitter, max_delay=longest)
 
+    def bounds(self, zone: str) -> tuple[int | None, int | None]:
+        """`starts_at` and `ends_at` as the first and last whole second."""
+        return (
+            None if self.starts_at is None else math.ceil(timestamp_in(self.starts_at, zone)),
+            None if self.ends_at is None else math.floor(timestamp_in(self.ends_at, zone)),
+        )
+
+    def timing(self, zone: str, created_at: float) -> Timing | None:
+        """The timing that its own expression gives, or None if that gives no slots."""
+        expression = self.expression
+        if expression is None or job_trigger(expression):
+            return None
+        starts_at, ends_at = self.bounds(zone)
+        anchor = None
+        if expression.lstrip().lower().startswith("@every"):
+            anchor = int(created_at) if starts_at is None else starts_at
+        # Seed and anchor are set only where they count, so that like schedules compare equal.
+        seed = self.name if _PICKS_FROM_SEED.search(expression) else None
+        holidays = self.calendar, self.on_holiday
+        return Timing(expression, zone, self.dialect, seed, anchor, starts_at, ends_at, *holidays)
+
     @classmethod
     def subject(cls, data: object) -> str:
         name = data.get("name") if isinstance(data, Mapping) else None
@@ -275,12 +304,28 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
         if self.on_holiday != "skip" and self.calendar is None:
             raise Fault("needs a `calendar` to say which days are holidays", "on_holiday")
         if self.expression or self.timezone or self.calendar or self.starts_at or self.ends_at:
-            _schedule_checker()(self)
+            self._check_schedule()
 
-
-@cache
-def _schedule_checker() -> Callable[[Job], None]:
-    """Imported late, because the arithmetic that it uses is written in terms of `Job`."""
-    from cronlite.jobs.schedule_keys import check_schedule_keys
-
-    return check_schedule_keys
+    def _check_schedule(self) -> None:
+        key = "timezone"
+        try:
+            if self.timezone:
+                zones.tzinfo(self.timezone)
+            key = "calendar"
+            if self.calendar:
+                calendars.load_calendar(self.calendar)
+                if not self.calendar.startswith("/") and calendars.is_file(self.calendar):
+                    advice = f"give the whole path of {shown(self.calendar)}, beginning with `/`"
+                    raise Fault(advice, key)
+            key = "expression"
+            if self.expression and not job_trigger(self.expression):
+                Schedule(self.expression, "UTC", dialect=self.dialect, seed=self.name)
+                key = "on_holiday"
+                if self.calendar and (timing := self.timing("UTC", 0)):
+                    timing.schedule()
+        except ScheduleError as error:
+            raise Fault(str(error), key) from None
+        if self.starts_at and self.ends_at:
+            first, last = self.bounds(self.timezone or zones.host_zone())
+            if first is not None and last is not None and last < first:
+                raise Fault("lies before `starts_at`, so the job would never run", "ends_at")

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, get_args
 
-from cronlite.jobs.kinds import (
+from cronlite.jobs.keys.kinds import (
     Choice,
-    Command,
+    CommandLine,
     Duration,
     Fault,
     Named,
@@ -15,7 +15,7 @@ from cronlite.jobs.kinds import (
     Text,
     Word,
 )
-from cronlite.jobs.table import Nested, Table, about
+from cronlite.jobs.keys.table import Nested, Table, about
 
 MAX_NAME_LENGTH = 128
 _NAME = rf"(?!\.+$)[A-Za-z0-9_.-]{{1,{MAX_NAME_LENGTH}}}"
@@ -75,7 +75,7 @@ class Sensor(Table, frozen=True, kw_only=True):
     """Something outside cronlite that a run waits for."""
 
     command: Annotated[
-        str | tuple[str, ...] | None, Command(), about("Wait until this command succeeds.")
+        str | tuple[str, ...] | None, CommandLine(), about("Wait until this command succeeds.")
     ] = None
     path: Annotated[str | None, Text(), about("Wait until this file exists.")] = None
     every: Annotated[float, Duration(), about("How often to look.")] = 30.0

@@ -9,11 +9,11 @@ import sys
 from pathlib import Path
 
 from cronlite.jobs.job import Dependency, Job, Notify, Pool, Sensor
-from cronlite.jobs.kinds import Choice, Schema
+from cronlite.jobs.keys.kinds import Choice, Schema
+from cronlite.jobs.keys.table import Key, Table, keys_of, table_schema
 from cronlite.jobs.parts import NAME, POOLS
 from cronlite.jobs.retry import RetryRule
 from cronlite.jobs.settings import Settings, Target
-from cronlite.jobs.table import Key, Table, keys_of, table_schema
 
 SCHEMA_FOLDER = Path(__file__).parent / "schemas"
 _DRAFT = "http://json-schema.org/draft-07/schema#"

@@ -6,10 +6,18 @@ from random import random as _random
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
 from cronlite.errors import InvalidError
-from cronlite.jobs.kinds import Choice, Duration, Fault, Kind, Number, Schema, shown, suggest
-from cronlite.jobs.result_file import REPORTABLE_FAILURES
-from cronlite.jobs.table import Nested, Table, about
+from cronlite.jobs.keys.kinds import Choice, Duration, Fault, Kind, Number, Schema, shown, suggest
+from cronlite.jobs.keys.table import Nested, Table, about
 
+REPORTABLE_FAILURES = (
+    "transient",
+    "rate_limited",
+    "server_error",
+    "permanent",
+    "disk_full",
+    "network_down",
+    "not_ready",
+)
 Backoff = Literal["fixed", "linear", "exponential"]
 SEEN_FAILURES = ("exit", "signal", "timeout", "oom", "lost", "cannot_start", "check")
 DEFAULT_MAX_DELAY = 300.0

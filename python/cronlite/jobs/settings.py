@@ -5,8 +5,9 @@ from typing import Annotated, ClassVar
 
 from msgspec import field
 
-from cronlite.jobs.kinds import (
-    Command,
+from cronlite.jobs.files.toml_file import read_toml
+from cronlite.jobs.keys.kinds import (
+    CommandLine,
     Duration,
     Fault,
     Named,
@@ -16,9 +17,8 @@ from cronlite.jobs.kinds import (
     Word,
     suggest,
 )
+from cronlite.jobs.keys.table import Nested, Table, about, read_table, refusal
 from cronlite.jobs.parts import MAIL_DOMAIN, MAILBOX, NAME, POOLS, Notify, Pool
-from cronlite.jobs.table import Nested, Table, about, read_table, refusal
-from cronlite.jobs.toml_file import read_toml
 
 _ADDRESS = Word(f"{MAILBOX}({MAIL_DOMAIN})?", "give one mail address, or a local user's name")
 _KIB = 1024
@@ -39,7 +39,7 @@ class Target(Table, frozen=True, kw_only=True):
     """A named place that alerts go to."""
 
     command: Annotated[
-        str | tuple[str, ...] | None, Command(), about("A command that is given each alert.")
+        str | tuple[str, ...] | None, CommandLine(), about("A command that is given each alert.")
     ] = None
     mail: Annotated[
         tuple[str, ...] | None,

@@ -14,7 +14,7 @@ import traceback
 import msgspec
 
 from cronlite.runner.messages import Setup
-from cronlite.runner.server import Server
+from cronlite.runner.server import RunnerServer
 
 _DESCRIPTORS_PER_WORKER = 10
 _STACK_BYTES = 1024 * 1024
@@ -27,7 +27,7 @@ def main() -> None:
     threading.stack_size(_STACK_BYTES)
     threading.excepthook = _die
     gc.freeze()
-    Server(setup).serve()
+    RunnerServer(setup).serve()
 
 
 def _reset_what_jobs_inherit() -> None:

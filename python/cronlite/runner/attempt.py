@@ -8,7 +8,6 @@ from contextlib import suppress
 from typing import Literal
 
 from cronlite.errors import InvalidError
-from cronlite.jobs.result_file import MAX_RESULT_BYTES, Report, parse_result
 from cronlite.runner.enclosure import Enclosure
 from cronlite.runner.folder import open_private
 from cronlite.runner.messages import Launch, Outcome, StoppedBy
@@ -16,11 +15,12 @@ from cronlite.runner.output import Output
 from cronlite.runner.process import Process
 from cronlite.runner.spawn import Spawner
 from cronlite.runner.workplace import Workplace
+from cronlite.runs.result_file import MAX_RESULT_BYTES, Report, parse_result
 
 _STOP_POLL_SECONDS = 0.05
 
 
-class Attempt:
+class RunningAttempt:
     def __init__(self, launch: Launch, workplace: Workplace) -> None:
         self.launch = launch
         self.wakeup: int | None = None

@@ -11,10 +11,10 @@ import os
 from collections.abc import Callable, Collection, Coroutine
 from contextlib import suppress
 
-from cronlite.runner.aftermath import kill_unwatched, without_status
 from cronlite.runner.connection import Connection
 from cronlite.runner.folder import RunnerFolder
 from cronlite.runner.messages import Failure, Key, Launch, Notice, Order, Outcome, encode
+from cronlite.runner.recovery import kill_unwatched, without_status
 from cronlite.runner.scope import scope_problem
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from typing import Literal
 
 import msgspec
 
-from cronlite.jobs.result_file import Report
+from cronlite.runs.result_file import Report
 
 VERSION = 1
 """Raised when a runner learns something that an agent may want to rely on."""
@@ -24,7 +24,7 @@ StoppedBy = Literal["cancel", "shutdown"]
 class Launch(msgspec.Struct, kw_only=True, omit_defaults=True):
     """All that a runner needs to start one attempt.
 
-    Attempt 0 is a sensor's probe: it has no log, is never recovered and needs no `recorded`.
+    RunningAttempt 0 is a sensor's probe: it has no log, is never recovered and needs no `recorded`.
     """
 
     run_id: int

@@ -5,20 +5,20 @@ import queue
 import threading
 from collections.abc import Callable
 
-from cronlite.runner.attempt import Attempt
+from cronlite.runner.attempt import RunningAttempt
 from cronlite.runner.messages import Outcome
 
 
-class Pool:
+class ThreadPool:
     """Starts its threads as they are first needed, and keeps them: a job is its thread's child."""
 
-    def __init__(self, size: int, on_outcome: Callable[[Attempt, Outcome], None]) -> None:
+    def __init__(self, size: int, on_outcome: Callable[[RunningAttempt, Outcome], None]) -> None:
         self._size = size
         self._on_outcome = on_outcome
-        self._queue: queue.SimpleQueue[Attempt | None] = queue.SimpleQueue()
+        self._queue: queue.SimpleQueue[RunningAttempt | None] = queue.SimpleQueue()
         self._threads: list[threading.Thread] = []
 
-    def submit(self, attempt: Attempt, unfinished: int) -> None:
+    def submit(self, attempt: RunningAttempt, unfinished: int) -> None:
         """`unfinished` counts the attempts that have no outcome yet, this one included."""
         self._queue.put(attempt)
         if len(self._threads) < min(unfinished, self._size):

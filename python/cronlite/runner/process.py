@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from cronlite.jobs.programs import STANDARD_PATH
+from cronlite.jobs.checks.programs import STANDARD_PATH
 from cronlite.runner import libc
 from cronlite.runner.enclosure import SPAWN_LOCK, Enclosure
 from cronlite.runner.output import Output

@@ -13,7 +13,7 @@ from contextlib import suppress
 
 import msgspec
 
-from cronlite.runner.attempt import Attempt
+from cronlite.runner.attempt import RunningAttempt
 from cronlite.runner.messages import (
     VERSION,
     Greeting,
@@ -26,7 +26,7 @@ from cronlite.runner.messages import (
     encode,
 )
 from cronlite.runner.orphans import Reaper
-from cronlite.runner.pool import Pool
+from cronlite.runner.pool import ThreadPool
 from cronlite.runner.workplace import Workplace
 
 _RECEIVE_BYTES = 65536
@@ -34,14 +34,14 @@ _SAVE_AGAIN_SECONDS = 30
 _decode_order = msgspec.json.Decoder(Order).decode
 
 
-class Server:
+class RunnerServer:
     def __init__(self, setup: Setup) -> None:
         self._woken, self._waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         self._terminated = False
         signal.signal(signal.SIGTERM, self._on_term)
         signal.set_wakeup_fd(self._waker, warn_on_full_buffer=False)
         self._workplace = Workplace(setup)
-        self._pool = Pool(setup.workers, self._on_outcome)
+        self._pool = ThreadPool(setup.workers, self._on_outcome)
         self._listener = socket.socket(fileno=setup.listener_fd)
         self._epoll = select.epoll()
         self._epoll.register(self._woken, select.EPOLLIN)
@@ -54,7 +54,7 @@ class Server:
 
         self._lock = threading.Lock()
         """Guards the rest, which workers use too."""
-        self._attempts: dict[Key, Attempt] = {}
+        self._attempts: dict[Key, RunningAttempt] = {}
         self._outcomes: dict[Key, Outcome] = {}
         self._agent: socket.socket | None = None
         self._unsent = bytearray()
@@ -150,7 +150,7 @@ class Server:
     def _obey(self, order: Order) -> None:
         for launch in order.start:
             self._reaper.busy()
-            attempt = Attempt(launch, self._workplace)
+            attempt = RunningAttempt(launch, self._workplace)
             if self._workplace.shutdown.begun:
                 attempt.stop("shutdown")
             with self._lock:
@@ -168,7 +168,7 @@ class Server:
             self._saved.remove(key)
             self._workplace.folder.forget(key)
 
-    def _on_outcome(self, attempt: Attempt, outcome: Outcome) -> None:
+    def _on_outcome(self, attempt: RunningAttempt, outcome: Outcome) -> None:
         with self._lock:
             attempt.wakeup = None
             del self._attempts[outcome.key]

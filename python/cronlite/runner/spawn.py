@@ -9,8 +9,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from cronlite.errors import InvalidError
-from cronlite.jobs.env_file import read_env_file
-from cronlite.jobs.programs import STANDARD_PATH, find_program
+from cronlite.jobs.checks.programs import STANDARD_PATH, find_program
+from cronlite.jobs.files.env_file import read_env_file
 from cronlite.runner.enclosure import SPAWN_LOCK, Enclosure
 from cronlite.runner.messages import Launch
 

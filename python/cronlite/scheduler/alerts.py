@@ -2,17 +2,17 @@
 
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Notify
-from cronlite.jobs.records import DELIBERATE_SKIPS, Alert, AlertEvent, Backfill, Ending, Run
-from cronlite.scheduler.book import Book
+from cronlite.runs.records import DELIBERATE_SKIPS, Alert, AlertEvent, Backfill, Ending, Run
+from cronlite.scheduler.tracker import Tracker
 
 
 class Alerts:
-    def __init__(self, book: Book, default: Notify) -> None:
-        self._book = book
+    def __init__(self, tracker: Tracker, default: Notify) -> None:
+        self._tracker = tracker
         self.default = default
 
     def run_ended(self, entry: Entry, run: Run, slots: int) -> None:
-        progress = self._book.advance(run.job)
+        progress = self._tracker.advance(run.job)
         if run.state == "success":
             progress.succeeded += 1
             self._succeeded(entry, run)
@@ -37,12 +37,12 @@ class Alerts:
 
     def deadline_passed(self, run: Run) -> None:
         watched = run.deadline_at or 0
-        self._book.set_deadline(run, None)
-        entry = self._book.catalog.entries.get(run.job)
+        self._tracker.set_deadline(run, None)
+        entry = self._tracker.catalog.entries.get(run.job)
         if entry is None or entry.job.deadline is None:
             return
         if run.due_at + entry.job.deadline > watched:  # An edit has given it longer.
-            self._book.watch_deadline(entry, run)
+            self._tracker.watch_deadline(entry, run)
             return
         run.overdue = 1
         if self._wants(entry, "deadline"):
@@ -53,33 +53,36 @@ class Alerts:
         if not self._wants(entry, "missed"):
             return
         slots = sum(run.slots for run in records)
-        first, last = entry.said(records[0].logical_time), entry.said(records[-1].last_slot)
+        first, last = (
+            entry.time_text(records[0].logical_time),
+            entry.time_text(records[-1].last_slot),
+        )
         which = f"its slot at {first}" if slots == 1 else f"{slots:,} slots, {first} to {last}"
         self._raise("missed", records[-1], f"{entry.job.name} missed {which}")
 
     def cannot_schedule(self, entry: Entry, problem: str) -> None:
         if self._wants(entry, "missed"):
             summary = f"{entry.job.name} cannot be scheduled: {problem}"
-            self._book.writes.alerts.append(
-                Alert("missed", entry.job.name, self._book.now, summary)
+            self._tracker.writes.alerts.append(
+                Alert("missed", entry.job.name, self._tracker.now, summary)
             )
 
     def backfill_failed(self, backfill: Backfill) -> None:
-        entry = self._book.catalog.entries.get(backfill.job)
+        entry = self._tracker.catalog.entries.get(backfill.job)
         if entry and (self._wants(entry, "failure") or self._wants(entry, "every_failure")):
             summary = f"backfill {backfill.id} of {backfill.job} failed: {backfill.reason}"
-            alert = Alert("backfill", backfill.job, self._book.now, summary, None, backfill.id)
-            self._book.writes.alerts.append(alert)
+            alert = Alert("backfill", backfill.job, self._tracker.now, summary, None, backfill.id)
+            self._tracker.writes.alerts.append(alert)
 
     def _succeeded(self, entry: Entry, run: Run) -> None:
-        book = self._book
+        tracker = self._tracker
         if run.deadline_at is not None:
-            book.set_deadline(run, None)
+            tracker.set_deadline(run, None)
         if entry.catch_up == "none":
-            book.writes.made_up_for.append((run.job, run.logical_time))
+            tracker.writes.made_up_for.append((run.job, run.logical_time))
         if run.origin == "backfill":
             return
-        progress = book.advance(run.job)
+        progress = tracker.advance(run.job)
         if progress.alerted and self._wants(entry, "recovery"):
             self._raise("recovery", run, f"{_title(entry, run)} succeeded: the job has recovered")
         progress.failures_in_a_row = progress.alerted = 0
@@ -87,7 +90,7 @@ class Alerts:
     def _failed(self, entry: Entry, run: Run) -> None:
         if run.origin == "backfill":
             return
-        progress = self._book.advance(run.job)
+        progress = self._tracker.advance(run.job)
         progress.failures_in_a_row += 1
         streak = progress.failures_in_a_row
         enough = streak >= self._notify(entry).after or run.notes.last_failure == "disk_full"
@@ -98,9 +101,9 @@ class Alerts:
             self._raise("failure", run, f"{_title(entry, run)} failed{row}: {run.reason}")
 
     def _skipped(self, entry: Entry, run: Run) -> None:
-        progress = self._book.advance(run.job)
+        progress = self._tracker.advance(run.job)
         if run.cause in DELIBERATE_SKIPS and run.deadline_at is not None:
-            self._book.set_deadline(run, None)
+            self._tracker.set_deadline(run, None)
         if run.cause == "overlap" and not progress.overrunning:
             progress.overrunning = 1
             if self._wants(entry, "overrun"):
@@ -113,8 +116,10 @@ class Alerts:
         return event in self._notify(entry).on
 
     def _raise(self, event: AlertEvent, run: Run, summary: str) -> None:
-        self._book.writes.alerts.append(Alert(event, run.job, self._book.now, summary, run.id))
+        self._tracker.writes.alerts.append(
+            Alert(event, run.job, self._tracker.now, summary, run.id)
+        )
 
 
 def _title(entry: Entry, run: Run) -> str:
-    return f"{run.job} for {entry.said(run.last_slot)}"
+    return f"{run.job} for {entry.time_text(run.last_slot)}"

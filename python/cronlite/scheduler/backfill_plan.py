@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from cronlite.errors import ConflictError, InvalidError, TooLargeError
 from cronlite.jobs.entry import Entry
-from cronlite.jobs.needs import dependent_range, needed_range
-from cronlite.scheduler.book import Book
+from cronlite.jobs.schedule.needs import dependent_range, needed_range
+from cronlite.scheduler.tracker import Tracker
 
 MAX_RUNS = 100_000
 
@@ -18,7 +18,7 @@ class Scope(NamedTuple):
     force: bool = False
 
 
-class BackfillPlan(NamedTuple):
+class PlannedSlots(NamedTuple):
     slots: dict[str, list[int]]
     """For each job, parents first, its slots in order."""
     left_alone: int
@@ -28,20 +28,21 @@ class BackfillPlan(NamedTuple):
         return sum(map(len, self.slots.values()))
 
 
-def plan_backfill(book: Book, entry: Entry, scope: Scope) -> BackfillPlan:
+def plan_backfill(tracker: Tracker, entry: Entry, scope: Scope) -> PlannedSlots:
     name = entry.job.name
     if scope.first > scope.last:
         raise InvalidError("--from is after --to; swap them")
-    wanted = {name: _working_slots(entry, scope.first, min(scope.last, int(book.now)))}
+    wanted = {name: _working_slots(entry, scope.first, min(scope.last, int(tracker.now)))}
     if not wanted[name]:
         raise InvalidError(
-            f"{name} has no past slot from {entry.said(scope.first)} to {entry.said(scope.last)}"
+            f"{name} has no past slot from {entry.time_text(scope.first)} "
+            f"to {entry.time_text(scope.last)}"
             + ("" if entry.has_slots else f"; it has no schedule, so use `cronlite trigger {name}`")
         )
     if scope.downstream:
-        _add_downstream(book, wanted)
-    involved = _with_ancestors(book, wanted) if scope.upstream else set(wanted)
-    entries = sorted((book.catalog.entries[job] for job in involved), key=lambda e: -e.depth)
+        _add_downstream(tracker, wanted)
+    involved = _with_ancestors(tracker, wanted) if scope.upstream else set(wanted)
+    entries = sorted((tracker.catalog.entries[job] for job in involved), key=lambda e: -e.depth)
     needed = {job: set(slots) for job, slots in wanted.items()}
     planned: dict[str, list[int]] = {}
     considered = 0
@@ -50,14 +51,14 @@ def plan_backfill(book: Book, entry: Entry, scope: Scope) -> BackfillPlan:
         considered += len(slots)
         _check_size(considered)
         if slots and not scope.force:
-            slots = _unsuccessful(book, each, slots)
+            slots = _unsuccessful(tracker, each, slots)
         if slots:
             planned[each.job.name] = slots
             if scope.upstream:
-                _add_needs(book, each, slots, needed)
-    order = sorted(planned, key=lambda job: (book.catalog.entries[job].depth, job))
+                _add_needs(tracker, each, slots, needed)
+    order = sorted(planned, key=lambda job: (tracker.catalog.entries[job].depth, job))
     total = sum(map(len, planned.values()))
-    return BackfillPlan({job: planned[job] for job in order}, considered - total)
+    return PlannedSlots({job: planned[job] for job in order}, considered - total)
 
 
 def _working_slots(entry: Entry, first: int, last: int) -> list[int]:
@@ -76,8 +77,8 @@ def _check_size(runs: int) -> None:
         )
 
 
-def _add_downstream(book: Book, wanted: dict[str, list[int]]) -> None:
-    catalog = book.catalog
+def _add_downstream(tracker: Tracker, wanted: dict[str, list[int]]) -> None:
+    catalog = tracker.catalog
     total = sum(map(len, wanted.values()))
     for child in catalog.descendants(list(wanted)):
         spans = [
@@ -87,7 +88,7 @@ def _add_downstream(book: Book, wanted: dict[str, list[int]]) -> None:
                 catalog.entries[dependency.job],
                 slots[0],
                 slots[-1],
-                int(book.now),
+                int(tracker.now),
             )
             for dependency in child.job.depends_on
             if (slots := wanted.get(dependency.job))
@@ -99,19 +100,21 @@ def _add_downstream(book: Book, wanted: dict[str, list[int]]) -> None:
             _check_size(total)
 
 
-def _with_ancestors(book: Book, jobs: dict[str, list[int]]) -> set[str]:
+def _with_ancestors(tracker: Tracker, jobs: dict[str, list[int]]) -> set[str]:
     found, frontier = set(jobs), list(jobs)
     while frontier:
-        job = book.catalog.entries[frontier.pop()].job
+        job = tracker.catalog.entries[frontier.pop()].job
         fresh = {dependency.job for dependency in job.depends_on} - found
         found |= fresh
         frontier += fresh
     return found
 
 
-def _add_needs(book: Book, child: Entry, slots: list[int], needed: dict[str, set[int]]) -> None:
+def _add_needs(
+    tracker: Tracker, child: Entry, slots: list[int], needed: dict[str, set[int]]
+) -> None:
     for dependency in child.job.depends_on:
-        upstream = book.catalog.entries[dependency.job]
+        upstream = tracker.catalog.entries[dependency.job]
         found = needed.setdefault(dependency.job, set())
         for slot in slots:
             span = needed_range(child, dependency, upstream, slot)
@@ -124,13 +127,13 @@ def _add_needs(book: Book, child: Entry, slots: list[int], needed: dict[str, set
                 found.add(span[0])
 
 
-def _unsuccessful(book: Book, entry: Entry, slots: list[int]) -> list[int]:
+def _unsuccessful(tracker: Tracker, entry: Entry, slots: list[int]) -> list[int]:
     name = entry.job.name
-    records = book.slot_records(name, slots[0], slots[-1])
-    pruned_until = book.history.pruned_until(name)
+    records = tracker.slot_records(name, slots[0], slots[-1])
+    pruned_until = tracker.history.pruned_until(name)
     if pruned_until is not None and slots[0] <= pruned_until:
         raise ConflictError(
-            f"the records of {name} up to {entry.said(pruned_until)} were pruned, so those "
+            f"the records of {name} up to {entry.time_text(pruned_until)} were pruned, so those "
             "slots may have succeeded already; start later, or add --force to run them anyway"
         )
     succeeded = {record.logical_time for record in records if record.state == "success"}

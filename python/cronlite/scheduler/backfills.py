@@ -3,13 +3,13 @@
 from array import array
 from bisect import bisect_left
 
-from cronlite.jobs.records import BACKFILL, OPEN_STATES, Backfill, Lane, Notes, Run, Snapshot
+from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
+from cronlite.runs.records import BACKFILL, OPEN_STATES, Backfill, Lane, Notes, Run, Snapshot
 from cronlite.scheduler.agenda import Due
 from cronlite.scheduler.alerts import Alerts
-from cronlite.scheduler.backfill_plan import BackfillPlan, Scope
-from cronlite.scheduler.book import Book
+from cronlite.scheduler.backfill_plan import PlannedSlots, Scope
 from cronlite.scheduler.lifecycle import Lifecycle
-from cronlite.scheduler.slots import TIMETABLE_ERRORS
+from cronlite.scheduler.tracker import Tracker
 from cronlite.scheduler.upstreams import Upstreams
 from cronlite.scheduler.verdict import Standing, standing_of
 
@@ -47,14 +47,14 @@ class Lanes:
 class Backfills:
     def __init__(
         self,
-        book: Book,
+        tracker: Tracker,
         snapshot: Snapshot,
         lanes: Lanes,
         upstreams: Upstreams,
         lifecycle: Lifecycle,
         alerts: Alerts,
     ) -> None:
-        self._book = book
+        self._tracker = tracker
         self._lanes = lanes
         self._upstreams = upstreams
         self._lifecycle = lifecycle
@@ -67,7 +67,9 @@ class Backfills:
         """A run that a lane was watching may have been withdrawn, and so will never end."""
         for lane in [lane for lanes in self._lanes.by_job.values() for lane in lanes.values()]:
             for slot in list(lane.open):
-                if lane.backfill_id in self.running and not self._book.slot_record(lane.job, slot):
+                if lane.backfill_id in self.running and not self._tracker.slot_record(
+                    lane.job, slot
+                ):
                     lane.open.remove(slot)
                     self._count(self.running[lane.backfill_id], lane, Standing.PASSED)
         self._wake_all()
@@ -81,12 +83,12 @@ class Backfills:
         self,
         job: str,
         scope: Scope,
-        plan: BackfillPlan,
+        plan: PlannedSlots,
         actor: str,
         parallel: int,
         keep_going: bool,
     ) -> Backfill:
-        book = self._book
+        tracker = self._tracker
         self._last_id += 1
         backfill = self.running[self._last_id] = Backfill(
             id=self._last_id,
@@ -99,28 +101,30 @@ class Backfills:
             keep_going=keep_going,
             parallel=parallel,
             actor=actor,
-            created_at=book.now,
+            created_at=tracker.now,
             total=plan.total,
         )
         for name, slots in plan.slots.items():
             lane = Lane(backfill.id, name, array("q", slots))
             self._lanes.add(lane)
-            book.writes.new_lanes.append(lane)
-            book.unexamined += book.open_runs(name)  # With no agent, these have lain untouched.
+            tracker.writes.new_lanes.append(lane)
+            tracker.unexamined += tracker.open_runs(
+                name
+            )  # With no agent, these have lain untouched.
             self._save(lane)
             self._wake(lane)
         self._finish_if_done(backfill)
         return backfill
 
     def open_next(self, backfill_id: int, job: str) -> None:
-        book, lane = self._book, self._lanes.by_job.get(job, {}).get(backfill_id)
+        tracker, lane = self._tracker, self._lanes.by_job.get(job, {}).get(backfill_id)
         if lane is None:
             return
         backfill = self.running[backfill_id]
         if len(lane.open) >= backfill.parallel or lane.position == len(lane.slots):
             return
         slot = lane.slots[lane.position]
-        record = book.slot_record(job, slot)
+        record = tracker.slot_record(job, slot)
         lane.position += 1
         self._save(lane)
         self._wake(lane)
@@ -136,12 +140,12 @@ class Backfills:
         if record and record.state != "blocked":
             notes.before = record.state, record.cause, record.reason, record.attention
         try:
-            run = book.fill_slot(book.catalog.entries[job], slot, "backfill", notes)
+            run = tracker.fill_slot(tracker.catalog.entries[job], slot, "backfill", notes)
         except TIMETABLE_ERRORS as error:
             self._stop(backfill, f"stopped because the slots of {job} cannot be found: {error}")
             return
         run.backfill_id = backfill_id
-        book.move(run, "waiting", "person", f"opened by backfill {backfill_id}", backfill.actor)
+        tracker.move(run, "waiting", "person", f"opened by backfill {backfill_id}", backfill.actor)
 
     def run_ended(self, run: Run) -> None:
         for lane in () if run.manual else self._lanes.of_job(run.job):
@@ -177,7 +181,7 @@ class Backfills:
             self._finish_if_done(backfill)
 
     def _finish_if_done(self, backfill: Backfill) -> None:
-        self._book.writes.backfills[backfill.id] = backfill
+        self._tracker.writes.backfills[backfill.id] = backfill
         if backfill.succeeded + backfill.failed + backfill.skipped < backfill.total:
             return
         if backfill.failed:
@@ -191,14 +195,14 @@ class Backfills:
         self._alerts.backfill_failed(backfill)
         for run in self._call_off(backfill):
             if run.state == "waiting":
-                self._book.close(run, "cancelled", "person", f"backfill {backfill.id} {reason}")
+                self._tracker.close(run, "cancelled", "person", f"backfill {backfill.id} {reason}")
 
     def _call_off(self, backfill: Backfill) -> list[Run]:
         """End a backfill. Runs that it never began go back to how they were; returns the rest."""
-        book = self._book
+        tracker = self._tracker
         del self.running[backfill.id]
-        backfill.ended_at = book.now
-        book.writes.backfills[backfill.id] = backfill
+        backfill.ended_at = tracker.now
+        tracker.writes.backfills[backfill.id] = backfill
         lanes = [
             of_job[backfill.id] for of_job in self._lanes.by_job.values() if backfill.id in of_job
         ]
@@ -207,29 +211,29 @@ class Backfills:
             self._lanes.remove(lane)
             self._upstreams.look_again(lane.job)
             self._release_unreached(lane)
-            for run in book.open_runs(lane.job):
+            for run in tracker.open_runs(lane.job):
                 if run.origin != "backfill" or run.backfill_id != backfill.id:
                     continue
                 if run.notes.before is None:
                     unfinished.append(run)
                 else:
                     state, cause, reason, attention = run.notes.before
-                    book.close(run, state, cause, reason, news=False)
+                    tracker.close(run, state, cause, reason, news=False)
                     run.attention = attention
         return unfinished
 
     def _release_unreached(self, lane: Lane) -> None:
         """Blocked runs that were left for the lane to open may since have had their upstreams."""
-        book = self._book
+        tracker = self._tracker
         if lane.position < len(lane.slots):
-            for run in book.slot_records(lane.job, lane.slots[lane.position], lane.slots[-1]):
+            for run in tracker.slot_records(lane.job, lane.slots[lane.position], lane.slots[-1]):
                 if run.state == "blocked":
-                    book.reopen(run, run.origin, Notes(BACKFILL))
+                    tracker.reopen(run, run.origin, Notes(BACKFILL))
 
     def _save(self, lane: Lane) -> None:
-        writes = self._book.writes
+        writes = self._tracker.writes
         writes.lanes[lane.backfill_id, lane.job] = lane
         writes.backfills[lane.backfill_id] = self.running[lane.backfill_id]
 
     def _wake(self, lane: Lane) -> None:
-        self._book.agenda.set(Due.LANE, (lane.backfill_id, lane.job), self._book.now)
+        self._tracker.agenda.set(Due.LANE, (lane.backfill_id, lane.job), self._tracker.now)

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from cronlite.jobs.job import Job
-from cronlite.jobs.records import ADMITTED, LIVE, Cause, PoolUse, Run
-from cronlite.scheduler.book import Book
+from cronlite.runs.records import ADMITTED, LIVE, Cause, PoolUse, Run
 from cronlite.scheduler.pools import Pools
 from cronlite.scheduler.queues import Line, Queue, Ticket, seniority
+from cronlite.scheduler.tracker import Tracker
 
 SECONDS_PER_PRIORITY = 300
 """A level of priority is a head start, not a veto, so whoever waits long enough gets to go."""
@@ -22,9 +22,11 @@ class _Hold(NamedTuple):
 
 
 class Dispatcher:
-    def __init__(self, book: Book, pool_uses: Mapping[str, PoolUse], probing: set[int]) -> None:
+    def __init__(
+        self, tracker: Tracker, pool_uses: Mapping[str, PoolUse], probing: set[int]
+    ) -> None:
         self.workers = 0
-        self._book = book
+        self._tracker = tracker
         self._tickets: dict[int, Ticket] = {}
         self._live, self._background, self._probes = (Queue(self._tickets) for _ in range(3))
         self._arrivals: dict[int, Ticket] = {}
@@ -33,7 +35,7 @@ class Dispatcher:
         self._running: dict[int, _Hold] = {}
         self._in_background = 0
         self.probing = set(probing)
-        self.pools = Pools(book, pool_uses, self._tickets, self._enqueue)
+        self.pools = Pools(tracker, pool_uses, self._tickets, self._enqueue)
 
     @property
     def busy(self) -> bool:
@@ -53,13 +55,13 @@ class Dispatcher:
             self._occupy(run, self._pool_of(run), retry=run.notes.spent is not None)
 
     def offer(self, run: Run, job: Job, *, probe: bool = False) -> None:
-        order = self._book.now - job.priority * SECONDS_PER_PRIORITY
+        order = self._tracker.now - job.priority * SECONDS_PER_PRIORITY
         self._enqueue(Ticket(run.notes.rank, order, run.logical_time, run.id, probe))
 
     def take(self) -> Iterator[tuple[Run, bool]]:
         """Each run to start now, and whether it is only its sensor's probe that starts."""
         while ticket := self._next_ticket():
-            run = self._book.open[ticket.run_id]
+            run = self._tracker.open[ticket.run_id]
             self._arrivals.pop(run.id, None)
             if ticket.probe:
                 del self._tickets[run.id]
@@ -111,7 +113,7 @@ class Dispatcher:
     def _leave_for_a_worker(self, ticket: Ticket) -> None:
         if ticket.probe or self._tickets.get(ticket.run_id) is not ticket:
             return
-        run = self._book.open[ticket.run_id]
+        run = self._tracker.open[ticket.run_id]
         if self._has_its_turn(run, ticket) and self._fits_its_pool(run, ticket):
             behind = "" if run.notes.rank == LIVE else ", behind live work"
             self._wait(run, "worker", f"waiting for a worker{behind}")
@@ -146,14 +148,14 @@ class Dispatcher:
         return not obstacle
 
     def _drop(self, run: Run, line: Line) -> None:
-        book = self._book
-        ahead = book.open[min(line.active)]
+        tracker = self._tracker
+        ahead = tracker.open[min(line.active)]
         ahead.notes.cost_a_slot = True
-        book.save(ahead)
+        tracker.save(ahead)
         run.blocker_job, run.blocker_time = ahead.job, ahead.logical_time
         waiting = ", and another was waiting for it" if line.live_waiting else ""
         reason = f"overlap: its previous run ({ahead.id}) was still {ahead.state}{waiting}"
-        book.close(run, "skipped", "overlap", reason)
+        tracker.close(run, "skipped", "overlap", reason)
         self.withdraw(run)
 
     def _wait(self, run: Run, cause: Cause, reason: str) -> None:
@@ -161,7 +163,7 @@ class Dispatcher:
         run.notes.stage = ADMITTED
         if run.notes.droppable and run.state == "waiting":
             self._line(run.job).live_waiting.add(run.id)
-        self._book.hold(run, cause, reason)
+        self._tracker.hold(run, cause, reason)
 
     def _begin(self, run: Run) -> None:
         del self._tickets[run.id]
@@ -188,7 +190,7 @@ class Dispatcher:
             if not line.active and not line.live_waiting:
                 del self._lines[name]
             return
-        run, entry = self._book.open.get(head.run_id), self._book.catalog.entries.get(name)
+        run, entry = self._tracker.open.get(head.run_id), self._tracker.catalog.entries.get(name)
         if run and entry and len(line.active) < self._limit(run, entry.job):
             self._enqueue(line.queue.pop())
 
@@ -217,8 +219,8 @@ class Dispatcher:
         return line
 
     def _job_of(self, run: Run) -> Job:
-        return self._book.catalog.entries[run.job].job
+        return self._tracker.catalog.entries[run.job].job
 
     def _pool_of(self, run: Run) -> str | None:
-        entry = self._book.catalog.entries.get(run.job)
+        entry = self._tracker.catalog.entries.get(run.job)
         return entry.job.pool if entry else None

@@ -6,19 +6,20 @@ from typing import NamedTuple
 
 import msgspec
 
-from cronlite.jobs.endings import describe_ending
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Sensor
-from cronlite.jobs.records import SENSED, UPSTREAMS_MET, Ending, Run, encode
-from cronlite.jobs.result_file import Report
-from cronlite.jobs.units import format_duration
+from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
+from cronlite.runs.endings import describe_ending
+from cronlite.runs.records import SENSED, UPSTREAMS_MET, Ending, Run, encode
+from cronlite.runs.result_file import Report
 from cronlite.scheduler.agenda import Due
 from cronlite.scheduler.alerts import Alerts
-from cronlite.scheduler.book import Book
 from cronlite.scheduler.dispatch import Dispatcher
 from cronlite.scheduler.retries import GiveUp, Spent, classify, plan_retry
-from cronlite.scheduler.slots import TIMETABLE_ERRORS, holiday_reason
+from cronlite.scheduler.slots import holiday_reason
+from cronlite.scheduler.tracker import Tracker
 from cronlite.scheduler.upstreams import Upstreams
+from cronlite.units import format_duration
 
 PROBE = 0
 """The attempt number of a sensor's probe, which leaves no record."""
@@ -43,13 +44,13 @@ class Orders:
 class Lifecycle:
     def __init__(
         self,
-        book: Book,
+        tracker: Tracker,
         upstreams: Upstreams,
         dispatcher: Dispatcher,
         alerts: Alerts,
         random: Callable[[], float],
     ) -> None:
-        self._book = book
+        self._tracker = tracker
         self._upstreams = upstreams
         self._dispatcher = dispatcher
         self._alerts = alerts
@@ -58,22 +59,22 @@ class Lifecycle:
 
     def still_wanted(self, run: Run) -> Entry | None:
         """The run's job, unless its removal or pause has ended the run before it began."""
-        entry = self._book.catalog.entries.get(run.job)
+        entry = self._tracker.catalog.entries.get(run.job)
         if entry is None:
-            self._book.close(run, "cancelled", "removed", "the job was removed")
+            self._tracker.close(run, "cancelled", "removed", "the job was removed")
         elif entry.job.paused and run.origin in _UNASKED and not run.attempts:
-            self._book.close(run, "skipped", "paused", "the job was paused")
+            self._tracker.close(run, "skipped", "paused", "the job was paused")
         else:
             return entry
         return None
 
     def examine(self, run: Run, entry: Entry) -> None:
         """Take a run through its gates as far as it can go. Doing so twice does no harm."""
-        book = self._book
+        tracker = self._tracker
         if self._dispatcher.has(run):
             return
-        if run.wake_at is not None and run.wake_at > book.now:
-            book.agenda.set(Due.RUN, run.id, run.wake_at)
+        if run.wake_at is not None and run.wake_at > tracker.now:
+            tracker.agenda.set(Due.RUN, run.id, run.wake_at)
             return
         run.wake_at = None
         try:
@@ -84,13 +85,13 @@ class Lifecycle:
                 run.notes.stage, run.notes.doubted = max(run.notes.stage, UPSTREAMS_MET), False
         except TIMETABLE_ERRORS as error:
             reason = f"its slots or its upstreams' cannot be worked out: {error}"
-            book.close(run, "failed", "upstream", reason)
+            tracker.close(run, "failed", "upstream", reason)
             return
         sensor = entry.job.wait_for
         sensing = sensor is not None and run.notes.stage < SENSED
         if sensor and sensing and run.notes.sensing_since is None:
-            run.notes.sensing_since = book.now
-            book.hold(run, "sensor", f"waiting for {_sensed(sensor)}")
+            run.notes.sensing_since = tracker.now
+            tracker.hold(run, "sensor", f"waiting for {_sensed(sensor)}")
         self._dispatcher.offer(run, entry.job, probe=sensing)
 
     def reconsider(self, run: Run) -> None:
@@ -98,97 +99,97 @@ class Lifecycle:
         if run.state != "running":
             self._upstreams.forget(run)
             self._dispatcher.withdraw(run)
-            self._book.unexamined.append(run)
+            self._tracker.unexamined.append(run)
 
     def start_what_can(self) -> None:
-        book = self._book
+        tracker = self._tracker
         for run, probe in self._dispatcher.take():
-            entry = book.catalog.entries[run.job]
+            entry = tracker.catalog.entries[run.job]
             if not probe:
                 run.attempts += 1
                 run.notes.before = None
-                book.move(run, "running")
+                tracker.move(run, "running")
                 command = encode(entry.job.command)
-                book.writes.starts.append((run.id, run.attempts, book.now, command))
+                tracker.writes.starts.append((run.id, run.attempts, tracker.now, command))
             self.orders.starts.append(Start(entry, run, PROBE if probe else run.attempts))
 
     def probe_ended(self, ending: Ending) -> None:
-        book = self._book
+        tracker = self._tracker
         if ending.run_id not in self._dispatcher.probing:
             return  # Ordered before a restart; the run has looked again since.
         self._dispatcher.probe_ended(ending.run_id)
-        run = book.open.get(ending.run_id)
+        run = tracker.open.get(ending.run_id)
         if run is None:
             return
-        book.unexamined.append(run)
-        entry = book.catalog.entries.get(run.job)
+        tracker.unexamined.append(run)
+        entry = tracker.catalog.entries.get(run.job)
         sensor, since = entry.job.wait_for if entry else None, run.notes.sensing_since
         if sensor is None or since is None:
             return
         if ending.failure is None and ending.stopped_by is None:
             run.notes.stage = SENSED
-            book.save(run)
+            tracker.save(run)
             return
         # Exit 1 is the usual "not yet"; anything else may be a sensor that can never pass.
         odd = "" if ending.exit_code == 1 else f" (last look: {_describe(ending)})"
-        if book.now >= since + sensor.timeout:
+        if tracker.now >= since + sensor.timeout:
             waited = format_duration(sensor.timeout)
-            book.close(run, "failed", "sensor", f"waited {waited} for {_sensed(sensor)}{odd}")
+            tracker.close(run, "failed", "sensor", f"waited {waited} for {_sensed(sensor)}{odd}")
         else:
-            book.hold(run, "sensor", f"waiting for {_sensed(sensor)}{odd}")
-            book.sleep(run, min(book.now + sensor.every, since + sensor.timeout))
+            tracker.hold(run, "sensor", f"waiting for {_sensed(sensor)}{odd}")
+            tracker.sleep(run, min(tracker.now + sensor.every, since + sensor.timeout))
 
     def attempt_ended(self, ending: Ending, report: Report) -> None:
-        book = self._book
-        run = book.open.get(ending.run_id)
+        tracker = self._tracker
+        run = tracker.open.get(ending.run_id)
         if run is None or run.state != "running" or run.attempts != ending.number:
             return  # Recorded before; a runner repeats itself until it hears so.
         self._dispatcher.attempt_ended(run)
-        entry = book.catalog.entries.get(run.job)
+        entry = tracker.catalog.entries.get(run.job)
         _settle_failure(entry, ending, report)
-        book.writes.endings.append(ending)
+        tracker.writes.endings.append(ending)
         run.notes.last_failure = ending.failure
         if entry:
             self._alerts.attempt_ended(entry, run, ending)
         canceller = run.notes.cancelled_by
         if canceller and (ending.failure or ending.stopped_by):
-            book.close(run, "cancelled", "person", f"cancelled by {canceller}")
+            tracker.close(run, "cancelled", "person", f"cancelled by {canceller}")
         elif ending.failure and entry:
             self._retry_or_fail(run, entry, ending, report)
         elif ending.failure:
-            book.close(run, "failed", "attempt", _describe(ending))
+            tracker.close(run, "failed", "attempt", _describe(ending))
         elif report.skip is not None:
-            book.close(run, "skipped", "reported", report.skip or "the job said to skip")
+            tracker.close(run, "skipped", "reported", report.skip or "the job said to skip")
         else:
-            book.close(run, "success")
+            tracker.close(run, "success")
             if entry:
-                progress = book.advance(run.job)
+                progress = tracker.advance(run.job)
                 progress.last_success_at = ending.started_at or ending.finished_at
                 progress.last_duration = ending.finished_at - progress.last_success_at
 
     def cancel(self, run: Run, actor: str) -> None:
-        book = self._book
+        tracker = self._tracker
         if run.state == "running":
             run.notes.cancelled_by = actor
-            book.move(run, "running", "person", f"being cancelled by {actor}", actor)
+            tracker.move(run, "running", "person", f"being cancelled by {actor}", actor)
             self.orders.kills.append((run.id, run.attempts))
             return
         if run.id in self._dispatcher.probing:
             self.orders.kills.append((run.id, PROBE))
-        book.close(run, "cancelled", "person", f"cancelled by {actor}", actor)
+        tracker.close(run, "cancelled", "person", f"cancelled by {actor}", actor)
 
     def _is_due(self, run: Run, entry: Entry) -> bool:
-        book = self._book
+        tracker = self._tracker
         if run.slots > 1:
             # A long catch-up stays one record, and gives up one slot at a time.
-            rest = book.split(entry, run, run.logical_time)
+            rest = tracker.split(entry, run, run.logical_time)
             if rest:
                 run.notes.next_in_backlog = rest.id
-                book.hold(rest, "backlog", "waiting to be caught up, oldest first")
+                tracker.hold(rest, "backlog", "waiting to be caught up, oldest first")
         if run.origin in ("schedule", "catch_up") and not run.attempts:
             holiday = entry.timetable.holiday(run.logical_time)
             if holiday:
-                book.close(run, "skipped", "holiday", holiday_reason(holiday))
+                tracker.close(run, "skipped", "holiday", holiday_reason(holiday))
                 return False
         if entry.job.depends_on:
             return self._upstreams.let_pass(run, entry)
@@ -197,8 +198,8 @@ class Lifecycle:
         return True
 
     def _retry_or_fail(self, run: Run, entry: Entry, ending: Ending, report: Report) -> None:
-        book, job, pools = self._book, entry.job, self._dispatcher.pools
-        ended_at = min(book.now, ending.finished_at)
+        tracker, job, pools = self._tracker, entry.job, self._dispatcher.pools
+        ended_at = min(tracker.now, ending.finished_at)
         spent = msgspec.convert(run.notes.spent or {}, Spent)
         failure = ending.failure or "exit"
         plan = plan_retry(job, failure, report.retry_after, spent, ended_at, self._random)
@@ -210,15 +211,19 @@ class Lifecycle:
             plan = GiveUp(f"pool {job.pool} has spent its retry budget")
         what = _describe(ending)
         if isinstance(plan, GiveUp):
-            book.close(run, "failed", "attempt", f"{what}; {plan.reason}" if plan.reason else what)
+            tracker.close(
+                run, "failed", "attempt", f"{what}; {plan.reason}" if plan.reason else what
+            )
             return
-        when = entry.said(plan.at)
+        when = entry.time_text(plan.at)
         if plan.waiting:
-            book.move(run, "waiting", "not_ready", f"the job is not ready; next look at {when}")
+            tracker.move(run, "waiting", "not_ready", f"the job is not ready; next look at {when}")
             self._dispatcher.withdraw(run)
         else:
-            book.move(run, "retrying", "attempt", f"{what}; attempt {run.attempts + 1} at {when}")
-        book.sleep(run, plan.at)
+            tracker.move(
+                run, "retrying", "attempt", f"{what}; attempt {run.attempts + 1} at {when}"
+            )
+        tracker.sleep(run, plan.at)
 
 
 def _settle_failure(entry: Entry | None, ending: Ending, report: Report) -> None:

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 
 from cronlite.jobs.job import Pool
-from cronlite.jobs.records import PoolUse
+from cronlite.runs.records import PoolUse
 from cronlite.scheduler.agenda import Due
-from cronlite.scheduler.book import Book
 from cronlite.scheduler.queues import PoolLine, Queue, Ticket
+from cronlite.scheduler.tracker import Tracker
 
 _DAY = 86_400
 _UNLIMITED = Pool()
@@ -15,12 +15,12 @@ _UNLIMITED = Pool()
 class Pools:
     def __init__(
         self,
-        book: Book,
+        tracker: Tracker,
         uses: Mapping[str, PoolUse],
         tickets: dict[int, Ticket],
         requeue: Callable[[Ticket], None],
     ) -> None:
-        self._book = book
+        self._tracker = tracker
         self._tickets = tickets
         self._requeue = requeue
         self._limits: Mapping[str, Pool] = {}
@@ -41,8 +41,8 @@ class Pools:
             return f"pool {name} is full"
         if retry and limits.retry_slots is not None and line.retrying >= limits.retry_slots:
             return f"pool {name} has no free retry slot"
-        if retry and line.use.next_retry_at > self._book.now:
-            self._book.agenda.set(Due.POOL, name, line.use.next_retry_at)
+        if retry and line.use.next_retry_at > self._tracker.now:
+            self._tracker.agenda.set(Due.POOL, name, line.use.next_retry_at)
             return f"pool {name} is spacing out its retries"
         return None
 
@@ -67,18 +67,18 @@ class Pools:
         """A retry is starting: keep the next one to the pool's rate."""
         rate = self._limits.get(name, _UNLIMITED).retries_per_minute
         if rate:
-            self.hold_retries(name, self._book.now + 60 / rate)
+            self.hold_retries(name, self._tracker.now + 60 / rate)
 
     def hold_retries(self, name: str, until: float) -> None:
-        use = self._book.writes.pools[name] = self._line(name).use
+        use = self._tracker.writes.pools[name] = self._line(name).use
         use.next_retry_at = max(use.next_retry_at, until)
 
     def spend_retry(self, name: str) -> bool:
         """Take one retry from the pool's budget, if it has any left."""
-        budget, now = self._limits.get(name, _UNLIMITED).retry_budget, self._book.now
+        budget, now = self._limits.get(name, _UNLIMITED).retry_budget, self._tracker.now
         if budget is None:
             return True
-        use = self._book.writes.pools[name] = self._line(name).use
+        use = self._tracker.writes.pools[name] = self._line(name).use
         use.retried_at = [time for time in use.retried_at if time > now - _DAY]
         if len(use.retried_at) >= budget:
             return False
@@ -87,7 +87,7 @@ class Pools:
 
     def rewind(self, step: float) -> None:
         for name, line in self._lines.items():
-            use = self._book.writes.pools[name] = line.use
+            use = self._tracker.writes.pools[name] = line.use
             use.next_retry_at -= step
             use.retried_at = [time - step for time in use.retried_at]
             self.call(name)

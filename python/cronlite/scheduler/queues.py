@@ -4,7 +4,7 @@ import heapq
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from cronlite.jobs.records import PoolUse
+from cronlite.runs.records import PoolUse
 
 
 class Ticket(NamedTuple):

@@ -4,11 +4,11 @@ from contextlib import suppress
 
 from cronlite.errors import ConflictError, InvalidError
 from cronlite.jobs.entry import Entry
-from cronlite.jobs.needs import dependent_range
-from cronlite.jobs.records import OPEN_STATES, Notes, Origin, Run
-from cronlite.jobs.repairs import backfill_range, rerun_slot
-from cronlite.scheduler.book import Book
-from cronlite.scheduler.slots import TIMETABLE_ERRORS
+from cronlite.jobs.schedule.needs import dependent_range
+from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
+from cronlite.runs.records import OPEN_STATES, Notes, Origin, Run
+from cronlite.runs.repairs import backfill_range, rerun_slot
+from cronlite.scheduler.tracker import Tracker
 from cronlite.scheduler.upstreams import Upstreams
 from cronlite.scheduler.verdict import WIDEST_WINDOW, Standing, standing_of
 
@@ -17,8 +17,8 @@ _OWN_SKIPS = ("paused", "overlap", "holiday")
 
 
 class Requests:
-    def __init__(self, book: Book, upstreams: Upstreams) -> None:
-        self._book = book
+    def __init__(self, tracker: Tracker, upstreams: Upstreams) -> None:
+        self._tracker = tracker
         self._upstreams = upstreams
 
     def trigger(
@@ -31,17 +31,19 @@ class Requests:
         downstream: bool = False,
     ) -> list[Run]:
         """Open a run for now, and one for each job that is to follow it. Its own comes first."""
-        book, name = self._book, entry.job.name
+        tracker, name = self._tracker, entry.job.name
         pins = {} if origin == "trigger" else {dep.job: 0 for dep in entry.job.depends_on}
         runs = {name: self._open(entry, origin, Notes(env=env or None, pins=pins), actor)}
-        for child in book.catalog.descendants([name]) if downstream or not entry.has_slots else ():
+        for child in (
+            tracker.catalog.descendants([name]) if downstream or not entry.has_slots else ()
+        ):
             pins = {
                 dep.job: runs[dep.job].id if dep.job in runs else 0 for dep in child.job.depends_on
             }
             if downstream or (child.follows_runs and any(pins.values())):
                 run = runs[child.job.name] = self._open(child, origin, Notes(pins=pins), actor)
                 if child.job.paused:
-                    book.close(run, "skipped", "paused", "the job was paused")
+                    tracker.close(run, "skipped", "paused", "the job was paused")
         return list(runs.values())
 
     def rerun(
@@ -63,63 +65,63 @@ class Requests:
 
     def record_to_repair(self, entry: Entry) -> Run:
         name = entry.job.name
-        record = self._book.history.latest_unsuccessful(name)
+        record = self._tracker.history.latest_unsuccessful(name)
         if record is None:
             raise ConflictError(
                 f"{name} has no unsuccessful run to repair; name a run by its id or with --at, "
                 f"or start a new one with `cronlite trigger {name}`"
             )
-        return self._book.own(record)
+        return self._tracker.own(record)
 
     def repair_for_latest_slot(self, entry: Entry) -> str | None:
         """The command that would fill the job's latest slot, if that ended without success."""
         name = entry.job.name
         with suppress(*TIMETABLE_ERRORS):
-            slot = entry.timetable.latest(int(self._book.now))
-            record = None if slot is None else self._book.slot_record(name, slot)
+            slot = entry.timetable.latest(int(self._tracker.now))
+            record = None if slot is None else self._tracker.slot_record(name, slot)
             if slot and record and standing_of(record) in (Standing.FAILED, Standing.UNFILLED):
                 return record.repair or rerun_slot(name, entry.stamp(slot))
         return None
 
     def record_at(self, entry: Entry, first: int, last: int) -> tuple[Run | None, int]:
         """The one slot, or else manual run, that a time or a day means."""
-        book, name, timetable = self._book, entry.job.name, entry.timetable
-        slots = timetable.slots(first, min(last, int(book.now)), 2)
+        tracker, name, timetable = self._tracker, entry.job.name, entry.timetable
+        slots = timetable.slots(first, min(last, int(tracker.now)), 2)
         if len(slots) == 1:
-            return book.slot_record(name, slots[0]), slots[0]
+            return tracker.slot_record(name, slots[0]), slots[0]
         if slots:
             raise InvalidError(
                 f"{name} has several slots then; give the exact time, or fill them all with "
                 f"`{backfill_range(entry, first, last)}`"
             )
-        if runs := book.history.runs_between(name, first, last):
-            return book.own(runs[-1]), runs[-1].logical_time
-        before = timetable.latest(min(last, int(book.now)))
-        hint = "" if before is None else f"; its latest before then is {entry.said(before)}"
-        raise InvalidError(f"{name} has no past slot at {entry.said(first)}{hint}")
+        if runs := tracker.history.runs_between(name, first, last):
+            return tracker.own(runs[-1]), runs[-1].logical_time
+        before = timetable.latest(min(last, int(tracker.now)))
+        hint = "" if before is None else f"; its latest before then is {entry.time_text(before)}"
+        raise InvalidError(f"{name} has no past slot at {entry.time_text(first)}{hint}")
 
     def _open(self, entry: Entry, origin: Origin, notes: Notes, actor: str | None) -> Run:
-        book = self._book
-        run = book.open_manual(entry.job.name, origin, notes)
+        tracker = self._tracker
+        run = tracker.open_manual(entry.job.name, origin, notes)
         if actor:
-            book.move(run, "waiting", "person", f"triggered by {actor}", actor)
-        book.watch_deadline(entry, run)
+            tracker.move(run, "waiting", "person", f"triggered by {actor}", actor)
+        tracker.watch_deadline(entry, run)
         return run
 
     def _reopen(self, entry: Entry, record: Run | None, time: int, actor: str) -> Run:
-        book = self._book
+        tracker = self._tracker
         if record and record.manual:
-            run = book.reopen(book.own(record), "rerun", Notes())
+            run = tracker.reopen(tracker.own(record), "rerun", Notes())
         else:
-            run = book.fill_slot(entry, time, "rerun", Notes())
-        book.move(run, "waiting", "person", f"rerun by {actor}", actor)
+            run = tracker.fill_slot(entry, time, "rerun", Notes())
+        tracker.move(run, "waiting", "person", f"rerun by {actor}", actor)
         return run
 
     def _descendant_runs(
         self, root: Entry, record: Run | None, time: int
     ) -> list[tuple[Entry, Run | None, int]]:
         """The ended runs that are built on a run, parents first."""
-        catalog = self._book.catalog
+        catalog = self._tracker.catalog
         found: list[tuple[Entry, Run | None, int]] = []
         by_job: dict[str, dict[tuple[int, int], Run]] = {}
         self._collect_children(root, record, time, by_job)
@@ -144,21 +146,23 @@ class Requests:
         time: int,
         by_job: dict[str, dict[tuple[int, int], Run]],
     ) -> None:
-        book = self._book
+        tracker = self._tracker
         children = {
             name: dependency
-            for name, dependency in book.catalog.children(entry.job.name).items()
+            for name, dependency in tracker.catalog.children(entry.job.name).items()
             if dependency.on != "failure"
         }
         if record and record.manual:
-            for user in book.history.users_of(record.id):
+            for user in tracker.history.users_of(record.id):
                 if user.job in children:
-                    by_job.setdefault(user.job, {})[user.logical_time, user.manual] = book.own(user)
+                    by_job.setdefault(user.job, {})[user.logical_time, user.manual] = tracker.own(
+                        user
+                    )
             return
         for name, dependency in children.items():
-            child = book.catalog.entries[name]
-            first, last = dependent_range(child, dependency, entry, time, time, int(book.now))
-            for used in book.slot_records(name, first, last):
+            child = tracker.catalog.entries[name]
+            first, last = dependent_range(child, dependency, entry, time, time, int(tracker.now))
+            for used in tracker.slot_records(name, first, last):
                 start, end = max(first, used.logical_time), min(last, used.last_slot)
                 for slot in child.timetable.slots(start, end, WIDEST_WINDOW):
                     by_job.setdefault(name, {})[slot, 0] = used

@@ -7,9 +7,9 @@ import msgspec
 from msgspec.structs import replace
 
 from cronlite.jobs.job import Job, Sensor
-from cronlite.jobs.result_file import Report
 from cronlite.jobs.retry import AUTO_POLICIES, RetryPolicy, RetryRule
-from cronlite.jobs.units import format_duration
+from cronlite.runs.result_file import Report
+from cronlite.units import format_duration
 
 _BEYOND_REPORTS = ("oom", "lost", "cannot_start")
 _SHELL_CANNOT_RUN = (126, 127)

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from cronlite.jobs.catalog import Revision
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Job
-from cronlite.jobs.records import Notes, Progress
-from cronlite.scheduler.book import Book
+from cronlite.runs.records import Notes, Progress
 from cronlite.scheduler.lifecycle import Lifecycle
+from cronlite.scheduler.slotless import SlotlessJobs, trigger_of
 from cronlite.scheduler.slots import Slots
-from cronlite.scheduler.starters import Starters, trigger_of
+from cronlite.scheduler.tracker import Tracker
 from cronlite.scheduler.upstreams import Upstreams
 
 _WITHOUT_DEADLINE = ("catch_up", "rerun", "backfill")
@@ -20,36 +20,36 @@ _WITHOUT_DEADLINE = ("catch_up", "rerun", "backfill")
 class Revisions:
     def __init__(
         self,
-        book: Book,
+        tracker: Tracker,
         slots: Slots,
-        starters: Starters,
+        slotless: SlotlessJobs,
         upstreams: Upstreams,
         lifecycle: Lifecycle,
     ) -> None:
-        self._book = book
+        self._tracker = tracker
         self._slots = slots
-        self._starters = starters
+        self._slotless = slotless
         self._upstreams = upstreams
         self._lifecycle = lifecycle
 
     def account_before(self, revision: Revision) -> None:
         """Slots so far belong to the jobs as they were."""
         for entry in revision.entries:
-            old = self._book.catalog.entries.get(entry.job.name)
+            old = self._tracker.catalog.entries.get(entry.job.name)
             halts = old and (old.job.paused != entry.job.paused or not entry.has_slots)
             if old and old.has_slots and halts:
                 self._slots.fire(old)
 
     def apply(self, revision: Revision) -> None:
-        book, catalog = self._book, self._book.catalog
+        tracker, catalog = self._tracker, self._tracker.catalog
         before = [catalog.entries.get(entry.job.name) for entry in revision.entries]
-        stranded = [run for name in revision.removed for run in book.history.blocked_runs(name)]
+        stranded = [run for name in revision.removed for run in tracker.history.blocked_runs(name)]
         catalog.apply(revision)
         for run in stranded:  # Opened only to be cancelled, like the job's waiting runs.
-            book.reopen(book.own(run), run.origin, Notes())
-        book.writes.revisions.append(revision)
+            tracker.reopen(tracker.own(run), run.origin, Notes())
+        tracker.writes.revisions.append(revision)
         for name in revision.removed:
-            book.forget(name)
+            tracker.forget(name)
             self._reconsider(name)
         for old, entry in zip(before, revision.entries, strict=True):
             self._reschedule(old, entry)
@@ -61,19 +61,19 @@ class Revisions:
         for entry in entries:
             if entry.has_slots:
                 self._slots.reseek(entry)
-            elif self._book.progress[entry.job.name].problem:
-                self._starters.enable(entry)
+            elif self._tracker.progress[entry.job.name].problem:
+                self._slotless.enable(entry)
             self._reconsider(entry.job.name)
 
     def _reconsider(self, job: str) -> None:
-        for run in self._book.open_runs(job):
+        for run in self._tracker.open_runs(job):
             self._lifecycle.reconsider(run)
 
     def _reschedule(self, old: Entry | None, entry: Entry) -> None:
-        book, job = self._book, entry.job
+        tracker, job = self._tracker, entry.job
         if old is None:
-            book.progress[job.name] = Progress(job.name)
-        progress = book.advance(job.name)
+            tracker.progress[job.name] = Progress(job.name)
+        progress = tracker.advance(job.name)
         if not job.paused:
             progress.paused_slots = 0
         if entry.has_slots:
@@ -84,15 +84,15 @@ class Revisions:
             if old and old.has_slots:
                 # Slots that a lost calendar held up can be found now that it is in the past.
                 self._slots.fire(replace(entry, job=old.job))
-            self._starters.enable(entry)
+            self._slotless.enable(entry)
 
     def _amend_runs(self, old: Job, entry: Entry) -> None:
-        book, job = self._book, entry.job
-        for run in book.open_runs(job.name):
+        tracker, job = self._tracker, entry.job
+        for run in tracker.open_runs(job.name):
             if job.deadline != old.deadline and not run.overdue:
                 watched = run.deadline_at is not None or run.origin not in _WITHOUT_DEADLINE
                 if watched:
-                    book.watch_deadline(entry, run)
+                    tracker.watch_deadline(entry, run)
             if job.jitter != old.jitter and run.cause == "jitter":
                 self._slots.delay_by_jitter(entry, run)
         if job.depends_on != old.depends_on:

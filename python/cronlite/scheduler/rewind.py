@@ -2,51 +2,52 @@
 
 from contextlib import suppress
 
-from cronlite.jobs.records import Run
+from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
+from cronlite.runs.records import Run
 from cronlite.scheduler.agenda import Due
-from cronlite.scheduler.book import Book
 from cronlite.scheduler.dispatch import Dispatcher
-from cronlite.scheduler.slots import TIMETABLE_ERRORS, Slots
+from cronlite.scheduler.slots import Slots
+from cronlite.scheduler.tracker import Tracker
 from cronlite.scheduler.upstreams import Upstreams
 
 
 def rewind(
-    book: Book, slots: Slots, upstreams: Upstreams, dispatcher: Dispatcher, now: float
+    tracker: Tracker, slots: Slots, upstreams: Upstreams, dispatcher: Dispatcher, now: float
 ) -> None:
-    step = book.now - now
-    book.horizon = max(book.horizon, int(book.now))
-    book.now = now
-    for run in _unstarted_ahead(book):
+    step = tracker.now - now
+    tracker.horizon = max(tracker.horizon, int(tracker.now))
+    tracker.now = now
+    for run in _unstarted_ahead(tracker):
         upstreams.forget(run)
         dispatcher.withdraw(run)
-        book.withdraw(run)
-    _rewind_jobs(book, slots, step)
-    _rewind_waits(book, step)
+        tracker.withdraw(run)
+    _rewind_jobs(tracker, slots, step)
+    _rewind_waits(tracker, step)
     dispatcher.pools.rewind(step)
 
 
-def _unstarted_ahead(book: Book) -> list[Run]:
+def _unstarted_ahead(tracker: Tracker) -> list[Run]:
     """The records that now lie in the future, each cut from any part that does not."""
-    now, ahead = int(book.now), []
-    for record in book.history.unstarted_after(now):
-        entry = book.catalog.entries.get(record.job)
+    now, ahead = int(tracker.now), []
+    for record in tracker.history.unstarted_after(now):
+        entry = tracker.catalog.entries.get(record.job)
         if entry is None or record.origin in ("rerun", "backfill"):
             continue
-        run = book.own(record)
+        run = tracker.own(record)
         with suppress(*TIMETABLE_ERRORS):
-            if later := run if run.logical_time > now else book.split(entry, run, now):
+            if later := run if run.logical_time > now else tracker.split(entry, run, now):
                 ahead.append(later)
     return ahead
 
 
-def _rewind_jobs(book: Book, slots: Slots, step: float) -> None:
-    revision = book.catalog.rewound(book.now)
-    book.catalog.apply(revision)
-    book.writes.revisions.append(revision)
-    for name, entry in book.catalog.entries.items():
-        progress = book.advance(name)
+def _rewind_jobs(tracker: Tracker, slots: Slots, step: float) -> None:
+    revision = tracker.catalog.rewound(tracker.now)
+    tracker.catalog.apply(revision)
+    tracker.writes.revisions.append(revision)
+    for name, entry in tracker.catalog.entries.items():
+        progress = tracker.advance(name)
         if progress.last_success_at is not None:
-            progress.last_success_at = min(progress.last_success_at, book.now)
+            progress.last_success_at = min(progress.last_success_at, tracker.now)
         if entry.has_slots:
             slots.reseek(entry)
         elif progress.next_slot is not None:
@@ -54,12 +55,12 @@ def _rewind_jobs(book: Book, slots: Slots, step: float) -> None:
             slots.arm(entry)
 
 
-def _rewind_waits(book: Book, step: float) -> None:
-    for run in book.open.values():
+def _rewind_waits(tracker: Tracker, step: float) -> None:
+    for run in tracker.open.values():
         if run.wake_at is not None:
-            book.sleep(run, run.wake_at - step)
+            tracker.sleep(run, run.wake_at - step)
         elif run.slots > 1:
-            book.agenda.set(Due.RUN, run.id, book.now)
+            tracker.agenda.set(Due.RUN, run.id, tracker.now)
         if run.notes.sensing_since is not None:
             run.notes.sensing_since -= step
-            book.save(run)
+            tracker.save(run)

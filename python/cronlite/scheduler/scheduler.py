@@ -7,20 +7,20 @@ from cronlite.errors import ConflictError, NotFoundError
 from cronlite.jobs.catalog import Catalog, Revision
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Notify, Pool
-from cronlite.jobs.records import Ending, History, Notes, Run, Snapshot, Writes
-from cronlite.jobs.result_file import Report
+from cronlite.runs.records import Ending, History, Notes, Run, Snapshot, Writes
+from cronlite.runs.result_file import Report
 from cronlite.scheduler.agenda import Due
 from cronlite.scheduler.alerts import Alerts
 from cronlite.scheduler.backfills import Backfills, Lanes
-from cronlite.scheduler.book import Book
 from cronlite.scheduler.dispatch import Dispatcher
-from cronlite.scheduler.keeping import oldest_needed
 from cronlite.scheduler.lifecycle import PROBE, Lifecycle, Orders
 from cronlite.scheduler.requests import Requests
+from cronlite.scheduler.retention import oldest_needed
 from cronlite.scheduler.revisions import Revisions
 from cronlite.scheduler.rewind import rewind
+from cronlite.scheduler.slotless import SlotlessJobs
 from cronlite.scheduler.slots import GRACE, Slots
-from cronlite.scheduler.starters import Starters
+from cronlite.scheduler.tracker import Tracker
 from cronlite.scheduler.upstreams import Upstreams
 
 STEP_BACK = 2.0
@@ -30,11 +30,11 @@ TIMERS_PER_STEP = 256
 """A burst is taken in steps, so that its first jobs start while its last are still being read."""
 
 
-class Role(Enum):
-    AGENT = auto()
-    OWNER = auto()
+class Mode(Enum):
+    SCHEDULING = auto()
+    ON_DEMAND = auto()
     """Runs what people ask for, but fires no schedule and does no catch-up."""
-    CLERK = auto()
+    OFFLINE = auto()
     """Keeps the books while no agent runs, and starts nothing."""
 
 
@@ -51,26 +51,28 @@ class Scheduler:
         writes: Writes,
         snapshot: Snapshot,
         *,
-        role: Role,
+        mode: Mode,
         boot_id: str,
         random: Callable[[], float],
     ) -> None:
-        self.role = role
-        firing = role is Role.AGENT
-        book = self.book = Book(catalog, history, writes, snapshot)
+        self.mode = mode
+        firing = mode is Mode.SCHEDULING
+        tracker = self.tracker = Tracker(catalog, history, writes, snapshot)
         lanes = self._lanes = Lanes(snapshot.lanes)
-        self._alerts = Alerts(book, Notify())
-        self._slots = Slots(book, self._alerts, firing=firing)
-        self._upstreams = Upstreams(book, snapshot.blockers, lanes.awaits, firing=firing)
-        self._dispatcher = Dispatcher(book, snapshot.pools, snapshot.probing)
-        self._lifecycle = Lifecycle(book, self._upstreams, self._dispatcher, self._alerts, random)
-        self.requests = Requests(book, self._upstreams)
-        self._starters = Starters(book, self._slots, self.requests, boot_id)
+        self._alerts = Alerts(tracker, Notify())
+        self._slots = Slots(tracker, self._alerts, firing=firing)
+        self._upstreams = Upstreams(tracker, snapshot.blockers, lanes.awaits, firing=firing)
+        self._dispatcher = Dispatcher(tracker, snapshot.pools, snapshot.probing)
+        self._lifecycle = Lifecycle(
+            tracker, self._upstreams, self._dispatcher, self._alerts, random
+        )
+        self.requests = Requests(tracker, self._upstreams)
+        self._slotless = SlotlessJobs(tracker, self._slots, self.requests, boot_id)
         self.backfills = Backfills(
-            book, snapshot, lanes, self._upstreams, self._lifecycle, self._alerts
+            tracker, snapshot, lanes, self._upstreams, self._lifecycle, self._alerts
         )
         self._revisions = Revisions(
-            book, self._slots, self._starters, self._upstreams, self._lifecycle
+            tracker, self._slots, self._slotless, self._upstreams, self._lifecycle
         )
         self._in_a_burst = False
         self._resume(snapshot)
@@ -81,19 +83,19 @@ class Scheduler:
         self._alerts.default = notify
 
     def observe(self, now: float) -> None:
-        book = self.book
-        if not (self._in_a_burst and 0 <= now - book.now <= GRACE):
-            book.busy_since = now
-        if now < book.now - STEP_BACK:
+        tracker = self.tracker
+        if not (self._in_a_burst and 0 <= now - tracker.now <= GRACE):
+            tracker.busy_since = now
+        if now < tracker.now - STEP_BACK:
             self.settle()
-            rewind(book, self._slots, self._upstreams, self._dispatcher, now)
+            rewind(tracker, self._slots, self._upstreams, self._dispatcher, now)
             self.backfills.clock_went_back()
-        book.now = max(now, book.now)
+        tracker.now = max(now, tracker.now)
 
     def agent_started(self) -> None:
-        for entry in self.book.catalog.entries.values():
+        for entry in self.tracker.catalog.entries.values():
             if not entry.has_slots:
-                self._starters.agent_started(entry)
+                self._slotless.agent_started(entry)
 
     def attempt_ended(self, ending: Ending, report: Report) -> None:
         if ending.number == PROBE:
@@ -118,48 +120,48 @@ class Scheduler:
     def cancel(self, run_id: int, actor: str) -> None:
         run = self.require_run(run_id)
         if run.state == "blocked":
-            self.book.reopen(run, run.origin, Notes())
-        elif run.id not in self.book.open:
+            self.tracker.reopen(run, run.origin, Notes())
+        elif run.id not in self.tracker.open:
             raise ConflictError(f"run {run.id} of {run.job} has already ended as {run.state}")
         self._lifecycle.cancel(run, actor)
 
     def require_run(self, run_id: int) -> Run:
-        run = self.book.run(run_id) if 0 < run_id < 2**63 else None
+        run = self.tracker.run(run_id) if 0 < run_id < 2**63 else None
         if run is None:
             raise NotFoundError(f"no run has the id {run_id}; `cronlite history` lists them")
         return run
 
     def advance(self) -> None:
         """Do what is due. If `next_wake` is then not in the future, there is more."""
-        book = self.book
+        tracker = self.tracker
         self.settle()
-        if self.role is Role.CLERK:
+        if self.mode is Mode.OFFLINE:
             return
         for _ in range(TIMERS_PER_STEP):
-            due = book.agenda.pop_due(book.now)
+            due = tracker.agenda.pop_due(tracker.now)
             if due is None:
                 break
             self._handle(*due)
             self.settle()
         self._in_a_burst = due is not None
         self._lifecycle.start_what_can()
-        while book.ended:
+        while tracker.ended:
             self.settle()
             self._lifecycle.start_what_can()
 
     def settle(self) -> None:
         """Let every end take effect. A commit must not come in between: it would be lost."""
-        book = self.book
-        while book.ended or book.reopened or book.unexamined:
-            if book.ended:
-                self._spread(*book.ended.popleft())
+        tracker = self.tracker
+        while tracker.ended or tracker.reopened or tracker.unexamined:
+            if tracker.ended:
+                self._spread(*tracker.ended.popleft())
                 continue
-            if book.reopened:
-                for user in self._upstreams.recall(book.reopened.popleft()):
+            if tracker.reopened:
+                for user in self._upstreams.recall(tracker.reopened.popleft()):
                     self._lifecycle.reconsider(user)
                 continue
-            run = book.unexamined.popleft()
-            if run.state in ("waiting", "retrying") and book.open.get(run.id) is run:
+            run = tracker.unexamined.popleft()
+            if run.state in ("waiting", "retrying") and tracker.open.get(run.id) is run:
                 entry = self._lifecycle.still_wanted(run)
                 if entry and self._may_run(run):
                     self._lifecycle.examine(run, entry)
@@ -177,27 +179,27 @@ class Scheduler:
         return orders
 
     def next_wake(self) -> float | None:
-        return None if self.role is Role.CLERK else self.book.agenda.next_time()
+        return None if self.mode is Mode.OFFLINE else self.tracker.agenda.next_time()
 
     @property
     def has_work(self) -> bool:
         """Whether anything is under way that needs no schedule in order to go on."""
         sleeping = (
-            run.wake_at is not None and self._may_run(run) for run in self.book.open.values()
+            run.wake_at is not None and self._may_run(run) for run in self.tracker.open.values()
         )
         return self._dispatcher.busy or bool(self.backfills.running) or any(sleeping)
 
     def oldest_needed(self, name: str) -> int | None:
-        return oldest_needed(self.book, self._lanes, name)
+        return oldest_needed(self.tracker, self._lanes, name)
 
     def _may_run(self, run: Run) -> bool:
-        if self.role is Role.OWNER:
+        if self.mode is Mode.ON_DEMAND:
             return run.origin != "catch_up" or run.attempts > 0 or run.job in self._lanes.by_job
-        return self.role is Role.AGENT
+        return self.mode is Mode.SCHEDULING
 
     def _resume(self, snapshot: Snapshot) -> None:
-        book = self.book
-        for entry in book.catalog.entries.values():
+        tracker = self.tracker
+        for entry in tracker.catalog.entries.values():
             self._slots.arm(entry)
         for run in snapshot.open_runs:
             if run.state != "waiting":
@@ -206,40 +208,40 @@ class Scheduler:
                 self._lifecycle.orders.kills.append((run.id, run.attempts))
         # A backlog is woken by the run ahead of it.
         behind = {run.notes.next_in_backlog for run in snapshot.open_runs}
-        runs = [run for run in book.unexamined if run.slots == 1 or run.id not in behind]
-        book.unexamined.clear()
-        book.unexamined += runs
+        runs = [run for run in tracker.unexamined if run.slots == 1 or run.id not in behind]
+        tracker.unexamined.clear()
+        tracker.unexamined += runs
         for run_id, time in snapshot.deadlines:
-            book.agenda.set(Due.DEADLINE, run_id, time)
+            tracker.agenda.set(Due.DEADLINE, run_id, time)
 
     def _handle(self, kind: Due, key: str | int | tuple[int, str]) -> None:
-        book = self.book
+        tracker = self.tracker
         match kind, key:
             case Due.SLOT, str(name):
-                entry = book.catalog.entries[name]
-                (self._slots.fire if entry.has_slots else self._starters.fire)(entry)
-            case Due.RUN, int(run_id) if run_id in book.open:
-                book.unexamined.append(book.open[run_id])
+                entry = tracker.catalog.entries[name]
+                (self._slots.fire if entry.has_slots else self._slotless.fire)(entry)
+            case Due.RUN, int(run_id) if run_id in tracker.open:
+                tracker.unexamined.append(tracker.open[run_id])
             case Due.POOL, str(name):
                 self._dispatcher.pools.call(name)
             case Due.LANE, (int(backfill_id), str(name)):
                 self.backfills.open_next(backfill_id, name)
             case Due.DEADLINE, int(run_id):
-                run = book.run(run_id)
+                run = tracker.run(run_id)
                 if run and run.deadline_at is not None:
                     self._alerts.deadline_passed(run)
 
     def _spread(self, run: Run, new_slots: int) -> None:
-        book = self.book
-        if run.id in book.open:
+        tracker = self.tracker
+        if run.id in tracker.open:
             return
         self._dispatcher.withdraw(run)
         self._upstreams.run_ended(run)
         self.backfills.run_ended(run)
         if run.notes.next_in_backlog:
-            book.agenda.set(Due.RUN, run.notes.next_in_backlog, book.now)
-        entry = book.catalog.entries.get(run.job)
+            tracker.agenda.set(Due.RUN, run.notes.next_in_backlog, tracker.now)
+        entry = tracker.catalog.entries.get(run.job)
         if entry and new_slots:
             self._alerts.run_ended(entry, run, new_slots)
             if not entry.has_slots:
-                self._starters.run_ended(entry, run)
+                self._slotless.run_ended(entry, run)

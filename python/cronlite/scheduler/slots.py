@@ -6,14 +6,13 @@ from hashlib import blake2b
 
 from msgspec.structs import replace
 
-from cronlite.errors import InvalidError
 from cronlite.jobs.catalog import MAX_JOBS
 from cronlite.jobs.entry import Entry
-from cronlite.jobs.records import CATCH_UP, Cause, Notes, Run, State
-from cronlite.problems import ScheduleError
+from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
+from cronlite.runs.records import CATCH_UP, Cause, Notes, Run, State
 from cronlite.scheduler.agenda import Due
 from cronlite.scheduler.alerts import Alerts
-from cronlite.scheduler.book import Book
+from cronlite.scheduler.tracker import Tracker
 
 GRACE = 60
 """Slots seen within this many seconds are late; older ones go through `catch_up`."""
@@ -21,33 +20,30 @@ GRACE = 60
 LONGEST_LIST = 100
 """More slots than this in a row share one record, so that a gap's cost is bounded."""
 
-# A zone or calendar that was sound when the job was stored can vanish or run out.
-TIMETABLE_ERRORS = (ScheduleError, InvalidError)
-
 
 class Slots:
-    def __init__(self, book: Book, alerts: Alerts, *, firing: bool) -> None:
-        self._book = book
+    def __init__(self, tracker: Tracker, alerts: Alerts, *, firing: bool) -> None:
+        self._tracker = tracker
         self._alerts = alerts
         self._firing = firing
 
     def arm(self, entry: Entry) -> None:
-        book, job = self._book, entry.job
-        progress = book.progress[job.name]
+        tracker, job = self._tracker, entry.job
+        progress = tracker.progress[job.name]
         if progress.next_slot is None or progress.problem or not self._firing:
-            book.agenda.cancel(Due.SLOT, job.name)
+            tracker.agenda.cancel(Due.SLOT, job.name)
         else:
             parents_first = job.priority * MAX_JOBS - entry.depth
-            book.agenda.set(Due.SLOT, job.name, progress.next_slot, parents_first)
+            tracker.agenda.set(Due.SLOT, job.name, progress.next_slot, parents_first)
 
     def reseek(self, entry: Entry) -> None:
         """Find the next slot afresh, for a changed schedule, zone or calendar."""
-        now, pending = int(self._book.now), self._book.progress[entry.job.name].next_slot
+        now, pending = int(self._tracker.now), self._tracker.progress[entry.job.name].next_slot
         self.seek(entry, now if pending is None else min(now, pending - 1))
 
     def seek(self, entry: Entry, after: int) -> None:
         """Make the first slot after `after` the one to account for next."""
-        progress = self._book.advance(entry.job.name)
+        progress = self._tracker.advance(entry.job.name)
         try:
             progress.next_slot, progress.problem = entry.timetable.next_after(after), None
         except TIMETABLE_ERRORS as error:
@@ -58,8 +54,8 @@ class Slots:
 
     def fire(self, entry: Entry) -> None:
         """Account for a job's slots up to now. Unless schedules are firing, none is started."""
-        book, timetable = self._book, entry.timetable
-        now, pending = int(book.now), book.progress[entry.job.name].next_slot
+        tracker, timetable = self._tracker, entry.timetable
+        now, pending = int(tracker.now), tracker.progress[entry.job.name].next_slot
         if pending is None or pending > now:
             return
         try:
@@ -69,7 +65,7 @@ class Slots:
                 for start, end in self._unrecorded(entry, first, last):
                     self._account(entry, start, end)
         except TIMETABLE_ERRORS as error:
-            book.horizon = max(book.horizon, now)  # Some of the slots may have their records.
+            tracker.horizon = max(tracker.horizon, now)  # Some of the slots may have their records.
             self._get_past(entry, error)
         else:
             self.seek(entry, now)
@@ -77,25 +73,25 @@ class Slots:
     def delay_by_jitter(self, entry: Entry, run: Run) -> None:
         slot = run.logical_time
         start = slot + entry.job.jitter * _stable_fraction(run.job, slot)
-        self._book.hold(run, "jitter", f"starts at {entry.said(start)}, by its jitter")
-        self._book.sleep(run, start)
+        self._tracker.hold(run, "jitter", f"starts at {entry.time_text(start)}, by its jitter")
+        self._tracker.sleep(run, start)
 
     def _account(self, entry: Entry, first: int, last: int) -> None:
         if entry.job.paused:
             self._pass_over_paused(entry, first, last)
         elif not self._firing:
             self._miss(entry, first, last, newest=True)
-        elif self._book.busy_since - first <= GRACE:
+        elif self._tracker.busy_since - first <= GRACE:
             self._open_on_time(entry, first, last)
         else:
             self._catch_up(entry, first, last)
 
     def _unrecorded(self, entry: Entry, first: int, last: int) -> Iterator[tuple[int, int]]:
         """The parts of a range that no backfill, and no earlier pass of the clock, has recorded."""
-        book, timetable = self._book, entry.timetable
+        tracker, timetable = self._tracker, entry.timetable
         start: int | None = first
-        if first <= book.horizon:
-            for record in book.slot_records(entry.job.name, first, last):
+        if first <= tracker.horizon:
+            for record in tracker.slot_records(entry.job.name, first, last):
                 if start is not None and start < record.logical_time:
                     yield start, timetable.latest(record.logical_time - 1) or start
                 start = None if record.last_slot >= last else timetable.next_after(record.last_slot)
@@ -103,23 +99,23 @@ class Slots:
             yield start, last
 
     def _open_on_time(self, entry: Entry, first: int, last: int) -> None:
-        book, job = self._book, entry.job
+        tracker, job = self._tracker, entry.job
         alone = first == last
         # Slots that a short restart has bunched up do not overlap one another.
-        droppable = alone or any(run.state != "waiting" for run in book.open_runs(job.name))
+        droppable = alone or any(run.state != "waiting" for run in tracker.open_runs(job.name))
         for slot in [first] if alone else entry.timetable.slots(first, last, last - first + 1):
-            run = book.open_slots(job.name, "schedule", Notes(droppable=droppable), slot, slot)
-            book.watch_deadline(entry, run)
+            run = tracker.open_slots(job.name, "schedule", Notes(droppable=droppable), slot, slot)
+            tracker.watch_deadline(entry, run)
             if job.jitter:
                 self.delay_by_jitter(entry, run)
 
     def _catch_up(self, entry: Entry, first: int, last: int) -> None:
-        book, timetable = self._book, entry.timetable
+        tracker, timetable = self._tracker, entry.timetable
         resume_at: int | None = None
         if entry.catch_up == "latest":
             resume_at = max(first, timetable.latest_working(last) or first)
         elif entry.catch_up == "all":
-            oldest = max(first, int(book.now - book.catalog.catch_up_window(entry)))
+            oldest = max(first, int(tracker.now - tracker.catalog.catch_up_window(entry)))
             resume_at = timetable.next_after(oldest - 1) if oldest <= last else None
         if resume_at is None or resume_at > last:
             self._miss(entry, first, last, newest=True)
@@ -127,9 +123,9 @@ class Slots:
         if resume_at > first:
             self._miss(entry, first, timetable.latest(resume_at - 1) or first, newest=False)
         for start, end, slots in _pieces(entry, resume_at, last):
-            run = book.open_slots(entry.job.name, "catch_up", Notes(CATCH_UP), start, end, slots)
-            if end == last or start + (entry.job.deadline or 0) > book.now:
-                book.watch_deadline(entry, run)
+            run = tracker.open_slots(entry.job.name, "catch_up", Notes(CATCH_UP), start, end, slots)
+            if end == last or start + (entry.job.deadline or 0) > tracker.now:
+                tracker.watch_deadline(entry, run)
 
     def _miss(self, entry: Entry, first: int, last: int, *, newest: bool) -> None:
         reason = f"the agent or the host was away, and catch_up is {entry.catch_up!r}"
@@ -142,15 +138,15 @@ class Slots:
         if missed:
             self._alerts.missed(entry, missed)
             if newest:
-                self._book.watch_deadline(entry, missed[-1])
+                self._tracker.watch_deadline(entry, missed[-1])
 
     def _pass_over_paused(self, entry: Entry, first: int, last: int) -> None:
-        book, timetable, name = self._book, entry.timetable, entry.job.name
-        progress = book.advance(name)
+        tracker, timetable, name = self._tracker, entry.timetable, entry.job.name
+        progress = tracker.advance(name)
         earlier, slots = progress.paused_slots, timetable.count(first, last)
         progress.paused_slots += slots
         previous = timetable.latest(first - 1) if earlier > LONGEST_LIST else None
-        before = [] if previous is None else book.slot_records(name, previous, first - 1)
+        before = [] if previous is None else tracker.slot_records(name, previous, first - 1)
         stretch = before[-1] if before else None
         if (
             stretch
@@ -159,41 +155,41 @@ class Slots:
             and not stretch.attempts
         ):
             # A long pause must not push the job's real history out.
-            stretch.last_slot, stretch.changed_at = last, book.now
+            stretch.last_slot, stretch.changed_at = last, tracker.now
             stretch.slots += slots
-            book.save(stretch)
+            tracker.save(stretch)
             # Only the new slots are news, or all that the pause has blocked would be judged again.
-            book.ended.append((replace(stretch, logical_time=first, slots=slots), slots))
+            tracker.ended.append((replace(stretch, logical_time=first, slots=slots), slots))
             return
         records = self._record(entry, first, last, "skipped", "paused", "the job was paused")
         if not earlier and records[0].cause == "paused":
-            book.watch_deadline(entry, records[0])
+            tracker.watch_deadline(entry, records[0])
 
     def _record(
         self, entry: Entry, first: int, last: int, state: State, cause: Cause, reason: str
     ) -> list[Run]:
-        book, records = self._book, []
+        tracker, records = self._tracker, []
         for start, end, slots in _pieces(entry, first, last):
             holiday = entry.timetable.holiday(start) if slots == 1 else None
-            run = book.open_slots(entry.job.name, "schedule", Notes(), start, end, slots)
+            run = tracker.open_slots(entry.job.name, "schedule", Notes(), start, end, slots)
             if holiday:
-                book.close(run, "skipped", "holiday", holiday_reason(holiday))
+                tracker.close(run, "skipped", "holiday", holiday_reason(holiday))
             else:
-                book.close(run, state, cause, reason)
+                tracker.close(run, state, cause, reason)
             records.append(run)
         return records
 
     def _get_past(self, entry: Entry, error: Exception) -> None:
         """Wait for a timetable to be mended, unless only a schedule since replaced is at fault."""
         self.note_problem(entry, error)
-        since, progress = entry.timetable.eras[-1].since, self._book.advance(entry.job.name)
+        since, progress = entry.timetable.eras[-1].since, self._tracker.advance(entry.job.name)
         if progress.next_slot is not None and progress.next_slot <= since:
             with suppress(*TIMETABLE_ERRORS):
                 progress.next_slot, progress.problem = entry.timetable.next_after(since), None
         self.arm(entry)
 
     def note_problem(self, entry: Entry, error: Exception) -> None:
-        progress = self._book.advance(entry.job.name)
+        progress = self._tracker.advance(entry.job.name)
         if progress.problem != str(error):
             progress.problem = str(error)
             self._alerts.cannot_schedule(entry, progress.problem)

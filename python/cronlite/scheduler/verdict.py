@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Dependency
-from cronlite.jobs.needs import needed_range, window_start
-from cronlite.jobs.records import CATCH_UP, DELIBERATE_SKIPS, OPEN_STATES, Cause, Notes, Run
-from cronlite.jobs.repairs import backfill_range, rerun_run, rerun_slot
-from cronlite.scheduler.book import Book
+from cronlite.jobs.schedule.needs import needed_range, window_start
+from cronlite.runs.records import CATCH_UP, DELIBERATE_SKIPS, OPEN_STATES, Cause, Notes, Run
+from cronlite.runs.repairs import backfill_range, rerun_run, rerun_slot
+from cronlite.scheduler.tracker import Tracker
 
 WIDEST_WINDOW = 100_000
 
@@ -79,9 +79,11 @@ def may_decide(dependency: Dependency, upstream: Run) -> bool:
 
 
 class Judge:
-    def __init__(self, book: Book, awaits: Callable[[str, int], bool], *, firing: bool) -> None:
+    def __init__(
+        self, tracker: Tracker, awaits: Callable[[str, int], bool], *, firing: bool
+    ) -> None:
         """`awaits` says whether a backfill has yet to reach a job's slot."""
-        self._book = book
+        self._tracker = tracker
         self._awaits = awaits
         self._firing = firing
 
@@ -89,7 +91,7 @@ class Judge:
         verdict = Verdict()
         pins = run.notes.pins
         for dependency in entry.job.depends_on:
-            upstream = self._book.catalog.entries[dependency.job]
+            upstream = self._tracker.catalog.entries[dependency.job]
             if pins is not None:
                 if dependency.job in pins:
                     self._judge_pinned(verdict, pins, dependency, upstream)
@@ -102,9 +104,9 @@ class Judge:
     def _judge_pinned(
         self, verdict: Verdict, pins: dict[str, int], dependency: Dependency, upstream: Entry
     ) -> None:
-        book, name = self._book, dependency.job
-        record = book.run(pins[name], name) if pins[name] else None
-        record = record or book.history.latest_run(name)
+        tracker, name = self._tracker, dependency.job
+        record = tracker.run(pins[name], name) if pins[name] else None
+        record = record or tracker.history.latest_run(name)
         if record is None:
             block = Block(name, None, f"{name} has never run", f"cronlite trigger {name}")
             verdict.block = verdict.block or block
@@ -116,7 +118,7 @@ class Judge:
     def _judge_slotless(
         self, verdict: Verdict, run: Run, entry: Entry, dependency: Dependency, upstream: Entry
     ) -> None:
-        history, name, time = self._book.history, dependency.job, run.logical_time
+        history, name, time = self._tracker.history, dependency.job, run.logical_time
         if dependency.window == "all":
             records = history.runs_between(name, window_start(entry, time), time)
             _weigh(verdict, dependency, upstream, [_need(record) for record in records])
@@ -143,7 +145,7 @@ class Judge:
             if dependency.window == "all":
                 _weigh(verdict, dependency, upstream, [])
             else:
-                reason = f"{name} has no slot at or before {upstream.said(time)}"
+                reason = f"{name} has no slot at or before {upstream.time_text(time)}"
                 verdict.block = verdict.block or Block(name, time, reason, None)
             return
         first, last = span
@@ -152,7 +154,7 @@ class Judge:
             reason = f"its window holds over {WIDEST_WINDOW:,} slots of {name}"
             verdict.block = verdict.block or Block(name, time, reason, None)
             return
-        records = iter(self._book.slot_records(name, first, last))
+        records = iter(self._tracker.slot_records(name, first, last))
         record = next(records, None)
         needs = []
         for slot in slots:
@@ -164,7 +166,7 @@ class Judge:
         _weigh(verdict, dependency, upstream, needs)
 
     def _slot_need(self, run: Run, upstream: Entry, slot: int, record: Run | None) -> Need:
-        book, name = self._book, upstream.job.name
+        tracker, name = self._tracker, upstream.job.name
         standing = standing_of(record) if record else Standing.ABSENT
         if standing is Standing.SUCCEEDED and run.origin != "backfill":
             return Need(slot, standing, record)
@@ -173,11 +175,11 @@ class Judge:
         elif standing in (Standing.UNFILLED, Standing.ABSENT) and upstream.timetable.holiday(slot):
             standing, record = Standing.PASSED, None
         elif standing is Standing.ABSENT:
-            progress = book.progress[name]
+            progress = tracker.progress[name]
             unfired = progress.next_slot is not None and progress.next_slot <= slot
             if unfired and self._firing and not progress.problem:
                 standing = Standing.PENDING
-            elif run.attempts and (until := book.history.pruned_until(name)) and slot <= until:
+            elif run.attempts and (until := tracker.history.pruned_until(name)) and slot <= until:
                 # This run has run before, so the slot was met when it still had its record.
                 standing = Standing.SUCCEEDED
         return Need(slot, standing, record)
@@ -202,7 +204,9 @@ class Judge:
         ]
         for index in wanted if dependency.on != "failure" else ():
             slot = needs[index].time
-            needs[index] = _need(self._book.fill_slot(upstream, slot, "catch_up", Notes(CATCH_UP)))
+            needs[index] = _need(
+                self._tracker.fill_slot(upstream, slot, "catch_up", Notes(CATCH_UP))
+            )
 
 
 def _need(record: Run) -> Need:
@@ -260,4 +264,4 @@ def _block(upstream: Entry, unmet: list[Need]) -> Block:
         what += f", and {len(unmet) - 1:,} more of its slots did not succeed"
         if upstream.has_slots:
             repair = backfill_range(upstream, time, unmet[-1].time)
-    return Block(name, time, f"{name} for {upstream.said(time)} {what}", repair)
+    return Block(name, time, f"{name} for {upstream.time_text(time)} {what}", repair)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from sqlite3 import Connection
 
-from cronlite.jobs.records import Run
+from cronlite.runs.records import Run
 from cronlite.store.queries import UNSUCCESSFUL
 from cronlite.store.rows import select_run, select_runs
 

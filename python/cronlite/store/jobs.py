@@ -9,9 +9,9 @@ import msgspec
 from cronlite.jobs.catalog import Revision, no_such_job
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Pool
-from cronlite.jobs.records import encode
-from cronlite.jobs.timetable import Era, Timetable
-from cronlite.jobs.vocabulary import decode_job, encode_job
+from cronlite.jobs.parsing import decode_job, encode_job
+from cronlite.jobs.schedule.timetable import Era, Timetable
+from cronlite.runs.records import encode
 
 ENTRY_COLUMNS = (
     "jobs.definition, jobs.source, jobs.created_at, jobs.eras, jobs.zone, jobs.catch_up, "

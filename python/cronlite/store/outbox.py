@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from cronlite.jobs.records import Alert, encode
+from cronlite.runs.records import Alert, encode
 
 _NOTIFY = "ifnull(json_extract(definition, '$.notify'), '-')"
 

@@ -3,8 +3,8 @@
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from cronlite.store.ledger import keep_ids_unique
 from cronlite.store.queries import OPEN
+from cronlite.store.writer import keep_ids_unique
 
 _BLOCK = 4096
 # A small file takes a whole block of the disk.

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from cronlite.jobs.records import Backfill, Notes, Progress, Run, encode
+from cronlite.runs.records import Backfill, Notes, Progress, Run, encode
 
 _decode_notes = msgspec.json.Decoder(Notes).decode
 

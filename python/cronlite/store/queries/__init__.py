@@ -6,9 +6,9 @@ query that can no longer use its index should fail, not crawl.
 
 from collections.abc import Iterable
 
-from cronlite.jobs.records import encode
+from cronlite.runs.records import encode
 
-DAWN, DUSK = -(2**40), 2**40
+MIN_TIME, MAX_TIME = -(2**40), 2**40
 
 OPEN = "state IN ('waiting', 'running', 'retrying')"
 

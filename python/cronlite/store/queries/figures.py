@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from cronlite.jobs.records import State
+from cronlite.runs.records import State
 from cronlite.store.queries import UNSUCCESSFUL, as_json
 
 _IN_WINDOW = "job = :job AND logical_time BETWEEN :since AND :until"

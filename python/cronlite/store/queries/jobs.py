@@ -5,9 +5,9 @@ from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 from cronlite.jobs.entry import Entry
-from cronlite.jobs.records import Progress, encode
+from cronlite.runs.records import Progress, encode
 from cronlite.store.jobs import ENTRY_COLUMNS, entry_from, read_entries
-from cronlite.store.queries import DUSK, as_json
+from cronlite.store.queries import MAX_TIME, as_json
 from cronlite.store.rows import SELECT_PROGRESS
 
 FEW_JOBS = 1000
@@ -37,7 +37,7 @@ class Listed(NamedTuple):
     children: list[str]
 
 
-class JobChange(NamedTuple):
+class JobEdit(NamedTuple):
     at: float
     action: Any
     actor: str
@@ -144,25 +144,25 @@ def progress_of(db: Connection, job: str) -> Progress:
     return Progress(*row) if row else Progress(job)
 
 
-def job_changes(db: Connection, job: str, limit: int) -> list[JobChange]:
+def job_changes(db: Connection, job: str, limit: int) -> list[JobEdit]:
     rows = db.execute(
         """SELECT at, action, actor FROM job_changes WHERE job = ?
         ORDER BY at DESC, rowid DESC LIMIT ?""",
         (job, limit),
     )
-    return [JobChange(*row) for row in rows]
+    return [JobEdit(*row) for row in rows]
 
 
 def last_change(
-    db: Connection, job: str, actions: Iterable[str], until: float = DUSK
-) -> JobChange | None:
+    db: Connection, job: str, actions: Iterable[str], until: float = MAX_TIME
+) -> JobEdit | None:
     row = db.execute(
         """SELECT at, action, actor FROM job_changes
         WHERE job = ? AND at <= ? AND action IN (SELECT value FROM json_each(?))
         ORDER BY at DESC, rowid DESC LIMIT 1""",
         (job, until, as_json(actions)),
     ).fetchone()
-    return JobChange(*row) if row else None
+    return JobEdit(*row) if row else None
 
 
 def soonest(db: Connection) -> Iterator[tuple[Entry, int]]:

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
-from cronlite.jobs.records import Backfill, Cause, Run, State
-from cronlite.store.queries import DUSK, as_json
+from cronlite.runs.records import Backfill, Cause, Run, State
+from cronlite.store.queries import MAX_TIME, as_json
 from cronlite.store.rows import SELECT_BACKFILLS, select_run, select_runs
 
 _LATEST_ATTEMPT = "LEFT JOIN attempts ON run_id = runs.id AND number = runs.attempts"
@@ -195,7 +195,7 @@ def backfills_before(
 ) -> list[Backfill]:
     rows = db.execute(
         f"{SELECT_BACKFILLS} WHERE id < ?1 AND (?2 IS NULL OR job = ?2) ORDER BY id DESC LIMIT ?3",
-        (DUSK if before is None else before, job, limit),
+        (MAX_TIME if before is None else before, job, limit),
     )
     return [Backfill(*row) for row in rows]
 

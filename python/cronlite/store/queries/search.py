@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
-from cronlite.store.queries import DAWN, DUSK, UNSUCCESSFUL, as_json
+from cronlite.store.queries import MAX_TIME, MIN_TIME, UNSUCCESSFUL, as_json
 from cronlite.store.queries.jobs import FEW_JOBS, tagged
 
 _NEWEST_FIRST = "ORDER BY logical_time DESC, id DESC LIMIT :limit"
@@ -17,8 +17,8 @@ class RunFilter(NamedTuple):
     job: str | None = None
     tag: str | None = None
     states: Collection[str] = ()
-    since: int = DAWN
-    until: int = DUSK
+    since: int = MIN_TIME
+    until: int = MAX_TIME
     backfill: int | None = None
 
 
@@ -26,7 +26,7 @@ def search_runs(
     db: Connection, wanted: RunFilter, before: tuple[int, int] | None, limit: int
 ) -> list[tuple[int, int]]:
     """The logical time and id of the newest runs that sort `before` that pair."""
-    time, run_id = min(before or (DUSK, 0), (wanted.until + 1, 0))
+    time, run_id = min(before or (MAX_TIME, 0), (wanted.until + 1, 0))
     jobs = _few_jobs(db, wanted)
     values: dict[str, Any] = wanted._asdict() | {"time": time, "id": run_id, "limit": limit}
     values |= {"jobs": as_json(jobs or ()), "states": as_json(wanted.states)}
@@ -49,7 +49,7 @@ def search_runs(
             AND logical_time >= :floor {in_states if state is None else ""} {_NEWEST_FIRST}""",
             values | {"state": state, "floor": floor},
         )
-    if wanted.since > DAWN:
+    if wanted.since > MIN_TIME:
         # A stretch that begins before the window may reach into it.
         found += db.execute(
             f"""SELECT logical_time, id FROM runs INDEXED BY runs_stretched WHERE slots > 1

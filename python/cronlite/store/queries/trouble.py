@@ -3,7 +3,7 @@
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from cronlite.jobs.records import Run
+from cronlite.runs.records import Run
 from cronlite.store.queries import OPEN, UNSUCCESSFUL
 from cronlite.store.rows import select_runs
 

@@ -1,0 +1,232 @@
+"""The scheduler joined to the store: each step is decided, made durable, and only then acted on."""
+
+import logging
+import random
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from cronlite.errors import CronliteError, UnavailableError
+from cronlite.jobs.catalog import Catalog
+from cronlite.jobs.job import Pool
+from cronlite.jobs.settings import Settings
+from cronlite.places import Places
+from cronlite.scheduler.lifecycle import Orders
+from cronlite.scheduler.scheduler import Mode, Scheduler
+from cronlite.store.database import MEMORY, Readers, damaged, is_damage, open_writer
+from cronlite.store.facts import write_fact
+from cronlite.store.jobs import read_entries, read_pools
+from cronlite.store.uptimes import begin_uptime, extend_uptime
+from cronlite.store.writer import Event, StoreWriter
+
+log = logging.getLogger("cronlite")
+
+_ROOM_TO_RESUME = 1024 * 1024
+
+
+class Coordinator:
+    """Used from one thread, by the holder of the store's lock. Only `snapshot` is for any thread.
+
+    A step that cannot be committed is treated as a crash would be: all that it decided is
+    dropped, nothing of it is started, and the scheduler is built again from the store.
+    """
+
+    def __init__(
+        self,
+        places: Places,
+        settings: Settings,
+        mode: Mode,
+        boot_id: str,
+        *,
+        database: str | None = None,
+        clock: Callable[[], float] = time.time,
+        random: Callable[[], float] = random.random,
+    ) -> None:
+        self.places = places
+        self.settings = settings
+        self.workers = settings.workers
+        self.mode = mode
+        self.boot_id = boot_id
+        self.database = database or places.database
+        self.clock = clock
+        self.stalled: str | None = None
+        """Why the store cannot be written, while it cannot."""
+        self.damage: CronliteError | None = None
+        self.commits = 0
+        self.before_step: list[Callable[[Scheduler], None]] = []
+        self.on_commit: list[Callable[[Orders, list[Event]], None]] = []
+        self.on_alert: list[Callable[[], None]] = []
+        self.on_setback: list[Callable[[], None]] = []
+        self._random = random
+        self._uptime: int | None = None
+        self._clock_noted = 0.0
+        self._probing: set[int] = set()
+        self._holding_back = False
+        self._stepping = threading.RLock()
+        self._readers = Readers(self.database)
+        try:
+            self._db = open_writer(self.database)
+            self._writer = StoreWriter(self._db)
+            self._load()
+        except sqlite3.Error as error:
+            raise self._refusal(error) from error
+
+    @contextmanager
+    def step(self) -> Iterator[Scheduler]:
+        """Let the caller put events or a command to the scheduler, then commit what comes of it.
+
+        A caller that refuses, with a CronliteError, must do so before it changes anything.
+        """
+        if self.stalled:
+            raise UnavailableError(self.stalled)
+        writer, scheduler = self._writer, self.scheduler
+        alerts = writer.alerts_written
+        refusal: CronliteError | None = None
+        self._stepping.acquire()
+        try:
+            scheduler.observe(self.clock())
+            for prepare in self.before_step:
+                prepare(scheduler)
+            scheduler.settle()
+            try:
+                yield scheduler
+            except CronliteError as error:
+                refusal = error
+            (scheduler.settle if self._holding_back else scheduler.advance)()
+            events = self._commit()
+        except BaseException as error:
+            writer.discard()
+            self._set_back(error)
+            if isinstance(error, sqlite3.Error):
+                raise self._refusal(error) from error
+            raise
+        finally:
+            self._stepping.release()
+        orders, self._probing = scheduler.take_orders(), set(scheduler.probing)
+        for committed in self.on_commit:
+            committed(orders, events)
+        for alerted in self.on_alert if writer.alerts_written > alerts else ():
+            alerted()
+        if refusal:
+            raise refusal
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """A step that only writes to the store."""
+        with self.step():
+            yield self.connection()
+
+    @contextmanager
+    def holding_back(self) -> Iterator[None]:
+        """Steps taken meanwhile fire no slot and start nothing."""
+        self._holding_back = True
+        try:
+            yield
+        finally:
+            self._holding_back = False
+
+    def connection(self) -> sqlite3.Connection:
+        """The writing connection, for use within a step."""
+        return self._writer.connection()
+
+    def snapshot(self) -> AbstractContextManager[sqlite3.Connection]:
+        return self._between_steps() if self.database == MEMORY else self._readers.snapshot()
+
+    def configure(self) -> None:
+        pools = {name: pool for name, (_, pool) in self.file_pools.items()} | self.settings.pools
+        self.scheduler.configure(self.workers, pools, self.settings.notify)
+
+    def begin_uptime(self) -> None:
+        with self.step() as scheduler:
+            uptime = begin_uptime(self.connection(), self.boot_id, scheduler.tracker.now)
+            scheduler.agent_started()
+        self._uptime = uptime
+
+    def end_uptime(self) -> None:
+        if self._uptime is not None and not self.stalled:
+            uptime, self._uptime = self._uptime, None
+            with self.holding_back(), self.transaction() as db:
+                extend_uptime(db, uptime, self.clock(), stopped=True)
+
+    def try_to_resume(self) -> bool:
+        """Go on from the store if it has room again."""
+        try:
+            self._db.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            for ballast in (bytes(_ROOM_TO_RESUME), None):
+                write_fact(self.connection(), "ballast", ballast)
+                self._writer.commit()
+            self._load()
+        except sqlite3.Error as error:
+            self._writer.discard()
+            self._set_back(error)
+            return False
+        self.stalled = None
+        log.warning("the store can be written again; jobs are running")
+        return True
+
+    def close(self) -> None:
+        self._readers.close()
+        self._writer.close()
+
+    @contextmanager
+    def _between_steps(self) -> Iterator[sqlite3.Connection]:
+        """A store in memory has the one connection, which readers take turns with."""
+        with self._stepping:
+            yield self._db
+
+    def _load(self) -> None:
+        writer = self._writer
+        snapshot = writer.snapshot()
+        snapshot.probing = self._probing
+        self.catalog = Catalog(read_entries(self._db))
+        self.file_pools: dict[str, tuple[str, Pool]] = read_pools(self._db)
+        self._db.rollback()
+        self.scheduler = Scheduler(
+            self.catalog,
+            writer.history,
+            writer.writes,
+            snapshot,
+            mode=self.mode,
+            boot_id=self.boot_id,
+            random=self._random,
+        )
+        self.configure()
+
+    def _commit(self) -> list[Event]:
+        writer, now = self._writer, self.scheduler.tracker.now
+        if not writer.has_changes:
+            return []
+        # Whole seconds are enough to tell that the clock went back, and spare most commits a page.
+        noting = int(now) != int(self._clock_noted)
+        if noting:
+            write_fact(writer.connection(), "clock", now)
+            if self._uptime is not None:
+                extend_uptime(self._db, self._uptime, now)
+        events = writer.commit()
+        self.commits += 1
+        if noting:
+            self._clock_noted = now
+        return events
+
+    def _set_back(self, error: BaseException) -> None:
+        if isinstance(error, sqlite3.Error) and is_damage(error):
+            self.damage = self._refusal(error)
+            self.stalled = str(self.damage)
+        elif isinstance(error, sqlite3.OperationalError):
+            if not self.stalled:
+                self.stalled = str(self._refusal(error))
+                log.error("%s", self.stalled)
+        else:
+            self._load()
+        for set_back in self.on_setback:
+            set_back()
+
+    def _refusal(self, error: sqlite3.Error) -> CronliteError:
+        if is_damage(error):
+            return damaged(self.database, error)
+        return UnavailableError(
+            f"cannot write the database {self.database} ({error}); nothing is started or "
+            "changed until it can be written again"
+        )

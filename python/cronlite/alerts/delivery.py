@@ -1,0 +1,155 @@
+"""Handing one message to one target. Each kind of target is a process, so each can be stopped."""
+
+import contextlib
+import json
+import os
+import re
+import select
+import signal
+import subprocess
+import sys
+import threading
+import time
+from typing import IO, NamedTuple
+from urllib.parse import unquote
+
+from cronlite.control_codes import blanked
+from cronlite.jobs.recipients import find_sendmail, obstacle, target_of
+from cronlite.jobs.settings import Settings, Target
+from cronlite.runner import libc
+from cronlite.store.outbox import Message
+
+_LOOK_EVERY = 0.05
+_KEPT_BYTES = 4096
+_LONGEST_COMPLAINT = 300
+_SHORTEST_SECRET = 4
+_SERVICE_VARIABLES = ("NOTIFY_SOCKET", "WATCHDOG_", "LISTEN_", "JOURNAL_STREAM", "SYSTEMD_EXEC_PID")
+_ANY_URL = re.compile(r"(\w+://)\S+")
+
+
+class _Errand(NamedTuple):
+    name: str
+    argv: list[str]
+    stdin: bytes
+
+
+def deliver(
+    recipient: str, message: Message, settings: Settings, abort: threading.Event | None = None
+) -> str | None:
+    """Send a message and wait. Gives why that failed, in words that hold no secret, or None."""
+    target = target_of(recipient, settings)
+    if (problem := obstacle(recipient, settings)) or target is None:
+        return problem
+    errand = _errand(target, message)
+    try:
+        status, said = _run(errand, _environment(message), target.timeout, abort)
+    except OSError as error:
+        return f"cannot run {errand.name}: {error.strerror}"
+    if status == 0:
+        return None
+    if status is None:
+        outcome = f"did not finish within {target.timeout:g} s"
+    else:
+        outcome = f"exited with {status}" if status > 0 else f"was killed by signal {-status}"
+    complaint = _without_secrets(said, target.url)
+    if target.url and status is not None and complaint:
+        return complaint
+    return f"{errand.name} {outcome}" + (f" ({complaint})" if complaint else "")
+
+
+def _errand(target: Target, message: Message) -> _Errand:
+    if target.mail:
+        # Without -i, a lone dot in a job's output would end the mail.
+        argv = [find_sendmail() or "sendmail", "-i", *target.mail]
+        return _Errand("sendmail", argv, _mail(message, target.mail))
+    if target.url:
+        # On standard input, because anyone can read a process's arguments.
+        request = [target.url, message.event, message.subject, message.body]
+        argv = [sys.executable, "-m", "cronlite.alerts.by_apprise"]
+        return _Errand("apprise", argv, json.dumps(request).encode())
+    command = target.command or ()
+    argv = ["/bin/sh", "-c", command] if isinstance(command, str) else [*command]
+    return _Errand("its command", argv, message.body.encode())
+
+
+def _mail(message: Message, addresses: tuple[str, ...]) -> bytes:
+    from email.message import EmailMessage
+    from email.utils import formatdate
+
+    mail = EmailMessage()
+    mail["To"] = ", ".join(addresses)
+    # The library would decode `=?...?=`, which can hold a line break.
+    mail["Subject"] = message.subject.replace("=?", "= ?")
+    mail["Date"] = formatdate(localtime=True)
+    mail["Auto-Submitted"] = "auto-generated"
+    mail["X-Cronlite-Event"] = message.event
+    if message.job:
+        mail["X-Cronlite-Job"] = message.job
+    mail.set_content(message.body)
+    return mail.as_bytes()
+
+
+def _environment(message: Message) -> dict[str, str]:
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if name == "CRONLITE_HOME" or not name.startswith((*_SERVICE_VARIABLES, "CRONLITE_"))
+    }
+    return kept | {
+        "CRONLITE_EVENT": message.event,
+        "CRONLITE_SUBJECT": message.subject,
+        "CRONLITE_JOB": message.job or "",
+        "CRONLITE_RUN_ID": str(message.run_id or ""),
+        "CRONLITE_REPAIR": message.repair or "",
+    }
+
+
+def _run(
+    errand: _Errand, env: dict[str, str], timeout: float, abort: threading.Event | None
+) -> tuple[int | None, bytes]:
+    """The exit status, or None if it had to be stopped, and the end of its standard error."""
+    deadline = time.monotonic() + timeout
+    # In memory: a full disk is one of the things that people must be told about.
+    with open(libc.memfd_create("alert"), "w+b") as stdin:
+        stdin.write(errand.stdin)
+        stdin.seek(0)
+        process = subprocess.Popen(
+            errand.argv,
+            stdin=stdin,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            cwd="/",
+            env=env,
+            start_new_session=True,
+        )
+    said = b""
+    with process:
+        assert process.stderr is not None
+        while process.poll() is None:
+            if time.monotonic() > deadline or (abort and abort.is_set()):
+                os.killpg(process.pid, signal.SIGKILL)
+                return None, said
+            more = _listen(process.stderr, _LOOK_EVERY)
+            said = (said + (more or b""))[-_KEPT_BYTES:]
+            if more == b"":
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(_LOOK_EVERY)
+        return process.returncode, (said + (_listen(process.stderr, 0) or b""))[-_KEPT_BYTES:]
+
+
+def _listen(pipe: IO[bytes], seconds: float) -> bytes | None:
+    """What a pipe holds: empty once it is closed, None if it is silent."""
+    poller = select.poll()
+    poller.register(pipe, select.POLLIN)
+    return os.read(pipe.fileno(), 64 * 1024) if poller.poll(seconds * 1000) else None
+
+
+def _without_secrets(said: bytes, url: str | None) -> str:
+    """The last line of a complaint. Any part of a target's URL may be a token, even its host."""
+    lines = said.decode(errors="replace").strip().splitlines()
+    line = _ANY_URL.sub(r"\1***", lines[-1]) if lines else ""
+    pieces = re.split(r"[/:@?&=#,;]", url.partition("://")[2]) if url else []
+    for piece in sorted({*pieces, *map(unquote, pieces)}, key=len, reverse=True):
+        if len(piece) >= _SHORTEST_SECRET:
+            line = re.sub(re.escape(piece), "***", line, flags=re.IGNORECASE)
+    return blanked(line[:_LONGEST_COMPLAINT].rstrip("."))

@@ -1,0 +1,222 @@
+"""What an alert says: the cause, what it holds up, the command that repairs it, and the output."""
+
+import socket
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, suppress
+from datetime import datetime
+from sqlite3 import Connection
+
+from cronlite.control_codes import spelled_out
+from cronlite.errors import NotFoundError
+from cronlite.reports import Reports
+from cronlite.reports.views import LogSource, RunView
+from cronlite.runner.logs import log_end, read_log
+from cronlite.runs.records import Alert
+from cronlite.store.history import StoredHistory
+from cronlite.store.outbox import Message
+from cronlite.store.queries.jobs import descendants
+
+MOST_LISTED = 50
+MOST_CAUSES = 5
+MOST_OUTPUT = 128 * 1024
+LONGEST_SUBJECT = 200
+
+_TOGETHER = {
+    "missed": "{jobs} jobs missed slots",
+    "deadline": "{jobs} jobs missed their deadlines",
+    "overrun": "{jobs} jobs lost slots to runs that have not ended",
+}
+SENT_TOGETHER = frozenset(_TOGETHER)
+"""The events that one cause, such as an outage, brings to many jobs at once."""
+
+
+class MessageWriter:
+    def __init__(
+        self, reports: Reports, snapshot: Callable[[], AbstractContextManager[Connection]]
+    ) -> None:
+        self._reports = reports
+        self._snapshot = snapshot
+
+    def one(self, alert: Alert, *, all_output: bool = False) -> Message:
+        """`all_output` quotes more than the tail, for a job whose output is wanted."""
+        try:
+            return bare(alert, *self._details(alert, all_output))
+        except NotFoundError:  # The record is gone, but the summary still stands.
+            return bare(alert)
+
+    def several(self, alerts: Sequence[Alert]) -> Message:
+        """One message for alerts of one event."""
+        if len(alerts) == 1:
+            return self.one(alerts[0])
+        event, jobs = alerts[0].event, len({alert.job for alert in alerts})
+        causes: dict[str, list[str]] = {}
+        for alert in alerts[:MOST_LISTED]:
+            with suppress(NotFoundError):
+                parts, repair = self._details(alert, False)
+                if repair:
+                    causes.setdefault(repair, parts)
+        parts = [_listed([alert.summary for alert in alerts], "\n")]
+        if len(causes) <= MOST_CAUSES and event != "missed":
+            parts += (part for cause in causes.values() for part in cause)
+        elif causes:
+            parts.append(_repair(*causes))
+        if len(alerts) > MOST_LISTED:
+            parts.append("`cronlite status` and `cronlite failures` have the rest.")
+        subject = _TOGETHER[event].format(jobs=f"{jobs:,}")
+        if jobs == 1:
+            subject = f"{alerts[-1].summary} (and {len(alerts) - 1:,} more)"
+        only = next(iter(causes)) if len(causes) == 1 else None
+        return message(event, subject, parts, alerts[0].job if jobs == 1 else None, None, only)
+
+    def _details(self, alert: Alert, all_output: bool) -> tuple[list[str], str | None]:
+        if alert.backfill_id is not None:
+            return self._backfill(alert.backfill_id)
+        if alert.run_id is None:
+            return [f"See: cronlite why {alert.job}"], None
+        run = self._reports.run(alert.run_id)
+        repair, output = run["repair"], []
+        match alert.event:
+            case "failure":
+                facts = self._held_up(run)
+                output = self._output(run, alert.at, all_output)
+            case "output":
+                facts, output = [], self._output(run, alert.at, True)
+            case "recovery":
+                facts, repair = [], None
+            case "missed":
+                groups = self._reports.failures(job=alert.job)["failures"]
+                facts = [f"Cause: {run['reason']}", *self._held_up(run)]
+                repair = groups[0]["repair"] if groups else repair
+            case "overrun":
+                facts, repair = self._still_going(alert.job)
+            case _:
+                why = self._reports.why_run(run["id"])
+                facts, repair = [f"Cause: {why['summary']}"], why["repair"]
+                output = _quoted(f"The output of run {why['output_run_id']} ends", why["output"])
+        return [*facts, *([_repair(repair)] if repair else []), *output], repair
+
+    def _backfill(self, backfill_id: int) -> tuple[list[str], str | None]:
+        view = self._reports.backfill(backfill_id)
+        repair = view["repair"]
+        parts = [
+            f"Of its {view['total']:,} runs, {view['succeeded']:,} succeeded and "
+            f"{view['failed']:,} did not. Repeating it leaves the successes alone.",
+            *([_repair(repair)] if repair else []),
+        ]
+        for run in self._reports.runs(backfill=backfill_id, state="failed", limit=1)["runs"]:
+            why = self._reports.why_run(run["id"])
+            parts.insert(1, f"Cause: {why['summary']}")
+            parts += _quoted(f"The output of run {run['id']} ends", why["output"])
+        return parts, repair
+
+    def _still_going(self, job: str) -> tuple[list[str], str | None]:
+        going = self._reports.runs(job=job, state=["running", "retrying"], limit=1)["runs"]
+        if not going:
+            return ["The run that held it up has ended since."], None
+        run = going[0]
+        return [
+            f"Run {run['id']} is {run['state']}; its latest attempt began at {run['started_at']}.\n"
+            f"`cronlite logs {run['id']}` shows what it is doing. If it is stuck, cancel it, "
+            "and give the job a `timeout`."
+        ], f"cronlite cancel {run['id']}"
+
+    def _held_up(self, view: RunView) -> list[str]:
+        """The jobs that it has blocked, and those further down whose turn has not come."""
+        with self._snapshot() as db:
+            history = StoredHistory(lambda: db)
+            runs = list(filter(None, [history.run(view["id"])]))
+            seen = {view["id"]}
+            for run in runs:
+                for behind in history.blocked_by(run.job, run.logical_time, run.last_slot):
+                    if behind.id not in seen:
+                        seen.add(behind.id)
+                        runs.append(behind)
+            blocked = dict.fromkeys(run.job for run in runs[1:])
+            below = descendants(db, view["job"], len(blocked) + 1000)
+        later = [job for job in below if job not in blocked]
+        lines = []
+        if blocked:
+            lines.append(f"Blocked until it is repaired: {_listed(list(blocked), ', ')}")
+        if later:
+            lines.append(
+                f"{'Also downstream' if blocked else 'Downstream'}: {_listed(later, ', ')}"
+            )
+        return ["\n".join(lines)] if lines else []
+
+    def _output(self, run: RunView, at: float, whole: bool) -> list[str]:
+        """Of the attempt that had just ended `at` that time: a retry may have begun since."""
+        ended = [
+            attempt["number"]
+            for attempt in run["attempts"]
+            if attempt["finished_at"]
+            and datetime.fromisoformat(attempt["finished_at"]).timestamp() <= at + 0.001
+        ]
+        if not run["attempts"]:
+            return []
+        source = self._reports.log_source(run["id"], ended[-1] if ended else None)
+        command = f"`cronlite logs {run['id']}`"
+        if whole:
+            return _quoted(f"Its output ({command})", _whole_log(source), margin="")
+        return _quoted(f"Its output ends ({command} has all of it)", source["tail"])
+
+
+def bare(alert: Alert, parts: Iterable[str] = (), repair: str | None = None) -> Message:
+    lines = [alert.summary, *parts]
+    return message(alert.event, alert.summary, lines, alert.job, alert.run_id, repair)
+
+
+def message(
+    event: str,
+    subject: str,
+    parts: Iterable[str],
+    job: str | None = None,
+    run_id: int | None = None,
+    repair: str | None = None,
+) -> Message:
+    subject = " ".join(harmless(f"[cronlite on {socket.gethostname()}] {subject}").split())
+    if len(subject) > LONGEST_SUBJECT:
+        subject = subject[: LONGEST_SUBJECT - 3] + "..."
+    return Message(event, subject, harmless("\n\n".join(parts)) + "\n", job, run_id, repair)
+
+
+def harmless(text: str) -> str:
+    """The text with its control codes spelled out, as it may be shown on a terminal."""
+    return spelled_out(text.replace("\r\n", "\n"), keep="\n\t")
+
+
+def _repair(*commands: str) -> str:
+    return "To repair it:\n" + "\n".join(f"    {command}" for command in commands)
+
+
+def _listed(items: Sequence[str], between: str) -> str:
+    more = len(items) - MOST_LISTED
+    return between.join([*items[:MOST_LISTED], *([f"and {more:,} more"] if more > 0 else [])])
+
+
+def _quoted(heading: str, output: str | None, margin: str = "> ") -> list[str]:
+    if not output:
+        return []
+    lines = output.removesuffix("\n").split("\n")
+    return [f"{heading}:\n" + "\n".join(margin + line for line in lines)]
+
+
+def _whole_log(source: LogSource) -> str:
+    """All of a log, or the two ends of a long one."""
+    path, half = source["path"], MOST_OUTPUT // 2
+    size = log_end(path)
+    data, position = _read(path, 0, size if size <= MOST_OUTPUT else half)
+    if position < size - half:
+        data += f"\n[cronlite: {size - half - position:,} bytes left out here]\n".encode()
+        position = size - half
+    data += _read(path, position, size)[0]
+    return data.decode(errors="replace") or source["tail"]
+
+
+def _read(path: str, position: int, end: int) -> tuple[bytes, int]:
+    data = b""
+    while position < end:
+        more, position = read_log(path, position, end - position)
+        if not more:
+            break
+        data += more
+    return data, position

@@ -1,0 +1,1 @@
+"""The host: systemd, its units and journal, the kernel, and `doctor`."""

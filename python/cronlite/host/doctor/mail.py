@@ -1,0 +1,32 @@
+"""Would anybody hear of a failure?"""
+
+from collections.abc import Iterator
+
+from cronlite.host.doctor.finding import Finding, ok, problem, warning
+from cronlite.jobs import recipients
+from cronlite.jobs.entry import Entry
+from cronlite.jobs.job import Job
+from cronlite.jobs.settings import Settings
+from cronlite.places import Places
+from cronlite.store.outbox import Backlog
+
+
+def check_alerts(
+    places: Places, settings: Settings, entries: list[Entry], backlogs: list[Backlog]
+) -> Iterator[Finding]:
+    jobs: list[Job | None] = [entry.job for entry in entries] if entries else [None]
+    blocked: dict[str, str] = {}
+    for name in dict.fromkeys(to for job in jobs for to in recipients.recipients_of(job, settings)):
+        if obstacle := recipients.obstacle(name, settings):
+            blocked.setdefault(obstacle, name)
+    found = []
+    for obstacle, name in blocked.items():
+        fix = f"mend that, or send alerts elsewhere with notify.to in {places.settings}"
+        if obstacle == recipients.NO_SENDMAIL:
+            fix = fix.replace("mend that", "install a mail server (`apt install msmtp-mta`)")
+        found.append(warning(f"alerts cannot reach {recipients.label(name)}: {obstacle}", fix))
+    for name, _, error in backlogs:
+        if not recipients.obstacle(name, settings):
+            fix = f"mend that, try it with `cronlite alert {name}`, then run `cronlite reload`"
+            found.append(problem(f"alerts are not reaching {recipients.label(name)}: {error}", fix))
+    yield from found or [ok("alerts have a way out; `cronlite alert` sends a test")]

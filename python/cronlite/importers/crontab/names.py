@@ -1,0 +1,87 @@
+"""Readable names for crontab lines: "backup" for `cd /srv && flock /run/b ./backup.sh`."""
+
+import re
+import unicodedata
+import zlib
+
+from cronlite.jobs.checks.programs import BUILTINS, simple_commands
+
+_LONGEST = 40
+_WRAPPERS = frozenset(
+    "chronic cronic env flock ionice nice nohup run-one runuser setsid stdbuf su sudo systemd-cat "  # noqa: SIM905
+    "taskset timeout".split()
+)
+_OPTIONS_WITH_A_VALUE = frozenset(("-u", "-g", "-t", "--user"))
+_INTERPRETER = re.compile(r"(?:python|php|perl|ruby|node|java|rscript|(?:ba|da|z|k)?sh)[0-9.]*")
+_SAYS_LITTLE = frozenset(
+    "artisan certbot composer console docker drush git make manage npm podman rake "  # noqa: SIM905
+    "restic borg rclone run-parts service systemctl wp zfs zpool".split()
+)
+_NOT_IN_A_NAME = re.compile(r"[^a-z0-9_.]+")
+_FETCHERS = ("curl", "wget")
+_SCRIPT_ENDING = re.compile(r"\.(?:sh|bash|py|php|pl|rb|js|jar|r|cron|job)$", re.IGNORECASE)
+
+
+def name_for(command: str, prefix: str | None = None) -> str:
+    """A name from what `command` runs, led by `prefix` unless it says as much already."""
+    name = _slug(_subject(command)) or "job"
+    prefix = _slug(prefix) if prefix else ""
+    return name if prefix in name else f"{prefix}-{name}"
+
+
+def fingerprint(*parts: str | None) -> str:
+    """A short mark that tells alike names apart, wherever their lines stand in the file."""
+    return f"{zlib.crc32(repr(parts).encode()):08x}"[:6]
+
+
+def _subject(command: str) -> str:
+    fallback = ""
+    for words in simple_commands(command):
+        if words[0] in BUILTINS or words[0] == "sleep" or words[0].endswith(("/sleep", "/test")):
+            fallback = words[0]
+        elif subject := _program(words):
+            return subject
+    return fallback
+
+
+def _program(words: list[str]) -> str:
+    """What the words run, seen through wrappers and interpreters."""
+    outer = ""
+    skip = 0
+    for index, word in enumerate(words):
+        if skip:
+            skip -= 1
+            continue
+        if outer and word[0] in "'\"" and " " in word:
+            return _subject(word[1:-1]) or outer
+        if outer and (word[0] in "-0123456789" or "=" in word):
+            skip = word in _OPTIONS_WITH_A_VALUE and outer in _WRAPPERS
+            continue
+        base = _base(word)
+        if outer in ("flock", "su"):  # Their first argument is a lock file, or a user.
+            outer = "env"
+        elif base in _WRAPPERS or _INTERPRETER.fullmatch(base):
+            outer = base
+        else:
+            return _with_detail(_SCRIPT_ENDING.sub("", base), words[index + 1 :])
+    return outer
+
+
+def _with_detail(program: str, arguments: list[str]) -> str:
+    if program in _FETCHERS:
+        host = re.search(r"https?://(?:[^\s/@]*@)?([\w.-]+)", " ".join(arguments))
+        return f"{program}-{host[1]}" if host else program
+    if program in _SAYS_LITTLE:
+        detail = next((word for word in arguments if not word.startswith("-")), "")
+        return f"{program}-{_base(detail)}"
+    return program
+
+
+def _base(word: str) -> str:
+    return word.strip("'\"").rstrip("/").rpartition("/")[2].lower()
+
+
+def _slug(text: str) -> str:
+    if not text.isascii():
+        text = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return _NOT_IN_A_NAME.sub("-", text.lower())[:_LONGEST].strip("-.")

@@ -1,0 +1,187 @@
+"""Whether this host, and this process's user, can do what a job asks."""
+
+import os
+import pwd
+import resource
+import time
+from functools import lru_cache
+
+from cronlite.errors import InvalidError
+from cronlite.jobs.checks.programs import STANDARD_PATH, find_program, first_program
+from cronlite.jobs.checks.warnings import JobWarning, warnings_about
+from cronlite.jobs.files.env_file import read_env_file
+from cronlite.jobs.job import Job
+from cronlite.spelling import nearest
+
+_CAP_SYS_NICE = 23
+
+
+def check_on_host(job: Job) -> None:
+    """Refuse a job that could not start here. The refusal names the job and the key."""
+    for key, problem in host_problems(job):
+        raise InvalidError(f"job {job.name!r}: {key}: {problem}")
+
+
+def host_problems(job: Job) -> list[tuple[str, str]]:
+    """Each key that this host cannot serve, with the cause."""
+    found = (
+        ("user", job.user and _user_problem(job.user)),
+        ("working_dir", job.working_dir and _folder_problem(working_dir(job))),
+        ("nice", job.nice is not None and _nice_problem(job.nice)),
+        ("env_file", job.env_file and _env_file_problem(resolve(job, job.env_file))),
+    )
+    return [(key, problem) for key, problem in found if problem]
+
+
+def job_warnings(job: Job, catch_up: str | None = None) -> list[str]:
+    """What is legal in a job but probably not meant. `catch_up` is the one that it inherits."""
+    warnings = [*warnings_about(job, time.time(), catch_up), *missing_programs(job)]
+    return [str(warning) for warning in warnings]
+
+
+def missing_programs(job: Job) -> list[JobWarning]:
+    """The programs that a job's commands start with, and that it would not find."""
+    commands = {"command": job.command, "check": job.check}
+    if job.wait_for:
+        commands["wait_for.command"] = job.wait_for.command
+    wanted = [(key, first_program(command)) for key, command in commands.items() if command]
+    if job.shell != "/bin/sh" and isinstance(job.command, str):
+        wanted.append(("shell", job.shell))
+    found = ((key, program and _program_problem(job, program)) for key, program in wanted)
+    return [JobWarning(key, problem, certain=True) for key, problem in found if problem]
+
+
+def _program_problem(job: Job, program: str) -> str | None:
+    if program.startswith("~/"):
+        program = job.env.get("HOME", _from_home(job, "~")) + program[1:]
+    search = job.env.get("PATH", STANDARD_PATH)
+    folders = [*(resolve(job, folder) for folder in job.path), *search.split(":")]
+    folder = "/" if program.startswith("/") else working_dir(job)
+    if found := find_program(program, folders, folder):
+        if "/" in program and _saved_on_windows(found, int(time.monotonic())):
+            return (
+                f"{os.path.normpath(found)!r} has Windows line ends, so its #! line names no "
+                "program; mend that with `dos2unix`"
+            )
+        return None
+    if "/" not in program:
+        if job.env_file and "PATH" in _secrets(job, job.env_file):
+            return None
+        return (
+            f"{program!r} is not on the job's PATH ({':'.join(folders)}); "
+            "give its whole path, or add its folder to `path`"
+        )
+    path = os.path.normpath(os.path.join(folder, program))
+    if os.path.isfile(path):
+        return f"{path!r} is not executable; mend that with `chmod +x`"
+    return f"there is no program {path!r}"
+
+
+@lru_cache(maxsize=1024)
+def _saved_on_windows(script: str, second: int) -> bool:
+    """Remembered for a second, as many jobs run the same script."""
+    if not os.path.isfile(script):
+        return False
+    try:
+        with open(script, "rb") as file:
+            first = file.readline(256)
+    except OSError:
+        return False
+    return first.startswith(b"#!") and first.endswith(b"\r\n")
+
+
+def _secrets(job: Job, env_file: str) -> dict[str, str]:
+    try:
+        return read_env_file(resolve(job, env_file))
+    except InvalidError:
+        return {}
+
+
+def account(user: str | None) -> pwd.struct_passwd | None:
+    """The account of `user`, or of this process if None."""
+    key = os.geteuid() if user is None else int(user) if user.isdecimal() else user
+    try:
+        return _account(key, int(time.monotonic()))
+    except (KeyError, OverflowError):
+        return None
+
+
+@lru_cache(maxsize=1024)
+def _account(user: str | int, second: int) -> pwd.struct_passwd:
+    """Remembered for a second, as a lookup may go to a directory server. A miss is not kept."""
+    return pwd.getpwuid(user) if isinstance(user, int) else pwd.getpwnam(user)
+
+
+def working_dir(job: Job) -> str:
+    return _from_home(job, job.working_dir or "~")
+
+
+def resolve(job: Job, path: str) -> str:
+    """A path as the job sees it: `~` is its user's home, and the rest starts where it runs."""
+    path = _from_home(job, path)
+    return path if os.path.isabs(path) else os.path.join(working_dir(job), path)
+
+
+def _from_home(job: Job, path: str) -> str:
+    if path != "~" and not path.startswith("~/"):
+        return path
+    owner = account(job.user)
+    return (owner.pw_dir if owner else os.path.expanduser("~")) + path[1:]
+
+
+def _user_problem(user: str) -> str | None:
+    found = account(user)
+    if found is None:
+        match = nearest(user, (entry.pw_name for entry in pwd.getpwall()))
+        hint = f"did you mean {match!r}?" if match else "create it first"
+        return f"this host has no user {user!r}; {hint}"
+    if os.geteuid() not in (0, found.pw_uid):
+        return (
+            f"only an agent that runs as root can become {user!r}; "
+            "use `sudo cronlite`, or that user's own agent"
+        )
+    return None
+
+
+def _folder_problem(folder: str) -> str | None:
+    try:
+        os.stat(f"{folder}/.")
+    except OSError as error:
+        return f"cannot enter {folder!r}: {error.strerror}; create it or name another folder"
+    return None
+
+
+def _nice_problem(nice: int) -> str | None:
+    lowest = os.getpriority(os.PRIO_PROCESS, 0)
+    if nice >= lowest or _may_raise_priority():
+        return None
+    allowance, _ = resource.getrlimit(resource.RLIMIT_NICE)
+    lowest = -20 if allowance == resource.RLIM_INFINITY else min(lowest, 20 - allowance)
+    if nice >= lowest:
+        return None
+    return f"this agent has no right to go below {lowest}; use that or more, or the system agent"
+
+
+@lru_cache(maxsize=1)
+def _may_raise_priority() -> bool:
+    with open("/proc/self/status", "rb") as status:
+        effective = next(line.split()[1] for line in status if line.startswith(b"CapEff:"))
+    return bool(int(effective, 16) >> _CAP_SYS_NICE & 1)
+
+
+def _env_file_problem(path: str) -> str | None:
+    try:
+        status = os.stat(path)
+        version = status.st_ino, status.st_ctime_ns
+    except OSError:
+        return _read_problem.__wrapped__(path, None)
+    return _read_problem(path, version)
+
+
+@lru_cache(maxsize=256)
+def _read_problem(path: str, version: object) -> str | None:
+    try:
+        read_env_file(path)
+    except InvalidError as error:
+        return str(error)
+    return None

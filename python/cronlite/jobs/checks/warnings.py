@@ -1,0 +1,136 @@
+"""What is legal in a job's definition but probably not meant, on any host."""
+
+import re
+from collections.abc import Generator, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from cronlite import zones
+from cronlite.jobs.checks.programs import simple_commands
+from cronlite.jobs.job import Job
+from cronlite.jobs.keys.table import keys_of
+from cronlite.jobs.schedule.timetable import Era, Timetable
+from cronlite.problems import ScheduleError
+
+_SLOT_VARIABLE = re.compile(r"CRONLITE_(?:LOGICAL|PREVIOUS)_(?:DATE|TIME)")
+_VARIABLE = re.compile(r"\$\{?(CRONLITE_[A-Z_]+|(?:[A-Z_]*PATH|HOME|USER|PWD)\b)")
+_OPERATORS = frozenset(("&&", "||", "|", ">", ">>", "2>&1"))
+_SENSOR = "wait_for.command"
+_SHELL_FLAG = re.compile(r"-[a-z]*c")
+_BACKOFF_KEYS = ("retry_delay", "retry_factor")
+
+
+class JobWarning(NamedTuple):
+    key: str
+    text: str
+    certain: bool = False
+    """The job cannot do its work as it stands."""
+
+    def __str__(self) -> str:
+        return f"{self.key}: {self.text}"
+
+
+def warnings_about(job: Job, now: float, catch_up: str | None = None) -> Iterator[JobWarning]:
+    """`catch_up` is what a job with no expression inherits from its upstreams, if known."""
+    has_slots = yield from _schedule_warnings(job, now)
+    catch_up = (job.catch_up or "latest") if has_slots else catch_up
+    if catch_up in ("latest", "none") and (variable := _SLOT_VARIABLE.search(str(job.command))):
+        yield JobWarning(
+            "catch_up",
+            f"the command uses ${variable[0]}, but {catch_up!r} drops missed slots, "
+            'so downtime would leave gaps in its data; set catch_up = "all"',
+        )
+    if job.expression and not job.timezone and (zone := job.env.get("TZ")):  # noqa: SIM102
+        if zone != _host_zone(int(now)):
+            yield JobWarning(
+                "env.TZ",
+                "this sets the zone that the command sees, while the schedule keeps to the "
+                "host's; `timezone` moves the schedule",
+            )
+    if isinstance(job.command, str) and (pasted := pasted_blank(job.command)):
+        yield JobWarning("command", pasted)
+    yield from _shell_warnings(job)
+    yield from _retry_warnings(job)
+
+
+def pasted_blank(command: str) -> str | None:
+    if "\u00a0" in command:
+        return "it holds a no-break space (U+00A0), which does not separate words in a shell"
+    return None
+
+
+def _shell_warnings(job: Job) -> Iterator[JobWarning]:
+    """Habits of an interactive shell, where no such shell will read them."""
+    sensor = job.wait_for and job.wait_for.command
+    for key, command in ("command", job.command), ("check", job.check), (_SENSOR, sensor):
+        if isinstance(command, tuple) and (word := _meant_for_a_shell(command)):
+            yield JobWarning(
+                key,
+                f"no shell reads a list, so the program gets {word!r} as it stands; "
+                "for a shell, write the command as one text",
+            )
+        elif isinstance(command, str) and job.shell == "/bin/sh" and _uses_source(command):
+            yield JobWarning(
+                key, 'many a /bin/sh has no `source`; write `.`, or set shell = "/bin/bash"'
+            )
+    for name, value in job.env.items():
+        if "$" in value and (variable := _VARIABLE.search(value)):
+            cure = "add folders with `path`" if name == "PATH" else "set it in the command"
+            yield JobWarning(f"env.{name}", f"${variable[1]} is not expanded in `env`; {cure}")
+    for folder in job.path:
+        if folder.startswith("$"):
+            yield JobWarning(
+                "path", f"{folder!r} is not expanded; write it out, or use ~ for the home"
+            )
+
+
+def _meant_for_a_shell(arguments: tuple[str, ...]) -> str | None:
+    for word in arguments:
+        if _SHELL_FLAG.fullmatch(word):
+            break  # What follows `sh -c` does reach a shell.
+        if word in _OPERATORS or ("$" in word and _VARIABLE.search(word)):
+            return word
+    return None
+
+
+def _uses_source(line: str) -> bool:
+    return "source " in line and any(words[0] == "source" for words in simple_commands(line))
+
+
+@lru_cache(maxsize=1)
+def _host_zone(second: int) -> str:
+    """Finding it reads files, which is too slow to do for each of 100,000 jobs."""
+    return zones.host_zone()
+
+
+def _schedule_warnings(job: Job, now: float) -> Generator[JobWarning, None, bool]:
+    timing = job.timing(job.timezone or _host_zone(int(now)), now)
+    if timing is None:
+        return False
+    try:
+        warnings = timing.schedule().warnings
+        for warning in warnings:
+            yield JobWarning("expression", warning.message, certain=warning.code == "never_fires")
+        over = Timetable((Era(int(now), timing),)).next_after(int(now)) is None
+    except ScheduleError as error:
+        yield JobWarning("calendar" if job.calendar else "expression", error.message, certain=True)
+        return True
+    if over and not any(warning.code == "never_fires" for warning in warnings):
+        key = "ends_at" if job.ends_at else "expression"
+        yield JobWarning(key, "no slot lies ahead, so the job never fires again")
+    return True
+
+
+def _retry_warnings(job: Job) -> Iterator[JobWarning]:
+    keys = keys_of(Job)
+    changed = [key for key in _BACKOFF_KEYS if getattr(job, key) != keys[key].default]
+    if job.retry_strategy == "auto":
+        for key in changed:
+            yield JobWarning(
+                key, "`auto` has its own delays; change them for a class in `retry_rules`"
+            )
+    elif job.max_retries is None and job.retry_for is None and not job.retry_rules:
+        if job.retry_strategy != keys["retry_strategy"].default:
+            changed.append("retry_strategy")
+        for key in changed[:1]:
+            yield JobWarning(key, "has no effect, as the job has no retries; set `max_retries`")

@@ -1,0 +1,69 @@
+"""Reading the files that users write."""
+
+import re
+import tomllib
+import unicodedata
+from contextlib import nullcontext
+from typing import Any, BinaryIO
+
+from cronlite.jobs.keys.kinds import Fault
+from cronlite.jobs.keys.table import refusal
+
+MAX_FILE_BYTES = 32 * 1024 * 1024
+_SLIPS = (
+    (r"<{7}|={7}|>{7}", "finish the merge that left its marks here"),
+    (r"[\d*@]\S*\s+[^=\s]", "if this is a crontab, `cronlite import` reads it"),
+    (r"\s*[\w.-]+:(\s|$)", "write key = value; this looks like YAML"),
+    (r"\s*[\w.-]+\s*=\s*(True|False)\s*$", "write true and false in lower case"),
+    (r"""\s*[\w.-]+\s*=\s*[^\s"'\[{]""", 'put text in quotes, as in timeout = "5m"'),
+)
+
+
+def read_bytes(file: str | BinaryIO, name: str | None = None) -> bytes:
+    """The content of a path or a stream. A refusal begins with its name."""
+    try:
+        return _content(file)
+    except Fault as fault:
+        raise refusal(name or str(file), fault) from None
+
+
+def read_toml(path: str) -> dict[str, Any]:
+    """Raises Fault, like the tables that are read from the result."""
+    content = _content(path)
+    try:
+        text = content.decode("utf-8-sig")
+        return tomllib.loads(text)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise Fault(f"line {line} is not UTF-8; save the file as UTF-8") from None
+    except ValueError as error:
+        raise Fault(f"is not valid TOML: {error}{_advice(text, error)}") from None
+    except RecursionError:
+        raise Fault("lists or tables are nested too deeply") from None
+
+
+def _advice(text: str, error: ValueError) -> str:
+    """The cure for a common slip. The line is not quoted, since it may hold a secret."""
+    place = re.search(r"line (\d+), column (\d+)", str(error))
+    if not place:
+        return ""
+    line = text.split("\n")[int(place[1]) - 1]
+    found = line[int(place[2]) - 1 :][:1]
+    if not found.isascii():  # A curly quote or a no-break space looks right.
+        return f"; retype the {unicodedata.name(found, 'character').lower()} there"
+    if str(error).startswith("Unescaped"):
+        return "; double the backslash, or put the text in 'single quotes'"
+    if str(error).startswith(("Invalid", "Expected")):
+        return next((f"; {cure}" for slip, cure in _SLIPS if re.match(slip, line)), "")
+    return ""
+
+
+def _content(file: str | BinaryIO) -> bytes:
+    try:
+        with open(file, "rb") if isinstance(file, str) else nullcontext(file) as stream:
+            content = stream.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise Fault(f"cannot be read: {error.strerror}") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise Fault("is larger than the limit of 32 MiB; split it", too_large=True)
+    return content

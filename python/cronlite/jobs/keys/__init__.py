@@ -1,0 +1,1 @@
+"""How keys are declared, and how their values are read."""

@@ -1,0 +1,179 @@
+"""Tables of known keys: one declaration gives validation, export, the schema and the reference.
+
+Each field is `Annotated[type, Kind, Meta(description=...)]`. Calling a table's class checks its
+arguments and brings them to normal form. Decoding and `msgspec.structs.replace` do not call the
+class, so stored values, which were checked on their way in, load at msgspec's full speed.
+"""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
+
+import msgspec
+
+from cronlite.errors import InvalidError, TooLargeError
+from cronlite.jobs.keys.kinds import Fault, Kind, Schema, shown
+from cronlite.spelling import nearest
+
+Recent = dict[str, tuple[object, bytes, Any]]
+"""For a series of like tables: each key's last value as given, as JSON, and in normal form.
+
+Neighbours repeat most of their keys, which are then checked once and share their memory. The JSON
+tells `true` from `1`, which Python calls equal.
+"""
+_json = msgspec.json.Encoder(enc_hook=repr).encode
+
+
+def about(description: str) -> msgspec.Meta:
+    return msgspec.Meta(description=description)
+
+
+class Key(NamedTuple):
+    name: str
+    kind: Kind
+    description: str
+    default: Any
+    required: bool
+
+
+class _Checked(msgspec.StructMeta):
+    if not TYPE_CHECKING:
+
+        def __call__(cls, *values, **keys):
+            if values:
+                first = cls.__struct_fields__[0]
+                raise TypeError(f"name each value, as in {cls.__name__}({first}=...)")
+            return cls.parse(keys)
+
+
+class Table(msgspec.Struct, metaclass=_Checked, frozen=True, omit_defaults=True, gc=False):
+    known_as: ClassVar[Mapping[str, str]] = {}
+    """Other programs' words for its keys, to answer them with ours."""
+
+    @classmethod
+    def parse(cls, data: object, subject: str | None = None) -> Self:
+        """Check `data`. A refusal begins with `subject`, then names the key and the cause."""
+        try:
+            return read_table(cls, data)
+        except Fault as fault:
+            raise refusal(subject or cls.subject(data), fault) from None
+
+    @classmethod
+    def subject(cls, data: object) -> str:
+        return cls.__name__
+
+    def check_keys(self) -> None:
+        """Raise Fault if keys that are each sound do not fit together."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The keys that differ from their defaults, as JSON and TOML hold them."""
+        keys, written = keys_of(type(self)), {}
+        for name in msgspec.to_builtins(self):  # The quickest way to pass over the defaults.
+            key, value = keys[name], getattr(self, name)
+            if value != key.default:
+                written[name] = key.kind.write(value)
+        return written
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (type(self), msgspec.json.encode(self))
+
+
+T = TypeVar("T", bound=Table)
+
+
+def _unpickle(table: type[T], stored: bytes) -> T:
+    return msgspec.json.decode(stored, type=table)
+
+
+def refusal(subject: str, fault: Fault) -> InvalidError:
+    return (TooLargeError if fault.too_large else InvalidError)(f"{subject}: {fault}")
+
+
+@cache
+def keys_of(table: type[Table]) -> dict[str, Key]:
+    """A table's keys in the order of their declaration."""
+    keys = {}
+    for field in msgspec.structs.fields(table):
+        kind, meta = field.type.__metadata__
+        made = field.default_factory
+        default = field.default if made is msgspec.NODEFAULT else made()
+        keys[field.name] = Key(field.name, kind, meta.description, default, field.required)
+    return keys
+
+
+@cache
+def _required(table: type[Table]) -> tuple[str, ...]:
+    return tuple(key.name for key in keys_of(table).values() if key.required)
+
+
+def read_keys(table: type[Table], data: object, recent: Recent | None = None) -> dict[str, Any]:
+    """The normal form of each key that `data` sets. Null stands for the default."""
+    if not isinstance(data, Mapping):
+        raise Fault(f"expected a table of keys, found {shown(data)}")
+    keys = keys_of(table)
+    remember = recent is not None
+    recent = {} if recent is None else recent
+    values = {}
+    for name, value in data.items():
+        last = recent.get(name)
+        if last and last[0] == value and (isinstance(value, str) or _json(value) == last[1]):
+            values[name] = last[2]
+            continue
+        key = keys.get(name)
+        if key is None:
+            raise unknown_key(str(name), keys, table.known_as)
+        if value is not None:
+            try:
+                values[name] = normal = key.kind.read(value)
+            except Fault as fault:
+                raise fault.under(name) from None
+            if remember:
+                recent[name] = value, b"" if isinstance(value, str) else _json(value), normal
+    return values
+
+
+def read_table(table: type[T], data: object, recent: Recent | None = None) -> T:
+    values = read_keys(table, data, recent)
+    for name in _required(table):
+        if name not in values:
+            raise Fault("is missing", name)
+    made: T = msgspec.StructMeta.__call__(table, **values)
+    made.check_keys()
+    return made
+
+
+def unknown_key(name: str, known: Mapping[str, object], known_as: Mapping[str, str]) -> Fault:
+    match = known_as.get(name.lower()) or nearest(name, known)
+    hint = f"did you mean {match!r}?" if match else f"the keys are {', '.join(known)}"
+    return Fault(f"unknown key; {hint}", name)
+
+
+def table_schema(table: type[Table]) -> Schema:
+    """The JSON Schema of what `table.parse` accepts."""
+    properties = {}
+    for key in keys_of(table).values():
+        properties[key.name] = {"description": key.description, **key.kind.schema()}
+        if not key.required and key.default is not None:
+            properties[key.name]["default"] = key.kind.write(key.default)
+    schema: Schema = {"type": "object", "properties": properties, "additionalProperties": False}
+    if required := _required(table):
+        schema["required"] = list(required)
+    return schema
+
+
+class Nested(Kind):
+    """A table as the value of a key."""
+
+    label = "a table"
+
+    def __init__(self, table: type[Table]) -> None:
+        self.table = table
+
+    def read(self, value: Any) -> Any:
+        return value if isinstance(value, self.table) else read_table(self.table, value)
+
+    def write(self, value: Table) -> Any:
+        return value.to_dict()
+
+    def schema(self) -> Schema:
+        return table_schema(self.table)

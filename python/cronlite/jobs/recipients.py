@@ -1,0 +1,81 @@
+"""Where a job's alerts go, and what stands in their way.
+
+A recipient is the name of a target in the settings, a mail address, or `user:NAME` for an owner.
+"""
+
+import os
+import re
+import shutil
+from importlib.util import find_spec
+
+from cronlite.accounts import user_name
+from cronlite.jobs.job import Job
+from cronlite.jobs.parts import MAIL_DOMAIN, MAILBOX
+from cronlite.jobs.settings import Settings, Target
+
+ACCOUNT_PREFIX = "user:"
+NO_SENDMAIL = "this host has no `sendmail`"
+NO_APPRISE = "a URL needs the package apprise: pip install 'cronlite-scheduler[notify]'"
+
+# Mail servers put it where an ordinary user's PATH does not look.
+_SENDMAIL_FOLDERS = "/usr/sbin:/usr/bin:/usr/lib"
+
+
+def find_sendmail() -> str | None:
+    return shutil.which("sendmail") or shutil.which("sendmail", path=_SENDMAIL_FOLDERS)
+
+
+def recipients_of(job: Job | None, settings: Settings) -> list[str]:
+    for notify in (job and job.notify, settings.notify):
+        if notify and notify.to is not None:
+            return list(dict.fromkeys(notify.to))
+    return [ACCOUNT_PREFIX + _account(job.user if job else None)]
+
+
+def target_of(recipient: str, settings: Settings) -> Target | None:
+    """None for a name that the settings lack, or one that sendmail could take for an option."""
+    if "@" not in recipient and not recipient.startswith(ACCOUNT_PREFIX):
+        return settings.targets.get(recipient)
+    address = recipient.removeprefix(ACCOUNT_PREFIX)
+    return Target(mail=(address,)) if re.fullmatch(f"{MAILBOX}({MAIL_DOMAIN})?", address) else None
+
+
+def obstacle(recipient: str, settings: Settings) -> str | None:
+    """Why nothing can be sent to a recipient, as far as can be seen without trying."""
+    target = target_of(recipient, settings)
+    if target is None:
+        is_name = "@" not in recipient and not recipient.startswith(ACCOUNT_PREFIX)
+        return "the settings have no such target" if is_name else "that is not a mail address"
+    if target.mail and not find_sendmail():
+        return NO_SENDMAIL
+    if target.url and not find_spec("apprise"):
+        return NO_APPRISE
+    return None
+
+
+def label(recipient: str) -> str:
+    return (
+        f"the owner ({recipient[len(ACCOUNT_PREFIX) :]})"
+        if recipient.startswith(ACCOUNT_PREFIX)
+        else recipient
+    )
+
+
+def alerts_go_nowhere(job: Job, settings: Settings) -> str | None:
+    """A warning if none of a job's recipients can be reached, unless it wants no alerts."""
+    recipients = recipients_of(job, settings)
+    if not recipients or not (job.notify or settings.notify).on:
+        return None
+    obstacles = [obstacle(recipient, settings) for recipient in recipients]
+    if not all(obstacles):
+        return None
+    warning = f"alerts would go nowhere: they are for {label(recipients[0])}, but {obstacles[0]}"
+    if obstacles[0] == NO_SENDMAIL:
+        return f"{warning}; install a mail server, or set `notify.to` to a target in config.toml"
+    return warning
+
+
+def _account(user: str | None) -> str:
+    if user and not user.isdecimal():
+        return user
+    return user_name(int(user) if user else os.geteuid())

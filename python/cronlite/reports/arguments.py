@@ -1,0 +1,78 @@
+"""What callers hand to reports, checked before it can reach the store."""
+
+import re
+from collections.abc import Sequence
+from typing import get_args
+
+from cronlite.errors import InvalidError
+from cronlite.runs.records import State
+from cronlite.spelling import nearest
+
+MAX_LIMIT = 1000
+_LONGEST_TEXT = 1000
+_NUMBER = "-?[0-9]{1,15}"
+_NAME = "[A-Za-z0-9_.-]{1,128}"
+
+
+def check_count(what: str, count: int, least: int = 1, most: int = MAX_LIMIT) -> None:
+    if not least <= count <= most:
+        raise InvalidError(f"{what} must be from {least} to {most:,}")
+
+
+def check_text(**texts: str | None) -> None:
+    for what, text in texts.items():
+        if text is None:
+            continue
+        if len(text) > _LONGEST_TEXT:
+            raise InvalidError(f"{what} is over {_LONGEST_TEXT:,} characters long")
+        if re.search("[\0\ud800-\udfff]", text):
+            raise InvalidError(f"{what} {text[:80]!r} holds a null or bytes that are not UTF-8")
+
+
+def check_id(what: str, number: int) -> None:
+    if not 0 <= number < 2**63:
+        raise InvalidError(f"that is not a {what}'s id, which is a whole number such as 42")
+
+
+def parse_states(state: str | Sequence[str] | None) -> list[str]:
+    known = get_args(State)
+    joined = state if isinstance(state, str) else ",".join(state or ())
+    states = [word for part in joined.lower().split(",") if (word := part.strip())]
+    for word in states:
+        if word not in known:
+            match = nearest(word, known)
+            hint = f"did you mean {match!r}?" if match else f"the states are {', '.join(known)}"
+            raise InvalidError(f"no state is called {word[:80]!r}; {hint}")
+    return states
+
+
+def name_cursor(cursor: str | None) -> str:
+    """The name that a page comes after; the empty one for the first."""
+    return _parts(cursor, f"({_NAME})")[0] if cursor else ""
+
+
+def number_cursor(cursor: str | None) -> int | None:
+    return int(_parts(cursor, f"({_NUMBER})")[0]) if cursor else None
+
+
+def job_cursor(cursor: str | None) -> tuple[int, str] | None:
+    if not cursor:
+        return None
+    depth, name = _parts(cursor, f"({_NUMBER})~({_NAME})")
+    return int(depth), name
+
+
+def run_cursor(cursor: str | None) -> tuple[int, int] | None:
+    if not cursor:
+        return None
+    time, run_id = _parts(cursor, f"({_NUMBER})~({_NUMBER})")
+    return int(time), int(run_id)
+
+
+def _parts(cursor: str, pattern: str) -> tuple[str, ...]:
+    found = re.fullmatch(pattern, cursor)
+    if found is None:
+        raise InvalidError(
+            f"{cursor[:80]!r} is not a cursor of this list; pass the `next` of the page before"
+        )
+    return found.groups()

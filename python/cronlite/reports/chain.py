@@ -1,0 +1,249 @@
+"""From a run or a slot to the root cause of how it stands, one link at a time."""
+
+from typing import NamedTuple
+
+from cronlite.jobs.entry import Entry
+from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
+from cronlite.reports.absence import absence
+from cronlite.reports.reading import Reading
+from cronlite.reports.repairs import repair_run, repair_slot
+from cronlite.reports.views import Verdict
+from cronlite.runs.records import DELIBERATE_SKIPS, OPEN_STATES, Run
+from cronlite.scheduler.slots import GRACE
+from cronlite.store.queries import runs as queries
+from cronlite.store.queries.jobs import last_change, progress_of
+from cronlite.wording import count, duration, listing
+
+
+class Link(NamedTuple):
+    job: str
+    time: int | None
+    state: Verdict
+    run: Run | None = None
+    words: str | None = None
+    """How it stands, to follow the job's name. A run's own words are worked out when shown."""
+    repair: str | None = None
+
+
+def link_of(run: Run, slot: int | None = None) -> Link:
+    return Link(run.job, run.logical_time if slot is None else slot, run.state, run)
+
+
+def slot_link(reading: Reading, entry: Entry, slot: int) -> Link:
+    """How one past slot stands, whether or not it has a record."""
+    job = entry.job.name
+    if ahead := _backfill_link(reading, job, slot):
+        return ahead
+    if records := reading.history.slot_records(job, slot, slot):
+        return link_of(records[0], slot)
+    repair = repair_slot(reading, job, slot)
+    pruned_until = reading.history.pruned_until(job)
+    if pruned_until is not None and slot <= pruned_until:
+        until = reading.time_text(pruned_until, job)
+        return Link(
+            job, slot, "pruned", None, f"is no longer on record: history up to {until} was pruned"
+        )
+    if holiday := entry.timetable.holiday(slot):
+        return Link(
+            job, slot, "not_due", None, f"was not to run: its calendar is closed ({holiday})"
+        )
+    if slot <= entry.created_at:
+        added = reading.time_text(entry.created_at, job)
+        return Link(
+            job,
+            slot,
+            "before_job",
+            None,
+            f"did not run: the job was added later, at {added}",
+            repair,
+        )
+    progress = progress_of(reading.db, job)
+    if progress.problem:
+        words = f"has not run: its slots cannot be worked out: {progress.problem}"
+        return Link(job, slot, "not_recorded", None, words)
+    if progress.next_slot is None or slot < progress.next_slot:
+        return Link(job, slot, "not_recorded", None, "has no record", repair)
+    if not reading.firing:
+        words = f"has not run: {absence(reading, slot, job)}"
+        return Link(job, slot, "not_recorded", None, words, reading.places.start_command)
+    if reading.agent and reading.agent.problems:
+        return Link(job, slot, "not_recorded", None, f"has not run: {reading.agent.problems[0]}")
+    if reading.now - slot <= GRACE:
+        return Link(job, slot, "waiting", None, "has just come due, and is about to start")
+    words = "has not run, though an agent is up and should have started it"
+    return Link(job, slot, "not_recorded", None, words, "cronlite doctor")
+
+
+def follow(reading: Reading, first: Link) -> list[Link]:
+    """`first`, then each thing that the one before waits for or was stopped by."""
+    chain, seen = [first], set()
+    while (run := chain[-1].run) and run.id not in seen:
+        seen.add(run.id)
+        cause = _cause_of(reading, run)
+        if cause is None or (cause.run and cause.run.id in seen):
+            break
+        chain.append(cause)
+    return chain
+
+
+def repair_chain(reading: Reading, first: Link, root: Link) -> str | None:
+    """The one command that sets `first` right, by mending `root`."""
+    run = root.run
+    if root.state in OPEN_STATES:
+        return None  # It is under way.
+    for_slot = repair_slot(reading, root.job, root.time) if root.time else None
+    if first.run and first.state == "blocked" and first.run.repair != for_slot:
+        return first.run.repair  # It needs more than that slot.
+    if run is None:
+        return for_slot if first.state == "blocked" else root.repair
+    repair = repair_run(reading, run)
+    return for_slot if repair and run.slots > 1 else repair
+
+
+def words_of(reading: Reading, link: Link, *, explained: bool) -> str:
+    """How a link stands. One that the next link has `explained` needs no reason of its own."""
+    run = link.run
+    if link.words is not None or run is None:
+        return link.words or ""
+    if explained:
+        return "was skipped" if run.state == "skipped" else f"is {run.state}"
+    reason = plain_reason(run)
+    if run.state == "success":
+        return _succeeded(reading, run)
+    if run.state == "running":
+        return _running(reading, run)
+    if run.state == "waiting":
+        return _waiting(reading, run, reason)
+    if run.state == "skipped":
+        return _skipped(reading, run, reason, link.time or run.logical_time)
+    if run.state == "missed":
+        return f"was missed: {absence(reading, link.time or run.logical_time, run.job)}"
+    if run.state == "failed" and run.cause == "attempt":
+        tries = f" after {run.attempts} attempts" if run.attempts > 1 else ""
+        return f"failed{tries} ({reason})"
+    if run.state == "retrying":
+        if run.cause != "attempt":
+            return f"is due for attempt {run.attempts + 1}, and {_waiting(reading, run, reason)}"
+        return f"is retrying ({reason})"
+    if run.state == "cancelled":
+        return f"was {reason}" if reason.startswith("cancelled") else f"was cancelled: {reason}"
+    return f"failed: {reason}" if run.state == "failed" else f"is blocked: {reason}"
+
+
+def plain_reason(run: Run) -> str:
+    """The recorded reason without its advice."""
+    return (run.reason or "").partition("; to repair: ")[0]
+
+
+def label(reading: Reading, link: Link) -> str | None:
+    """Which slot is meant: the date if that is enough, else the time too."""
+    if link.time is None:
+        return None
+    said, entry = reading.time_text(link.time, link.job), reading.entry(link.job)
+    if entry is None or (link.run and link.run.manual):
+        return said
+    day = reading.day(link.time, link.job)
+    first, last = reading.parse(day, link.job)
+    try:
+        return day if entry.timetable.count(int(first), int(last)) == 1 else said
+    except TIMETABLE_ERRORS:
+        return said
+
+
+def paused_by(reading: Reading, job: str, time: float) -> str:
+    """Who paused the job and when, to follow the word "paused"; nothing if that is unknown."""
+    change = last_change(reading.db, job, ("paused", "added"), time)
+    if change is None:
+        return ""
+    when = f"by {change.actor} at {reading.time_text(change.at, job)}"
+    return f" {when}" if change.action == "paused" else f" from when it was added, {when}"
+
+
+def _cause_of(reading: Reading, run: Run) -> Link | None:
+    if run.cause == "previous_run":
+        previous = queries.at_work(reading.db, run.job)
+        return link_of(previous) if previous else None
+    if run.cause != "upstream":
+        return None
+    if run.state == "skipped":
+        return _skipped_upstream(reading, run)
+    job, time = run.blocker_job, run.blocker_time
+    if job is None or time is None:
+        return None
+    if run.state == "waiting" and (ahead := _backfill_link(reading, job, time)):
+        return ahead
+    if blocker := queries.blocker_of(reading.db, run):
+        return (
+            None
+            if blocker.state == "success"
+            else link_of(blocker, max(time, blocker.logical_time))
+        )
+    entry = reading.entry(job)
+    try:
+        is_slot = entry is not None and entry.timetable.latest(time) == time
+        return slot_link(reading, entry, time) if entry and is_slot else None
+    except TIMETABLE_ERRORS:
+        return None
+
+
+def _skipped_upstream(reading: Reading, run: Run) -> Link | None:
+    entry = reading.entry(run.job)
+    for dependency in entry.job.depends_on if entry else ():
+        if (run.reason or "").startswith(f"{dependency.job} was skipped"):
+            record = reading.history.latest_run(dependency.job, run.logical_time)
+            if record and record.state == "skipped" and record.cause in DELIBERATE_SKIPS:
+                return link_of(record)
+    return None
+
+
+def _backfill_link(reading: Reading, job: str, slot: int) -> Link | None:
+    ahead = queries.backfill_ahead(reading.db, job, slot)
+    if ahead is None:
+        return None
+    backfill_id, before = ahead
+    place = f"{count(before, 'slot')} to go before it" if before else "it is next"
+    return Link(
+        job, slot, "waiting", None, f"is waiting for backfill {backfill_id} to reach it ({place})"
+    )
+
+
+def _succeeded(reading: Reading, run: Run) -> str:
+    attempt = queries.attempt_of(reading.db, run.id, run.attempts)
+    if attempt is None or attempt.finished_at is None:
+        return "succeeded"
+    took = duration(max(0, attempt.finished_at - attempt.started_at))
+    tries = f", on attempt {run.attempts}" if run.attempts > 1 else ""
+    return f"succeeded at {reading.time_text(attempt.finished_at, run.job)}, in {took}{tries}"
+
+
+def _running(reading: Reading, run: Run) -> str:
+    attempt = queries.attempt_of(reading.db, run.id, run.attempts)
+    started_at = attempt.started_at if attempt else run.changed_at
+    tries = f" (attempt {run.attempts})" if run.attempts > 1 else ""
+    ending = f", and is {run.reason}" if run.reason else ""
+    return f"has been running for {duration(max(0, reading.now - started_at))}{tries}{ending}"
+
+
+def _waiting(reading: Reading, run: Run, reason: str) -> str:
+    entry = reading.entry(run.job)
+    if run.cause == "worker" and reading.agent:
+        reason += f" (the agent has {reading.agent.workers:,})"
+    if run.cause == "pool" and entry and entry.job.pool:
+        holders = queries.running_in_pool(reading.db, entry.job.pool)
+        if holders:
+            reason += f", in use by {listing(holders)}"
+    return f"is {reason}" if reason.startswith("waiting") else f"is waiting: {reason}"
+
+
+def _skipped(reading: Reading, run: Run, reason: str, slot: int) -> str:
+    if run.cause == "paused":
+        # A pause also ends a run that was opened before it, and waited.
+        when = run.changed_at if run.changed_at > run.created_at and run.slots == 1 else slot
+        return f"was skipped: the job was paused{paused_by(reading, run.job, when)}"
+    if run.cause == "overlap":
+        return f"was skipped: {reason.removeprefix('overlap: ')}"
+    if run.cause == "reported":
+        return f"ran, and said to skip: {reason}"
+    if run.cause == "not_needed":
+        return f"was not needed: {reason}"
+    return f"was skipped: {reason}"

@@ -1,0 +1,221 @@
+"""Pipelines by logical time, with a verdict for each."""
+
+from typing import NamedTuple
+
+from cronlite.jobs.entry import Entry
+from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
+from cronlite.reports.alignment import Members, RunTimes
+from cronlite.reports.reading import Reading
+from cronlite.reports.views import Cell, Grid, GridColumn, Pipeline, PipelinePage, PipelineState
+from cronlite.runs.records import OPEN_STATES, Run
+from cronlite.store.queries import MIN_TIME
+from cronlite.store.queries.figures import Worst, worst_in
+from cronlite.store.queries.jobs import connected, pruned_times, upstream_names
+from cronlite.store.queries.runs import manual_ids, runs_by_id, time_after
+
+MOST_CELLS = 20_000
+_RECENT, _NAMED = 14, 20
+
+
+class Part(NamedTuple):
+    """One job's share of a column."""
+
+    worst: Worst | None
+    last: int
+    slots: int
+    unrecorded: bool
+    """Whether a slot that should have a record, now or when it is due, has none."""
+
+
+class Column(NamedTuple):
+    time: int
+    parts: dict[str, Part]
+
+    @property
+    def run_ids(self) -> dict[str, int]:
+        return {job: part.worst.run_id for job, part in self.parts.items() if part.worst}
+
+
+def pipelines(reading: Reading, after: str, limit: int) -> PipelinePage:
+    """Pipelines in the order of the first name among their upstreams."""
+    found: list[Pipeline] = []
+    seen: set[str] = set()
+    for name in upstream_names(reading.db, after):
+        if name in seen:
+            continue
+        names = connected(reading.db, name)
+        seen.update(names)
+        members = Members(reading, names)
+        entries = members.entries.values()
+        if any(each.job < name for entry in entries for each in entry.job.depends_on):
+            continue  # An earlier page had it.
+        if len(found) == limit:
+            return {"pipelines": found, "next": after}
+        lead, after = members.lead, name
+        recent = _verdicts(reading, lead, columns_of(reading, members, lead, None, _RECENT)[0])
+        found.append(
+            {
+                "name": lead.job.name,
+                "size": len(names),
+                "jobs": list(members.entries)[:_NAMED],
+                "logical_time": recent[-1]["logical_time"] if recent else None,
+                "state": recent[-1]["state"] if recent else None,
+                "recent": recent,
+            }
+        )
+    return {"pipelines": found, "next": None}
+
+
+def grid(
+    reading: Reading, job: str, until: int | None, count: int, offset: int, limit: int
+) -> Grid:
+    reading.require_entry(job)
+    members = Members(reading, connected(reading.db, job))
+    anchor = members.entries[job]
+    columns, earlier = columns_of(reading, members, anchor, until, count)
+    return {
+        "name": members.lead.job.name,
+        "zone": anchor.zone,
+        "columns": _verdicts(reading, anchor, columns),
+        "rows": [
+            {
+                "job": name,
+                "depth": entry.depth,
+                "paused": entry.job.paused,
+                "cells": [_cell(reading, name, column.parts.get(name)) for column in columns],
+            }
+            for name, entry in list(members.entries.items())[offset : offset + limit]
+        ],
+        "total": len(members.entries),
+        "next": None if earlier is None else str(earlier),
+    }
+
+
+def columns_of(
+    reading: Reading, members: Members, anchor: Entry, until: int | None, count: int
+) -> tuple[list[Column], int | None]:
+    """The anchor's latest slots, oldest first, and the slot before them if there is one."""
+    count = max(1, min(count, MOST_CELLS // len(members.entries)))
+    name, timetable, now = anchor.job.name, anchor.timetable, int(reading.now)
+    pruned = pruned_times(reading.db, members.entries)
+    oldest = time_after(reading.db, name, pruned.get(name, MIN_TIME))
+    floor = max(min(int(anchor.created_at) + 1, oldest or now + 1), pruned.get(name, MIN_TIME) + 1)
+    times: list[int] = []
+    coming = None
+    try:
+        coming = timetable.next_after(now) if until is None else None
+        time = timetable.latest(now if until is None else min(until, now))
+        while time is not None and time >= floor and len(times) <= count:
+            times.append(time)
+            time = timetable.latest(time - 1)
+    except TIMETABLE_ERRORS:
+        pass  # Its calendar reaches no further back.
+    wanted = [*reversed(times[:count]), *([] if coming is None else [coming])]
+    columns = fill(reading, members, name, wanted, pruned)
+    # The slot to come has a column as soon as an upstream has begun on it.
+    if coming is not None and not _run_ids(columns[-1:]) - _run_ids(columns[-2:-1]):
+        columns.pop()
+    columns = columns[-count:]
+    earlier = [time for time in times if columns and time < columns[0].time]
+    return columns, earlier[0] if earlier else None
+
+
+def fill(
+    reading: Reading, members: Members, job: str, times: list[int], pruned: dict[str, int]
+) -> list[Column]:
+    entries = members.entries
+    aligned = [members.align(job, time) for time in times]
+    keys = list({(name, *span): None for spans in aligned for name, span in spans.items()})
+    ranges = ((*key, isinstance(entries[key[0]].timetable, RunTimes)) for key in keys)
+    records = worst_in(reading.db, ranges)
+    parts: dict[tuple[str, int, int], Part] = {}
+    for index, (name, first, last) in enumerate(keys):
+        entry, worst = entries[name], records.get(index)
+        # Slots from before the job existed, or pruned, are owed no record.
+        owed_from = max(first, int(entry.created_at) + 1, pruned.get(name, MIN_TIME) + 1)
+        owed = int(owed_from <= last)
+        if first < last and owed:
+            owed = entry.timetable.count(owed_from, last)
+        recorded = worst.recorded if worst else 0
+        if worst or owed:
+            slots = 1 if first == last else max(owed, recorded)
+            parts[name, first, last] = Part(worst, last, slots, recorded < owed)
+    return [
+        Column(
+            time, {name: part for name, span in spans.items() if (part := parts.get((name, *span)))}
+        )
+        for time, spans in zip(times, aligned, strict=True)
+    ]
+
+
+def column_of(reading: Reading, members: Members, run: Run) -> Column:
+    """What goes with one run. A trigger opens all the runs that follow it in the same second."""
+    if not run.manual:
+        return fill(reading, members, run.job, [run.logical_time], {})[0]
+    ids = manual_ids(reading.db, members.entries, run.logical_time)
+    # Of two triggers in one second, each has the runs that were opened next to it.
+    together = sorted(runs_by_id(reading.db, ids).values(), key=lambda each: -abs(each.id - run.id))
+    parts = {}
+    for each in together:
+        worst = Worst(each.id, each.logical_time, each.state, each.cause, each.reason, None, 1, 0)
+        parts[each.job] = Part(worst, each.logical_time, 1, False)
+    return Column(run.logical_time, parts)
+
+
+def _run_ids(columns: list[Column]) -> set[int]:
+    return {run_id for column in columns for run_id in column.run_ids.values()}
+
+
+def _verdicts(reading: Reading, anchor: Entry, columns: list[Column]) -> list[GridColumn]:
+    return [
+        {
+            "logical_time": reading.stamp(column.time, anchor.job.name),
+            "state": verdict(column),
+            "run_id": _telling_run(column),
+        }
+        for column in columns
+    ]
+
+
+def _telling_run(column: Column) -> int | None:
+    """The worst run; of equals the first, which is that of the job whose column it is."""
+    records = [part.worst for part in column.parts.values() if part.worst]
+    return max(records, key=lambda record: record.badness).run_id if records else None
+
+
+def verdict(column: Column) -> PipelineState:
+    parts = column.parts.values()
+    records = [part.worst for part in parts if part.worst]
+    states = {record.state for record in records}
+    if states & {"failed", "blocked", "missed", "cancelled"}:
+        return "failed"
+    if states & OPEN_STATES:
+        return "running"
+    if any(part.unrecorded for part in parts):
+        return "pending"
+    lost = any(record.cause in ("paused", "overlap") for record in records)
+    return "skipped" if lost or "success" not in states else "success"
+
+
+def _cell(reading: Reading, job: str, part: Part | None) -> Cell | None:
+    if part is None:
+        return None
+    worst = part.worst
+    if worst is None or (part.unrecorded and worst.state == "success"):
+        done = f"{worst.recorded:,} of {part.slots:,} have run" if worst else None
+        return {
+            "run_id": worst.run_id if worst else None,
+            "logical_time": reading.stamp(part.last, job),
+            "state": None,
+            "reason": done or ("not due yet" if part.last > reading.now else "no record"),
+            "duration": None,
+            "runs": part.slots,
+        }
+    return {
+        "run_id": worst.run_id,
+        "logical_time": reading.stamp(part.last if part.slots == 1 else worst.logical_time, job),
+        "state": worst.state,
+        "reason": worst.reason,
+        "duration": None if worst.duration is None else max(0.0, round(worst.duration, 6)),
+        "runs": part.slots,
+    }

@@ -1,0 +1,171 @@
+"""Jobs as people see them: the definition, and what follows from it."""
+
+from collections.abc import Sequence
+from typing import cast
+
+from cronlite._core import explain
+from cronlite.jobs.checks.host import job_warnings
+from cronlite.jobs.entry import Entry
+from cronlite.jobs.job import Dependency
+from cronlite.jobs.recipients import alerts_go_nowhere
+from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
+from cronlite.reports.reading import Reading
+from cronlite.reports.views import Export, JobPage, JobView, RunBrief
+from cronlite.store.jobs import read_pools
+from cronlite.store.queries import jobs as queries
+from cronlite.store.queries.jobs import Listed
+from cronlite.store.queries.runs import latest_ids
+from cronlite.times import stamp
+from cronlite.wording import listing
+
+_NEXT_RUNS = 5
+_CHANGES = 10
+_UPSTREAM_CLAUSES = {
+    "success": "after {}",
+    "failure": "when {} fail{s}",
+    "done": "after {}, whatever the outcome",
+}
+
+
+def page(
+    reading: Reading,
+    *,
+    tag: str | None,
+    text: str | None,
+    paused: bool | None,
+    recent: int,
+    after: tuple[int, str] | None,
+    limit: int,
+) -> JobPage:
+    found = queries.listed_page(
+        reading.db, tag=tag, text=text, paused=paused, after=after, limit=limit + 1
+    )
+    jobs = _views(reading, found[:limit])
+    if recent:
+        runs: dict[str, list[RunBrief]] = {job["name"]: [] for job in jobs}
+        for brief in reading.briefs(latest_ids(reading.db, runs, recent)):
+            runs[brief["job"]].append(brief)
+        for job in jobs:
+            job["recent"] = runs[job["name"]]
+    last = found[limit - 1].entry if len(found) > limit else None
+    return {"jobs": jobs, "next": f"{last.depth}~{last.job.name}" if last else None}
+
+
+def one(reading: Reading, name: str) -> JobView:
+    found = queries.listed(reading.db, [name])
+    entry = found[0].entry if found else reading.require_entry(name)
+    [view] = _views(reading, found)
+    times = next_runs(entry, found[0].next_slot, reading.now, _NEXT_RUNS)
+    view["next_runs"] = [reading.stamp(time, name) for time in times]
+    view["warnings"] = job_warnings(entry.job, entry.catch_up)
+    if nowhere := alerts_go_nowhere(entry.job, reading.settings):
+        view["warnings"].append(nowhere)
+    view["changes"] = [
+        {"at": reading.stamp(at, name), "action": action, "actor": actor}
+        for at, action, actor in queries.job_changes(reading.db, name, _CHANGES)
+    ]
+    return view
+
+
+def export(reading: Reading, names: Sequence[str], tag: str | None) -> Export:
+    entries = [reading.require_entry(name) for name in dict.fromkeys(names)]
+    if not names:
+        entries = queries.entries(
+            reading.db, None if tag is None else queries.tagged(reading.db, tag)
+        )
+    jobs = [
+        entry.job
+        for entry in sorted(entries, key=lambda entry: entry.depth)
+        if tag is None or tag in entry.job.tags
+    ]
+    used = {job.pool for job in jobs}
+    pools = {
+        name: pool.to_dict()
+        for name, (_, pool) in sorted(read_pools(reading.db).items())
+        if name in used or not (names or tag)
+    }
+    return {"jobs": [job.to_dict() for job in jobs], "pools": pools}
+
+
+def next_runs(entry: Entry, next_slot: int | None, now: float, count: int) -> list[int]:
+    """When a job will next run, which unlike its slots leaves out pauses and holidays."""
+    timing = entry.timetable.timing
+    if entry.job.paused:
+        return []
+    if timing is None:
+        return [] if next_slot is None else [max(next_slot, int(now))]
+    if count == 1 and timing.calendar is None and next_slot is not None and next_slot > now:
+        return [next_slot]
+    times: list[int] = []
+    time: int | None = max(int(now), (timing.starts_at or 0) - 1)
+    try:
+        schedule = timing.schedule()
+        while time is not None and len(times) < count:
+            time = schedule.next_timestamp(time)
+            if time is None or (timing.ends_at is not None and time > timing.ends_at):
+                break
+            times.append(time)
+    except TIMETABLE_ERRORS:
+        pass  # A calendar can run out; the job's `problem` says so when that time comes.
+    return times
+
+
+def next_run(reading: Reading, listed: Listed) -> str | None:
+    times = [] if listed.problem else next_runs(listed.entry, listed.next_slot, reading.now, 1)
+    return reading.stamp(times[0], listed.entry.job.name) if times else None
+
+
+def explanation(entry: Entry) -> str:
+    job, timing = entry.job, entry.timetable.timing
+    clauses = [_upstream_clause(job.depends_on)] if job.depends_on else []
+    if job.expression is not None:
+        try:
+            clauses.insert(0, timing.schedule().explain() if timing else explain(job.expression))
+        except TIMETABLE_ERRORS:
+            clauses.insert(0, job.expression)
+    words = ", ".join(clauses) or "only when triggered"
+    return words[0].upper() + words[1:]
+
+
+def _upstream_clause(dependencies: Sequence[Dependency]) -> str:
+    names: dict[str, list[str]] = {}
+    for each in dependencies:
+        whole = each.window == "all" and each.on != "failure"
+        names.setdefault(each.on, []).append(f"each run of {each.job}" if whole else each.job)
+    return " and ".join(
+        _UPSTREAM_CLAUSES[on].format(listing(jobs), s="s" * (len(jobs) == 1))
+        for on, jobs in names.items()
+    )
+
+
+def _views(reading: Reading, found: Sequence[Listed]) -> list[JobView]:
+    reading.remember(listed.entry for listed in found)
+    ids = [listed.last_run_id for listed in found if listed.last_run_id]
+    last_runs = {brief["job"]: brief for brief in reading.briefs(ids)}
+    return [_view(reading, listed, last_runs.get(listed.entry.job.name)) for listed in found]
+
+
+def _view(reading: Reading, listed: Listed, last_run: RunBrief | None) -> JobView:
+    entry = listed.entry
+    job, success_at = entry.job, listed.last_success_at
+    tz = reading.tz(job.name)
+    view = {
+        "name": job.name,
+        "expression": None,
+        "command": None,
+        "paused": False,
+        "depends_on": [],
+        "max_retries": None if job.retry_strategy == "auto" or job.retry_for else 0,
+        "retry_strategy": job.retry_strategy,
+        **job.to_dict(),
+        "zone": entry.zone,
+        "source": entry.source,
+        "created_at": stamp(entry.created_at, tz),
+        "explanation": explanation(entry),
+        "next_run": next_run(reading, listed),
+        "last_run": last_run,
+        "last_success_at": None if success_at is None else stamp(success_at, tz),
+        "problem": listed.problem,
+        "children": listed.children,
+    }
+    return cast("JobView", view)

@@ -1,0 +1,134 @@
+"""Prometheus's text format. The label is `job_name`, since Prometheus keeps `job` for itself."""
+
+from collections.abc import Iterable, Iterator
+
+from cronlite._core import __version__
+from cronlite.reports.reading import Reading
+from cronlite.reports.status import health, problems
+from cronlite.store.queries import trouble
+from cronlite.store.queries.figures import job_figures
+from cronlite.store.queries.jobs import job_counts, unschedulable
+
+_JOB_GAUGES = {
+    "paused": ("paused", "Whether the job is paused."),
+    "next_slot": ("next_slot_timestamp_seconds", "The job's first slot that has no record yet."),
+    "last_success_at": ("last_success_timestamp_seconds", "When the job's last success began."),
+    "last_duration": ("last_duration_seconds", "How long the job's last success took."),
+    "last_lateness": ("last_lateness_seconds", "How late the job's last scheduled run started."),
+    "failures_in_a_row": ("failures_in_a_row", "The job's failed runs since its last success."),
+}
+_TOTALS = {
+    "succeeded": "success",
+    "failed": "failed",
+    "cancelled": "cancelled",
+    "skipped": "skipped",
+    "missed": "missed",
+}
+_FOR_A_WORKER = "worker"
+
+Samples = Iterable[tuple[str, float | None]]
+
+
+def text(reading: Reading) -> str:
+    return "".join([*_host(reading), *_jobs(reading)])
+
+
+def _host(reading: Reading) -> Iterator[str]:
+    db, agent = reading.db, reading.agent
+    total, _ = job_counts(db)
+    waits = trouble.waits(db)
+    queued = next(((slots, since) for cause, slots, since in waits if cause == _FOR_A_WORKER), None)
+    kinds = [problem["kind"] for problem in problems(reading, total)]
+    yield _family("build_info", "The version of cronlite.", [(_labels(version=__version__), 1)])
+    for name, about, value in (
+        (
+            "healthy",
+            "Whether schedules are being fired and recorded.",
+            int(health(reading)["healthy"]),
+        ),
+        ("start_time_seconds", "When the agent started.", agent.started_at if agent else None),
+        ("workers", "The most attempts at once.", agent.workers if agent else None),
+        ("jobs", "How many jobs there are.", total),
+        ("queue_depth", "Runs that are ready and wait for a worker.", queued[0] if queued else 0),
+        (
+            "queue_wait_seconds",
+            "How long the first of those has waited.",
+            max(0, reading.now - queued[1]) if queued else 0,
+        ),
+    ):
+        yield _family(name, about, [("", value)])
+    yield _family(
+        "problems",
+        "Faults of the agent, of the last reload and of alert delivery.",
+        [(_labels(kind=kind), kinds.count(kind)) for kind in ("agent", "jobs_dir", "alerts")],
+    )
+    yield _family(
+        "open_runs",
+        "Runs that have not ended.",
+        [(_labels(state=state), count) for state, count in trouble.open_counts(db).items()],
+    )
+    yield _family(
+        "waiting_runs",
+        "Runs that wait or will retry, by what holds them.",
+        [(_labels(cause=cause), slots) for cause, slots, _ in waits],
+    )
+
+
+def _jobs(reading: Reading) -> Iterator[str]:
+    db = reading.db
+    # A job's name holds no character that a label would have to escape.
+    lines = {
+        figure: f'cronlite_job_{name}{{job_name="%s"}} %s\n'
+        for figure, (name, _) in _JOB_GAUGES.items()
+    }
+    lines |= {
+        figure: f'cronlite_job_runs_total{{job_name="%s",state="{state}"}} %s\n'
+        for figure, state in _TOTALS.items()
+    }
+    texts = job_figures(db, lines)
+    for figure, (name, about) in _JOB_GAUGES.items():
+        yield from (_family(f"job_{name}", about, ()), texts[figure])
+    yield _family("job_runs_total", "The job's runs and slots, by how they ended.", (), "counter")
+    yield from (texts[figure] for figure in _TOTALS)
+    letters = trouble.dead_letters(db)
+    blocked = trouble.blocked_lately(db, reading.now)
+    for name, about, counts in (
+        (
+            "dead_letters",
+            "Failed runs not yet rerun or acknowledged.",
+            [(each.job, each.failed) for each in letters],
+        ),
+        (
+            "missed_slots",
+            "Missed slots not yet rerun or acknowledged.",
+            [(each.job, each.missed) for each in letters],
+        ),
+        ("blocked", "Whether the job's latest run is blocked.", [(job, 1) for job, *_ in blocked]),
+        (
+            "overdue_runs",
+            "Open runs past their deadline.",
+            [each[:2] for each in trouble.overdue_and_open(db)],
+        ),
+        (
+            "unschedulable",
+            "Whether the job's next slot cannot be found.",
+            [(job, 1) for job, _ in unschedulable(db)],
+        ),
+    ):
+        yield _family(
+            f"job_{name}", about, [(_labels(job_name=job), count) for job, count in counts if count]
+        )
+
+
+def _family(name: str, about: str, samples: Samples, kind: str = "gauge") -> str:
+    name = f"cronlite_{name}"
+    lines = [
+        f"{name}{labels} {round(value, 6)}\n" for labels, value in samples if value is not None
+    ]
+    return f"# HELP {name} {about}\n# TYPE {name} {kind}\n{''.join(lines)}"
+
+
+def _labels(**label: str) -> str:
+    [(name, value)] = label.items()
+    escaped = value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return f'{{{name}="{escaped}"}}'

@@ -1,0 +1,95 @@
+"""What else someone who asks why should know."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from cronlite.jobs.entry import Entry
+from cronlite.reports.absence import absence
+from cronlite.reports.chain import (
+    Link,
+    link_of,
+    paused_by,
+    plain_reason,
+    words_of,
+)
+from cronlite.reports.reading import Reading
+from cronlite.reports.stats import usual_duration
+from cronlite.runs.records import OPEN_STATES
+from cronlite.store.queries import runs as queries
+from cronlite.store.queries.jobs import last_change
+from cronlite.store.queries.trouble import dead_letters
+from cronlite.wording import count, duration
+
+_NEAR = 3 * 3600
+
+
+def run_notes(reading: Reading, chain: list[Link]) -> Iterator[str]:
+    run, root = chain[0].run, chain[-1].run
+    if run is None:
+        return
+    if run.overdue:
+        yield (
+            "It missed its deadline."
+            if run.state not in OPEN_STATES
+            else "It is past its deadline."
+        )
+    if run.origin == "catch_up" and run.state != "missed":
+        yield f"It was caught up late: {absence(reading, run.logical_time, run.job)}."
+    blocked = next((link.run for link in reversed(chain) if link.state == "blocked"), None)
+    if blocked and blocked is not root and "more of its slots" in (blocked.reason or ""):
+        yield f"{plain_reason(blocked)}."
+    if run.state == "blocked" and chain[-1].state in OPEN_STATES:
+        yield f"It goes on by itself if {chain[-1].job} succeeds this time."
+    if root is None:
+        return
+    if root.slots > 1:
+        ends = " to ".join(
+            reading.time_text(end, root.job) for end in (root.logical_time, root.last_slot)
+        )
+        yield f"The same goes for {count(root.slots, 'slot')} of {root.job}, from {ends}."
+    if root.state == "missed" and (entry := reading.entry(root.job)):
+        if entry.catch_up == "all":
+            yield "That was longer ago than its catch_up_window, so it was not caught up."
+        else:
+            yield f'It was not caught up, as catch_up is "{entry.catch_up}" for {root.job}.'
+    if root.state == "running" and (usual := usual_duration(reading, root.job)):
+        yield f"{root.job} usually takes {duration(usual.median)}."
+    if root.cause == "overlap" and (ahead := queries.blocker_of(reading.db, root)):
+        words = words_of(reading, link_of(ahead), explained=False)
+        yield f"That run, for {reading.time_text(ahead.logical_time, ahead.job)}, {words}."
+
+
+def job_notes(reading: Reading, link: Link) -> Iterator[str]:
+    job, entry = link.job, reading.entry(link.job)
+    if entry is None:
+        change = last_change(reading.db, job, ["removed"])
+        by = f" by {change.actor} at {reading.time_text(change.at, job)}" if change else ""
+        yield f"{job} was removed{by}."
+        return
+    if entry.job.paused:
+        told = link.run is not None and link.run.cause == "paused"
+        paused = "is still paused" if told else f"was paused{paused_by(reading, job, reading.now)}"
+        yield f"{job} {paused}; `cronlite resume {job}` lets it run again."
+    ends_at = entry.timetable.timing.ends_at if entry.timetable.timing else None
+    if ends_at is not None and ends_at < reading.now and link.state != "ended":
+        yield f"The schedule of {job} ended at {reading.time_text(ends_at, job)}."
+
+
+def other_trouble(reading: Reading, link: Link) -> Iterator[str]:
+    shown = link.run.slots if link.run and link.run.attention else 0
+    for letters in dead_letters(reading.db, job=link.job):
+        if others := letters.failed + letters.missed - shown:
+            yield (
+                f"{count(others, 'other run')} of {link.job} still "
+                f"{'needs' if others == 1 else 'need'} attention; see `cronlite failures`."
+            )
+
+
+def clock_changes(reading: Reading, entry: Entry, first: float, last: float) -> list[str]:
+    timing, tz = entry.timetable.timing_at(int(last)), reading.tz(entry.job.name)
+    if timing is None:
+        return []
+    start, end = datetime.fromtimestamp(first - _NEAR, tz), datetime.fromtimestamp(last + _NEAR, tz)
+    return [
+        f"{change.message.rstrip('.')}." for change in timing.schedule().clock_changes(start, end)
+    ]

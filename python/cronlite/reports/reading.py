@@ -1,0 +1,141 @@
+"""One look at the store: a connection, a time, and what has been looked up so far."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, tzinfo
+from functools import cached_property
+from sqlite3 import Connection
+from typing import Any
+
+from cronlite import zones
+from cronlite.errors import NotFoundError
+from cronlite.jobs.entry import Entry, time_text
+from cronlite.jobs.settings import Settings
+from cronlite.places import Places
+from cronlite.problems import ScheduleError
+from cronlite.reports.agent_state import AgentState
+from cronlite.reports.arguments import check_id
+from cronlite.reports.views import RunBrief
+from cronlite.runs.records import Run
+from cronlite.store.history import StoredHistory
+from cronlite.store.jobs import find_entry, require_entry
+from cronlite.store.queries.jobs import zones_of
+from cronlite.store.queries.runs import brief_rows
+from cronlite.times import parse_time, stamp
+
+
+class Reading:
+    def __init__(
+        self,
+        db: Connection,
+        now: float,
+        places: Places,
+        agent: AgentState | None,
+        settings: Settings,
+    ) -> None:
+        self.db = db
+        self.now = float(now)
+        self.places = places
+        self.agent = agent
+        self.settings = settings
+        self.history = StoredHistory(lambda: db)
+        self._entries: dict[str, Entry | None] = {}
+        self._zones: dict[str | None, str] = {}
+
+    @cached_property
+    def host_zone(self) -> str:
+        return zones.host_zone()
+
+    @property
+    def firing(self) -> bool:
+        """Whether an agent is firing schedules."""
+        return self.agent is not None and self.agent.fires_schedules
+
+    def entry(self, job: str) -> Entry | None:
+        if job not in self._entries:
+            self._entries[job] = find_entry(self.db, job)
+        return self._entries[job]
+
+    def require_entry(self, job: str) -> Entry:
+        return self.entry(job) or require_entry(self.db, job)
+
+    def require_known(self, job: str) -> None:
+        """Refuse a name that is neither a job's nor in the history."""
+        if self.entry(job) is None and self.history.latest_run(job) is None:
+            require_entry(self.db, job)
+
+    def require_run(self, run_id: int) -> Run:
+        check_id("run", run_id)
+        run = self.history.run(run_id)
+        if run is None:
+            raise NotFoundError(
+                f"there is no run {run_id}, or no longer; `cronlite history` shows the runs"
+            )
+        return run
+
+    def remember(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            self._entries[entry.job.name] = entry
+            self._zones[entry.job.name] = entry.zone
+
+    def learn_zones(self, jobs: Iterable[str]) -> None:
+        """Look up many jobs' zones at once. A removed job is shown in the host's."""
+        if unknown := {job for job in jobs if job not in self._zones}:
+            found = zones_of(self.db, unknown)
+            self._zones |= {job: found.get(job) or self.host_zone for job in unknown}
+
+    def zone(self, job: str | None) -> str:
+        if job is None:
+            return self.host_zone
+        if job not in self._zones:
+            self.learn_zones([job])
+        return self._zones[job]
+
+    def tz(self, job: str | None) -> tzinfo:
+        try:
+            return zones.tzinfo(self._zones.get(job) or self.zone(job))
+        except ScheduleError:
+            return UTC  # The zone has left the host, which the job's own problem reports.
+
+    def stamp(self, time: float, job: str | None = None) -> str:
+        return stamp(time, self.tz(job))
+
+    def maybe_stamp(self, time: float | None, job: str | None = None) -> str | None:
+        return None if time is None else stamp(time, self.tz(job))
+
+    def time_text(self, time: float, job: str | None = None) -> str:
+        """A time as it stands in a sentence: `2027-03-02 02:14 CET`."""
+        return time_text(datetime.fromtimestamp(int(time), self.tz(job)))
+
+    def day(self, time: float, job: str | None = None) -> str:
+        return datetime.fromtimestamp(time, self.tz(job)).date().isoformat()
+
+    def parse(self, text: str, job: str | None = None) -> tuple[float, float]:
+        return parse_time(text, "UTC" if self.tz(job) is UTC else self.zone(job), self.now)
+
+    def briefs(self, ids: Iterable[int]) -> list[RunBrief]:
+        """The runs that exist of these, in the same order."""
+        return self.briefs_from(brief_rows(self.db, ids), self.now)
+
+    def briefs_from(self, rows: Sequence[tuple[Any, ...]], now: float) -> list[RunBrief]:
+        self.learn_zones(row[1] for row in rows)
+        briefs: list[RunBrief] = []
+        for run_id, job, logical_time, state, reason, slots, started, finished, *_ in rows:
+            tz = self.tz(job)
+            briefs.append(
+                {
+                    "id": run_id,
+                    "job": job,
+                    "logical_time": stamp(logical_time, tz),
+                    "state": state,
+                    "reason": reason,
+                    "slots": slots,
+                    "started_at": None if started is None else stamp(started, tz),
+                    "duration": None if started is None else elapsed(started, finished or now),
+                }
+            )
+        return briefs
+
+
+def elapsed(start: float, end: float) -> float:
+    """Seconds, never below zero, however the clock was set meanwhile."""
+    return max(0.0, round(end - start, 6))

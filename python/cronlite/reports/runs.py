@@ -1,0 +1,242 @@
+"""Runs, their attempts and logs, and backfills."""
+
+import math
+import os
+from collections.abc import Sequence
+from datetime import tzinfo
+
+import msgspec
+
+from cronlite.errors import InvalidError, NotFoundError
+from cronlite.reports.arguments import check_id
+from cronlite.reports.reading import Reading, elapsed
+from cronlite.reports.repairs import repair_backfill, repair_run
+from cronlite.reports.views import (
+    AttemptView,
+    BackfillPage,
+    BackfillView,
+    LogSource,
+    RunPage,
+    RunView,
+)
+from cronlite.runs.endings import describe_ending
+from cronlite.runs.records import OPEN_STATES, Backfill, Run
+from cronlite.store.queries import MAX_TIME, MIN_TIME
+from cronlite.store.queries import runs as queries
+from cronlite.store.queries.runs import Attempt
+from cronlite.store.queries.search import RunFilter, search_runs
+from cronlite.times import stamp
+
+_LINEAGE = 200
+_LOG_END = 4096
+
+
+def window(
+    reading: Reading, since: str | None, until: str | None, job: str | None
+) -> tuple[int, int]:
+    """The first and last whole second of a window, either end of which may be open."""
+    first = MIN_TIME if since is None else reading.parse(since, job)[0]
+    last = MAX_TIME if until is None else reading.parse(until, job)[1]
+    if first > last:
+        raise InvalidError(f"since ({since!r}) is after until ({until!r}); swap them")
+    return math.ceil(first), math.floor(last)
+
+
+def page(
+    reading: Reading, wanted: RunFilter, before: tuple[int, int] | None, limit: int
+) -> RunPage:
+    found = search_runs(reading.db, wanted, before, limit + 1)
+    ids = [run_id for _, run_id in found[:limit]]
+    runs, attempts = queries.runs_by_id(reading.db, ids), queries.attempts_of(reading.db, ids)
+    reading.learn_zones(run.job for run in runs.values())
+    return {
+        "runs": [_view(reading, runs[run_id], attempts.get(run_id, ())) for run_id in ids],
+        "next": "{}~{}".format(*found[limit - 1]) if len(found) > limit else None,
+    }
+
+
+def one(reading: Reading, run_id: int) -> RunView:
+    db, run = reading.db, reading.require_run(run_id)
+    attempts = queries.attempts_of(db, [run_id]).get(run_id, [])
+    view = _view(reading, run, attempts)
+    for attempt, shown in zip(attempts, view["attempts"], strict=True):
+        command, shown["tail"] = queries.command_and_tail(db, attempt)
+        shown["command"] = msgspec.json.decode(command)
+    view["changes"] = [
+        {
+            "at": reading.stamp(at, run.job),
+            "state": state,
+            "cause": cause,
+            "reason": reason,
+            "actor": actor,
+        }
+        for _, at, state, cause, reason, actor in queries.changes_of(db, [run_id]).get(run_id, ())
+    ]
+    view["env"] = run.notes.env or {}
+    blocker = queries.blocker_of(db, run)
+    view["blocker"] = reading.briefs([blocker.id])[0] if blocker else None
+    upstream, downstream = queries.upstream_ids(db, run_id), queries.downstream_ids(db, run)
+    if blocker and blocker.job != run.job and blocker.id not in upstream:
+        upstream.insert(0, blocker.id)
+    view["upstream"], view["upstream_total"] = reading.briefs(upstream[:_LINEAGE]), len(upstream)
+    view["downstream"] = reading.briefs(downstream[:_LINEAGE])
+    view["downstream_total"] = len(downstream)
+    return view
+
+
+def find(reading: Reading, target: str, at: str | None, *, started: bool) -> int:
+    # A job may be named by digits, and then the name is what its owner means.
+    if target.isascii() and target.isdigit() and reading.entry(target) is None:
+        return reading.require_run(int(target)).id
+    reading.require_known(target)
+    if at is None:
+        run = queries.latest_started(reading.db, target) if started else None
+        run = run or reading.history.latest_run(target)
+    else:
+        first, last = reading.parse(at, target)
+        run = reading.history.latest_run(target, int(last))
+        if run and first < last and run.last_slot < first:
+            run = None
+    if run is None:
+        then = "yet" if at is None else f"for {at}"
+        raise NotFoundError(f"{target} has no run {then}; `cronlite why {target}` says why")
+    return run.id
+
+
+def log_source(reading: Reading, run_id: int, number: int | None) -> LogSource:
+    run = reading.require_run(run_id)
+    if not run.attempts:
+        raise NotFoundError(
+            f"run {run.id} of {run.job} has no output, as it has not started: "
+            f"it is {run.state} ({run.reason})"
+        )
+    number = run.attempts if number is None else number
+    attempt = queries.attempt_of(reading.db, run.id, number) if 0 < number <= run.attempts else None
+    if attempt is None:
+        has = "only attempt 1" if run.attempts == 1 else f"attempts 1 to {run.attempts}"
+        raise NotFoundError(f"run {run.id} of {run.job} has {has}")
+    live = attempt.finished_at is None
+    return {
+        "run_id": run.id,
+        "job": run.job,
+        "attempt": number,
+        "attempts": run.attempts,
+        "path": reading.places.log(run.id, number),
+        "live": live,
+        "run_open": run.state in OPEN_STATES,
+        "pruned": not live and attempt.output_bytes > 0 and attempt.log_bytes == 0,
+        "tail": queries.command_and_tail(reading.db, attempt)[1],
+    }
+
+
+def last_lines(reading: Reading, run: Run, count: int) -> str | None:
+    """The end of what the run's latest attempt has written so far."""
+    attempt = queries.attempt_of(reading.db, run.id, run.attempts)
+    if attempt is None:
+        return None
+    tail = queries.command_and_tail(reading.db, attempt)[1]
+    if attempt.finished_at is None:
+        try:
+            with open(reading.places.log(run.id, attempt.number), "rb") as log:
+                log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_END))
+                tail = log.read(_LOG_END).decode(errors="replace")
+        except FileNotFoundError:
+            return None
+    return "\n".join(tail.rstrip().split("\n")[-count:]) or None
+
+
+def backfill(reading: Reading, backfill_id: int) -> BackfillView:
+    check_id("backfill", backfill_id)
+    found = queries.find_backfill(reading.db, backfill_id)
+    if found is None:
+        raise NotFoundError(f"there is no backfill {backfill_id}")
+    return backfill_view(reading, found)
+
+
+def backfills(reading: Reading, job: str | None, before: int | None, limit: int) -> BackfillPage:
+    found = queries.backfills_before(reading.db, before, job, limit + 1)
+    return {
+        "backfills": [backfill_view(reading, each) for each in found[:limit]],
+        "next": str(found[limit - 1].id) if len(found) > limit else None,
+    }
+
+
+def backfill_view(reading: Reading, backfill: Backfill) -> BackfillView:
+    job = backfill.job
+    return {
+        "id": backfill.id,
+        "job": job,
+        "first": reading.stamp(backfill.first, job),
+        "last": reading.stamp(backfill.last, job),
+        "state": backfill.state,
+        "reason": backfill.reason,
+        "actor": backfill.actor,
+        "created_at": reading.stamp(backfill.created_at, job),
+        "ended_at": reading.maybe_stamp(backfill.ended_at, job),
+        "force": bool(backfill.force),
+        "keep_going": bool(backfill.keep_going),
+        "parallel": backfill.parallel,
+        "total": backfill.total,
+        "done": backfill.succeeded + backfill.failed + backfill.skipped,
+        "succeeded": backfill.succeeded,
+        "failed": backfill.failed,
+        "skipped": backfill.skipped,
+        "repair": repair_backfill(reading, backfill),
+    }
+
+
+def outcome(attempt: Attempt) -> str:
+    if attempt.finished_at is None:
+        return "running"
+    return describe_ending(attempt.failure, attempt.stopped_by, attempt.exit_code, attempt.signal)
+
+
+def _view(reading: Reading, run: Run, attempts: Sequence[Attempt]) -> RunView:
+    tz = reading.tz(run.job)
+    shown = [_attempt_view(attempt, tz, reading.now) for attempt in attempts]
+    logical_time, changed_at = stamp(run.logical_time, tz), stamp(run.changed_at, tz)
+    retry_at = run.wake_at if run.state == "retrying" else None
+    finished_at = (shown[-1]["finished_at"] if shown else None) or changed_at
+    return {
+        "id": run.id,
+        "job": run.job,
+        "logical_time": logical_time,
+        "state": run.state,
+        "reason": run.reason,
+        "slots": run.slots,
+        "started_at": shown[-1]["started_at"] if shown else None,
+        "duration": shown[-1]["duration"] if shown else None,
+        "zone": reading.zone(run.job),
+        "last_slot": logical_time if run.slots == 1 else stamp(run.last_slot, tz),
+        "manual": bool(run.manual),
+        "origin": run.origin,
+        "cause": run.cause,
+        "created_at": stamp(run.created_at, tz),
+        "changed_at": changed_at,
+        "finished_at": None if run.state in OPEN_STATES else finished_at,
+        "retry_at": None if retry_at is None else stamp(retry_at, tz),
+        "overdue": bool(run.overdue),
+        "needs_attention": bool(run.attention),
+        "backfill": run.backfill_id,
+        "repair": repair_run(reading, run),
+        "attempts": shown,
+    }
+
+
+def _attempt_view(attempt: Attempt, tz: tzinfo, now: float) -> AttemptView:
+    finished_at = attempt.finished_at
+    return {
+        "number": attempt.number,
+        "started_at": stamp(attempt.started_at, tz),
+        "finished_at": None if finished_at is None else stamp(finished_at, tz),
+        "duration": elapsed(attempt.started_at, finished_at or now),
+        "exit_code": attempt.exit_code,
+        "signal": attempt.signal,
+        "failure": attempt.failure,
+        "outcome": outcome(attempt),
+        "detail": attempt.detail,
+        "cpu_time": attempt.cpu_time,
+        "peak_memory": attempt.peak_memory,
+        "output_bytes": attempt.output_bytes,
+        "left_running": attempt.left_running,
+    }

@@ -1,0 +1,136 @@
+"""Attempts and waits, laid out by the clock."""
+
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+from typing import Literal
+
+from cronlite.errors import InvalidError
+from cronlite.reports.alignment import Members
+from cronlite.reports.grid import column_of
+from cronlite.reports.reading import Reading
+from cronlite.reports.runs import outcome
+from cronlite.reports.views import Span, Timeline
+from cronlite.runs.records import OPEN_STATES, Run
+from cronlite.store.queries import runs as queries
+from cronlite.store.queries.jobs import connected, depths_of, tagged
+from cronlite.store.queries.past import active_ids
+from cronlite.store.queries.runs import Attempt, Change
+
+DEFAULT_WINDOW = 6 * 3600
+_SHORTEST_WAIT = 0.001
+
+
+def of_window(
+    reading: Reading,
+    *,
+    since: str | None,
+    until: str | None,
+    job: str | None,
+    pipeline: str | None,
+    tag: str | None,
+    limit: int,
+) -> Timeline:
+    end = reading.now if until is None else reading.parse(until, job)[1]
+    start = end - DEFAULT_WINDOW if since is None else reading.parse(since, job)[0]
+    if start > end:
+        raise InvalidError(f"since ({since!r}) is after until ({until or 'now'!r})")
+    choices = []
+    if job is not None:
+        choices.append({job})
+    if pipeline is not None:
+        reading.require_entry(pipeline)
+        choices.append(set(connected(reading.db, pipeline)))
+    if tag is not None:
+        choices.append(set(tagged(reading.db, tag)))
+    jobs = set.intersection(*choices) if choices else None
+    ids = active_ids(reading.db, start, end, jobs, limit + 1)
+    runs = list(queries.runs_by_id(reading.db, ids[:limit]).values())
+    return _timeline(reading, runs, start, end, job, truncated=len(ids) > limit)
+
+
+def of_run(reading: Reading, run_id: int, limit: int) -> Timeline:
+    """The runs of a pipeline that go with one run, from the first's opening to the last's end."""
+    run = reading.require_run(run_id)
+    ids = [run.id]
+    if reading.entry(run.job):
+        members = Members(reading, connected(reading.db, run.job))
+        ids += sorted(set(column_of(reading, members, run).run_ids.values()) - {run.id})
+    runs = list(queries.runs_by_id(reading.db, ids[:limit]).values())
+    start = min(each.created_at for each in runs)
+    end = max(reading.now if each.state in OPEN_STATES else each.changed_at for each in runs)
+    return _timeline(reading, runs, start, end, run.job, truncated=len(ids) > limit)
+
+
+def _timeline(
+    reading: Reading, runs: list[Run], start: float, end: float, job: str | None, *, truncated: bool
+) -> Timeline:
+    ids = [run.id for run in runs]
+    attempts, changes = queries.attempts_of(reading.db, ids), queries.changes_of(reading.db, ids)
+    reading.learn_zones(run.job for run in runs)
+    found = [
+        (first, run.job, span)
+        for run in runs
+        for first, last, span in _spans(
+            reading, run, attempts.get(run.id, ()), changes.get(run.id, ())
+        )
+        if first <= end and (last is None or last >= start)
+    ]
+    rows: dict[str, list[Span]] = {}
+    for _, name, span in sorted(found, key=lambda each: each[:2]):
+        rows.setdefault(name, []).append(span)
+    depths = depths_of(reading.db, rows)
+    return {
+        "since": reading.stamp(start, job),
+        "until": reading.stamp(end, job),
+        "zone": reading.zone(job),
+        "rows": [
+            {"job": name, "spans": spans}
+            for name, spans in sorted(rows.items(), key=lambda row: depths.get(row[0], 0))
+        ],
+        "truncated": truncated,
+    }
+
+
+def _spans(
+    reading: Reading, run: Run, attempts: Sequence[Attempt], changes: Sequence[Change]
+) -> Iterator[tuple[float, float | None, Span]]:
+    logical_time = reading.stamp(run.logical_time, run.job)
+
+    def span(
+        state: Literal["waiting", "running", "retrying", "blocked"],
+        first: float,
+        last: float | None,
+        reason: str | None,
+    ) -> Span:
+        return {
+            "run_id": run.id,
+            "logical_time": logical_time,
+            "state": state,
+            "start": reading.stamp(first, run.job),
+            "end": reading.maybe_stamp(last, run.job),
+            "attempt": None,
+            "outcome": None,
+            "reason": reason,
+        }
+
+    for attempt in attempts:
+        first, last = attempt.started_at, attempt.finished_at
+        shown = span("running", first, last, outcome(attempt))
+        shown["attempt"] = attempt.number
+        if last is not None:
+            shown["outcome"] = _ending(run, attempt)
+        yield first, last, shown
+    for change, following in zip_longest(changes, changes[1:]):
+        last = following.at if following else None
+        lasted = last is None or last - change.at >= _SHORTEST_WAIT
+        if change.state in ("waiting", "retrying", "blocked") and lasted:
+            reason = change.reason if following else run.reason
+            yield change.at, last, span(change.state, change.at, last, reason)
+
+
+def _ending(run: Run, attempt: Attempt) -> Literal["success", "failed", "cancelled", "skipped"]:
+    if attempt.stopped_by == "cancel":
+        return "cancelled"
+    if attempt.failure:
+        return "failed"
+    return "skipped" if run.cause == "reported" and attempt.number == run.attempts else "success"

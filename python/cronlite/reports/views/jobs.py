@@ -1,0 +1,78 @@
+"""Jobs, and changes to them."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+from cronlite.reports.views.runs import RunBrief
+
+
+class JobView(TypedDict):
+    """A job's definition, flat, beside what follows from it.
+
+    Any other key of the job vocabulary is present where the job sets it.
+    """
+
+    name: str
+    expression: str | None
+    command: str | list[str]
+    paused: bool
+    depends_on: list[str | dict[str, Any]]
+    max_retries: int | None
+    """None where no count is the limit: under `auto`, or with `retry_for` alone."""
+    retry_strategy: str
+    description: NotRequired[str]
+    tags: NotRequired[list[str]]
+    zone: str
+    """The zone in force, whether set, inherited or the host's."""
+    source: str | None
+    """The job file that owns it."""
+    created_at: str
+    explanation: str
+    """When it runs, in words."""
+    next_run: str | None
+    """None if it is paused, has ended or has no schedule."""
+    last_run: RunBrief | None
+    last_success_at: str | None
+    problem: str | None
+    """Why its next slot cannot be found."""
+    children: list[str]
+    """The jobs that depend on it."""
+    recent: NotRequired[list[RunBrief]]
+    """Its latest runs, oldest first, if a listing asks for them."""
+    warnings: NotRequired[list[str]]
+    """On the single-job view only, as are the two keys below."""
+    next_runs: NotRequired[list[str]]
+    changes: NotRequired[list["JobEvent"]]
+    """The latest edits, pauses and resumptions, newest first."""
+
+
+class JobEvent(TypedDict):
+    at: str
+    action: Literal["added", "edited", "paused", "resumed", "removed"]
+    actor: str
+
+
+class JobPage(TypedDict):
+    jobs: list[JobView]
+    next: str | None
+
+
+class Export(TypedDict):
+    """Definitions in the job vocabulary, parents first, with only the keys that they set."""
+
+    jobs: list[dict[str, Any]]
+    pools: dict[str, dict[str, Any]]
+
+
+class JobChange(TypedDict):
+    job: str
+    action: Literal["add", "change", "remove"]
+    keys: list[str]
+    """The keys that differ; empty for a follower whose slots move with its upstream."""
+    next_run: str | None
+    previous_next_run: str | None
+
+
+class Plan(TypedDict):
+    changes: list[JobChange]
+    unchanged: int
+    dry_run: bool

@@ -1,0 +1,184 @@
+"""Runs, their attempts, and backfills."""
+
+from typing import Literal, NotRequired, TypedDict
+
+from cronlite.runs.records import Cause, Origin, State
+
+
+class RunBrief(TypedDict):
+    """Enough of a run for a cell or a line."""
+
+    id: int
+    job: str
+    logical_time: str
+    state: State
+    reason: str | None
+    slots: int
+    """Over 1 for a stretch of slots that share one record."""
+    started_at: str | None
+    """Of the latest attempt, as is `duration`."""
+    duration: float | None
+    """So far, if it is running."""
+
+
+class AttemptView(TypedDict):
+    number: int
+    started_at: str
+    finished_at: str | None
+    duration: float
+    """So far, if it is running."""
+    exit_code: int | None
+    signal: int | None
+    failure: str | None
+    """The failure class."""
+    outcome: str
+    """In a few words: "running", "succeeded", "exit 1", "timed out"."""
+    detail: str | None
+    cpu_time: float | None
+    peak_memory: int | None
+    output_bytes: int
+    left_running: int
+    command: NotRequired[str | list[str]]
+    """On the single-run view only, as is `tail`."""
+    tail: NotRequired[str]
+
+
+class StateChange(TypedDict):
+    at: str
+    state: State
+    cause: Cause | None
+    reason: str | None
+    actor: str | None
+
+
+class RunView(RunBrief):
+    zone: str
+    last_slot: str
+    """The end of a stretch, else the logical time."""
+    manual: bool
+    """Whether it fills no slot."""
+    origin: Origin
+    cause: Cause | None
+    created_at: str
+    changed_at: str
+    finished_at: str | None
+    retry_at: str | None
+    overdue: bool
+    needs_attention: bool
+    backfill: int | None
+    repair: str | None
+    """The command that puts it right, if anything is wrong."""
+    attempts: list[AttemptView]
+    changes: NotRequired[list[StateChange]]
+    """On the single-run view only, as are all the keys below."""
+    env: NotRequired[dict[str, str]]
+    blocker: NotRequired[RunBrief | None]
+    """The upstream run that it waits for or is blocked by."""
+    upstream: NotRequired[list[RunBrief]]
+    """The runs that it used: the first 200."""
+    upstream_total: NotRequired[int]
+    downstream: NotRequired[list[RunBrief]]
+    """The runs that used it, wait for it or are blocked by it: the first 200."""
+    downstream_total: NotRequired[int]
+
+
+class RunPage(TypedDict):
+    runs: list[RunView]
+    next: str | None
+
+
+class Started(RunView):
+    behind: list[int]
+    """The other runs that this set going, or that go on if it succeeds."""
+    hint: str | None
+    """For a trigger: the command that would repair the job's latest slot."""
+
+
+class LogSource(TypedDict):
+    """Where an attempt's output is."""
+
+    run_id: int
+    job: str
+    attempt: int
+    attempts: int
+    path: str
+    """The file may be absent: nothing was written yet, or it was pruned."""
+    live: bool
+    """Whether the attempt is still running."""
+    run_open: bool
+    """Whether the run may yet start another attempt."""
+    pruned: bool
+    """Whether the file is gone and only `tail` is left."""
+    tail: str
+
+
+class FailureGroup(TypedDict):
+    """One job's dead letters and missed slots."""
+
+    job: str
+    failed: int
+    missed: int
+    first: str
+    last: str
+    summary: str
+    repair: str | None
+    """None if the job has been removed."""
+    ack: str
+    runs: list[RunBrief]
+    """The newest five."""
+
+
+class FailurePage(TypedDict):
+    failures: list[FailureGroup]
+    next: str | None
+
+
+class BackfillJob(TypedDict):
+    job: str
+    runs: int
+    first: str | None
+    last: str | None
+
+
+class PlannedRun(TypedDict):
+    job: str
+    logical_time: str
+    logical_date: str
+    previous_date: str | None
+
+
+class BackfillPlan(TypedDict):
+    job: str
+    total: int
+    left_alone: int
+    jobs: list[BackfillJob]
+    runs: list[PlannedRun]
+    """The first 1,000."""
+
+
+class BackfillView(TypedDict):
+    id: int
+    job: str
+    first: str
+    last: str
+    state: Literal["running", "success", "failed", "cancelled"]
+    reason: str | None
+    actor: str
+    created_at: str
+    ended_at: str | None
+    force: bool
+    keep_going: bool
+    parallel: int
+    total: int
+    done: int
+    succeeded: int
+    failed: int
+    """Blocked and cancelled runs count here too."""
+    skipped: int
+    repair: str | None
+    """For one that failed, the command that runs what is left."""
+
+
+class BackfillPage(TypedDict):
+    backfills: list[BackfillView]
+    next: str | None

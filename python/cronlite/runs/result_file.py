@@ -1,0 +1,121 @@
+"""`$CRONLITE_RESULT`: the `key=value` lines by which a job says more than its exit code can."""
+
+import os
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+
+import msgspec
+
+from cronlite.jobs.retry import REPORTABLE_FAILURES
+
+MAX_RESULT_BYTES = 65536
+MAX_RETRY_AFTER = 86400.0
+_MAX_SKIP_LENGTH = 1000
+_MAX_PROBLEMS = 3
+
+
+class Report(msgspec.Struct, omit_defaults=True):
+    """What a job wrote. `retry_after` is in seconds from now; `problem` names malformed lines."""
+
+    failure: str | None = None
+    http_status: int | None = None
+    retry_after: float | None = None
+    skip: str | None = None
+    problem: str | None = None
+
+
+def report(
+    *,
+    failure: str | None = None,
+    http_status: int | None = None,
+    retry_after: float | str | None = None,
+    skip: str | None = None,
+) -> None:
+    """Tell cronlite, from inside a job, how it failed or why there was nothing to do.
+
+    `retry_after` is seconds or an HTTP date, so a `Retry-After` header can be passed as it is.
+    The exit code still decides between success and failure. Outside cronlite nothing is written.
+    """
+    if failure is not None:
+        _failure(failure)
+    path = os.environ.get("CRONLITE_RESULT")
+    if not path:
+        return
+    given = dict(failure=failure, http_status=http_status, retry_after=retry_after, skip=skip)  # noqa: C408
+    with open(path, "a", encoding="utf-8", errors="replace") as file:
+        for key, value in given.items():
+            if value is not None:
+                file.write(f"{key}={' '.join(str(value).split())}\n")
+
+
+def parse_result(content: bytes, now: float) -> Report:
+    """Read a result file. Sound lines count beside malformed ones, and a key's last line wins."""
+    if len(content) > MAX_RESULT_BYTES:
+        return Report(problem=f"the result file is larger than {MAX_RESULT_BYTES // 1024} KiB")
+    result = Report()
+    problems = []
+    for number, line in enumerate(content.decode("utf-8-sig", "replace").splitlines(), 1):
+        if line.strip() and not line.lstrip().startswith("#"):
+            try:
+                _read_line(line, result, now)
+            except ValueError as error:
+                problems.append(f"result file, line {number}: {error}")
+    if len(problems) > _MAX_PROBLEMS:
+        problems[_MAX_PROBLEMS:] = [f"and {len(problems) - _MAX_PROBLEMS} more"]
+    result.problem = "; ".join(problems) or None
+    return result
+
+
+def _read_line(line: str, result: Report, now: float) -> None:
+    key, equals, value = (part.strip() for part in line.partition("="))
+    if not equals:
+        raise ValueError(f"expected key=value, found {key[:60]!r}")
+    if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"":
+        value = value[1:-1]
+    # An empty value is what a script writes for a header that the server did not send.
+    match key:
+        case "failure":
+            result.failure = _failure(value) if value else None
+        case "http_status":
+            result.http_status = _http_status(value) if value else None
+        case "retry_after":
+            result.retry_after = _retry_after(value, now) if value else None
+        case "skip":
+            result.skip = value[:_MAX_SKIP_LENGTH] or "no reason given"
+        case _:
+            raise ValueError(
+                f"unknown key {key[:60]!r}: use failure, http_status, retry_after or skip"
+            )
+
+
+def _failure(value: str) -> str:
+    if value not in REPORTABLE_FAILURES:
+        known = ", ".join(REPORTABLE_FAILURES)
+        raise ValueError(f"unknown failure class {value[:60]!r}: use one of {known}")
+    return value
+
+
+def _http_status(value: str) -> int | None:
+    if value == "000":  # curl's status when no answer came
+        return None
+    if not (len(value) == 3 and value.isdecimal() and 100 <= int(value) <= 599):
+        raise ValueError(f"http_status must be from 100 to 599, not {value[:60]!r}")
+    return int(value)
+
+
+def _retry_after(value: str, now: float) -> float:
+    if value.replace(".", "", 1).isdecimal():
+        seconds = float(value)
+    elif (date := _http_date(value)) is not None:
+        seconds = date - now
+    else:
+        raise ValueError(f"retry_after must be seconds or an HTTP date, not {value[:60]!r}")
+    return min(max(seconds, 0.0), MAX_RETRY_AFTER)
+
+
+def _http_date(value: str) -> float | None:
+    try:
+        date = parsedate_to_datetime(value)
+    except (ValueError, OverflowError):
+        return None
+    return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
