@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use cronlite_core::civil::{DAY, FIRST_WALL, LAST_WALL};
 use cronlite_core::{
-    Calendar, Dialect, Fix, Holidays, Moment, OnHoliday, Problem, Syntax, Timetable, Unanswerable,
+    Calendar, Dialect, Fix, Holidays, Moment, OnHoliday, Problem, Syntax, Timetable, SearchError,
     Zone, explain, job_trigger, parse, parse_duration, warnings,
 };
 use jiff::tz::TimeZone;
@@ -77,11 +77,11 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         }
         Err(problem) => {
             check_problem(&problem, text);
-            if let Fix::Write(mended) = &problem.fix {
+            if let Fix::Replace(corrected) = &problem.fix {
                 let syntax = Syntax { seconds: true, ..syntax };
                 assert!(
-                    parse(mended, &syntax).is_ok()
-                        || job_trigger(mended).is_ok_and(|found| found.is_some())
+                    parse(corrected, &syntax).is_ok()
+                        || job_trigger(corrected).is_ok_and(|found| found.is_some())
                 );
             }
         }
@@ -93,7 +93,7 @@ fn check_problem(problem: &Problem, text: &str) {
     assert!(!problem.to_string().contains('\n'));
 }
 
-fn check_search(timetable: Timetable, instant: i64) -> Result<(), Unanswerable> {
+fn check_search(timetable: Timetable, instant: i64) -> Result<(), SearchError> {
     let (previous, next) = (timetable.previous(instant)?, timetable.next(instant)?);
     let here = u64::from(timetable.matches(instant)?);
     for found in [previous, next].into_iter().flatten() {

@@ -1,17 +1,17 @@
-//! One question put to many rules, on several threads when there are enough of them.
+//! Does one computation for many entries, on several threads if there are enough entries.
 
 use std::sync::Mutex;
 use std::thread;
 
-/// Entries that a thread takes at a time: small enough that a busy core holds nobody up.
+/// Entries that a thread takes at a time. Small chunks let the others take over from a slow thread.
 const CHUNK: usize = 2048;
-/// Entries that repay the start of one more thread.
+/// A further thread is started for each this many entries; for fewer, starting it costs too much.
 const ENTRIES_PER_THREAD: usize = 16_384;
 
 /// Sets `results[i] = answer(i)`. Where that fails the result is left alone, and the failure is
 /// returned with its index, in order.
 ///
-/// Threads live only for the call. A standing pool would be gone, with its locks held, after `fork`.
+/// Threads live only for the call, because a pool's threads would not exist in a child after `fork`.
 pub fn fill<T: Send, E: Send>(
     results: &mut [T],
     threaded: bool,
@@ -58,7 +58,7 @@ pub fn in_time_order(mut firings: Vec<(i64, u32)>) -> (Vec<i64>, Vec<i64>) {
         firings.sort_unstable();
         return firings.iter().map(|&(instant, index)| (instant, i64::from(index))).unzip();
     }
-    // Many firings share each second, so counting them places each one directly.
+    // Many firings share each second, so a counting sort is faster.
     let mut places = vec![0_u32; (last - first) as usize + 2];
     for &(instant, _) in &firings {
         places[(instant - first) as usize + 1] += 1;

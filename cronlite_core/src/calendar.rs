@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use crate::civil::{Civil, DAY, Month};
-use crate::problem::{Answer, Unanswerable};
+use crate::problem::{SearchError, SearchResult};
 
 /// The holidays and business days of some known years.
 #[derive(Debug)]
@@ -57,7 +57,7 @@ impl Calendar {
     }
 
     /// Whether the day of that wall time is a holiday.
-    pub fn is_holiday(&self, wall: &Civil) -> Result<bool, Unanswerable> {
+    pub fn is_holiday(&self, wall: &Civil) -> Result<bool, SearchError> {
         Ok(self.days(&wall.month)?.holidays >> wall.day & 1 != 0)
     }
 
@@ -70,14 +70,14 @@ impl Calendar {
         }
     }
 
-    fn index(&self, month: &Month) -> Answer<usize> {
+    fn index(&self, month: &Month) -> SearchResult<usize> {
         if !self.years.contains(&month.year) {
-            return Err(Unanswerable::CalendarExhausted(month.year));
+            return Err(SearchError::CalendarExhausted(month.year));
         }
         Ok((month.year - self.years.start()) as usize * 12 + month.number as usize - 1)
     }
 
-    pub(crate) fn days(&self, month: &Month) -> Answer<MonthDays> {
+    pub(crate) fn days(&self, month: &Month) -> SearchResult<MonthDays> {
         Ok(self.months[self.index(month)?])
     }
 }
@@ -95,7 +95,7 @@ pub enum OnHoliday {
     Only,
     /// Only the first scheduled day after a holiday is kept, up to the next business day.
     DayAfter,
-    /// Nothing. The calendar only steers `W` and `LW`.
+    /// It is kept. The calendar then affects only `W` and `LW`.
     Run,
 }
 
@@ -131,7 +131,7 @@ impl Holidays<'_> {
         &self,
         month: &Month,
         scheduled: impl Fn(&Month, MonthDays) -> u32,
-    ) -> Answer<u32> {
+    ) -> SearchResult<u32> {
         let days = self.calendar.days(month)?;
         let wanted = scheduled(month, days);
         Ok(match self.policy {
@@ -153,9 +153,10 @@ impl Holidays<'_> {
         })
     }
 
-    /// The stops in `month` that some start rolls to, given each month's (starts, stops).
+    /// Moves each day in `starts` to the next (or previous) day in `stops`, and gives the days of
+    /// `month` that are reached. `marks` gives a month's (starts, stops).
     ///
-    /// Adding the starts to a mask of all that is not a stop carries each one to the next stop.
+    /// In the sum `!stops + starts`, the carry from each start runs on to the next stop.
     fn roll(&self, month: &Month, marks: impl Fn(&Month, MonthDays) -> (u32, u32)) -> u32 {
         let backward = self.policy == OnHoliday::Previous;
         let turn = |mask: u32, month: &Month| {

@@ -1,4 +1,4 @@
-//! The Gregorian calendar, in the shapes that a search over bit masks needs.
+//! Gregorian date arithmetic, with the days of a month as a bit mask.
 
 use std::hint::select_unpredictable as select;
 
@@ -93,7 +93,7 @@ impl Month {
     }
 }
 
-/// A wall time taken apart.
+/// A wall time as date and time fields.
 #[derive(Clone, Copy, Debug)]
 pub struct Civil {
     /// The year and month.
@@ -109,7 +109,7 @@ pub struct Civil {
 }
 
 impl Civil {
-    /// Takes apart a wall time within some years of the representable ones.
+    /// Splits a wall time, which may lie a few years outside the years 1 to 9999.
     #[inline(always)]
     pub fn new(wall: i64) -> Self {
         let shifted = (wall + i64::from(EPOCH_SHIFT) * DAY) as u64;
@@ -139,7 +139,7 @@ impl Civil {
         self.hour * 3600 + self.minute * 60 + self.second
     }
 
-    /// The wall time put together again.
+    /// The wall time in seconds.
     pub fn wall(&self) -> i64 {
         self.month.wall(self.day, self.time())
     }

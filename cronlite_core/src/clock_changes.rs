@@ -2,13 +2,13 @@
 
 use crate::civil::{Civil, DAY};
 use crate::explain::{clock, long_date};
-use crate::problem::Answer;
+use crate::problem::SearchResult;
 use crate::zoned_search::{LONGEST_SEASONAL_JUMP, clamp};
 use crate::{Moment, Rule, Span, Timetable, Zone};
 
 /// What one clock change does to a schedule.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ClockChange {
+pub struct ClockChangeEffect {
     /// The first instant on the new clock.
     pub at: i64,
     /// "moved", "dropped", "repeated" or "not_repeated".
@@ -19,7 +19,7 @@ pub struct ClockChange {
 
 impl Timetable<'_> {
     /// Each clock change from `start` up to `end` that skips or repeats a scheduled wall time.
-    pub fn clock_changes(&self, start: i64, end: i64) -> Answer<Vec<ClockChange>> {
+    pub fn clock_changes(&self, start: i64, end: i64) -> SearchResult<Vec<ClockChangeEffect>> {
         let fixed = match self.rule {
             Rule::Pattern(pattern) => pattern.fixed,
             Rule::Interval(once)
@@ -27,7 +27,7 @@ impl Timetable<'_> {
             {
                 true
             }
-            _ => return Ok(Vec::new()), // Elapsed time takes no notice of the wall clock.
+            _ => return Ok(Vec::new()), // Clock changes do not affect elapsed time.
         };
         let mut changes = Vec::new();
         for part in self.zone.spans(clamp(start), clamp(end)) {
@@ -39,7 +39,7 @@ impl Timetable<'_> {
         Ok(changes)
     }
 
-    fn clock_change(&self, span: &Span, fixed: bool) -> Answer<Option<ClockChange>> {
+    fn clock_change(&self, span: &Span, fixed: bool) -> SearchResult<Option<ClockChangeEffect>> {
         let on_the_wall = Timetable { zone: &Zone::UTC, ..*self };
         let (old, new) = (span.start + span.offset - span.jump, span.start + span.offset);
         let (start, end) = (old.min(new), old.max(new));
@@ -78,6 +78,6 @@ impl Timetable<'_> {
             long_date(&Civil::new(old)),
             time(old)
         );
-        Ok(Some(ClockChange { at: span.start, kind, message }))
+        Ok(Some(ClockChangeEffect { at: span.start, kind, message }))
     }
 }

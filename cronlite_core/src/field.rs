@@ -31,12 +31,12 @@ pub enum Field {
 }
 
 impl Field {
-    /// The name that programs see.
+    /// The name in an error's `field` attribute.
     pub fn code(self) -> &'static str {
         ["second", "minute", "hour", "day_of_month", "month", "day_of_week", "year"][self as usize]
     }
 
-    /// The name that people see.
+    /// The name in messages.
     pub(crate) fn label(self) -> &'static str {
         ["second", "minute", "hour", "day of the month", "month", "weekday", "year"][self as usize]
     }

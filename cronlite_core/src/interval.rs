@@ -1,7 +1,7 @@
 //! `@every` and `@at`: firings at equal distances in elapsed time.
 
 use crate::civil::{Civil, DAY, FIRST_WALL, LAST_WALL};
-use crate::problem::Answer;
+use crate::problem::SearchResult;
 use crate::zone::FOREVER;
 use crate::zoned_search::LONGEST_SEASONAL_JUMP;
 use crate::{Holidays, Zone};
@@ -42,7 +42,7 @@ pub(crate) struct IntervalSearch<'a> {
 }
 
 /// The part of a local day that lies in one span.
-struct Stretch {
+struct DayPart {
     start: i64,
     end: i64,
     wall: i64,
@@ -53,7 +53,7 @@ impl<'a> IntervalSearch<'a> {
         interval: &Interval,
         zone: &'a Zone,
         holidays: Option<&'a Holidays<'a>>,
-    ) -> Answer<Self> {
+    ) -> SearchResult<Self> {
         let anchor = match interval.anchor {
             Moment::Instant(instant) => instant,
             Moment::Wall(wall) => {
@@ -75,56 +75,56 @@ impl<'a> IntervalSearch<'a> {
         instant + (self.anchor - instant).rem_euclid(self.period)
     }
 
-    fn stretch(&self, instant: i64) -> Answer<Stretch> {
+    fn day_part(&self, instant: i64) -> SearchResult<DayPart> {
         let span = self.zone.span_at(instant)?;
         let wall = instant + span.offset;
         let midnight = instant - wall.rem_euclid(DAY);
-        Ok(Stretch { start: midnight.max(span.start), end: (midnight + DAY).min(span.end), wall })
+        Ok(DayPart { start: midnight.max(span.start), end: (midnight + DAY).min(span.end), wall })
     }
 
-    fn fires_in(&self, stretch: &Stretch) -> Answer<bool> {
-        if !(FIRST_WALL..=LAST_WALL).contains(&stretch.wall) {
+    fn fires_in(&self, day_part: &DayPart) -> SearchResult<bool> {
+        if !(FIRST_WALL..=LAST_WALL).contains(&day_part.wall) {
             return Ok(false);
         }
         let Some(holidays) = self.holidays else { return Ok(true) };
-        let date = Civil::new(stretch.wall);
+        let date = Civil::new(day_part.wall);
         Ok(holidays.apply(&date.month, |month, _| month.all_days())? >> date.day & 1 != 0)
     }
 
-    pub fn next(&self, from: i64) -> Answer<Option<i64>> {
+    pub fn next(&self, from: i64) -> SearchResult<Option<i64>> {
         let mut instant = self.at_or_after(from);
         while instant <= LAST_WALL + DAY {
-            let stretch = self.stretch(instant)?;
-            if self.fires_in(&stretch)? {
+            let day_part = self.day_part(instant)?;
+            if self.fires_in(&day_part)? {
                 return Ok(Some(instant));
             }
-            instant = self.at_or_after(stretch.end);
+            instant = self.at_or_after(day_part.end);
         }
         Ok(None)
     }
 
-    pub fn previous(&self, until: i64) -> Answer<Option<i64>> {
+    pub fn previous(&self, until: i64) -> SearchResult<Option<i64>> {
         let mut instant = self.at_or_after(until + 1) - self.period;
         while instant >= FIRST_WALL - DAY {
-            let stretch = self.stretch(instant)?;
-            if self.fires_in(&stretch)? {
+            let day_part = self.day_part(instant)?;
+            if self.fires_in(&day_part)? {
                 return Ok(Some(instant));
             }
-            instant = self.at_or_after(stretch.start) - self.period;
+            instant = self.at_or_after(day_part.start) - self.period;
         }
         Ok(None)
     }
 
-    pub fn count(&self, start: i64, end: i64) -> Answer<u64> {
+    pub fn count(&self, start: i64, end: i64) -> SearchResult<u64> {
         let (mut instant, mut total) = (self.at_or_after(start), 0);
         while instant < end {
-            let mut stretch = self.stretch(instant)?;
-            let fires = self.fires_in(&stretch)?;
+            let mut day_part = self.day_part(instant)?;
+            let fires = self.fires_in(&day_part)?;
             if fires && self.holidays.is_none() {
                 // Only a calendar or the end of the dates makes one day differ from the next.
-                stretch.end = stretch.end.max(LAST_WALL - DAY);
+                day_part.end = day_part.end.max(LAST_WALL - DAY);
             }
-            let following = self.at_or_after(stretch.end.min(end));
+            let following = self.at_or_after(day_part.end.min(end));
             total += u64::from(fires) * ((following - instant) / self.period) as u64;
             instant = following;
         }

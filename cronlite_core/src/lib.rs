@@ -27,7 +27,7 @@ mod zone;
 mod zoned_search;
 
 pub use calendar::{Calendar, Holidays, OnHoliday};
-pub use clock_changes::ClockChange;
+pub use clock_changes::ClockChangeEffect;
 pub use explain::{explain, explain_trigger};
 pub use field::Field;
 pub use interval::{Interval, Moment};
@@ -35,7 +35,7 @@ pub use parse::{
     Dialect, JobTrigger, Syntax, job_trigger, parse, parse_duration, parse_then, seed_from,
 };
 pub use pattern::Pattern;
-pub use problem::{Fix, Problem, Unanswerable};
+pub use problem::{Fix, Problem, SearchError};
 pub use timetable::{Rule, Timetable};
 pub use warnings::warnings;
 pub use zone::{OffsetSource, Span, Zone};

@@ -27,7 +27,7 @@ pub struct Pattern {
     pub(crate) extras: Option<Box<Extras>>,
 }
 
-/// What few expressions have, kept apart so that the rest stay small.
+/// The rare items (`L`, `W`, `#`, years). They are boxed to keep `Pattern` small.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Extras {
     /// Bit n is `L-n`.
@@ -139,7 +139,7 @@ impl Pattern {
 
     /// Whether there is a time of day at or after `from`, and the first one.
     ///
-    /// Across many expressions each test here is a coin toss, so none of them is a branch.
+    /// It has no branches, because over many expressions the CPU could not predict them.
     #[inline(always)]
     pub(crate) fn time_from(&self, from: &Civil) -> (bool, u32) {
         let (hours, minutes) = (self.hours >> from.hour, self.minutes >> from.minute);

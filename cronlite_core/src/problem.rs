@@ -1,4 +1,4 @@
-//! What is wrong with a text, where, and how to mend it.
+//! Errors and warnings: what is wrong with a text, where, and how to fix it.
 
 use std::fmt;
 use std::ops::Range;
@@ -20,11 +20,11 @@ pub struct Problem {
     pub fix: Fix,
 }
 
-/// How to mend a problem.
+/// How to fix a problem.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fix {
     /// The whole text, corrected.
-    Write(String),
+    Replace(String),
     /// Advice, where the right text is not known.
     Advice(String),
 }
@@ -36,7 +36,7 @@ impl Fix {
 
     /// `text` with `place` replaced.
     pub(crate) fn splice(text: &str, place: &Range<usize>, with: &str) -> Self {
-        Self::Write(format!("{}{with}{}", &text[..place.start], &text[place.end..]).trim().into())
+        Self::Replace(format!("{}{with}{}", &text[..place.start], &text[place.end..]).trim().into())
     }
 }
 
@@ -59,7 +59,7 @@ impl Problem {
 impl fmt::Display for Problem {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.fix {
-            Fix::Write(text) => write!(out, "{}; did you mean '{}'?", self.cause, one_line(text)),
+            Fix::Replace(text) => write!(out, "{}; did you mean '{}'?", self.cause, one_line(text)),
             Fix::Advice(advice) => write!(out, "{}; {advice}", self.cause),
         }
     }
@@ -77,13 +77,13 @@ fn one_line(text: &str) -> String {
     text.replace(|char: char| char.is_control() || matches!(char, '\u{2028}' | '\u{2029}'), " ")
 }
 
-/// Why a search has no answer, not even "never".
+/// Why a search failed. Finding no firing is not a failure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unanswerable {
+pub enum SearchError {
     /// The answer depends on this year, which the calendar does not know.
     CalendarExhausted(i32),
     /// An [`OffsetSource`](crate::OffsetSource) failed.
     ZoneFailed,
 }
 
-pub(crate) type Answer<T> = Result<T, Unanswerable>;
+pub(crate) type SearchResult<T> = Result<T, SearchError>;

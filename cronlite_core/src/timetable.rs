@@ -1,7 +1,7 @@
 //! A rule in a zone, and every question about when it fires.
 
 use crate::interval::IntervalSearch;
-use crate::problem::Answer;
+use crate::problem::SearchResult;
 use crate::wall_search::WallSearch;
 use crate::zoned_search::{ZonedSearch, clamp};
 use crate::{Holidays, Interval, Pattern, Position, Zone};
@@ -13,7 +13,7 @@ pub enum Rule {
     Pattern(Pattern),
     /// `@every` or `@at`.
     Interval(Interval),
-    /// The place of a bad entry in a set.
+    /// Stands in for an entry of a set that did not parse.
     #[default]
     Never,
 }
@@ -49,7 +49,7 @@ impl Rule {
 pub struct Timetable<'a> {
     /// When it fires.
     pub rule: &'a Rule,
-    /// Whose clock it reads.
+    /// The zone that its wall times are in.
     pub zone: &'a Zone,
     /// The calendar, if any.
     pub holidays: Option<&'a Holidays<'a>>,
@@ -57,46 +57,46 @@ pub struct Timetable<'a> {
 
 impl<'a> Timetable<'a> {
     #[inline(always)]
-    fn zoned(&self, pattern: &'a Pattern) -> ZonedSearch<'a> {
+    fn pattern_search(&self, pattern: &'a Pattern) -> ZonedSearch<'a> {
         ZonedSearch { wall: WallSearch { pattern, holidays: self.holidays }, zone: self.zone }
     }
 
-    fn spaced(&self, interval: &Interval) -> Answer<IntervalSearch<'a>> {
+    fn interval_search(&self, interval: &Interval) -> SearchResult<IntervalSearch<'a>> {
         IntervalSearch::new(interval, self.zone, self.holidays)
     }
 
     /// The first firing strictly after `after`.
-    pub fn next(&self, after: i64) -> Answer<Option<i64>> {
+    pub fn next(&self, after: i64) -> SearchResult<Option<i64>> {
         self.next_from(&Position::new(self.zone, after.saturating_add(1))?)
     }
 
     /// The first firing at or after `from`.
     #[inline(always)]
-    pub fn next_from(&self, from: &Position) -> Answer<Option<i64>> {
+    pub fn next_from(&self, from: &Position) -> SearchResult<Option<i64>> {
         match self.rule {
-            Rule::Pattern(pattern) => self.zoned(pattern).next(from),
-            Rule::Interval(interval) => self.spaced(interval)?.next(from.instant),
+            Rule::Pattern(pattern) => self.pattern_search(pattern).next(from),
+            Rule::Interval(interval) => self.interval_search(interval)?.next(from.instant),
             Rule::Never => Ok(None),
         }
     }
 
     /// The last firing strictly before `before`.
-    pub fn previous(&self, before: i64) -> Answer<Option<i64>> {
+    pub fn previous(&self, before: i64) -> SearchResult<Option<i64>> {
         self.previous_until(&Position::new(self.zone, before.saturating_sub(1))?)
     }
 
     /// The last firing at or before `until`.
     #[inline(always)]
-    pub fn previous_until(&self, until: &Position) -> Answer<Option<i64>> {
+    pub fn previous_until(&self, until: &Position) -> SearchResult<Option<i64>> {
         match self.rule {
-            Rule::Pattern(pattern) => self.zoned(pattern).previous(until),
-            Rule::Interval(interval) => self.spaced(interval)?.previous(until.instant),
+            Rule::Pattern(pattern) => self.pattern_search(pattern).previous(until),
+            Rule::Interval(interval) => self.interval_search(interval)?.previous(until.instant),
             Rule::Never => Ok(None),
         }
     }
 
     /// How many firings lie from `start` up to, but not at, `end`.
-    pub fn count(&self, start: i64, end: i64) -> Answer<u64> {
+    pub fn count(&self, start: i64, end: i64) -> SearchResult<u64> {
         self.count_between(
             &Position::new(self.zone, start)?,
             &Position::new(self.zone, end.saturating_sub(1))?,
@@ -105,27 +105,27 @@ impl<'a> Timetable<'a> {
 
     /// How many firings lie from `first` to `last`, both included.
     #[inline]
-    pub fn count_between(&self, first: &Position, last: &Position) -> Answer<u64> {
+    pub fn count_between(&self, first: &Position, last: &Position) -> SearchResult<u64> {
         match self.rule {
-            Rule::Pattern(pattern) => self.zoned(pattern).count(first, last),
+            Rule::Pattern(pattern) => self.pattern_search(pattern).count(first, last),
             Rule::Interval(interval) => {
-                self.spaced(interval)?.count(first.instant, last.instant + 1)
+                self.interval_search(interval)?.count(first.instant, last.instant + 1)
             }
             Rule::Never => Ok(0),
         }
     }
 
     /// Whether it fires at `instant`.
-    pub fn matches(&self, instant: i64) -> Answer<bool> {
+    pub fn matches(&self, instant: i64) -> SearchResult<bool> {
         let at = Position::new(self.zone, instant)?;
         Ok(self.count_between(&at, &at)? > 0)
     }
 
     /// The first `count` firings at or after `start`.
     ///
-    /// A range is walked by its count, so that no search looks past its end, where a calendar may
-    /// know nothing.
-    pub fn firings(&self, start: i64, count: u64) -> impl Iterator<Item = Answer<i64>> {
+    /// It takes a count and not an end, because a search past the end could fail on a year that the
+    /// calendar does not cover.
+    pub fn firings(&self, start: i64, count: u64) -> impl Iterator<Item = SearchResult<i64>> {
         let mut latest = clamp(start) - 1;
         (0..count).map_while(move |_| {
             let found = self.next(latest).transpose()?;

@@ -1,11 +1,11 @@
-//! Searching a pattern on a wall clock that never changes: a month at a time, by masks.
+//! Searches a pattern in wall time, ignoring clock changes. It tests a month at a time, by masks.
 
 use std::hint::select_unpredictable as select;
 
 use crate::Holidays;
 use crate::civil::{Civil, DAY, FIRST_WALL, FIRST_YEAR, LAST_WALL, LAST_YEAR, Month, bits};
 use crate::pattern::{ALL_MONTHS, Extras, MONDAY_TO_FRIDAY, Pattern, below, highest};
-use crate::problem::Answer;
+use crate::problem::SearchResult;
 
 #[derive(Clone, Copy)]
 pub(crate) struct WallSearch<'a> {
@@ -16,13 +16,13 @@ pub(crate) struct WallSearch<'a> {
 impl WallSearch<'_> {
     /// The days of `month` that fire.
     #[inline(always)]
-    fn days(&self, month: &Month) -> Answer<u32> {
+    fn days(&self, month: &Month) -> SearchResult<u32> {
         self.days_among(month, || !0)
     }
 
     /// The same, for a caller who looks only at the days `asked`.
     #[inline(always)]
-    fn days_among(&self, month: &Month, asked: impl FnOnce() -> u32) -> Answer<u32> {
+    fn days_among(&self, month: &Month, asked: impl FnOnce() -> u32) -> SearchResult<u32> {
         match self.holidays {
             None => {
                 let days = self.pattern.days_in(month, || month.days_on(MONDAY_TO_FRIDAY));
@@ -34,21 +34,21 @@ impl WallSearch<'_> {
 
     /// Whether a firing can land outside the months and years that the pattern names.
     #[inline(always)]
-    fn spills(&self) -> bool {
+    fn moves_days(&self) -> bool {
         self.holidays.is_some_and(|holidays| holidays.policy.moves())
     }
 
     #[inline(always)]
     fn months(&self) -> u32 {
-        u32::from(if self.spills() { ALL_MONTHS } else { self.pattern.months })
+        u32::from(if self.moves_days() { ALL_MONTHS } else { self.pattern.months })
     }
 
-    /// The first and last year worth a look, once a search has been fruitless for a whole year.
+    /// The first and last year that can have a firing. Called once a whole year has had none.
     #[cold]
     fn years(&self) -> Option<(i32, i32)> {
         let by_calendar = self.holidays.is_some()
             && self.pattern.extras.as_deref().is_some_and(Extras::has_business_days);
-        let slack = i32::from(self.spills());
+        let slack = i32::from(self.moves_days());
         let years = self.pattern.years();
         (by_calendar || self.pattern.has_any_day()).then(|| {
             (
@@ -60,7 +60,7 @@ impl WallSearch<'_> {
 
     /// The first firing at or after `from`.
     #[inline(always)]
-    pub fn next(&self, from: &Civil) -> Answer<Option<i64>> {
+    pub fn next(&self, from: &Civil) -> SearchResult<Option<i64>> {
         let (today, time) = self.pattern.time_from(from);
         let ahead = !0 << (from.day + u32::from(!today));
         let days = (self.days_among(&from.month, || ahead)? & ahead) >> from.day;
@@ -71,7 +71,7 @@ impl WallSearch<'_> {
         let (mut year, mut number) = (from.month.year, from.month.number);
         let (mut last_year, mut bounded) = (LAST_YEAR.min(year + 1), false);
         loop {
-            // Two years side by side turn the step into next year into the same bit scan.
+            // The mask of months is repeated twice, so that one bit scan also finds next year's.
             let ahead = number + ((self.months() * 0x1001) >> number).trailing_zeros();
             year += i32::from(ahead >= 12);
             number = select(ahead >= 12, ahead.wrapping_sub(11), ahead + 1);
@@ -93,7 +93,7 @@ impl WallSearch<'_> {
 
     /// The last firing at or before `until`.
     #[inline(always)]
-    pub fn previous(&self, until: &Civil) -> Answer<Option<i64>> {
+    pub fn previous(&self, until: &Civil) -> SearchResult<Option<i64>> {
         let (today, time) = self.pattern.time_until(until);
         let behind = below(until.day + u32::from(today)) as u32;
         let days = u64::from(self.days_among(&until.month, || behind)? & behind);
@@ -126,7 +126,7 @@ impl WallSearch<'_> {
     }
 
     /// How many firings lie from the wall time `start` up to, but not at, `end`.
-    pub fn count(&self, start: i64, end: i64) -> Answer<u64> {
+    pub fn count(&self, start: i64, end: i64) -> SearchResult<u64> {
         let (start, last) = (start.max(FIRST_WALL), (end - 1).min(LAST_WALL));
         if start > last {
             return Ok(0);
@@ -135,7 +135,7 @@ impl WallSearch<'_> {
     }
 
     /// How many firings lie from `first` to `last`, both included.
-    pub fn count_between(&self, first: &Civil, last: &Civil) -> Answer<u64> {
+    pub fn count_between(&self, first: &Civil, last: &Civil) -> SearchResult<u64> {
         let days_of = |month: &Month| {
             self.days_among(month, || {
                 let from = first.day + u32::from(!self.pattern.time_from(first).0);
@@ -192,11 +192,11 @@ fn days_by_calendar(
     holidays: &Holidays,
     month: &Month,
     asked: u32,
-) -> Answer<u32> {
+) -> SearchResult<u32> {
     let scheduled = |month: &Month, business: u32| {
         if pattern.allows_month(month) { pattern.days_in(month, || business) } else { 0 }
     };
-    // Days with nothing scheduled need no calendar, so it is no error that their year is unknown.
+    // If nothing is scheduled, it does not matter that the calendar lacks this year.
     let asked = if holidays.policy.moves() { !0 } else { asked };
     let by_calendar = pattern.extras.as_deref().is_some_and(Extras::has_business_days);
     let idle = !pattern.allows_month(month) || (!by_calendar && scheduled(month, 0) & asked == 0);

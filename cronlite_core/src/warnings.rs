@@ -18,16 +18,16 @@ pub fn warnings(text: &str, syntax: &Syntax) -> Vec<Problem> {
         return Vec::new(); // A preset.
     }
     let first = usize::from(fields.len() == 5 || syntax.dialect == Dialect::Aws);
-    let review = Review { text, syntax, pattern, fields, first };
-    let mut found: Vec<_> = terms.iter().filter_map(|term| review.step(term)).collect();
-    found.extend(if rule.never_fires() { Some(review.never()) } else { review.short_months() });
+    let check = WarningCheck { text, syntax, pattern, fields, first };
+    let mut found: Vec<_> = terms.iter().filter_map(|term| check.step(term)).collect();
+    found.extend(if rule.never_fires() { Some(check.never()) } else { check.short_months() });
     found.extend(
         [
-            review.day_fields(),
-            review.every_minute(),
-            review.quartz(),
-            review.aws(),
-            review.no_seed(&terms),
+            check.day_fields(),
+            check.every_minute(),
+            check.quartz(),
+            check.aws(),
+            check.no_seed(&terms),
         ]
         .into_iter()
         .flatten(),
@@ -36,7 +36,7 @@ pub fn warnings(text: &str, syntax: &Syntax) -> Vec<Problem> {
     found.into_iter().map(|problem| *problem).collect()
 }
 
-struct Review<'a> {
+struct WarningCheck<'a> {
     text: &'a str,
     syntax: &'a Syntax,
     pattern: &'a Pattern,
@@ -45,7 +45,7 @@ struct Review<'a> {
     first: usize,
 }
 
-impl Review<'_> {
+impl WarningCheck<'_> {
     fn place(&self, field: Field) -> Range<usize> {
         (field as usize)
             .checked_sub(self.first)
@@ -107,7 +107,7 @@ impl Review<'_> {
             && wider.iter().all(|field| matches!(&self.text[field.clone()], "*" | "?"));
         let every = format!("@every {}", compact_duration(unit * i64::from(step)));
         let fix = match (open && unit > 0, alone) {
-            (true, true) => Fix::Write(every),
+            (true, true) => Fix::Replace(every),
             (true, false) => Fix::Advice(format!("for equal gaps use '{every}'")),
             (false, _) => Fix::advice("list the values that you mean"),
         };

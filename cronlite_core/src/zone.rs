@@ -1,15 +1,15 @@
-//! A time zone as a flat table of the stretches in which its offset holds still.
+//! A time zone as a table of spans, each with a constant offset from UTC.
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use crate::civil::{CYCLE_DAYS, DAY};
-use crate::problem::{Answer, Unanswerable};
+use crate::problem::{SearchError, SearchResult};
 
 /// Further from 1970 than any date, yet safe to add to.
 pub(crate) const FOREVER: i64 = 1 << 48;
 /// 2101. From here on every zone follows a yearly rule, and so repeats after 400 years.
-pub(crate) const RULES_ONLY: i64 = 4_133_980_800;
+pub(crate) const YEARLY_RULES_FROM: i64 = 4_133_980_800;
 const CYCLE: i64 = CYCLE_DAYS * DAY;
 /// The index has an entry for each 97 days from 1970.
 const INDEX_SHIFT: u32 = 23;
@@ -38,16 +38,16 @@ impl Span {
 pub trait OffsetSource: Send + Sync {
     /// A span that holds `instant`. It may stop short of a real change, but must start at the last
     /// one if that was within three days.
-    fn span_at(&self, instant: i64) -> Result<Span, Unanswerable>;
+    fn span_at(&self, instant: i64) -> Result<Span, SearchError>;
 }
 
 /// The rules of a time zone.
-pub struct Zone(Rules);
+pub struct Zone(Offsets);
 
-enum Rules {
+enum Offsets {
     Fixed(i64),
     Table(Table),
-    Asked(Box<dyn OffsetSource>),
+    External(Box<dyn OffsetSource>),
 }
 
 struct Table {
@@ -69,12 +69,12 @@ impl Zone {
 
     /// A zone that is always `offset` seconds ahead of UTC.
     pub const fn fixed(offset: i64) -> Self {
-        Self(Rules::Fixed(offset))
+        Self(Offsets::Fixed(offset))
     }
 
     /// A zone that asks `source` for each span.
-    pub fn asking(source: impl OffsetSource + 'static) -> Self {
-        Self(Rules::Asked(Box::new(source)))
+    pub fn external(source: impl OffsetSource + 'static) -> Self {
+        Self(Offsets::External(Box::new(source)))
     }
 
     /// Reads a zone file.
@@ -88,7 +88,7 @@ impl Zone {
         let mut changes = vec![Change { at: -FOREVER, offset, jump: 0 }];
         for transition in rules.following(Timestamp::MIN) {
             let (at, new) = (transition.timestamp().as_second(), transition.offset().seconds());
-            if at > RULES_ONLY + CYCLE + 800 * DAY {
+            if at > YEARLY_RULES_FROM + CYCLE + 800 * DAY {
                 break;
             }
             if new != offset {
@@ -102,33 +102,33 @@ impl Zone {
         }
         changes.push(Change { at: FOREVER, offset, jump: 0 });
         changes.shrink_to_fit();
-        let index = (0..=RULES_ONLY >> INDEX_SHIFT)
+        let index = (0..=YEARLY_RULES_FROM >> INDEX_SHIFT)
             .map(|slot| {
                 changes.partition_point(|change| change.at <= slot << INDEX_SHIFT) as u32 - 1
             })
             .collect();
-        Self(Rules::Table(Table { changes, index, repeats: last > RULES_ONLY + CYCLE }))
+        Self(Offsets::Table(Table { changes, index, repeats: last > YEARLY_RULES_FROM + CYCLE }))
     }
 
     /// Whether it depends on an [`OffsetSource`].
-    pub fn is_asked(&self) -> bool {
-        matches!(self.0, Rules::Asked(_))
+    pub fn is_external(&self) -> bool {
+        matches!(self.0, Offsets::External(_))
     }
 
     /// The span that holds `instant`.
     #[inline(always)]
-    pub fn span_at(&self, instant: i64) -> Answer<Span> {
+    pub fn span_at(&self, instant: i64) -> SearchResult<Span> {
         match &self.0 {
-            &Rules::Fixed(offset) => Ok(Span { start: -FOREVER, end: FOREVER, offset, jump: 0 }),
-            Rules::Table(table) => Ok(table.span_at(instant)),
-            Rules::Asked(source) => source.span_at(instant),
+            &Offsets::Fixed(offset) => Ok(Span { start: -FOREVER, end: FOREVER, offset, jump: 0 }),
+            Offsets::Table(table) => Ok(table.span_at(instant)),
+            Offsets::External(source) => source.span_at(instant),
         }
     }
 
     /// The instant of a wall time, as Python reads it: in a gap or a fold, `fold` chooses the offset
     /// after the change.
     #[inline]
-    pub fn instant_of(&self, wall: i64, fold: bool) -> Answer<i64> {
+    pub fn instant_of(&self, wall: i64, fold: bool) -> SearchResult<i64> {
         let mut span = self.span_at(wall - DAY)?;
         while span.end <= wall + DAY {
             let next = self.span_at(span.end)?;
@@ -147,7 +147,7 @@ impl Zone {
         &self,
         mut start: i64,
         end: i64,
-    ) -> impl Iterator<Item = Answer<(Span, i64, i64)>> {
+    ) -> impl Iterator<Item = SearchResult<(Span, i64, i64)>> {
         std::iter::from_fn(move || {
             let from = start;
             let span = (from < end).then(|| self.span_at(from))?;
@@ -161,7 +161,7 @@ impl Table {
     /// The change in force, and how much time in whole cycles was skipped to find it.
     #[cold]
     fn beyond_the_index(&self, instant: i64) -> (usize, i64) {
-        let cycles = if self.repeats { (instant - RULES_ONLY).max(0) / CYCLE } else { 0 };
+        let cycles = if self.repeats { (instant - YEARLY_RULES_FROM).max(0) / CYCLE } else { 0 };
         (
             self.changes.partition_point(|change| change.at <= instant - cycles * CYCLE) - 1,
             cycles * CYCLE,

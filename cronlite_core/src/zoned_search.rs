@@ -1,16 +1,17 @@
 //! Searching a pattern in a zone: the wall search, span by span, under Debian's clock-change rule.
 
 use crate::civil::{Civil, DAY, FIRST_WALL, LAST_WALL};
-use crate::problem::Answer;
+use crate::problem::SearchResult;
 use crate::wall_search::WallSearch;
-use crate::zone::{RULES_ONLY, Span, Zone};
+use crate::zone::{Span, YEARLY_RULES_FROM, Zone};
 
-/// Debian's cron takes a jump beyond this for a corrected clock, and makes up for nothing.
+/// Debian's cron treats a longer jump as a corrected clock, and does not run the skipped times.
 pub(crate) const LONGEST_SEASONAL_JUMP: i64 = 3 * 3600;
 /// More than any two offsets differ by. Instants this far apart have wall times in the same order.
 const MARGIN: i64 = 3 * DAY;
-/// Any 40 years hold every layout of a year, so a yearly zone rule has nothing new after them.
-const EVERY_KIND_OF_YEAR: i64 = 41 * 366 * DAY;
+/// Any 40 years include a leap and a common year that start on each weekday. If a search under a
+/// yearly zone rule finds nothing in that time, it never will.
+const ALL_YEAR_LAYOUTS: i64 = 41 * 366 * DAY;
 
 /// An instant with all that a search needs to know about it. Bulk calls work it out once per zone.
 #[derive(Clone, Copy, Debug)]
@@ -19,19 +20,19 @@ pub struct Position {
     pub(crate) span: Span,
     pub(crate) civil: Civil,
     /// Neither at a clock change nor in the fold after one, and on a date that Python can hold.
-    pub(crate) ordinary: bool,
+    pub(crate) is_simple: bool,
 }
 
 impl Position {
     /// Places `instant` in `zone`.
     #[inline(always)]
-    pub fn new(zone: &Zone, instant: i64) -> Answer<Self> {
+    pub fn new(zone: &Zone, instant: i64) -> SearchResult<Self> {
         let instant = clamp(instant);
         let span = zone.span_at(instant)?;
         let wall = instant + span.offset;
         let held = wall.clamp(FIRST_WALL, LAST_WALL);
-        let ordinary = instant > span.start && !span.is_second_pass(instant) && held == wall;
-        Ok(Self { instant, span, civil: Civil::new(held), ordinary })
+        let is_simple = instant > span.start && !span.is_second_pass(instant) && held == wall;
+        Ok(Self { instant, span, civil: Civil::new(held), is_simple })
     }
 
     fn wall(&self) -> i64 {
@@ -53,14 +54,14 @@ pub(crate) struct ZonedSearch<'a> {
 impl ZonedSearch<'_> {
     /// The first instant of `span` at which a matching wall time fires.
     #[inline(always)]
-    fn opens(&self, span: &Span) -> i64 {
+    fn firing_starts_at(&self, span: &Span) -> i64 {
         let first_pass_only =
             self.wall.pattern.fixed && (-LONGEST_SEASONAL_JUMP..0).contains(&span.jump);
         if first_pass_only { span.start - span.jump } else { span.start }
     }
 
     /// Whether a firing in the gap before `span` moves to its start.
-    fn makes_up(&self, span: &Span) -> Answer<bool> {
+    fn has_moved_firing(&self, span: &Span) -> SearchResult<bool> {
         let wall = span.start + span.offset;
         Ok(self.wall.pattern.fixed
             && (1..LONGEST_SEASONAL_JUMP).contains(&span.jump)
@@ -69,13 +70,17 @@ impl ZonedSearch<'_> {
 
     /// The first firing at or after `from`.
     #[inline(always)]
-    pub fn next(&self, from: &Position) -> Answer<Option<i64>> {
-        if !from.ordinary {
+    pub fn next(&self, from: &Position) -> SearchResult<Option<i64>> {
+        if !from.is_simple {
             return self.next_across_changes(from.instant);
         }
         let Some(wall) = self.wall.next(&from.civil)? else {
-            let settled = from.span.end - from.instant > MARGIN;
-            return if settled { Ok(None) } else { self.next_across_changes(from.span.end) };
+            let far_from_change = from.span.end - from.instant > MARGIN;
+            return if far_from_change {
+                Ok(None)
+            } else {
+                self.next_across_changes(from.span.end)
+            };
         };
         let instant = wall - from.span.offset;
         if instant < from.span.end {
@@ -90,29 +95,29 @@ impl ZonedSearch<'_> {
     }
 
     #[inline(never)]
-    fn next_across_changes(self, mut instant: i64) -> Answer<Option<i64>> {
+    fn next_across_changes(self, mut instant: i64) -> SearchResult<Option<i64>> {
         // A wildcard whose every firing lies in a yearly gap never fires.
         let unbounded = self.wall.holidays.is_none() && self.wall.pattern.years().is_empty();
         let give_up =
-            if unbounded { instant.max(RULES_ONLY) + EVERY_KIND_OF_YEAR } else { i64::MAX };
+            if unbounded { instant.max(YEARLY_RULES_FROM) + ALL_YEAR_LAYOUTS } else { i64::MAX };
         while instant <= give_up {
             let from = Position::new(self.zone, instant)?;
             let span = from.span;
             if from.wall() > LAST_WALL {
                 break;
             }
-            if instant == span.start && self.makes_up(&span)? {
+            if instant == span.start && self.has_moved_firing(&span)? {
                 return Ok(Some(instant));
             }
-            if instant < self.opens(&span) {
-                instant = self.opens(&span).min(span.end);
+            if instant < self.firing_starts_at(&span) {
+                instant = self.firing_starts_at(&span).min(span.end);
                 continue;
             }
-            let settled = span.end - instant > MARGIN;
+            let far_from_change = span.end - instant > MARGIN;
             instant = match self.wall.next(&from.civil)?.map(|wall| wall - span.offset) {
                 Some(found) if found < span.end => return Ok(Some(found)),
-                Some(found) if settled => span.end.max(found - MARGIN),
-                None if settled => break,
+                Some(found) if far_from_change => span.end.max(found - MARGIN),
+                None if far_from_change => break,
                 _ => span.end,
             };
         }
@@ -121,8 +126,8 @@ impl ZonedSearch<'_> {
 
     /// The last firing at or before `until`.
     #[inline(always)]
-    pub fn previous(&self, until: &Position) -> Answer<Option<i64>> {
-        if until.ordinary
+    pub fn previous(&self, until: &Position) -> SearchResult<Option<i64>> {
+        if until.is_simple
             && let Some(wall) = self.wall.previous(&until.civil)?
         {
             let instant = wall - until.span.offset;
@@ -139,19 +144,19 @@ impl ZonedSearch<'_> {
     }
 
     #[inline(never)]
-    fn previous_across_changes(self, mut instant: i64) -> Answer<Option<i64>> {
+    fn previous_across_changes(self, mut instant: i64) -> SearchResult<Option<i64>> {
         loop {
             let until = Position::new(self.zone, instant)?;
             let span = until.span;
             if until.wall() < FIRST_WALL {
                 return Ok(None);
             }
-            let settled = instant - span.start > MARGIN;
+            let far_from_change = instant - span.start > MARGIN;
             instant = match self.wall.previous(&until.civil)?.map(|wall| wall - span.offset) {
-                Some(found) if found >= self.opens(&span) => return Ok(Some(found)),
-                None if settled => return Ok(None),
-                Some(found) if settled && found + MARGIN < span.start => found + MARGIN,
-                _ if self.makes_up(&span)? => return Ok(Some(span.start)),
+                Some(found) if found >= self.firing_starts_at(&span) => return Ok(Some(found)),
+                None if far_from_change => return Ok(None),
+                Some(found) if far_from_change && found + MARGIN < span.start => found + MARGIN,
+                _ if self.has_moved_firing(&span)? => return Ok(Some(span.start)),
                 _ => span.start - 1,
             };
         }
@@ -159,9 +164,9 @@ impl ZonedSearch<'_> {
 
     /// How many firings lie from `first` to `last`, both included.
     #[inline]
-    pub fn count(&self, first: &Position, last: &Position) -> Answer<u64> {
-        if first.ordinary
-            && last.ordinary
+    pub fn count(&self, first: &Position, last: &Position) -> SearchResult<u64> {
+        if first.is_simple
+            && last.is_simple
             && (first.instant..first.span.end).contains(&last.instant)
         {
             return self.wall.count_between(&first.civil, &last.civil);
@@ -169,12 +174,13 @@ impl ZonedSearch<'_> {
         let mut total = 0;
         for part in self.zone.spans(first.instant, last.instant + 1) {
             let (span, mut start, end) = part?;
-            if start == span.start && self.makes_up(&span)? {
+            if start == span.start && self.has_moved_firing(&span)? {
                 total += 1;
                 start += 1;
             }
-            total +=
-                self.wall.count(start.max(self.opens(&span)) + span.offset, end + span.offset)?;
+            total += self
+                .wall
+                .count(start.max(self.firing_starts_at(&span)) + span.offset, end + span.offset)?;
         }
         Ok(total)
     }

@@ -1,4 +1,4 @@
-"""What the engine says about an expression, zone or calendar that it refuses or doubts."""
+"""The errors and warnings for an expression, zone or calendar."""
 
 
 class _Problem(Exception):

@@ -1,8 +1,8 @@
 //! A short cut for the expressions that most people write: values, ranges, steps and lists, with
 //! single spaces. It gives up on anything else, and `fields` then decides.
 //!
-//! In a batch of different expressions nearly every branch of an ordinary parser is a coin toss,
-//! and the wrong guesses are most of its time. So this one finds all separators at once, skips the
+//! In a batch of different expressions the CPU mispredicts most branches of an ordinary parser,
+//! which is most of its time. So this one finds all separators at once, skips the
 //! bare stars, and reads each other item as `a-b/c` whether or not it has those parts.
 
 use std::hint::select_unpredictable as select;
@@ -28,9 +28,9 @@ const LIMITS: [(u32, u32, u64); 6] = {
     limits
 };
 
-/// The value of a number's first byte. Any but a digit or `*` puts the number beyond `HOPELESS`.
-const LEADS: [u16; 256] = {
-    let mut leads = [HOPELESS as u16; 256];
+/// The value of a number's first byte. Any but a digit or `*` puts the number beyond `INVALID`.
+const FIRST_BYTE_VALUES: [u16; 256] = {
+    let mut leads = [INVALID as u16; 256];
     let mut digit = 0;
     while digit < 10 {
         leads[b'0' as usize + digit] = digit as u16;
@@ -39,9 +39,9 @@ const LEADS: [u16; 256] = {
     leads[b'*' as usize] = STAR as u16;
     leads
 };
-const HOPELESS: u32 = 1000;
+const INVALID: u32 = 1000;
 
-/// The text, with room after it for an item to be read blindly.
+/// The text, followed by zeros so that an item can be read without bounds checks.
 #[repr(align(16))]
 struct Padded([u8; 80]);
 
@@ -125,7 +125,7 @@ impl Padded {
     /// The number of one or two digits at `at`, and where it stops.
     #[inline(always)]
     fn number(&self, at: usize) -> (u32, usize) {
-        let lead = u32::from(LEADS[usize::from(self.0[at])]);
+        let lead = u32::from(FIRST_BYTE_VALUES[usize::from(self.0[at])]);
         let digit = u32::from(self.0[at + 1]).wrapping_sub(b'0'.into());
         (
             select(digit < 10, (lead * 10).wrapping_add(digit), lead),
@@ -141,8 +141,8 @@ impl Padded {
         }
         let named = |wanted: Field| {
             let value = name_index(wanted, &self.0[at..at + 3])
-                .map_or(HOPELESS, |index| index + wanted.bounds(0).0);
-            select(field == wanted as usize, value, HOPELESS)
+                .map_or(INVALID, |index| index + wanted.bounds(0).0);
+            select(field == wanted as usize, value, INVALID)
         };
         (named(Field::Month).min(named(Field::DayOfWeek)), at + 3)
     }

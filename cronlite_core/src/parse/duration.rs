@@ -70,7 +70,7 @@ pub fn parse_duration(text: &str) -> Result<f64, Box<Problem>> {
                 return refuse(
                     unit,
                     "units are in lower case",
-                    Fix::Write(text.trim().to_lowercase()),
+                    Fix::Replace(text.trim().to_lowercase()),
                 );
             }
             None => {

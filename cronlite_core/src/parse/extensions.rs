@@ -1,6 +1,6 @@
 //! The items that go beyond values, ranges and steps.
 
-use super::fields::{HUGE, Mistake, Reader, Slip, Term};
+use super::fields::{Mistake, MistakeKind, NUMBER_LIMIT, Reader, Term};
 use crate::Field;
 use crate::pattern::Extras;
 
@@ -32,7 +32,7 @@ impl Reader<'_> {
                         self.extras().nearest_from_end |= 1 << days
                     }
                     Some(days @ 0..=30) => self.extras().from_end |= 1 << days,
-                    _ => return Err(self.mistake(Slip::BadLastOffset, field, start)),
+                    _ => return Err(self.mistake(MistakeKind::BadLastOffset, field, start)),
                 }
             }
             (Field::DayOfWeek, Some(day)) if self.eat(b'L') => {
@@ -42,7 +42,7 @@ impl Reader<'_> {
                 Some(nth @ 1..=5) => {
                     self.extras().nth[nth as usize - 1] |= 1 << ((day - sunday) % 7)
                 }
-                _ => return Err(self.mistake(Slip::BadOccurrence, field, start)),
+                _ => return Err(self.mistake(MistakeKind::BadOccurrence, field, start)),
             },
             // Quartz reads a bare `L` as the last day of the week, and `/5` as `*/5`.
             (Field::DayOfWeek, None) if sunday == 1 && self.eat(b'L') => return Ok(1 << 6),
@@ -69,7 +69,8 @@ impl Reader<'_> {
     /// Reads `H`, `H(a-b)` or `a~b`, each with an optional step.
     fn seeded(&mut self, field: Field, start: usize, value: Option<u32>) -> Result<u64, Mistake> {
         let (min, max) = field.bounds(self.dialect.sunday());
-        let unexpected = |reader: &Self| Err(reader.mistake(Slip::Unexpected, field, reader.at));
+        let unexpected =
+            |reader: &Self| Err(reader.mistake(MistakeKind::Unexpected, field, reader.at));
         let (low, high) = if field == Field::Year {
             return unexpected(self);
         } else if self.eat(b'~') {
@@ -98,9 +99,9 @@ impl Reader<'_> {
             (_, None) => max,
         };
         if low > high {
-            return Err(self.mistake(Slip::Reversed { low, high, step: 0 }, field, start));
+            return Err(self.mistake(MistakeKind::Reversed { low, high, step: 0 }, field, start));
         }
-        let low = low + pick(self.seed, field, (high - low + 1).min(step.unwrap_or(HUGE)));
+        let low = low + pick(self.seed, field, (high - low + 1).min(step.unwrap_or(NUMBER_LIMIT)));
         let high = if step.is_some() { high } else { low };
         self.expand(Term {
             field,

@@ -1,4 +1,4 @@
-//! The grammar of the fields, read in one pass. A mistake is only located here; `diagnose` words it.
+//! The grammar of the fields, read in one pass. It only locates a mistake; `field_errors` describes it.
 
 use std::ops::Range;
 
@@ -8,7 +8,7 @@ use crate::Field;
 use crate::pattern::{Extras, Pattern};
 
 /// Numbers stop growing here, so that no run of digits overflows.
-pub(super) const HUGE: u32 = 100_000_000;
+pub(super) const NUMBER_LIMIT: u32 = 100_000_000;
 
 /// A value, range or step, as written.
 #[derive(Clone, Debug)]
@@ -23,7 +23,7 @@ pub(crate) struct Term {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Slip {
+pub(super) enum MistakeKind {
     /// Something that cannot stand here, or nothing where a value must.
     Unexpected,
     OutOfRange,
@@ -38,7 +38,7 @@ pub(super) enum Slip {
 }
 
 pub(super) struct Mistake {
-    pub slip: Slip,
+    pub kind: MistakeKind,
     pub field: Field,
     pub place: Range<usize>,
 }
@@ -49,7 +49,7 @@ pub(super) struct Reader<'a> {
     pub dialect: Dialect,
     pub seed: u64,
     pub extras: Option<Box<Extras>>,
-    watch: &'a mut dyn FnMut(Term),
+    on_term: &'a mut dyn FnMut(Term),
 }
 
 impl<'a> Reader<'a> {
@@ -58,9 +58,9 @@ impl<'a> Reader<'a> {
         at: usize,
         dialect: Dialect,
         seed: Option<u64>,
-        watch: &'a mut dyn FnMut(Term),
+        on_term: &'a mut dyn FnMut(Term),
     ) -> Self {
-        Self { text, at, dialect, seed: seed.unwrap_or(0), extras: None, watch }
+        Self { text, at, dialect, seed: seed.unwrap_or(0), extras: None, on_term }
     }
 
     pub fn pattern(&mut self, has_seconds: bool, has_year: bool) -> Result<Pattern, Mistake> {
@@ -86,8 +86,8 @@ impl<'a> Reader<'a> {
         found
     }
 
-    pub fn mistake(&self, slip: Slip, field: Field, start: usize) -> Mistake {
-        Mistake { slip, field, place: start..self.at }
+    pub fn mistake(&self, kind: MistakeKind, field: Field, start: usize) -> Mistake {
+        Mistake { kind, field, place: start..self.at }
     }
 
     /// Reads a field and the blanks after it. Gives its mask, and whether it begins with `*`.
@@ -99,7 +99,7 @@ impl<'a> Reader<'a> {
             mask |= self.item(field)?;
         }
         if !self.peek().is_ascii_whitespace() {
-            return Err(self.mistake(Slip::Unexpected, field, self.at));
+            return Err(self.mistake(MistakeKind::Unexpected, field, self.at));
         }
         while self.text.get(self.at).is_some_and(u8::is_ascii_whitespace) {
             self.at += 1;
@@ -156,7 +156,7 @@ impl<'a> Reader<'a> {
         let mut number = digit(self.peek())?;
         self.at += 1;
         while let Some(digit) = digit(self.peek()) {
-            number = (number * 10 + digit).min(HUGE);
+            number = (number * 10 + digit).min(NUMBER_LIMIT);
             self.at += 1;
         }
         Some(number)
@@ -168,7 +168,7 @@ impl<'a> Reader<'a> {
         let (min, max) = field.bounds(self.dialect.sunday());
         match self.number() {
             Some(number) if (min..=max).contains(&number) => Ok(Some(number)),
-            Some(_) => Err(self.mistake(Slip::OutOfRange, field, start)),
+            Some(_) => Err(self.mistake(MistakeKind::OutOfRange, field, start)),
             None => {
                 let index =
                     self.text.get(start..start + 3).and_then(|word| name_index(field, word));
@@ -179,7 +179,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn required_value(&mut self, field: Field) -> Result<u32, Mistake> {
-        self.value(field)?.ok_or_else(|| self.mistake(Slip::Unexpected, field, self.at))
+        self.value(field)?.ok_or_else(|| self.mistake(MistakeKind::Unexpected, field, self.at))
     }
 
     pub fn step(&mut self, field: Field) -> Result<Option<u32>, Mistake> {
@@ -189,8 +189,8 @@ impl<'a> Reader<'a> {
         }
         self.at += 1;
         match self.number() {
-            Some(step @ 1..HUGE) => Ok(Some(step)),
-            _ => Err(self.mistake(Slip::BadStep, field, start)),
+            Some(step @ 1..NUMBER_LIMIT) => Ok(Some(step)),
+            _ => Err(self.mistake(MistakeKind::BadStep, field, start)),
         }
     }
 
@@ -202,9 +202,13 @@ impl<'a> Reader<'a> {
         }
         let high = term.high;
         if low > high && (self.dialect == Dialect::Cron || field == Field::Year) {
-            return Err(self.mistake(Slip::Reversed { low, high, step }, field, term.place.start));
+            return Err(self.mistake(
+                MistakeKind::Reversed { low, high, step },
+                field,
+                term.place.start,
+            ));
         }
-        (self.watch)(term);
+        (self.on_term)(term);
         if field == Field::Year {
             let years = (low..=high).step_by(step as usize).map(|year| year as u16);
             self.extras.get_or_insert_default().years.extend(years);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use jiff::fmt::temporal::Pieces;
 
-use super::rethink::nearest_word;
+use super::suggestions::nearest_word;
 use super::{Syntax, parse, parse_duration, trimmed, words};
 use crate::civil::{FIRST_YEAR, Month};
 use crate::problem::quoted;
@@ -21,7 +21,7 @@ const PRESETS: [(&str, &str); 7] = [
 ];
 
 /// Keywords that other schedulers have, or that people try.
-const FOREIGN: [(&str, &str); 6] = [
+const OTHER_SCHEDULERS_KEYWORDS: [(&str, &str); 6] = [
     ("@minutely", "* * * * *"),
     ("@every_minute", "* * * * *"),
     ("@secondly", "* * * * * *"),
@@ -43,7 +43,7 @@ pub enum JobTrigger {
 pub fn job_trigger(text: &str) -> Result<Option<JobTrigger>, Box<Problem>> {
     let (keyword, rest) = split(text, 0..text.len());
     match &text[keyword] {
-        "@reboot" => nothing_more(text, rest).map(|()| Some(JobTrigger::Reboot)),
+        "@reboot" => refuse_trailing_text(text, rest).map(|()| Some(JobTrigger::Reboot)),
         "@after" => whole_seconds(text, rest).map(|seconds| Some(JobTrigger::After(seconds))),
         _ => Ok(None),
     }
@@ -53,7 +53,7 @@ pub(super) fn read(text: &str, place: Range<usize>, syntax: &Syntax) -> Result<R
     let (keyword, rest) = split(text, place);
     let name = &text[keyword.clone()];
     if let Some((_, fields)) = PRESETS.iter().find(|preset| preset.0 == name) {
-        nothing_more(text, rest)?;
+        refuse_trailing_text(text, rest)?;
         return parse(fields, &Syntax::default());
     }
     match name {
@@ -67,7 +67,10 @@ pub(super) fn read(text: &str, place: Range<usize>, syntax: &Syntax) -> Result<R
             let lower = name.to_ascii_lowercase();
             let known =
                 PRESETS.iter().map(|preset| preset.0).chain(["@every", "@at", "@reboot", "@after"]);
-            let foreign = FOREIGN.iter().find(|entry| entry.0 == lower).map(|entry| entry.1);
+            let foreign = OTHER_SCHEDULERS_KEYWORDS
+                .iter()
+                .find(|entry| entry.0 == lower)
+                .map(|entry| entry.1);
             let fix = match foreign.or_else(|| nearest_word(&lower, known)) {
                 Some(meant) => Fix::splice(text, &keyword, meant),
                 None => {
@@ -127,7 +130,7 @@ fn split(text: &str, place: Range<usize>) -> (Range<usize>, Range<usize>) {
     (keyword, rest)
 }
 
-fn nothing_more(text: &str, rest: Range<usize>) -> Result<(), Box<Problem>> {
+fn refuse_trailing_text(text: &str, rest: Range<usize>) -> Result<(), Box<Problem>> {
     if rest.is_empty() {
         return Ok(());
     }
@@ -143,8 +146,8 @@ fn whole_seconds(text: &str, place: Range<usize>) -> Result<i64, Box<Problem>> {
     }
     let seconds = parse_duration(written).map_err(|mut problem| {
         problem.place = place.start + problem.place.start..place.start + problem.place.end;
-        if let Fix::Write(mended) = &problem.fix {
-            problem.fix = Fix::splice(text, &place, mended);
+        if let Fix::Replace(corrected) = &problem.fix {
+            problem.fix = Fix::splice(text, &place, corrected);
         }
         problem
     })?;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::fields::{Reader, Term};
-use super::{Dialect, Syntax, diagnose, words};
+use super::{Dialect, Syntax, field_errors, words};
 use crate::{Field, Fix, Problem, Rule};
 
 /// Reads the fields in `text[place]`.
@@ -11,7 +11,7 @@ pub(super) fn read(
     text: &str,
     place: Range<usize>,
     syntax: &Syntax,
-    watch: &mut dyn FnMut(Term),
+    on_term: &mut dyn FnMut(Term),
 ) -> Result<Rule, Box<Problem>> {
     let count = words(text, place.clone()).count();
     let word = |index: usize| words(text, place.clone()).nth(index).unwrap_or_default();
@@ -22,12 +22,17 @@ pub(super) fn read(
         (Dialect::Aws, 6) => (false, true),
         _ => return Err(wrong_count(text, &place, count, syntax.dialect)),
     };
-    let pattern =
-        Reader::new(&text.as_bytes()[..place.end], place.start, syntax.dialect, syntax.seed, watch)
-            .pattern(has_seconds, has_year)
-            .map_err(|mistake| {
-                diagnose::describe(&mistake, &text[..place.end], &text[place.end..], syntax.dialect)
-            })?;
+    let pattern = Reader::new(
+        &text.as_bytes()[..place.end],
+        place.start,
+        syntax.dialect,
+        syntax.seed,
+        on_term,
+    )
+    .pattern(has_seconds, has_year)
+    .map_err(|mistake| {
+        field_errors::describe(&mistake, &text[..place.end], &text[place.end..], syntax.dialect)
+    })?;
     if has_seconds && !syntax.seconds && (syntax.dialect == Dialect::Cron || pattern.seconds != 1) {
         let fix = match syntax.dialect {
             Dialect::Cron if pattern.seconds.is_power_of_two() => Fix::splice(text, &word(0), ""),

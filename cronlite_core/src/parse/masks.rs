@@ -9,7 +9,7 @@ use crate::pattern::{ALL_DAYS, ALL_WEEKDAYS, Extras, Pattern};
 pub(super) const FIELDS: [Field; 6] =
     [Field::Second, Field::Minute, Field::Hour, Field::DayOfMonth, Field::Month, Field::DayOfWeek];
 
-/// Every `step`th bit from `first` to `first + width`. Arguments beyond 63 give nonsense, not a panic.
+/// Every `step`th bit from `first` to `first + width`. Arguments beyond 63 wrap around.
 #[inline(always)]
 pub(super) fn stepped(first: u32, width: u32, step: u32) -> u64 {
     (MULTIPLES[step as usize % 64] & 2_u64.wrapping_shl(width).wrapping_sub(1)).wrapping_shl(first)

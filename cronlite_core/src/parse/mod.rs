@@ -1,14 +1,14 @@
 //! From text to a [`Rule`].
 
 mod common_forms;
-mod diagnose;
 mod duration;
 mod extensions;
+mod field_errors;
 mod fields;
 mod keywords;
 mod layout;
 mod masks;
-mod rethink;
+mod suggestions;
 
 use std::ops::Range;
 
@@ -95,8 +95,8 @@ pub fn parse(text: &str, syntax: &Syntax) -> Result<Rule, Box<Problem>> {
     )
 }
 
-/// Reads an expression and hands it on. In a tight loop this spares a common rule a trip through
-/// memory.
+/// Parses and calls `then`. In a loop this lets the compiler keep a common rule in
+/// registers.
 #[inline(always)]
 pub fn parse_then<T>(
     text: &str,
@@ -113,14 +113,15 @@ pub fn parse_then<T>(
 
 #[inline(never)]
 fn parse_any(text: &str, syntax: &Syntax) -> Result<Rule, Box<Problem>> {
-    read(text, syntax, &mut |_| ()).map_err(|problem| rethink::improve(problem, text, syntax))
+    read(text, syntax, &mut |_| ())
+        .map_err(|problem| suggestions::best_explanation(problem, text, syntax))
 }
 
-/// Reads an expression, showing each plain term of its fields to `watch`.
+/// Reads an expression, calling `on_term` for each value, range or step in its fields.
 pub(crate) fn read(
     text: &str,
     syntax: &Syntax,
-    watch: &mut dyn FnMut(Term),
+    on_term: &mut dyn FnMut(Term),
 ) -> Result<Rule, Box<Problem>> {
     if text.len() > MAX_LENGTH {
         let cause =
@@ -139,7 +140,7 @@ pub(crate) fn read(
     if let Some(period) = argument_of("rate(", text, syntax.dialect) {
         return keywords::every(text, period, syntax);
     }
-    layout::read(text, fields_in(text, syntax.dialect), syntax, watch)
+    layout::read(text, fields_in(text, syntax.dialect), syntax, on_term)
 }
 
 /// Where the fields are: all of the text, or what AWS wraps in `cron(...)`.

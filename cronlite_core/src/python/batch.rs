@@ -6,11 +6,11 @@ use pyo3::prelude::*;
 use pyo3::types::{PyString, PyTuple};
 
 use super::columns::{self, Failures, Seeds, ZoneColumn};
-use super::datetimes::{Given, Instant};
+use super::datetimes::{Instant, TimeArgument};
 use super::errors;
-use super::foreign_zone::take_failure;
 use super::options::{Argument, Options, is_seed};
 use super::results::{NOT_A_TIME, Times};
+use super::tzinfo_zone::take_tzinfo_error;
 use super::zones::LoadedZone;
 use crate::{Position, Syntax, Timetable, Zone, bulk};
 
@@ -33,7 +33,7 @@ impl Settings {
         }
     }
 
-    /// Why an entry did not parse. It is parsed again, so that the bulk pass carries no messages.
+    /// Why an entry did not parse. It is parsed again here, so the bulk pass need not keep messages.
     pub fn refusal(&self, index: usize, entry: &Bound<'_, PyAny>) -> PyErr {
         let Ok(text) = entry.cast::<PyString>() else {
             return columns::not_text(entry, "not_text", "expression");
@@ -44,7 +44,11 @@ impl Settings {
         errors::refusal(entry.py(), &problem, &text)
     }
 
-    pub fn zones_for<'py>(&self, py: Python<'py>, given: &Given<'py>) -> PyResult<Arc<ZoneColumn>> {
+    pub fn zones_for<'py>(
+        &self,
+        py: Python<'py>,
+        given: &TimeArgument<'py>,
+    ) -> PyResult<Arc<ZoneColumn>> {
         self.zones.clone().map_or_else(|| Ok(ZoneColumn::single(given.zone(py, None)?)), Ok)
     }
 }
@@ -52,14 +56,15 @@ impl Settings {
 /// Where a search starts in each distinct zone.
 pub fn starts<'a>(
     zones: &'a ZoneColumn,
-    given: &Given,
+    given: &TimeArgument,
     second: fn(Instant) -> i64,
 ) -> PyResult<Vec<Start<'a>>> {
     let start = |zone: &'a Py<LoadedZone>| {
         let rules = &zone.get().rules;
         Ok((
             rules,
-            Position::new(rules, second(given.instant(zone.get())?)).map_err(|_| take_failure())?,
+            Position::new(rules, second(given.instant(zone.get())?))
+                .map_err(|_| take_tzinfo_error())?,
         ))
     };
     zones.distinct.iter().map(start).collect()
@@ -96,7 +101,7 @@ pub fn next_runs<'py>(
     errors: &str,
 ) -> PyResult<Times> {
     let py = expressions.py();
-    let after = Given::or_now(after, "after")?;
+    let after = TimeArgument::or_now(after, "after")?;
     let options = Options::new(
         py,
         dialect,

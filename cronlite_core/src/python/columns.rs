@@ -159,7 +159,7 @@ impl ZoneColumn {
 
     /// Whether other threads can search without the GIL.
     pub fn allows_threads(&self) -> bool {
-        !self.distinct.iter().any(|zone| zone.get().rules.is_asked())
+        !self.distinct.iter().any(|zone| zone.get().rules.is_external())
     }
 
     /// What `new` turns into this column.

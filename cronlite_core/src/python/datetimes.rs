@@ -9,12 +9,12 @@ use pyo3::types::{
     PyDateAccess, PyDateTime, PyDelta, PyDeltaAccess, PyTimeAccess, PyTzInfo, PyTzInfoAccess,
 };
 
-use super::foreign_zone::take_failure;
+use super::tzinfo_zone::take_tzinfo_error;
 use super::zones::{self, LoadedZone, ZoneRef};
 use crate::civil::{Civil, DAY, FIRST_WALL, LAST_WALL, Month};
 
 /// A datetime argument.
-pub struct Given<'py> {
+pub struct TimeArgument<'py> {
     datetime: Option<Bound<'py, PyDateTime>>,
     /// The wall time, or for "now" the instant, rounded down.
     seconds: i64,
@@ -28,7 +28,7 @@ pub struct Instant {
     pub ceiling: i64,
 }
 
-impl<'py> Given<'py> {
+impl<'py> TimeArgument<'py> {
     /// Reads the argument called `name`; `None` stands for now.
     #[inline]
     pub fn or_now(value: Option<&Bound<'py, PyAny>>, name: &str) -> PyResult<Self> {
@@ -75,32 +75,33 @@ impl<'py> Given<'py> {
     /// The instant. A naive argument is a wall time in `zone`.
     #[inline]
     pub fn instant(&self, zone: &LoadedZone) -> PyResult<Instant> {
-        let floor =
-            match &self.datetime {
-                None => self.seconds,
-                Some(datetime) => {
-                    let in_zone = |zone: &LoadedZone| {
-                        zone.rules
-                            .instant_of(self.seconds, datetime.get_fold())
-                            .map_err(|_| take_failure())
-                    };
-                    let same = |tzinfo: &Bound<PyTzInfo>| {
-                        zone.tzinfo.as_ref().is_some_and(|own| own.is(tzinfo))
-                    };
-                    match datetime.get_tzinfo() {
-                        None => in_zone(zone)?,
-                        Some(tzinfo) if same(&tzinfo) && !zone.rules.is_asked() => in_zone(zone)?,
-                        Some(tzinfo) if tzinfo.is(&*PyTzInfo::utc(datetime.py())?) => self.seconds,
-                        Some(tzinfo) => {
-                            self.seconds
-                                - whole_offset(&tzinfo.call_method1(
+        let floor = match &self.datetime {
+            None => self.seconds,
+            Some(datetime) => {
+                let in_zone = |zone: &LoadedZone| {
+                    zone.rules
+                        .instant_of(self.seconds, datetime.get_fold())
+                        .map_err(|_| take_tzinfo_error())
+                };
+                let same = |tzinfo: &Bound<PyTzInfo>| {
+                    zone.tzinfo.as_ref().is_some_and(|own| own.is(tzinfo))
+                };
+                match datetime.get_tzinfo() {
+                    None => in_zone(zone)?,
+                    Some(tzinfo) if same(&tzinfo) && !zone.rules.is_external() => in_zone(zone)?,
+                    Some(tzinfo) if tzinfo.is(&*PyTzInfo::utc(datetime.py())?) => self.seconds,
+                    Some(tzinfo) => {
+                        self.seconds
+                            - whole_offset(
+                                &tzinfo.call_method1(
                                     intern!(datetime.py(), "utcoffset"),
                                     (datetime,),
-                                )?)?
-                        }
+                                )?,
+                            )?
                     }
                 }
-            };
+            }
+        };
         Ok(Instant { floor, ceiling: floor + i64::from(self.has_fraction) })
     }
 }
@@ -110,8 +111,8 @@ pub fn range<'py>(
     start: &Bound<'py, PyAny>,
     end: &Bound<'py, PyAny>,
     has_zone: bool,
-) -> PyResult<(Given<'py>, Given<'py>)> {
-    let (start, end) = (Given::new(start, "start")?, Given::new(end, "end")?);
+) -> PyResult<(TimeArgument<'py>, TimeArgument<'py>)> {
+    let (start, end) = (TimeArgument::new(start, "start")?, TimeArgument::new(end, "end")?);
     if !has_zone && start.is_naive() != end.is_naive() {
         return Err(PyTypeError::new_err(
             "start and end must both be naive or both be aware, unless tz is given",
@@ -195,11 +196,11 @@ impl LoadedZone {
     pub fn datetime<'py>(&self, py: Python<'py>, instant: i64) -> PyResult<Bound<'py, PyDateTime>> {
         let tzinfo = self.tzinfo.as_ref().map(|tzinfo| tzinfo.bind(py));
         // At the very ends of time, the instant may have a local date and no UTC one.
-        let by_tzinfo = self.rules.is_asked() && (FIRST_WALL..=LAST_WALL).contains(&instant);
+        let by_tzinfo = self.rules.is_external() && (FIRST_WALL..=LAST_WALL).contains(&instant);
         if let Some(tzinfo) = tzinfo.filter(|_| by_tzinfo) {
             return from_utc(tzinfo, instant);
         }
-        let span = self.rules.span_at(instant).map_err(|_| take_failure())?;
+        let span = self.rules.span_at(instant).map_err(|_| take_tzinfo_error())?;
         from_wall(py, instant + span.offset, tzinfo, span.is_second_pass(instant))
     }
 }

@@ -4,9 +4,9 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyType};
 
-use super::foreign_zone;
+use super::tzinfo_zone;
 use crate::problem::quoted;
-use crate::{Field, Fix, Holidays, Problem, Unanswerable};
+use crate::{Field, Fix, Holidays, Problem, SearchError};
 
 /// The most firings that one call lists.
 pub const MAX_FIRINGS: u64 = 20_000_000;
@@ -29,7 +29,7 @@ fn build<'py>(
         facts.set_item("length", text[problem.place.clone()].chars().count())?;
     }
     match &problem.fix {
-        Fix::Write(text) => facts.set_item("replacement", text)?,
+        Fix::Replace(text) => facts.set_item("replacement", text)?,
         Fix::Advice(advice) => facts.set_item("suggestion", advice)?,
     }
     class.call((problem.to_string(), problem.code), Some(&facts))
@@ -71,11 +71,11 @@ pub fn at_index<'py>(py: Python<'py>, error: &PyErr, index: usize) -> PyResult<B
 }
 
 #[cold]
-pub fn unanswerable(py: Python<'_>, reason: Unanswerable, holidays: Option<&Holidays>) -> PyErr {
-    let (Unanswerable::CalendarExhausted(year), Some(Holidays { calendar, .. })) =
+pub fn search_error(py: Python<'_>, reason: SearchError, holidays: Option<&Holidays>) -> PyErr {
+    let (SearchError::CalendarExhausted(year), Some(Holidays { calendar, .. })) =
         (reason, holidays)
     else {
-        return foreign_zone::take_failure();
+        return tzinfo_zone::take_tzinfo_error();
     };
     let (first, last) = (calendar.years().start(), calendar.years().end());
     let known = if first == last {

@@ -5,7 +5,7 @@ use pyo3::types::PyString;
 
 use super::errors;
 use super::options::Argument;
-use super::schedule::{Found, Schedule};
+use super::schedule::{OptionalDatetime, Schedule};
 use crate::JobTrigger;
 
 /// The first firing of `expression` strictly after `after` (now), or None.
@@ -22,7 +22,7 @@ pub fn next_run<'py>(
     anchor: Argument,
     calendar: Argument,
     on_holiday: &str,
-) -> Found<'py> {
+) -> OptionalDatetime<'py> {
     Schedule::new(expression, tz, dialect, seconds, seed, anchor, calendar, on_holiday)?
         .next_run(expression.py(), after)
 }

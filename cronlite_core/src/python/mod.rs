@@ -4,12 +4,12 @@ mod batch;
 mod columns;
 mod datetimes;
 mod errors;
-mod foreign_zone;
 mod functions;
 mod options;
 mod results;
 mod schedule;
 mod set;
+mod tzinfo_zone;
 mod zones;
 
 use pyo3::prelude::*;

@@ -6,12 +6,10 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBytes, PyDict, PyInt, PyString};
 
-use super::datetimes::{self, Given};
+use super::datetimes::{self, TimeArgument};
 use super::{errors, zones};
 use crate::civil::{DAY, FIRST_WALL, FIRST_YEAR, LAST_WALL, LAST_YEAR};
-use crate::{
-    Calendar, Dialect, Holidays, Moment, OnHoliday, Rule, Syntax, Unanswerable, seed_from,
-};
+use crate::{Calendar, Dialect, Holidays, Moment, OnHoliday, Rule, SearchError, Syntax, seed_from};
 
 pub type Argument<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
 
@@ -104,8 +102,8 @@ impl Options {
             .map(|(_, compiled)| Holidays { calendar: &compiled.get().0, policy: self.policy })
     }
 
-    pub fn error(&self, py: Python<'_>, reason: Unanswerable) -> PyErr {
-        errors::unanswerable(py, reason, self.holidays().as_ref())
+    pub fn error(&self, py: Python<'_>, reason: SearchError) -> PyErr {
+        errors::search_error(py, reason, self.holidays().as_ref())
     }
 
     pub fn clone_ref(&self, py: Python<'_>) -> Self {
@@ -184,7 +182,7 @@ fn read_anchor(anchor: &Bound<'_, PyAny>) -> PyResult<Moment> {
         };
         return instant.map(Moment::Instant).ok_or_else(refuse);
     }
-    let given = Given::new(anchor, "anchor")?;
+    let given = TimeArgument::new(anchor, "anchor")?;
     let seconds = given.instant(zones::naive(anchor.py())?.get())?.floor;
     Ok(if given.is_naive() { Moment::Wall(seconds) } else { Moment::Instant(seconds) })
 }

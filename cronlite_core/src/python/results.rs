@@ -14,7 +14,7 @@ use super::zones;
 pub const NOT_A_TIME: i64 = i64::MIN;
 
 type Object<'py> = PyResult<Bound<'py, PyAny>>;
-type Recipe<'py> = PyResult<(Bound<'py, PyAny>, Bound<'py, PyTuple>)>;
+type Pickled<'py> = PyResult<(Bound<'py, PyAny>, Bound<'py, PyTuple>)>;
 
 /// What `Times` and `Integers` have in common.
 trait Column {
@@ -104,7 +104,7 @@ fn from_bytes(bytes: &[u8]) -> Vec<i64> {
     bytes.as_chunks().0.iter().map(|&chunk| i64::from_le_bytes(chunk)).collect()
 }
 
-fn recipe<'py>(restore: &str, arguments: Bound<'py, PyTuple>) -> Recipe<'py> {
+fn pickled<'py>(restore: &str, arguments: Bound<'py, PyTuple>) -> Pickled<'py> {
     Ok((arguments.py().import("cronlite._core")?.getattr(restore)?, arguments))
 }
 
@@ -197,8 +197,8 @@ macro_rules! sequence_methods {
                 self.show(py)
             }
 
-            fn __reduce__<'py>(&self, py: Python<'py>) -> Recipe<'py> {
-                self.recipe(py)
+            fn __reduce__<'py>(&self, py: Python<'py>) -> Pickled<'py> {
+                self.pickled(py)
             }
         }
     };
@@ -208,14 +208,14 @@ sequence_methods!(Times);
 sequence_methods!(Integers);
 
 impl Times {
-    fn recipe<'py>(&self, py: Python<'py>) -> Recipe<'py> {
+    fn pickled<'py>(&self, py: Python<'py>) -> Pickled<'py> {
         let zones = self
             .zones
             .distinct
             .iter()
             .map(|zone| zone.get().argument(py))
             .collect::<PyResult<Vec<_>>>()?;
-        recipe(
+        pickled(
             "_restore_times",
             (self.bytes(py), zones, &self.zones.places, &self.errors).into_pyobject(py)?,
         )
@@ -246,8 +246,8 @@ pub fn restore_times(
 }
 
 impl Integers {
-    fn recipe<'py>(&self, py: Python<'py>) -> Recipe<'py> {
-        recipe("_restore_integers", (self.bytes(py), &self.errors).into_pyobject(py)?)
+    fn pickled<'py>(&self, py: Python<'py>) -> Pickled<'py> {
+        pickled("_restore_integers", (self.bytes(py), &self.errors).into_pyobject(py)?)
     }
 }
 
@@ -278,8 +278,8 @@ impl Firings {
         format!("<Firings of {}>", self.__len__())
     }
 
-    fn __reduce__<'py>(&self, py: Python<'py>) -> Recipe<'py> {
-        recipe("_restore_firings", (&self.indices, &self.times, &self.errors).into_pyobject(py)?)
+    fn __reduce__<'py>(&self, py: Python<'py>) -> Pickled<'py> {
+        pickled("_restore_firings", (&self.indices, &self.times, &self.errors).into_pyobject(py)?)
     }
 }
 

@@ -6,14 +6,14 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use pyo3::prelude::*;
 use pyo3::types::{PyDateTime, PyDelta, PyDict, PyList, PyString, PyTzInfo};
 
-use super::datetimes::{self, Given};
+use super::datetimes::{self, TimeArgument};
 use super::errors;
 use super::options::{Argument, Options};
 use super::zones::{self, LoadedZone, ZoneRef};
 use crate::civil::DAY;
-use crate::{OnHoliday, Position, Rule, Timetable, Unanswerable};
+use crate::{OnHoliday, Position, Rule, SearchError, Timetable};
 
-pub type Found<'py> = PyResult<Option<Bound<'py, PyDateTime>>>;
+pub type OptionalDatetime<'py> = PyResult<Option<Bound<'py, PyDateTime>>>;
 
 /// One parsed expression. Immutable, and safe to share between threads.
 #[pyclass(frozen, module = "cronlite")]
@@ -29,10 +29,10 @@ pub struct Schedule {
 
 impl Schedule {
     #[inline]
-    fn ask<T>(
+    fn query<T>(
         &self,
         zone: &ZoneRef,
-        question: impl FnOnce(Timetable) -> Result<T, Unanswerable>,
+        question: impl FnOnce(Timetable) -> Result<T, SearchError>,
     ) -> PyResult<T> {
         let holidays = self.options.holidays();
         question(Timetable {
@@ -61,9 +61,9 @@ impl Schedule {
     }
 
     fn list(&self, zone: &ZoneRef, start: i64, end: i64, limit: u64) -> PyResult<Vec<i64>> {
-        let count = self.ask(zone, |timetable| timetable.count(start, end))?.min(limit);
+        let count = self.query(zone, |timetable| timetable.count(start, end))?.min(limit);
         errors::check_size(zone.py(), count)?;
-        self.ask(zone, |timetable| timetable.firings(start, count).collect())
+        self.query(zone, |timetable| timetable.firings(start, count).collect())
     }
 
     fn zone_name(&self) -> Option<&str> {
@@ -150,41 +150,49 @@ impl Schedule {
     /// The first firing strictly after `after` (now), or None.
     #[pyo3(signature = (after=None))]
     #[inline]
-    pub fn next_run<'py>(&self, py: Python<'py>, after: Argument<'_, 'py>) -> Found<'py> {
-        let after = Given::or_now(after, "after")?;
+    pub fn next_run<'py>(
+        &self,
+        py: Python<'py>,
+        after: Argument<'_, 'py>,
+    ) -> OptionalDatetime<'py> {
+        let after = TimeArgument::or_now(after, "after")?;
         let zone = after.zone(py, self.zone.as_ref())?;
         let after = after.instant(zone.get())?.floor;
-        self.ask(&zone, |timetable| timetable.next(after))?
+        self.query(&zone, |timetable| timetable.next(after))?
             .map(|found| zone.get().datetime(py, found))
             .transpose()
     }
 
     /// The last firing strictly before `before` (now), or None.
     #[pyo3(signature = (before=None))]
-    fn previous_run<'py>(&self, py: Python<'py>, before: Argument<'_, 'py>) -> Found<'py> {
-        let before = Given::or_now(before, "before")?;
+    fn previous_run<'py>(
+        &self,
+        py: Python<'py>,
+        before: Argument<'_, 'py>,
+    ) -> OptionalDatetime<'py> {
+        let before = TimeArgument::or_now(before, "before")?;
         let zone = before.zone(py, self.zone.as_ref())?;
         let before = before.instant(zone.get())?.ceiling;
-        self.ask(&zone, |timetable| timetable.previous(before))?
+        self.query(&zone, |timetable| timetable.previous(before))?
             .map(|found| zone.get().datetime(py, found))
             .transpose()
     }
 
     /// Whether it fires at exactly that moment.
     fn matches(&self, py: Python<'_>, when: &Bound<'_, PyAny>) -> PyResult<bool> {
-        let when = Given::new(when, "when")?;
+        let when = TimeArgument::new(when, "when")?;
         let zone = when.zone(py, self.zone.as_ref())?;
         let when = when.instant(zone.get())?;
         Ok(when.floor == when.ceiling
-            && self.ask(&zone, |timetable| timetable.matches(when.floor))?)
+            && self.query(&zone, |timetable| timetable.matches(when.floor))?)
     }
 
     /// Each firing strictly after `after` (now), in order.
     #[pyo3(signature = (after=None))]
-    fn iter<'py>(this: Bound<'py, Self>, after: Argument<'_, 'py>) -> PyResult<Runs> {
-        let after = Given::or_now(after, "after")?;
+    fn iter<'py>(this: Bound<'py, Self>, after: Argument<'_, 'py>) -> PyResult<FiringIterator> {
+        let after = TimeArgument::or_now(after, "after")?;
         let zone = after.zone(this.py(), this.get().zone.as_ref())?;
-        Ok(Runs {
+        Ok(FiringIterator {
             latest: after.instant(zone.get())?.floor.into(),
             zone: zone.unbind(),
             schedule: this.unbind(),
@@ -209,7 +217,7 @@ impl Schedule {
     /// How often it fires from `start` up to, but not at, `end`.
     fn count<'py>(&self, start: &Bound<'py, PyAny>, end: &Bound<'py, PyAny>) -> PyResult<u64> {
         let (zone, start, end) = self.range(start, end)?;
-        self.ask(&zone, |timetable| timetable.count(start, end))
+        self.query(&zone, |timetable| timetable.count(start, end))
     }
 
     /// Each clock change in the range that skips or repeats a scheduled wall time.
@@ -220,8 +228,8 @@ impl Schedule {
         end: &Bound<'py, PyAny>,
     ) -> PyResult<Vec<ClockChange>> {
         let (zone, start, end) = self.range(start, end)?;
-        let changes = self.ask(&zone, |timetable| timetable.clock_changes(start, end))?;
-        let convert = |crate::ClockChange { at, kind, message }| {
+        let changes = self.query(&zone, |timetable| timetable.clock_changes(start, end))?;
+        let convert = |crate::ClockChangeEffect { at, kind, message }| {
             Ok(ClockChange { at: zone.get().datetime(py, at)?.unbind(), kind, message })
         };
         changes.into_iter().map(convert).collect()
@@ -229,17 +237,17 @@ impl Schedule {
 
     /// `next_run` in Unix seconds.
     fn next_timestamp(&self, py: Python<'_>, after: i64) -> PyResult<Option<i64>> {
-        self.ask(&self.zone_or_host(py)?, |timetable| timetable.next(after))
+        self.query(&self.zone_or_host(py)?, |timetable| timetable.next(after))
     }
 
     /// `previous_run` in Unix seconds.
     fn previous_timestamp(&self, py: Python<'_>, before: i64) -> PyResult<Option<i64>> {
-        self.ask(&self.zone_or_host(py)?, |timetable| timetable.previous(before))
+        self.query(&self.zone_or_host(py)?, |timetable| timetable.previous(before))
     }
 
     /// `count` in Unix seconds.
     fn count_timestamps(&self, py: Python<'_>, start: i64, end: i64) -> PyResult<u64> {
-        self.ask(&self.zone_or_host(py)?, |timetable| timetable.count(start, end))
+        self.query(&self.zone_or_host(py)?, |timetable| timetable.count(start, end))
     }
 
     /// The first `limit` firings of `between`, in Unix seconds.
@@ -248,7 +256,7 @@ impl Schedule {
         // Counting first would cost the whole range, however low the limit.
         let mut found = Vec::new();
         let wanted = limit.min(errors::MAX_FIRINGS + 1);
-        self.ask(&zone, |timetable| {
+        self.query(&zone, |timetable| {
             for firing in timetable.firings(start, wanted) {
                 match firing {
                     Ok(instant) if instant < end => found.push(instant),
@@ -273,7 +281,7 @@ impl Schedule {
             return Ok(None);
         };
         let zone = self.zone_or_host(py)?;
-        let closed = self.ask(&zone, |timetable| {
+        let closed = self.query(&zone, |timetable| {
             holidays.calendar.is_holiday(&Position::new(timetable.zone, timestamp)?.civil)
         })?;
         closed
@@ -337,21 +345,22 @@ impl Schedule {
 
 /// The iterator of `Schedule.iter`.
 #[pyclass(frozen, module = "cronlite._core")]
-pub struct Runs {
+pub struct FiringIterator {
     schedule: Py<Schedule>,
     zone: Py<LoadedZone>,
     latest: AtomicI64,
 }
 
 #[pymethods]
-impl Runs {
+impl FiringIterator {
     fn __iter__(this: Bound<'_, Self>) -> Bound<'_, Self> {
         this
     }
 
-    fn __next__<'py>(&self, py: Python<'py>) -> Found<'py> {
+    fn __next__<'py>(&self, py: Python<'py>) -> OptionalDatetime<'py> {
         let (zone, latest) = (self.zone.bind(py), self.latest.load(Ordering::Relaxed));
-        let Some(found) = self.schedule.get().ask(zone, |timetable| timetable.next(latest))? else {
+        let Some(found) = self.schedule.get().query(zone, |timetable| timetable.next(latest))?
+        else {
             return Ok(None);
         };
         self.latest.store(found, Ordering::Relaxed);

@@ -7,11 +7,11 @@ use pyo3::types::{PyDict, PyList, PyTuple};
 
 use super::batch::{Settings, Start, read, starts};
 use super::columns::{self, Failures, ZoneColumn};
-use super::datetimes::{self, Given, Instant};
+use super::datetimes::{self, Instant, TimeArgument};
 use super::errors;
 use super::options::{Argument, Options, is_seed};
 use super::results::{Firings, Integers, NOT_A_TIME, Times};
-use crate::{Holidays, Position, Rule, Timetable, Unanswerable, bulk};
+use crate::{Holidays, Position, Rule, SearchError, Timetable, bulk};
 
 /// Many expressions, parsed once. `tz` and `seed` are one value, or one for each.
 #[pyclass(frozen, module = "cronlite")]
@@ -27,14 +27,14 @@ pub struct ScheduleSet {
 }
 
 impl ScheduleSet {
-    /// Puts a question to every rule, with the place of its zone among the distinct ones.
+    /// Calls `question` for every rule, with the index of its zone among the distinct ones.
     #[inline(always)]
-    fn ask<'py>(
+    fn query<'py>(
         &self,
         py: Python<'py>,
         zones: &ZoneColumn,
         missing: i64,
-        question: impl Fn(&Rule, Option<&Holidays>, usize) -> Result<i64, Unanswerable> + Sync,
+        question: impl Fn(&Rule, Option<&Holidays>, usize) -> Result<i64, SearchError> + Sync,
     ) -> PyResult<(Vec<i64>, Py<PyDict>)> {
         let holidays = self.settings.options.holidays();
         let mut values = vec![0; self.rules.len()];
@@ -62,13 +62,13 @@ impl ScheduleSet {
     fn search<'py>(
         &self,
         py: Python<'py>,
-        given: &Given<'py>,
+        given: &TimeArgument<'py>,
         second: fn(Instant) -> i64,
-        find: impl Fn(Timetable, &Position) -> Result<Option<i64>, Unanswerable> + Sync,
+        find: impl Fn(Timetable, &Position) -> Result<Option<i64>, SearchError> + Sync,
     ) -> PyResult<Times> {
         let zones = self.settings.zones_for(py, given)?;
         let starts = starts(&zones, given, second)?;
-        let (instants, errors) = self.ask(
+        let (instants, errors) = self.query(
             py,
             &zones,
             NOT_A_TIME,
@@ -86,14 +86,14 @@ impl ScheduleSet {
         &self,
         py: Python<'py>,
         zones: &'a ZoneColumn,
-        start: &Given,
-        end: &Given,
+        start: &TimeArgument,
+        end: &TimeArgument,
     ) -> PyResult<Counted<'a>> {
         let (firsts, lasts) = (
             starts(zones, start, |start| start.ceiling)?,
             starts(zones, end, |end| end.ceiling - 1)?,
         );
-        let (counts, errors) = self.ask(py, zones, 0, |rule, holidays, place| {
+        let (counts, errors) = self.query(py, zones, 0, |rule, holidays, place| {
             let (zone, first) = &firsts[place];
             Ok(Timetable { rule, zone, holidays }.count_between(first, &lasts[place].1)? as i64)
         })?;
@@ -159,7 +159,7 @@ impl ScheduleSet {
     /// Each expression's first firing strictly after `after` (now).
     #[pyo3(signature = (after=None))]
     fn next_runs<'py>(&self, py: Python<'py>, after: Argument<'_, 'py>) -> PyResult<Times> {
-        let after = Given::or_now(after, "after")?;
+        let after = TimeArgument::or_now(after, "after")?;
         self.search(
             py,
             &after,
@@ -172,7 +172,7 @@ impl ScheduleSet {
     /// Each expression's last firing strictly before `before` (now).
     #[pyo3(signature = (before=None))]
     fn previous_runs<'py>(&self, py: Python<'py>, before: Argument<'_, 'py>) -> PyResult<Times> {
-        let before = Given::or_now(before, "before")?;
+        let before = TimeArgument::or_now(before, "before")?;
         self.search(
             py,
             &before,

@@ -8,12 +8,12 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBytes, PyDict, PyString, PyTzInfo};
 
-use super::foreign_zone::ForeignZone;
+use super::tzinfo_zone::TzinfoZone;
 use super::{datetimes, errors};
 use crate::Zone;
 
-/// Programs that make a new tzinfo for each datetime must not fill memory with them.
-const MOST_REMEMBERED: usize = 2048;
+/// Limits the cache, as some programs make a new tzinfo for each datetime.
+const MAX_CACHED_ZONES: usize = 2048;
 
 /// Zones by the address of their tzinfo, which each keeps alive. Some tzinfos cannot be hashed.
 static BY_ADDRESS: Mutex<BTreeMap<usize, Py<LoadedZone>>> = Mutex::new(BTreeMap::new());
@@ -107,7 +107,7 @@ fn load<'py>(name: &Bound<'py, PyString>) -> PyResult<ZoneRef<'py>> {
                 "install tzdata again",
             )
         })?;
-    // Only now, as `zoneinfo` can hang on a file that is cut short.
+    // This comes after the check above, because `zoneinfo` can hang on a truncated file.
     let tzinfo = finder.call_method1("_tzinfo_for", (name, data))?.cast_into()?.unbind();
     let zone = Bound::new(py, LoadedZone { rules, tzinfo: Some(tzinfo), name: Some(text.into()) })?;
     by_name(py).set_item(name, &zone)?;
@@ -118,11 +118,11 @@ fn load<'py>(name: &Bound<'py, PyString>) -> PyResult<ZoneRef<'py>> {
 pub fn of_tzinfo<'py>(tzinfo: &Bound<'py, PyTzInfo>) -> PyResult<ZoneRef<'py>> {
     let known =
         by_address().get(&tzinfo.as_ptr().addr()).map(|zone| zone.bind(tzinfo.py()).clone());
-    known.map_or_else(|| learn(tzinfo), Ok)
+    known.map_or_else(|| load_tzinfo(tzinfo), Ok)
 }
 
 #[cold]
-fn learn<'py>(tzinfo: &Bound<'py, PyTzInfo>) -> PyResult<ZoneRef<'py>> {
+fn load_tzinfo<'py>(tzinfo: &Bound<'py, PyTzInfo>) -> PyResult<ZoneRef<'py>> {
     let py = tzinfo.py();
     let utc = PyTzInfo::utc(py)?;
     let unnamed = |rules, name| {
@@ -136,11 +136,11 @@ fn learn<'py>(tzinfo: &Bound<'py, PyTzInfo>) -> PyResult<ZoneRef<'py>> {
         match name.cast::<PyString>() {
             Ok(name) if name == "UTC" => unnamed(Zone::UTC, Some("UTC".into()))?,
             Ok(name) => resolve(name)?,
-            Err(_) => unnamed(Zone::asking(ForeignZone::new(tzinfo.clone().unbind())), None)?,
+            Err(_) => unnamed(Zone::external(TzinfoZone::new(tzinfo.clone().unbind())), None)?,
         }
     };
     let mut known = by_address();
-    let forgotten = (known.len() >= MOST_REMEMBERED).then(|| std::mem::take(&mut *known));
+    let forgotten = (known.len() >= MAX_CACHED_ZONES).then(|| std::mem::take(&mut *known));
     let replaced = known.insert(tzinfo.as_ptr().addr(), zone.clone().unbind());
     drop(known);
     drop((forgotten, replaced));

@@ -1,14 +1,14 @@
-//! Puts a mistake in one field into words.
+//! Error messages and fixes for a mistake in one field.
 
 use std::ops::Range;
 
 use super::Dialect;
-use super::fields::{Mistake, Slip};
-use super::rethink::nearest_word;
+use super::fields::{Mistake, MistakeKind};
+use super::suggestions::nearest_word;
 use crate::problem::quoted;
 use crate::{Field, Fix, Problem};
 
-/// Words a mistake in `text`, which is the expression without its `tail`.
+/// Describes a mistake in `text`, which is the expression without its `tail`.
 #[cold]
 pub(super) fn describe(
     mistake: &Mistake,
@@ -16,14 +16,14 @@ pub(super) fn describe(
     tail: &str,
     dialect: Dialect,
 ) -> Box<Problem> {
-    let site = Site { text, field: mistake.field, dialect };
+    let field_text = FieldText { text, field: mistake.field, dialect };
     let place = mistake.place.clone();
-    let mut problem = match mistake.slip {
-        Slip::Unexpected => site.unexpected(place.start),
-        Slip::OutOfRange => site.out_of_range(place),
-        Slip::Reversed { low, high, step } => site.reversed(place, low, high, step),
-        Slip::BadStep => {
-            let place = place.start..site.item_at(place.start).end;
+    let mut problem = match mistake.kind {
+        MistakeKind::Unexpected => field_text.unexpected(place.start),
+        MistakeKind::OutOfRange => field_text.out_of_range(place),
+        MistakeKind::Reversed { low, high, step } => field_text.reversed(place, low, high, step),
+        MistakeKind::BadStep => {
+            let place = place.start..field_text.item_at(place.start).end;
             let cause = format!("{} is not a step", quoted(&text[place.clone()]));
             Problem::new(
                 "bad_step",
@@ -32,25 +32,24 @@ pub(super) fn describe(
                 Fix::advice("put a whole number from 1 after '/', as in */5"),
             )
         }
-        Slip::BadLastOffset => site
+        MistakeKind::BadLastOffset => field_text
             .misused(place.start, "use L for the last day, or L-1 to L-30 for the days before it"),
-        Slip::BadOccurrence => {
-            site.misused(place.start, "use #1 to #5, as in FRI#3, or FRIL for the last Friday")
-        }
+        MistakeKind::BadOccurrence => field_text
+            .misused(place.start, "use #1 to #5, as in FRI#3, or FRIL for the last Friday"),
     };
-    if let Fix::Write(mended) = &mut problem.fix {
-        mended.push_str(tail.trim_end());
+    if let Fix::Replace(corrected) = &mut problem.fix {
+        corrected.push_str(tail.trim_end());
     }
     problem.in_field(mistake.field)
 }
 
-struct Site<'a> {
+struct FieldText<'a> {
     text: &'a str,
     field: Field,
     dialect: Dialect,
 }
 
-impl Site<'_> {
+impl FieldText<'_> {
     /// The longest stretch around `at` in which every character is `inside`.
     fn around(&self, at: usize, inside: fn(char) -> bool) -> Range<usize> {
         self.text[..at].trim_end_matches(inside).len()

@@ -1,4 +1,4 @@
-//! Zones from other libraries (dateutil, pytz, a class of one's own), learnt by asking for offsets.
+//! Zones from other libraries (dateutil, pytz, a class of one's own), found by sampling their offsets.
 
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -10,29 +10,29 @@ use pyo3::types::PyTzInfo;
 
 use super::datetimes;
 use crate::civil::{DAY, FIRST_WALL, LAST_WALL};
-use crate::{OffsetSource, Span, Unanswerable};
+use crate::{OffsetSource, SearchError, Span};
 
 /// Offsets are sampled daily, a block at a time. Two changes in one day that cancel go unseen.
 const BLOCK: i64 = 128 * DAY;
 
 thread_local! {
-    /// The engine's errors carry no Python objects, so the exception waits here.
-    static FAILURE: Cell<Option<PyErr>> = const { Cell::new(None) };
+    /// The engine's errors cannot hold Python objects, so the exception is stored here.
+    static TZINFO_ERROR: Cell<Option<PyErr>> = const { Cell::new(None) };
 }
 
-/// The exception behind the last `Unanswerable::ZoneFailed`.
-pub fn take_failure() -> PyErr {
-    FAILURE
+/// The exception behind the last `SearchError::ZoneFailed`.
+pub fn take_tzinfo_error() -> PyErr {
+    TZINFO_ERROR
         .take()
         .unwrap_or_else(|| PyRuntimeError::new_err("the tzinfo could not give its offset"))
 }
 
-pub struct ForeignZone {
+pub struct TzinfoZone {
     tzinfo: Py<PyTzInfo>,
     blocks: Mutex<HashMap<i64, Vec<Span>>>,
 }
 
-impl ForeignZone {
+impl TzinfoZone {
     pub fn new(tzinfo: Py<PyTzInfo>) -> Self {
         Self { tzinfo, blocks: Mutex::default() }
     }
@@ -43,7 +43,7 @@ impl ForeignZone {
     }
 
     /// The spans that cover a block and the days before it.
-    fn survey(&self, py: Python<'_>, block: i64) -> PyResult<Vec<Span>> {
+    fn find_spans(&self, py: Python<'_>, block: i64) -> PyResult<Vec<Span>> {
         let (mut known, end) = (block * BLOCK - 4 * DAY, (block + 1) * BLOCK);
         let mut span = Span { start: known, end, offset: self.offset_at(py, known)?, jump: 0 };
         let mut spans = Vec::new();
@@ -69,8 +69,8 @@ impl ForeignZone {
     }
 }
 
-impl OffsetSource for ForeignZone {
-    fn span_at(&self, instant: i64) -> Result<Span, Unanswerable> {
+impl OffsetSource for TzinfoZone {
+    fn span_at(&self, instant: i64) -> Result<Span, SearchError> {
         let block = instant.div_euclid(BLOCK);
         let find = |spans: &Vec<Span>| spans.iter().copied().find(|span| instant < span.end);
         Python::attach(|py| {
@@ -78,9 +78,10 @@ impl OffsetSource for ForeignZone {
             if let Some(spans) = blocks().get(&block) {
                 return find(spans);
             }
-            let spans = self.survey(py, block).map_err(|error| FAILURE.set(Some(error))).ok()?;
+            let spans =
+                self.find_spans(py, block).map_err(|error| TZINFO_ERROR.set(Some(error))).ok()?;
             find(blocks().entry(block).or_insert(spans))
         })
-        .ok_or(Unanswerable::ZoneFailed)
+        .ok_or(SearchError::ZoneFailed)
     }
 }

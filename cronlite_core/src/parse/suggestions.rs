@@ -1,4 +1,4 @@
-//! What the whole of a refused text was likely meant to be.
+//! Suggests what a refused expression was meant to be: another dialect, a pasted character, a typo.
 
 use std::ops::Range;
 
@@ -6,9 +6,9 @@ use super::{Dialect, MAX_LENGTH, Syntax, compact_duration, read, words};
 use crate::problem::quoted;
 use crate::{Field, Fix, Problem};
 
-/// Looks at the whole text for a better account than the first mistake gives.
+/// Replaces the error for the first mistake if the text as a whole points to a likelier cause.
 #[cold]
-pub(super) fn improve(problem: Box<Problem>, text: &str, syntax: &Syntax) -> Box<Problem> {
+pub(super) fn best_explanation(problem: Box<Problem>, text: &str, syntax: &Syntax) -> Box<Problem> {
     if text.len() > MAX_LENGTH {
         return problem;
     }
@@ -18,20 +18,20 @@ pub(super) fn improve(problem: Box<Problem>, text: &str, syntax: &Syntax) -> Box
     let mut problem = pasted_character(&problem, text)
         .or_else(|| zone_prefix(text))
         .or_else(|| other_dialect(&problem, text, syntax.dialect, reads))
-        .or_else(|| rewritten(&problem, text, |text| reads(text, syntax.dialect)))
+        .or_else(|| wrong_field_count(&problem, text, |text| reads(text, syntax.dialect)))
         .unwrap_or(problem);
-    // A correction is only offered whole if it works. Otherwise there is a second mistake.
-    if let Fix::Write(mended) = &problem.fix
-        && !reads(mended, syntax.dialect)
-        && !matches!(super::job_trigger(mended), Ok(Some(_)))
+    // If the corrected text does not parse either, offer it only as advice.
+    if let Fix::Replace(corrected) = &problem.fix
+        && !reads(corrected, syntax.dialect)
+        && !matches!(super::job_trigger(corrected), Ok(Some(_)))
     {
-        problem.fix = Fix::Advice(format!("try {}, and check the rest", quoted(mended)));
+        problem.fix = Fix::Advice(format!("try {}, and check the rest", quoted(corrected)));
     }
     problem
 }
 
 /// What a word processor or a web page puts in place of a plain character.
-fn lookalike(found: char) -> Option<(&'static str, String)> {
+fn plain_equivalent(found: char) -> Option<(&'static str, String)> {
     let (name, plain) = match found {
         '\u{2013}' => ("an en dash", "-"),
         '\u{2014}' => ("an em dash", "-"),
@@ -59,16 +59,16 @@ fn lookalike(found: char) -> Option<(&'static str, String)> {
 
 fn pasted_character(problem: &Problem, text: &str) -> Option<Box<Problem>> {
     let odd = |char: char| {
-        lookalike(char).is_some() || !(char.is_ascii_graphic() || char.is_ascii_whitespace())
+        plain_equivalent(char).is_some() || !(char.is_ascii_graphic() || char.is_ascii_whitespace())
     };
     let (at, found) = text.char_indices().find(|&(_, char)| odd(char))?;
-    let (name, fix) = match lookalike(found) {
+    let (name, fix) = match plain_equivalent(found) {
         Some((name, _)) => {
             let plain: String = text
                 .chars()
-                .map(|char| lookalike(char).map_or(char.into(), |(_, plain)| plain))
+                .map(|char| plain_equivalent(char).map_or(char.into(), |(_, plain)| plain))
                 .collect();
-            (name, Fix::Write(plain.trim().into()))
+            (name, Fix::Replace(plain.trim().into()))
         }
         None if found.is_numeric() => ("a non-ASCII digit", Fix::advice("use the digits 0 to 9")),
         None => (
@@ -122,7 +122,9 @@ fn other_dialect(
         {
             other.0
         }
-        (None, Dialect::Cron, 6) if year_last(6) && is_telling(text, &fields, problem) => "aws",
+        (None, Dialect::Cron, 6) if year_last(6) && suggests_year_last(text, &fields, problem) => {
+            "aws"
+        }
         (None, Dialect::Cron, 7) if year_last(7) => "quartz",
         _ => return None,
     };
@@ -137,15 +139,19 @@ fn other_dialect(
     Some(problem)
 }
 
-/// Whether six fields that also read as five and a year were likely meant so.
-fn is_telling(text: &str, fields: &[Range<usize>], problem: &Problem) -> bool {
+/// Whether the last of six fields was probably meant as a year.
+fn suggests_year_last(text: &str, fields: &[Range<usize>], problem: &Problem) -> bool {
     &text[fields[5].clone()] != "*"
         || problem.code != "out_of_range"
         || problem.field == Some(Field::Month)
 }
 
-/// Mends slips that change the number of fields: a missing `@`, blanks in a list, a command.
-fn rewritten(problem: &Problem, text: &str, reads: impl Fn(&str) -> bool) -> Option<Box<Problem>> {
+/// Corrects mistakes that change the number of fields: a missing `@`, blanks in a list, a command.
+fn wrong_field_count(
+    problem: &Problem,
+    text: &str,
+    reads: impl Fn(&str) -> bool,
+) -> Option<Box<Problem>> {
     let fields: Vec<_> = text.split_ascii_whitespace().collect();
     let joined = fields.join(" ");
     let closed_up = [",", "-", "/"].iter().fold(joined.clone(), |text, mark| {
@@ -174,13 +180,13 @@ fn rewritten(problem: &Problem, text: &str, reads: impl Fn(&str) -> bool) -> Opt
         ),
         (closed_up != joined, "a field has a blank inside it", closed_up),
     ];
-    let (_, cause, mended) =
-        candidates.into_iter().find(|(likely, _, mended)| *likely && reads(mended))?;
+    let (_, cause, corrected) =
+        candidates.into_iter().find(|(likely, _, corrected)| *likely && reads(corrected))?;
     let cause = if cause.is_empty() { problem.cause.clone() } else { cause.into() };
-    Some(Box::new(Problem { cause, fix: Fix::Write(mended), ..problem.clone() }))
+    Some(Box::new(Problem { cause, fix: Fix::Replace(corrected), ..problem.clone() }))
 }
 
-/// The one known word that `word` is a slip of the fingers away from.
+/// The known word that `word` is a likely misspelling of, unless two are equally close.
 pub(super) fn nearest_word<'a>(
     word: &str,
     known: impl Iterator<Item = &'a str>,
