@@ -1,5 +1,7 @@
 import inspect
 import os
+import pydoc
+import re
 import socket
 import subprocess
 import sys
@@ -70,11 +72,38 @@ def test_every_question_has_an_answer_with_and_without_an_agent(client):
     assert client.status_at("now")
 
 
-def test_the_client_offers_every_report_with_all_its_parameters():
-    for name, method in vars(Reports).items():
-        if not name.startswith("_") and name != "log_source":
-            ours = inspect.signature(getattr(Client, name)).parameters
-            assert set(ours) == set(inspect.signature(method).parameters), name
+def test_the_client_offers_every_report_with_its_signature_and_its_help():
+    client = Client(start=False)
+    for name, report in vars(Reports).items():
+        if not name.startswith(("_", "clock", "log_source", "metrics")):
+            _, *declared = inspect.signature(report).parameters.values()
+            method = getattr(client, name)
+            assert [*inspect.signature(method).parameters.values()] == declared
+            assert method.__doc__ == report.__doc__
+            positional = [each.name for each in declared if each.kind != each.KEYWORD_ONLY]
+            assert "".join(positional) == vars(Client)[name]._first
+    assert "parents first" in pydoc.render_doc(client.jobs)
+
+
+def test_a_read_refuses_arguments_as_any_method_does():
+    client = Client(start=False)
+    for wrong in (client.job, lambda: client.jobs("tag"), lambda: client.why("a", job="b")):
+        with pytest.raises(TypeError):
+            wrong()
+
+
+def test_type_checkers_know_the_reads(tmp_path):
+    program = tmp_path / "program.py"
+    program.write_text(
+        "import datetime, cronlite\n"
+        "client = cronlite.Client()\n"
+        "client.runs(since=datetime.date.today())['runs'][0]['id'] + client.find_run('a')\n"
+        "client.runs(limt=1)\n"
+        "client.job('a')['nmae']\n"
+    )
+    command = [sys.executable, "-m", "mypy", str(program)]
+    found = subprocess.run(command, capture_output=True, text=True).stdout
+    assert set(re.findall(r":(\d+): error", found)) == {"4", "5"}, found
 
 
 def test_reaching_a_live_agent_imports_nothing_heavy(shared):

@@ -16,7 +16,11 @@ from cronlite.reports import Reports
 from cronlite.store import pruning
 from cronlite.store.writer import StoreWriter
 
-REPORTS = [name for name in vars(Reports) if not name.startswith("_")]
+REPORTS = [
+    name
+    for name, method in vars(Reports).items()
+    if hasattr(method, "__wrapped__") and name[0] != "_"
+]
 NEEDED = {
     "name": "join",
     "job": "join",

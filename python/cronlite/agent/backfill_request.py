@@ -10,7 +10,7 @@ import msgspec
 from cronlite.agent.launches import time_variables
 from cronlite.errors import InvalidError
 from cronlite.jobs.catalog import Catalog
-from cronlite.reports import views
+from cronlite.reports.views.runs import BackfillJob, BackfillPlan, PlannedRun
 from cronlite.scheduler.backfill_plan import PlannedSlots, Scope
 from cronlite.times import parse_time
 
@@ -37,14 +37,14 @@ class BackfillRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
         return Scope(math.ceil(first), math.floor(last), self.upstream, self.downstream, self.force)
 
 
-def preview(job: str, plan: PlannedSlots, catalog: Catalog) -> views.BackfillPlan:
+def preview(job: str, plan: PlannedSlots, catalog: Catalog) -> BackfillPlan:
     entries = [catalog.entries[name] for name in plan.slots]
     in_order = heapq.merge(*(zip(each, repeat(n)) for n, each in enumerate(plan.slots.values())))
     runs = []
     for slot, index in islice(in_order, _PREVIEWED_RUNS):
         seen = time_variables(entries[index], slot)
         runs.append(
-            views.PlannedRun(
+            PlannedRun(
                 job=entries[index].job.name,
                 logical_time=seen["CRONLITE_LOGICAL_TIME"],
                 logical_date=seen["CRONLITE_LOGICAL_DATE"],
@@ -52,7 +52,7 @@ def preview(job: str, plan: PlannedSlots, catalog: Catalog) -> views.BackfillPla
             )
         )
     jobs = [
-        views.BackfillJob(
+        BackfillJob(
             job=entry.job.name,
             runs=len(slots),
             first=entry.stamp(slots[0]),
@@ -60,6 +60,4 @@ def preview(job: str, plan: PlannedSlots, catalog: Catalog) -> views.BackfillPla
         )
         for entry, slots in zip(entries, plan.slots.values(), strict=True)
     ]
-    return views.BackfillPlan(
-        job=job, total=plan.total, left_alone=plan.left_alone, jobs=jobs, runs=runs
-    )
+    return BackfillPlan(job=job, total=plan.total, left_alone=plan.left_alone, jobs=jobs, runs=runs)

@@ -25,7 +25,7 @@ from cronlite.host.kernel import Alarm, FolderWatch, trim_heap
 from cronlite.jobs.settings import Settings, load_settings
 from cronlite.places import Places
 from cronlite.reports import Reports
-from cronlite.reports.views import Plan
+from cronlite.reports.views.jobs import Plan
 from cronlite.scheduler.lifecycle import Orders
 from cronlite.scheduler.scheduler import Mode
 from cronlite.store.writer import Event

@@ -17,7 +17,7 @@ from cronlite.jobs.keys.kinds import Fault
 from cronlite.jobs.keys.table import refusal
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.jobs.settings import Settings
-from cronlite.reports.views import JobChange, Plan
+from cronlite.reports.views.jobs import JobChange, Plan
 from cronlite.runner.limits import memory_limit_problem
 from cronlite.spelling import nearest
 from cronlite.store.jobs import log_job_changes, write_pools

@@ -17,7 +17,8 @@ from cronlite.jobs.files.job_file import JobSet
 from cronlite.jobs.job import Job, Pool
 from cronlite.jobs.parsing import edit_job
 from cronlite.reports import Reports
-from cronlite.reports.views import BackfillPlan, BackfillView, JobView, Plan, RunView, Started
+from cronlite.reports.views.jobs import JobView, Plan
+from cronlite.reports.views.runs import BackfillPlan, BackfillView, RunView, Started
 from cronlite.runs.records import Run
 from cronlite.scheduler.backfill_plan import plan_backfill
 from cronlite.scheduler.scheduler import Mode

@@ -9,7 +9,7 @@ from sqlite3 import Connection
 from cronlite.control_codes import spelled_out
 from cronlite.errors import NotFoundError
 from cronlite.reports import Reports
-from cronlite.reports.views import LogSource, RunView
+from cronlite.reports.views.runs import LogSource, RunView
 from cronlite.runner.logs import log_end, read_log
 from cronlite.runs.records import Alert
 from cronlite.store.history import StoredHistory

@@ -84,10 +84,14 @@ class Caller:
         return reply
 
 
-def job_route(name: str) -> str:
-    if not name:
+def path_part(name_or_id: str | int) -> str:
+    if name_or_id == "":
         raise NotFoundError("no job is named ''")
-    return f"jobs/{quote(name)}"
+    return quote(str(name_or_id))
+
+
+def job_route(name: str) -> str:
+    return f"jobs/{path_part(name)}"
 
 
 def _decoded(reply: Reply) -> Any:

@@ -19,7 +19,8 @@ from cronlite.jobs.job import Job, Pool
 from cronlite.jobs.keys.kinds import shown
 from cronlite.jobs.parsing import parse_job, parse_jobs
 from cronlite.places import Places
-from cronlite.reports.views import BackfillPlan, BackfillView, JobView, Plan, RunView, Started
+from cronlite.reports.views.jobs import JobView, Plan
+from cronlite.reports.views.runs import BackfillPlan, BackfillView, RunView, Started
 
 Result = TypeVar("Result")
 Command = Callable[[Service, str], Result]

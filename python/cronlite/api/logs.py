@@ -9,7 +9,7 @@ from cronlite.api.replies import Reply
 from cronlite.api.watches import Wait, Watched
 from cronlite.errors import UnavailableError
 from cronlite.reports import Reports
-from cronlite.reports.views import LogSource
+from cronlite.reports.views.runs import LogSource
 from cronlite.runner.logs import log_end, read_log
 
 TEXT = "text/plain; charset=utf-8"

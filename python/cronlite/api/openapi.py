@@ -16,12 +16,12 @@ from cronlite.api.route import Id, Route
 from cronlite.api.watches import Watched
 from cronlite.jobs.job import Job, Pool
 from cronlite.jobs.keys.table import table_schema
-from cronlite.reports.views import Health
+from cronlite.reports.arguments import RANGES
+from cronlite.reports.views.diagnosis import Health
 
 Schema = dict[str, Any]
 
 _COMPONENT = "#/components/schemas/{name}"
-_PAGE_LIMIT = {"minimum": 1, "maximum": 1000}
 _REFUSED = {"$ref": "#/components/responses/Refused"}
 
 
@@ -45,12 +45,15 @@ def describe(routes: Sequence[Route]) -> Schema:
     for route in routes:
         request, answers = next(schemas), [next(schemas) for _ in _answers(route)]
         answer = {"anyOf": answers} if len(answers) > 1 else answers[0]
+        if route.key:
+            answer = {"type": "object", "properties": {route.key: answer}, "required": [route.key]}
         operation = _operation(route, answer)
         if route.has_body:
             required = "body" in route.hints or bool(components[route.options.__name__]["required"])
             operation["requestBody"] = {"required": required, "content": _content(JSON, request)}
         else:
-            operation["parameters"] += _query(components.pop(route.options.__name__))
+            ranges = RANGES if route.kind == "read" else {}
+            operation["parameters"] += _query(components.pop(route.options.__name__), ranges)
         paths.setdefault(route.path, {})[route.method.lower()] = operation
     job = table_schema(Job)
     components |= {"Job": job, "JobPatch": _patch(job), "Pool": table_schema(Pool)}
@@ -120,7 +123,7 @@ def _operation(route: Route, answer: Schema) -> Schema:
     }
 
 
-def _query(options: Schema) -> list[Schema]:
+def _query(options: Schema, ranges: dict[str, tuple[int, int]]) -> list[Schema]:
     parameters = []
     for name, schema in options["properties"].items():
         # A query has no null: what is not wanted is left out.
@@ -128,8 +131,8 @@ def _query(options: Schema) -> list[Schema]:
             schema = {**schema, **kinds[-1]}
         if schema.get("default") is None:
             schema.pop("default", None)
-        elif name == "limit":
-            schema |= _PAGE_LIMIT
+        if name in ranges:
+            schema["minimum"], schema["maximum"] = ranges[name]
         required = name in options["required"]
         parameters.append({"name": name, "in": "query", "required": required, "schema": schema})
     return parameters

@@ -12,7 +12,7 @@ import msgspec
 from cronlite.api.replies import JSON, PREFIX, MalformedError, MethodError, Reply, printable
 from cronlite.errors import InvalidError, NotFoundError
 from cronlite.places import Places
-from cronlite.reports import views
+from cronlite.reports.arguments import Time
 from cronlite.spelling import nearest
 
 Kind = Literal[
@@ -27,7 +27,9 @@ Kind = Literal[
 
 Id = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
-_GIVEN = ("self", "reports", "settings", "places")
+# SQLite cannot be asked about a larger integer than an Id, and a time arrives as text.
+_ON_THE_WIRE = {int: Id, int | None: Id | None, Time: str, Time | None: str | None}
+_GIVEN = ("reading", "reports", "settings", "places")
 # A query turns "+" into a space, and nobody remembers to write an offset's as %2B.
 _LOST_PLUS = re.compile(r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::[\d.]+)?) (\d\d:\d\d)")
 _UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
@@ -37,7 +39,7 @@ class Route:
     """One method at one address, whose `{names}` are parameters of `function`.
 
     The other parameters come from the query for GET and DELETE, and otherwise from the keys of a
-    JSON body. One named `body` takes all of it.
+    JSON body. One named `body` takes all of it. With `key`, the answer is `{key: result}`.
     """
 
     def __init__(
@@ -48,6 +50,7 @@ class Route:
         *,
         status: int = 200,
         media_type: str = JSON,
+        key: str = "",
     ) -> None:
         self.kind = kind
         self.method, path = line.split()
@@ -55,13 +58,14 @@ class Route:
         self.function = function
         self.status = status
         self.media_type = media_type
+        self.key = key
         self.segments = self.path.split("/")
         self.in_path = [part[1:-1] for part in self.segments if part.startswith("{")]
         self.has_body = self.method in ("POST", "PATCH")
 
     @cached_property
     def hints(self) -> dict[str, Any]:
-        return get_type_hints(self.function, localns=vars(views), include_extras=True)
+        return get_type_hints(self.function, include_extras=True)
 
     @cached_property
     def options(self) -> type[msgspec.Struct]:
@@ -70,7 +74,7 @@ class Route:
         for name, parameter in inspect.signature(self.function).parameters.items():
             if name not in (*_GIVEN, *self.in_path, "body"):
                 default = [] if parameter.default is parameter.empty else [parameter.default]
-                fields.append((name, _storable(self.hints[name]), *default))
+                fields.append((name, _wire_type(self.hints[name]), *default))
         return msgspec.defstruct(
             self.function.__name__.title().replace("_", "") + "Options",
             fields,
@@ -106,6 +110,8 @@ class Route:
     def reply(self, answer: object) -> Reply:
         if isinstance(answer, Reply):
             return answer
+        if self.key:
+            answer = {self.key: answer}
         if answer is None:
             return Reply(self.status, {})
         body = answer.encode() if isinstance(answer, str) else msgspec.json.encode(answer)
@@ -116,7 +122,7 @@ class Route:
 
     def _from_path(self, name: str, text: str) -> object:
         try:
-            return msgspec.convert(text, _storable(self.hints[name]), strict=False)
+            return msgspec.convert(text, _wire_type(self.hints[name]), strict=False)
         except msgspec.ValidationError:
             noun = name.removesuffix("_id")
             raise NotFoundError(f"no {noun} has the id {printable(text)!r}") from None
@@ -179,9 +185,8 @@ def _fits(pattern: list[str], segments: list[str]) -> bool:
     )
 
 
-def _storable(hint: Any) -> Any:
-    """Bounds a plain integer, as SQLite cannot be asked about a larger one."""
-    return Id if hint is int else Id | None if hint == int | None else hint
+def _wire_type(hint: Any) -> Any:
+    return _ON_THE_WIRE.get(hint, hint)
 
 
 def _takes_several(hint: Any) -> bool:

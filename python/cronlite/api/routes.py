@@ -1,7 +1,7 @@
 """Every route. The server, the way in without an agent and the description all read this table."""
 
 from collections.abc import Callable
-from typing import Any, TypedDict
+from typing import Any
 
 import msgspec
 
@@ -9,31 +9,13 @@ from cronlite.alerts.test_alert import send_test_alert
 from cronlite.api import commands, logs, watches
 from cronlite.api.replies import JSON, Reply
 from cronlite.api.route import Route
-from cronlite.reports import Reports, views
+from cronlite.reports import Reports
 from cronlite.reports.expressions import cron_explain, cron_next
-
-
-class Names(TypedDict):
-    names: list[str]
-
-
-class Found(TypedDict):
-    id: int
-
-
-def job_names(reports: Reports, prefix: str = "", limit: int = 1000) -> Names:
-    """The names of the jobs that begin with `prefix`, sorted."""
-    return Names(names=reports.job_names(prefix, limit=limit))
-
-
-def find_run(reports: Reports, target: str, at: str | None = None, started: bool = False) -> Found:
-    """The id of a job's latest run, or of its run `at` a time. `started` prefers one that ran."""
-    return Found(id=reports.find_run(target, at=at, started=started))
 
 
 def health(reports: Reports) -> Reply:
     """Whether schedules are being fired and recorded; 503 if not. Failing jobs don't count."""
-    answer: views.Health = reports.health()
+    answer = reports.health()
     status = 200 if answer["healthy"] else 503
     return Reply(status, {"Content-Type": JSON}, msgspec.json.encode(answer))
 
@@ -69,7 +51,7 @@ ROUTES = (
     Route("run", "POST jobs/{name}/backfill", commands.start_backfill, status=202),
     _read("jobs/{job}/why", Reports.why),
     _read("jobs/{job}/grid", Reports.grid),
-    _read("names", job_names),
+    Route("read", "GET names", Reports.job_names, key="names"),
     _read("export", Reports.export),
     Route("edit", "POST import", commands.add_jobs),
     Route("edit", "POST apply", commands.apply),
@@ -78,7 +60,7 @@ ROUTES = (
     Route("edit", "POST resume", commands.resume, status=204),
     Route("edit", "POST reload", commands.reload),
     _read("runs", Reports.runs),
-    _read("runs/find", find_run),
+    Route("read", "GET runs/find", Reports.find_run, key="id"),
     Route("watch", "POST runs/watch", watches.watch_runs),
     _read("runs/{run_id}", Reports.run),
     _read("runs/{run_id}/why", Reports.why_run),

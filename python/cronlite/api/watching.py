@@ -10,7 +10,7 @@ from cronlite.api.calls import Caller
 from cronlite.api.replies import PREFIX
 
 if TYPE_CHECKING:
-    from cronlite.reports.views import BackfillView, RunView
+    from cronlite.reports.views.runs import BackfillView, RunView
 
 _CHUNK = 1024 * 1024
 _RUNS_AT_ONCE = 1000

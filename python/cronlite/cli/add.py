@@ -17,7 +17,7 @@ from cronlite.jobs.job import Job
 
 if TYPE_CHECKING:
     from cronlite.api.client import Client
-    from cronlite.reports.views import JobView
+    from cronlite.reports.views.jobs import JobView
 
 # No program is named like the first field of an expression.
 _LIKE_AN_EXPRESSION = re.compile(r"\s*(@\w+|[\d*][\d*/,~-]*(?=\s))")

@@ -15,7 +15,7 @@ from cronlite.cli.watching import leaving_it_running
 
 if TYPE_CHECKING:
     from cronlite.api.client import Client
-    from cronlite.reports.views import BackfillPlan, BackfillView
+    from cronlite.reports.views.runs import BackfillPlan, BackfillView
 
 _BAR = 24
 _SECONDS_BETWEEN_LINES = 5

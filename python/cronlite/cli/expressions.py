@@ -11,7 +11,7 @@ from cronlite.cli.command import command, json_option
 from cronlite.cli.output import hint, print_json, say, styled, table, warn
 
 if TYPE_CHECKING:
-    from cronlite.reports.views import NextRuns
+    from cronlite.reports.views.expressions import NextRuns
 
 
 def _schedule_options(function: Callable[..., None]) -> Callable[..., None]:

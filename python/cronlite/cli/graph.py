@@ -11,7 +11,7 @@ from cronlite.cli.drawing import Row, draw
 from cronlite.cli.output import hint, print_json, say, styled
 
 if TYPE_CHECKING:
-    from cronlite.reports.views import Edge, Graph, Node
+    from cronlite.reports.views.pipelines import Edge, Graph, Node
 
 _WIDEST_DRAWING = 40
 _VERBS = {"success": "will use", "failure": "on failure of", "done": "on any end of"}

@@ -19,7 +19,7 @@ from cronlite.cli.command import (
 from cronlite.cli.output import hint, print_json, say, styled, table
 
 if TYPE_CHECKING:
-    from cronlite.reports.views import RunView
+    from cronlite.reports.views.runs import RunView
 
 
 @command(

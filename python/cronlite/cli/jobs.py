@@ -13,7 +13,7 @@ from cronlite.errors import NotFoundError
 
 if TYPE_CHECKING:
     from cronlite.api.client import Client
-    from cronlite.reports.views import JobView
+    from cronlite.reports.views.jobs import JobView
 
 
 @command("list", examples=["cronlite list", "cronlite list --tag nightly --json"])

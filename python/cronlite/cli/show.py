@@ -11,7 +11,8 @@ from cronlite.cli.history import print_runs
 from cronlite.cli.output import and_more, heading, print_json, quote, say, styled, table, warn
 
 if TYPE_CHECKING:
-    from cronlite.reports.views import AttemptView, JobView, RunBrief, RunView
+    from cronlite.reports.views.jobs import JobView
+    from cronlite.reports.views.runs import AttemptView, RunBrief, RunView
 
 _TAIL_LINES = 10
 

@@ -12,7 +12,7 @@ from cronlite.cli.command import command, complete_job, connect, gather, json_op
 from cronlite.cli.output import Styled, and_more, heading, hint, print_json, say, styled, table
 
 if TYPE_CHECKING:
-    from cronlite.reports.views import JobStats, Spread, Upcoming
+    from cronlite.reports.views.diagnosis import JobStats, Spread, Upcoming
 
 _BARS = "▁▂▃▄▅▆▇█"
 _NOTABLE_TREND = 0.25

@@ -11,7 +11,7 @@ from cronlite.cli.command import command, connect, gather, json_option
 from cronlite.cli.output import Style, and_more, heading, print_json, quote, say, styled, table
 
 if TYPE_CHECKING:
-    from cronlite.reports.views import JobMoment, Moment, Status
+    from cronlite.reports.views.diagnosis import JobMoment, Moment, Status
 
 _MOST_UPCOMING = 5
 

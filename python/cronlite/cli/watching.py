@@ -15,7 +15,7 @@ from cronlite.cli.output import harmless, hint, print_json, say, styled, warn
 
 if TYPE_CHECKING:
     from cronlite.api.client import Client
-    from cronlite.reports.views import RunView, Started
+    from cronlite.reports.views.runs import RunView, Started
 
 # A lone carriage return, as progress meters write, would hide what came before it.
 _RETURN = re.compile(r"\r\n?")

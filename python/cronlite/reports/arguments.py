@@ -2,31 +2,38 @@
 
 import re
 from collections.abc import Sequence
+from datetime import date
 from typing import get_args
 
 from cronlite.errors import InvalidError
+from cronlite.jobs.catalog import MAX_JOBS
 from cronlite.runs.records import State
 from cronlite.spelling import nearest
 
-MAX_LIMIT = 1000
+Time = str | date
+"""Text for `parse_time`. It is read in the job's zone if one job is named, else in the host's."""
+
+RANGES = {"limit": (1, 1000), "columns": (1, 1000), "recent": (0, 100), "offset": (0, MAX_JOBS)}
+"""The least and the most for a report's parameter of each name."""
+
 _LONGEST_TEXT = 1000
 _NUMBER = "-?[0-9]{1,15}"
 _NAME = "[A-Za-z0-9_.-]{1,128}"
 
 
-def check_count(what: str, count: int, least: int = 1, most: int = MAX_LIMIT) -> None:
-    if not least <= count <= most:
-        raise InvalidError(f"{what} must be from {least} to {most:,}")
-
-
-def check_text(**texts: str | None) -> None:
-    for what, text in texts.items():
-        if text is None:
-            continue
-        if len(text) > _LONGEST_TEXT:
-            raise InvalidError(f"{what} is over {_LONGEST_TEXT:,} characters long")
-        if re.search("[\0\ud800-\udfff]", text):
-            raise InvalidError(f"{what} {text[:80]!r} holds a null or bytes that are not UTF-8")
+def check_argument(name: str, value: object) -> None:
+    if isinstance(value, list | tuple):
+        for each in value:
+            check_argument(name, each)
+    elif isinstance(value, str):
+        if len(value) > _LONGEST_TEXT:
+            raise InvalidError(f"{name} is over {_LONGEST_TEXT:,} characters long")
+        if re.search("[\0\ud800-\udfff]", value):
+            raise InvalidError(f"{name} {value[:80]!r} holds a null or bytes that are not UTF-8")
+    elif isinstance(value, int) and name in RANGES:
+        least, most = RANGES[name]
+        if not least <= value <= most:
+            raise InvalidError(f"{name} must be from {least} to {most:,}")
 
 
 def check_id(what: str, number: int) -> None:

@@ -11,7 +11,7 @@ from cronlite.reports.failures import describe, repair_all
 from cronlite.reports.reading import Reading
 from cronlite.reports.runs import last_lines
 from cronlite.reports.stats import usual_duration
-from cronlite.reports.views import Attention, AttentionKind
+from cronlite.reports.views.diagnosis import Attention, AttentionKind
 from cronlite.runs.records import Run
 from cronlite.store.queries import trouble
 from cronlite.store.queries.jobs import unschedulable

@@ -7,7 +7,7 @@ from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.reports.absence import absence
 from cronlite.reports.reading import Reading
 from cronlite.reports.repairs import repair_run, repair_slot
-from cronlite.reports.views import Verdict
+from cronlite.reports.views.diagnosis import Verdict
 from cronlite.runs.records import DELIBERATE_SKIPS, OPEN_STATES, Run
 from cronlite.scheduler.slots import GRACE
 from cronlite.store.queries import runs as queries

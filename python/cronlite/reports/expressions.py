@@ -2,14 +2,12 @@
 
 import time
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cronlite import zones
 from cronlite._core import Schedule, explain, job_trigger
 from cronlite.errors import InvalidError
-
-if TYPE_CHECKING:
-    from cronlite.reports.views import Explanation, NextRuns
+from cronlite.reports.views.expressions import Explanation, NextRuns
 
 MAX_COUNT = 1000
 
@@ -24,7 +22,7 @@ def cron_next(
     seed: str | None = None,
     calendar: str | None = None,
     on_holiday: str = "skip",
-) -> "NextRuns":
+) -> NextRuns:
     """The next `count` runs (up to 1,000), in the host's zone and from now by default.
 
     `seed` is the name of the job that the expression is for, from which `H` picks its value.
@@ -50,7 +48,7 @@ def cron_explain(
     seed: str | None = None,
     calendar: str | None = None,
     on_holiday: str = "skip",
-) -> "Explanation":
+) -> Explanation:
     """The expression in words, with its traps, its next runs and what clock changes do to it."""
     zone = tz or zones.host_zone()
     start = _start(after, zone)

@@ -1,9 +1,10 @@
 """Dead letters and missed slots, each job's with the command that repairs them."""
 
+from cronlite.reports.arguments import name_cursor
 from cronlite.reports.chain import label, link_of, words_of
 from cronlite.reports.reading import Reading
 from cronlite.reports.repairs import repair_run
-from cronlite.reports.views import FailureGroup, FailurePage
+from cronlite.reports.views.runs import FailureGroup, FailurePage
 from cronlite.runs.records import Run
 from cronlite.runs.repairs import backfill_range
 from cronlite.store.queries.jobs import progress_of
@@ -18,8 +19,11 @@ from cronlite.wording import count
 _SHOWN = 5
 
 
-def page(reading: Reading, job: str | None, after: str, limit: int) -> FailurePage:
-    found = dead_letters(reading.db, job=job, after=after, limit=limit + 1)
+def failures(
+    reading: Reading, *, job: str | None = None, limit: int = 100, cursor: str | None = None
+) -> FailurePage:
+    """Dead letters and missed slots that are not yet rerun or acknowledged, by job."""
+    found = dead_letters(reading.db, job=job, after=name_cursor(cursor), limit=limit + 1)
     return {
         "failures": [_group(reading, letters) for letters in found[:limit]],
         "next": found[limit - 1].job if len(found) > limit else None,

@@ -2,16 +2,17 @@
 
 from collections.abc import Collection
 
-from cronlite.errors import NotFoundError
+from cronlite.errors import InvalidError, NotFoundError
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Dependency
 from cronlite.jobs.schedule.needs import needed_range
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.reports.alignment import Members
+from cronlite.reports.arguments import Time
 from cronlite.reports.grid import Column, column_of, fill, verdict
 from cronlite.reports.jobs import explanation, next_run
 from cronlite.reports.reading import Reading
-from cronlite.reports.views import Edge, Graph
+from cronlite.reports.views.pipelines import Edge, Graph
 from cronlite.store.queries import jobs as queries
 
 _SHORTEST_PERIOD_WARNED_OF = 3600
@@ -19,7 +20,26 @@ _FRESH = 6 * 3600
 """A job at 01:00 that uses the run of 23:00 was surely meant to."""
 
 
-def of_job(reading: Reading, job: str, at: str | None, limit: int) -> Graph:
+def graph(
+    reading: Reading,
+    job: str | None = None,
+    *,
+    at: Time | None = None,
+    run: int | None = None,
+    limit: int = 500,
+) -> Graph:
+    """The pipeline that `job` is in, or all of them.
+
+    Nodes carry the runs that go with the job's slot `at` a time, or with one `run`.
+    """
+    if at is not None and job is None:
+        raise InvalidError("a time means one job's slot; name a job of the pipeline too")
+    if run is not None:
+        return of_run(reading, run, limit)
+    return of_all(reading, limit) if job is None else of_job(reading, job, at, limit)
+
+
+def of_job(reading: Reading, job: str, at: Time | None, limit: int) -> Graph:
     reading.require_entry(job)
     members = Members(reading, queries.connected(reading.db, job))
     if at is None:

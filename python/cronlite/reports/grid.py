@@ -5,8 +5,16 @@ from typing import NamedTuple
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.reports.alignment import Members, RunTimes
+from cronlite.reports.arguments import Time, name_cursor, number_cursor
 from cronlite.reports.reading import Reading
-from cronlite.reports.views import Cell, Grid, GridColumn, Pipeline, PipelinePage, PipelineState
+from cronlite.reports.views.pipelines import (
+    Cell,
+    Grid,
+    GridColumn,
+    Pipeline,
+    PipelinePage,
+    PipelineState,
+)
 from cronlite.runs.records import OPEN_STATES, Run
 from cronlite.store.queries import MIN_TIME
 from cronlite.store.queries.figures import Worst, worst_in
@@ -36,8 +44,9 @@ class Column(NamedTuple):
         return {job: part.worst.run_id for job, part in self.parts.items() if part.worst}
 
 
-def pipelines(reading: Reading, after: str, limit: int) -> PipelinePage:
-    """Pipelines in the order of the first name among their upstreams."""
+def pipelines(reading: Reading, *, limit: int = 50, cursor: str | None = None) -> PipelinePage:
+    """The connected groups of two or more jobs, by the first name among their upstreams."""
+    after = name_cursor(cursor)
     found: list[Pipeline] = []
     seen: set[str] = set()
     for name in upstream_names(reading.db, after):
@@ -67,22 +76,36 @@ def pipelines(reading: Reading, after: str, limit: int) -> PipelinePage:
 
 
 def grid(
-    reading: Reading, job: str, until: int | None, count: int, offset: int, limit: int
+    reading: Reading,
+    job: str,
+    *,
+    until: Time | None = None,
+    columns: int = 30,
+    offset: int = 0,
+    limit: int = 100,
+    cursor: str | None = None,
 ) -> Grid:
+    """The pipeline that `job` is in, by logical time. A lone job is a grid of one row.
+
+    `offset` and `limit` choose the rows; the cursor leads to earlier columns.
+    """
+    last = number_cursor(cursor)
+    if last is None and until is not None:
+        last = int(reading.parse(until, job)[1])
     reading.require_entry(job)
     members = Members(reading, connected(reading.db, job))
     anchor = members.entries[job]
-    columns, earlier = columns_of(reading, members, anchor, until, count)
+    shown, earlier = columns_of(reading, members, anchor, last, columns)
     return {
         "name": members.lead.job.name,
         "zone": anchor.zone,
-        "columns": _verdicts(reading, anchor, columns),
+        "columns": _verdicts(reading, anchor, shown),
         "rows": [
             {
                 "job": name,
                 "depth": entry.depth,
                 "paused": entry.job.paused,
-                "cells": [_cell(reading, name, column.parts.get(name)) for column in columns],
+                "cells": [_cell(reading, name, column.parts.get(name)) for column in shown],
             }
             for name, entry in list(members.entries.items())[offset : offset + limit]
         ],

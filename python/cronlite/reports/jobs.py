@@ -9,8 +9,10 @@ from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Dependency
 from cronlite.jobs.recipients import alerts_go_nowhere
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
+from cronlite.reports.arguments import job_cursor
 from cronlite.reports.reading import Reading
-from cronlite.reports.views import Export, JobPage, JobView, RunBrief
+from cronlite.reports.views.jobs import Export, JobPage, JobView
+from cronlite.reports.views.runs import RunBrief
 from cronlite.store.jobs import read_pools
 from cronlite.store.queries import jobs as queries
 from cronlite.store.queries.jobs import Listed
@@ -27,18 +29,22 @@ _UPSTREAM_CLAUSES = {
 }
 
 
-def page(
+def jobs(
     reading: Reading,
     *,
-    tag: str | None,
-    text: str | None,
-    paused: bool | None,
-    recent: int,
-    after: tuple[int, str] | None,
-    limit: int,
+    tag: str | None = None,
+    text: str | None = None,
+    paused: bool | None = None,
+    recent: int = 0,
+    limit: int = 100,
+    cursor: str | None = None,
 ) -> JobPage:
+    """Jobs, parents first. `text` is part of a name, description or command.
+
+    `recent` adds that many of each job's latest runs.
+    """
     found = queries.listed_page(
-        reading.db, tag=tag, text=text, paused=paused, after=after, limit=limit + 1
+        reading.db, tag=tag, text=text, paused=paused, after=job_cursor(cursor), limit=limit + 1
     )
     jobs = _views(reading, found[:limit])
     if recent:
@@ -51,7 +57,8 @@ def page(
     return {"jobs": jobs, "next": f"{last.depth}~{last.job.name}" if last else None}
 
 
-def one(reading: Reading, name: str) -> JobView:
+def job(reading: Reading, name: str) -> JobView:
+    """One job, with its warnings, next runs and latest changes."""
     found = queries.listed(reading.db, [name])
     entry = found[0].entry if found else reading.require_entry(name)
     [view] = _views(reading, found)
@@ -67,7 +74,13 @@ def one(reading: Reading, name: str) -> JobView:
     return view
 
 
-def export(reading: Reading, names: Sequence[str], tag: str | None) -> Export:
+def job_names(reading: Reading, prefix: str = "", *, limit: int = 1000) -> list[str]:
+    """The names of the jobs that begin with `prefix`, sorted."""
+    return queries.names_from(reading.db, prefix, limit)
+
+
+def export(reading: Reading, names: Sequence[str] = (), *, tag: str | None = None) -> Export:
+    """The definitions of all jobs, or of some, with the pools that job files define."""
     entries = [reading.require_entry(name) for name in dict.fromkeys(names)]
     if not names:
         entries = queries.entries(

@@ -29,7 +29,8 @@ _FOR_A_WORKER = "worker"
 Samples = Iterable[tuple[str, float | None]]
 
 
-def text(reading: Reading) -> str:
+def metrics(reading: Reading) -> str:
+    """Prometheus's text format, version 0.0.4."""
     return "".join([*_host(reading), *_jobs(reading)])
 
 

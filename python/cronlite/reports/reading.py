@@ -13,8 +13,8 @@ from cronlite.jobs.settings import Settings
 from cronlite.places import Places
 from cronlite.problems import ScheduleError
 from cronlite.reports.agent_state import AgentState
-from cronlite.reports.arguments import check_id
-from cronlite.reports.views import RunBrief
+from cronlite.reports.arguments import Time, check_id
+from cronlite.reports.views.runs import RunBrief
 from cronlite.runs.records import Run
 from cronlite.store.history import StoredHistory
 from cronlite.store.jobs import find_entry, require_entry
@@ -109,8 +109,8 @@ class Reading:
     def day(self, time: float, job: str | None = None) -> str:
         return datetime.fromtimestamp(time, self.tz(job)).date().isoformat()
 
-    def parse(self, text: str, job: str | None = None) -> tuple[float, float]:
-        return parse_time(text, "UTC" if self.tz(job) is UTC else self.zone(job), self.now)
+    def parse(self, time: Time, job: str | None = None) -> tuple[float, float]:
+        return parse_time(str(time), "UTC" if self.tz(job) is UTC else self.zone(job), self.now)
 
     def briefs(self, ids: Iterable[int]) -> list[RunBrief]:
         """The runs that exist of these, in the same order."""

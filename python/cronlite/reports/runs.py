@@ -8,10 +8,10 @@ from datetime import tzinfo
 import msgspec
 
 from cronlite.errors import InvalidError, NotFoundError
-from cronlite.reports.arguments import check_id
+from cronlite.reports.arguments import Time, check_id, number_cursor, parse_states, run_cursor
 from cronlite.reports.reading import Reading, elapsed
 from cronlite.reports.repairs import repair_backfill, repair_run
-from cronlite.reports.views import (
+from cronlite.reports.views.runs import (
     AttemptView,
     BackfillPage,
     BackfillView,
@@ -32,7 +32,7 @@ _LOG_END = 4096
 
 
 def window(
-    reading: Reading, since: str | None, until: str | None, job: str | None
+    reading: Reading, since: Time | None, until: Time | None, job: str | None
 ) -> tuple[int, int]:
     """The first and last whole second of a window, either end of which may be open."""
     first = MIN_TIME if since is None else reading.parse(since, job)[0]
@@ -42,10 +42,22 @@ def window(
     return math.ceil(first), math.floor(last)
 
 
-def page(
-    reading: Reading, wanted: RunFilter, before: tuple[int, int] | None, limit: int
+def runs(
+    reading: Reading,
+    *,
+    job: str | None = None,
+    tag: str | None = None,
+    state: str | Sequence[str] | None = None,
+    since: Time | None = None,
+    until: Time | None = None,
+    backfill: int | None = None,
+    limit: int = 50,
+    cursor: str | None = None,
 ) -> RunPage:
-    found = search_runs(reading.db, wanted, before, limit + 1)
+    """Runs by logical time, newest first. `state` may be several, also joined by commas."""
+    check_id("backfill", backfill or 0)
+    wanted = RunFilter(job, tag, parse_states(state), *window(reading, since, until, job), backfill)
+    found = search_runs(reading.db, wanted, run_cursor(cursor), limit + 1)
     ids = [run_id for _, run_id in found[:limit]]
     runs, attempts = queries.runs_by_id(reading.db, ids), queries.attempts_of(reading.db, ids)
     reading.learn_zones(run.job for run in runs.values())
@@ -55,7 +67,8 @@ def page(
     }
 
 
-def one(reading: Reading, run_id: int) -> RunView:
+def run(reading: Reading, run_id: int) -> RunView:
+    """One run, with its output's tails, every change of state, and its lineage."""
     db, run = reading.db, reading.require_run(run_id)
     attempts = queries.attempts_of(db, [run_id]).get(run_id, [])
     view = _view(reading, run, attempts)
@@ -84,7 +97,13 @@ def one(reading: Reading, run_id: int) -> RunView:
     return view
 
 
-def find(reading: Reading, target: str, at: str | None, *, started: bool) -> int:
+def find_run(
+    reading: Reading, target: str, *, at: Time | None = None, started: bool = False
+) -> int:
+    """The id that `target` means: a run's own, or a job's latest run or its run `at` a time.
+
+    `started` prefers the job's latest run that has an attempt, as for showing output.
+    """
     # A job may be named by digits, and then the name is what its owner means.
     if target.isascii() and target.isdigit() and reading.entry(target) is None:
         return reading.require_run(int(target)).id
@@ -103,7 +122,8 @@ def find(reading: Reading, target: str, at: str | None, *, started: bool) -> int
     return run.id
 
 
-def log_source(reading: Reading, run_id: int, number: int | None) -> LogSource:
+def log_source(reading: Reading, run_id: int, number: int | None = None) -> LogSource:
+    """Where an attempt's output is; the latest's by default. Not found if none started."""
     run = reading.require_run(run_id)
     if not run.attempts:
         raise NotFoundError(
@@ -146,6 +166,7 @@ def last_lines(reading: Reading, run: Run, count: int) -> str | None:
 
 
 def backfill(reading: Reading, backfill_id: int) -> BackfillView:
+    """One backfill and how far it has come."""
     check_id("backfill", backfill_id)
     found = queries.find_backfill(reading.db, backfill_id)
     if found is None:
@@ -153,8 +174,11 @@ def backfill(reading: Reading, backfill_id: int) -> BackfillView:
     return backfill_view(reading, found)
 
 
-def backfills(reading: Reading, job: str | None, before: int | None, limit: int) -> BackfillPage:
-    found = queries.backfills_before(reading.db, before, job, limit + 1)
+def backfills(
+    reading: Reading, *, job: str | None = None, limit: int = 50, cursor: str | None = None
+) -> BackfillPage:
+    """Backfills, newest first."""
+    found = queries.backfills_before(reading.db, number_cursor(cursor), job, limit + 1)
     return {
         "backfills": [backfill_view(reading, each) for each in found[:limit]],
         "next": str(found[limit - 1].id) if len(found) > limit else None,

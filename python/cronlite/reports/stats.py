@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from statistics import fmean, median
 from typing import NamedTuple
 
+from cronlite.reports.arguments import Time, name_cursor
 from cronlite.reports.reading import Reading
 from cronlite.reports.runs import window
-from cronlite.reports.views import JobStats, Spread, Stats
+from cronlite.reports.views.diagnosis import JobStats, Spread, Stats
 from cronlite.store.queries import MAX_TIME, MIN_TIME
 from cronlite.store.queries.figures import measured, state_counts
 from cronlite.store.queries.jobs import names_after
@@ -31,16 +32,18 @@ def usual_duration(reading: Reading, job: str) -> Usual | None:
     return Usual(figures["p50"], figures["p90"]) if figures else None
 
 
-def page(
+def stats(
     reading: Reading,
     *,
-    job: str | None,
-    tag: str | None,
-    since: str | None,
-    until: str | None,
-    after: str,
-    limit: int,
+    job: str | None = None,
+    tag: str | None = None,
+    since: Time | None = None,
+    until: Time | None = None,
+    limit: int = 50,
+    cursor: str | None = None,
 ) -> Stats:
+    """Figures for each job, over the last 30 days by default. One job comes with its series."""
+    after = name_cursor(cursor)
     first, last = window(reading, since, until, job)
     last = int(reading.now) if until is None else last
     first = last - DEFAULT_WINDOW if since is None else first

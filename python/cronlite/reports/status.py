@@ -7,12 +7,21 @@ from collections.abc import Iterator
 from cronlite.errors import InvalidError
 from cronlite.reports.absence import absence, agent_was_up
 from cronlite.reports.alert_delivery import delivery_problems, jobs_whose_alerts_go_nowhere
+from cronlite.reports.arguments import Time, name_cursor
 from cronlite.reports.attention import troubles
 from cronlite.reports.jobs import next_runs
 from cronlite.reports.reading import Reading
 from cronlite.reports.runs import backfill_view
 from cronlite.reports.stats import usual_duration
-from cronlite.reports.views import AgentView, Firing, Health, JobMoment, Moment, Problem, Status
+from cronlite.reports.views.diagnosis import (
+    AgentView,
+    Firing,
+    Health,
+    JobMoment,
+    Moment,
+    Problem,
+    Status,
+)
 from cronlite.store.facts import read_fact
 from cronlite.store.queries import jobs, past, trouble
 from cronlite.store.queries.runs import running_backfills
@@ -30,7 +39,8 @@ _AT_WORK = {"running": 3, "retrying": 2, "waiting": 1}
 _MOST_BEHIND = 2000
 
 
-def now(reading: Reading, limit: int) -> Status:
+def status(reading: Reading, *, limit: int = 20) -> Status:
+    """What needs attention, then what runs, waits and is next."""
     db = reading.db
     total, paused = jobs.job_counts(db)
     found = list(troubles(reading))
@@ -67,6 +77,7 @@ def now(reading: Reading, limit: int) -> Status:
 
 
 def health(reading: Reading) -> Health:
+    """Whether schedules are being fired and recorded. Failing jobs don't count."""
     agent = reading.agent
     faults = list(agent.problems) if agent else []
     if not reading.firing:
@@ -74,13 +85,21 @@ def health(reading: Reading) -> Health:
     return {"healthy": agent is not None and agent.healthy and reading.firing, "problems": faults}
 
 
-def then(reading: Reading, at: str, tag: str | None, after: str, limit: int) -> Moment:
+def status_at(
+    reading: Reading,
+    at: Time,
+    *,
+    tag: str | None = None,
+    limit: int = 1000,
+    cursor: str | None = None,
+) -> Moment:
+    """Every job as it stood at a past time."""
     db = reading.db
     first, last = reading.parse(at)
     if first > reading.now:
         raise InvalidError(f"{at!r} is yet to come; `cronlite upcoming` shows what is ahead")
     time = min(last, reading.now)
-    found = past.jobs_then(db, time, after, tag, limit + 1)
+    found = past.jobs_then(db, time, name_cursor(cursor), tag, limit + 1)
     shown = found[:limit]
     at_work = [
         row

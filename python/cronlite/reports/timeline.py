@@ -6,10 +6,11 @@ from typing import Literal
 
 from cronlite.errors import InvalidError
 from cronlite.reports.alignment import Members
+from cronlite.reports.arguments import Time
 from cronlite.reports.grid import column_of
 from cronlite.reports.reading import Reading
 from cronlite.reports.runs import outcome
-from cronlite.reports.views import Span, Timeline
+from cronlite.reports.views.pipelines import Span, Timeline
 from cronlite.runs.records import OPEN_STATES, Run
 from cronlite.store.queries import runs as queries
 from cronlite.store.queries.jobs import connected, depths_of, tagged
@@ -20,16 +21,23 @@ DEFAULT_WINDOW = 6 * 3600
 _SHORTEST_WAIT = 0.001
 
 
-def of_window(
+def timeline(
     reading: Reading,
     *,
-    since: str | None,
-    until: str | None,
-    job: str | None,
-    pipeline: str | None,
-    tag: str | None,
-    limit: int,
+    since: Time | None = None,
+    until: Time | None = None,
+    job: str | None = None,
+    pipeline: str | None = None,
+    run: int | None = None,
+    tag: str | None = None,
+    limit: int = 500,
 ) -> Timeline:
+    """Attempts and waits in a window, by default the last six hours. `limit` counts runs.
+
+    With `run`, it shows instead the runs of its pipeline that go with it.
+    """
+    if run is not None:
+        return of_run(reading, run, limit)
     end = reading.now if until is None else reading.parse(until, job)[1]
     start = end - DEFAULT_WINDOW if since is None else reading.parse(since, job)[0]
     if start > end:

@@ -15,8 +15,9 @@ from cronlite._core import Schedule
 from cronlite.errors import InvalidError
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.jobs.schedule.timing import Timing
+from cronlite.reports.arguments import Time
 from cronlite.reports.reading import Reading
-from cronlite.reports.views import ClockEffect, Firing, PileUp, Upcoming
+from cronlite.reports.views.diagnosis import ClockEffect, Firing, PileUp, Upcoming
 from cronlite.store.queries import MAX_TIME
 from cronlite.store.queries.jobs import by_timing
 from cronlite.times import stamp
@@ -44,9 +45,19 @@ class _Group(NamedTuple):
         return self.schedule.count_timestamps(start, end) if start < end else 0
 
 
-def ahead(
-    reading: Reading, *, since: str | None, within: str, tz: str | None, tag: str | None, limit: int
+def upcoming(
+    reading: Reading,
+    *,
+    since: Time | None = None,
+    within: str = "24h",
+    tz: str | None = None,
+    tag: str | None = None,
+    limit: int = 50,
 ) -> Upcoming:
+    """What fires over the whole host `within` a duration of up to 31 days.
+
+    The window begins now, or `since` a later time. `tz` is the zone whose hours are counted.
+    """
     zone = tz or reading.host_zone
     shown_in = zones.tzinfo(zone)
     start = int(reading.now) + 1

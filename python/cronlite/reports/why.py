@@ -1,6 +1,7 @@
 """Did it run, why not, and what repairs it."""
 
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
+from cronlite.reports.arguments import Time
 from cronlite.reports.chain import (
     Link,
     follow,
@@ -15,7 +16,7 @@ from cronlite.reports.reading import Reading
 from cronlite.reports.repairs import went_wrong
 from cronlite.reports.runs import last_lines
 from cronlite.reports.subject import asked_for, latest, on_record
-from cronlite.reports.views import Why, WhyStep
+from cronlite.reports.views.diagnosis import Why, WhyStep
 from cronlite.runs.records import OPEN_STATES
 from cronlite.store.queries.jobs import progress_of
 
@@ -24,7 +25,8 @@ _FIRST_LINKS, _LAST_LINKS = 4, 4
 _OUTPUT_STATES = ("failed", "retrying", "running", "cancelled")
 
 
-def of_job(reading: Reading, job: str, at: str | None) -> Why:
+def why(reading: Reading, job: str, *, at: Time | None = None) -> Why:
+    """What became of the job's latest slot, or its slot `at` a time, down to the root cause."""
     entry = reading.entry(job)
     span = None if at is None else reading.parse(at, job)
     notes: list[str] = []
@@ -47,7 +49,8 @@ def of_job(reading: Reading, job: str, at: str | None) -> Why:
     return _answer(reading, link, notes)
 
 
-def of_run(reading: Reading, run_id: int) -> Why:
+def why_run(reading: Reading, run_id: int) -> Why:
+    """What became of one run, down to the root cause."""
     return _answer(reading, link_of(reading.require_run(run_id)), [])
 
 
