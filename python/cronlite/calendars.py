@@ -96,7 +96,7 @@ def load_calendar(spec: str | os.PathLike[str] | Calendar | Iterable[date]) -> C
     if hasattr(spec, "weekend_workdays"):
         from copy import deepcopy
 
-        source: Any = deepcopy(spec)  # It fills itself in as it is asked.
+        source: Any = deepcopy(spec)  # Each lookup adds a year to it.
         return _from_holidays(source, str(getattr(source, "country", None) or "custom"))
     return Calendar(spec)
 
@@ -130,7 +130,7 @@ def _bad_calendar(cause: str, advice: str, nearest: str | None = None) -> Schedu
 
 
 @cache
-def _entities() -> dict[str, str]:
+def _calendar_codes() -> dict[str, str]:
     """The code of each country and exchange, under its codes and its lower-case name."""
     from holidays.registry import COUNTRIES, FINANCIAL
 
@@ -140,9 +140,9 @@ def _entities() -> dict[str, str]:
 
 def _split_code(spec: str) -> tuple[str, str | None] | None:
     match = _CODE.fullmatch(spec)
-    if not match or match[1].lower() not in _entities():
+    if not match or match[1].lower() not in _calendar_codes():
         return None
-    return _entities()[match[1].lower()], match[2]
+    return _calendar_codes()[match[1].lower()], match[2]
 
 
 @lru_cache(maxsize=1024)
@@ -168,10 +168,10 @@ def _from_holidays(source: "HolidayBase", name: str) -> Calendar:
     years = []
     for year in range(source.start_year, source.end_year + 1):
         # Where a lunar table ends before `end_year`, the package says so only by a warning.
-        with _catching_warnings, warnings.catch_warnings(record=True) as doubts:
+        with _catching_warnings, warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             source.get(date(year, 1, 1))
-        if year in source.years and not any(doubt.category is UserWarning for doubt in doubts):
+        if year in source.years and not any(warning.category is UserWarning for warning in caught):
             years.append(year)
     source.expand = False
     workdays, rest_days = set(source.weekend_workdays), set[date]()
@@ -189,7 +189,7 @@ def _from_holidays(source: "HolidayBase", name: str) -> Calendar:
 
 
 def _days_with_another_weekend(source: "HolidayBase", year: int) -> list[date]:
-    """Some countries have moved their weekend. A year's first and last week show whether."""
+    """Days under a country's earlier weekend. A year's first and last week show if it has any."""
     first = date(year, 1, 1)
     length = (date(year, 12, 31) - first).days + 1
 
@@ -210,11 +210,11 @@ def _file_calendar(spec: str) -> Calendar:
     except (FileNotFoundError, UnicodeEncodeError):
         from difflib import get_close_matches
 
-        close = get_close_matches(spec[:64].lower().replace(" ", ""), _entities(), 1, 0.8)
+        close = get_close_matches(spec[:64].lower().replace(" ", ""), _calendar_codes(), 1, 0.8)
         raise _bad_calendar(
             f"the calendar {spec!r} is no known country or exchange, and no file",
             "use a code such as US, DE-BY or NYSE, or the path of a file of dates",
-            _entities()[close[0]] if close else None,
+            _calendar_codes()[close[0]] if close else None,
         ) from None
     except OSError as error:
         cause = f"cannot read the calendar file {spec!r}: {error.strerror}"

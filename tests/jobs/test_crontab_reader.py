@@ -2,10 +2,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cronlite.importers.crontab.convert import convert, secrets_in
+from cronlite.importers.crontab.convert import convert
 from cronlite.importers.crontab.names import name_for
 from cronlite.importers.crontab.reader import read_crontab, split_command
 from cronlite.importers.crontab.reconcile import reconcile
+from cronlite.importers.crontab.secrets import secrets_in
 from cronlite.importers.crontab.sources import Source
 from cronlite.jobs.parsing import parse_job
 
@@ -22,7 +23,7 @@ def converted(text, *, system=False, everything=False, **source):
 def jobs(text, **options):
     conversion = converted(text, **options)
     assert not conversion.errors
-    return [placement.job for placement in reconcile(conversion.candidates, [], "root")]
+    return [planned.job for planned in reconcile(conversion.candidates, [], "root")]
 
 
 @pytest.mark.parametrize(
@@ -243,7 +244,7 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES).map(str.encode) | st.binary(max_size=3)), st.booleans())
 def test_any_bytes_give_errors_or_sound_jobs_that_a_second_import_finds(pieces, system):
     conversion = converted(b"".join(pieces), system=system)
-    made = [placement.job for placement in reconcile(conversion.candidates, [], "root")]
+    made = [planned.job for planned in reconcile(conversion.candidates, [], "root")]
     assert [parse_job(job.to_dict()) for job in made] == made
     assert len({job.name for job in made}) == len(made)
     assert all(again.state == "present" for again in reconcile(conversion.candidates, made, "root"))

@@ -19,15 +19,15 @@ from cronlite.jobs.settings import Settings, Target
 from cronlite.runner import libc
 from cronlite.store.outbox import Message
 
-_LOOK_EVERY = 0.05
-_KEPT_BYTES = 4096
-_LONGEST_COMPLAINT = 300
+_POLL_SECONDS = 0.05
+_STDERR_BYTES = 4096
+_LONGEST_ERROR = 300
 _SHORTEST_SECRET = 4
 _SERVICE_VARIABLES = ("NOTIFY_SOCKET", "WATCHDOG_", "LISTEN_", "JOURNAL_STREAM", "SYSTEMD_EXEC_PID")
 _ANY_URL = re.compile(r"(\w+://)\S+")
 
 
-class _Errand(NamedTuple):
+class _Invocation(NamedTuple):
     name: str
     argv: list[str]
     stdin: bytes
@@ -40,36 +40,36 @@ def deliver(
     target = target_of(recipient, settings)
     if (problem := obstacle(recipient, settings)) or target is None:
         return problem
-    errand = _errand(target, message)
+    call = _invocation(target, message)
     try:
-        status, said = _run(errand, _environment(message), target.timeout, abort)
+        status, stderr = _run(call, _environment(message), target.timeout, abort)
     except OSError as error:
-        return f"cannot run {errand.name}: {error.strerror}"
+        return f"cannot run {call.name}: {error.strerror}"
     if status == 0:
         return None
     if status is None:
         outcome = f"did not finish within {target.timeout:g} s"
     else:
         outcome = f"exited with {status}" if status > 0 else f"was killed by signal {-status}"
-    complaint = _without_secrets(said, target.url)
-    if target.url and status is not None and complaint:
-        return complaint
-    return f"{errand.name} {outcome}" + (f" ({complaint})" if complaint else "")
+    error_line = _without_secrets(stderr, target.url)
+    if target.url and status is not None and error_line:
+        return error_line
+    return f"{call.name} {outcome}" + (f" ({error_line})" if error_line else "")
 
 
-def _errand(target: Target, message: Message) -> _Errand:
+def _invocation(target: Target, message: Message) -> _Invocation:
     if target.mail:
         # Without -i, a lone dot in a job's output would end the mail.
         argv = [find_sendmail() or "sendmail", "-i", *target.mail]
-        return _Errand("sendmail", argv, _mail(message, target.mail))
+        return _Invocation("sendmail", argv, _mail(message, target.mail))
     if target.url:
         # On standard input, because anyone can read a process's arguments.
         request = [target.url, message.event, message.subject, message.body]
         argv = [sys.executable, "-m", "cronlite.alerts.by_apprise"]
-        return _Errand("apprise", argv, json.dumps(request).encode())
+        return _Invocation("apprise", argv, json.dumps(request).encode())
     command = target.command or ()
     argv = ["/bin/sh", "-c", command] if isinstance(command, str) else [*command]
-    return _Errand("its command", argv, message.body.encode())
+    return _Invocation("its command", argv, message.body.encode())
 
 
 def _mail(message: Message, addresses: tuple[str, ...]) -> bytes:
@@ -105,16 +105,16 @@ def _environment(message: Message) -> dict[str, str]:
 
 
 def _run(
-    errand: _Errand, env: dict[str, str], timeout: float, abort: threading.Event | None
+    call: _Invocation, env: dict[str, str], timeout: float, abort: threading.Event | None
 ) -> tuple[int | None, bytes]:
     """The exit status, or None if it had to be stopped, and the end of its standard error."""
     deadline = time.monotonic() + timeout
-    # In memory: a full disk is one of the things that people must be told about.
+    # In memory, so that an alert can go out while the disk is full.
     with open(libc.memfd_create("alert"), "w+b") as stdin:
-        stdin.write(errand.stdin)
+        stdin.write(call.stdin)
         stdin.seek(0)
         process = subprocess.Popen(
-            errand.argv,
+            call.argv,
             stdin=stdin,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
@@ -122,34 +122,35 @@ def _run(
             env=env,
             start_new_session=True,
         )
-    said = b""
+    stderr = b""
     with process:
         assert process.stderr is not None
         while process.poll() is None:
             if time.monotonic() > deadline or (abort and abort.is_set()):
                 os.killpg(process.pid, signal.SIGKILL)
-                return None, said
-            more = _listen(process.stderr, _LOOK_EVERY)
-            said = (said + (more or b""))[-_KEPT_BYTES:]
+                return None, stderr
+            more = _read_within(process.stderr, _POLL_SECONDS)
+            stderr = (stderr + (more or b""))[-_STDERR_BYTES:]
             if more == b"":
                 with contextlib.suppress(subprocess.TimeoutExpired):
-                    process.wait(_LOOK_EVERY)
-        return process.returncode, (said + (_listen(process.stderr, 0) or b""))[-_KEPT_BYTES:]
+                    process.wait(_POLL_SECONDS)
+        stderr += _read_within(process.stderr, 0) or b""
+        return process.returncode, stderr[-_STDERR_BYTES:]
 
 
-def _listen(pipe: IO[bytes], seconds: float) -> bytes | None:
+def _read_within(pipe: IO[bytes], seconds: float) -> bytes | None:
     """What a pipe holds: empty once it is closed, None if it is silent."""
     poller = select.poll()
     poller.register(pipe, select.POLLIN)
     return os.read(pipe.fileno(), 64 * 1024) if poller.poll(seconds * 1000) else None
 
 
-def _without_secrets(said: bytes, url: str | None) -> str:
-    """The last line of a complaint. Any part of a target's URL may be a token, even its host."""
-    lines = said.decode(errors="replace").strip().splitlines()
+def _without_secrets(stderr: bytes, url: str | None) -> str:
+    """The last line of `stderr`. Any part of a target's URL may be a token, even its host."""
+    lines = stderr.decode(errors="replace").strip().splitlines()
     line = _ANY_URL.sub(r"\1***", lines[-1]) if lines else ""
     pieces = re.split(r"[/:@?&=#,;]", url.partition("://")[2]) if url else []
     for piece in sorted({*pieces, *map(unquote, pieces)}, key=len, reverse=True):
         if len(piece) >= _SHORTEST_SECRET:
             line = re.sub(re.escape(piece), "***", line, flags=re.IGNORECASE)
-    return blanked(line[:_LONGEST_COMPLAINT].rstrip("."))
+    return blanked(line[:_LONGEST_ERROR].rstrip("."))

@@ -45,13 +45,14 @@ def import_crontab(file: str, system: bool, owner: str | None, **options: object
     changed. The jobs arrive paused, with the two commands that switch over from cron, so nothing
     runs twice. Importing again adds only the lines that are new.
     """
-    from cronlite.cli.importing import Import, Options
+    from cronlite.cli.importing import Import
+    from cronlite.importers.crontab.plan import ImportOptions
     from cronlite.importers.crontab.sources import find_sources
 
     if options["output"] == "-" and options["as_json"]:
         raise click.UsageError("--json and --output - would both go to standard output")
-    gc.disable()  # Nothing here makes cycles, and looking for them slows a long crontab.
+    gc.disable()  # An import makes no reference cycles, and collecting slows a long one.
     click.get_current_context().call_on_close(gc.enable)
     sources = find_sources(file, system=system, owner=owner)
-    if not Import(sources, Options(**options)).run():  # type: ignore[arg-type]
+    if not Import(sources, ImportOptions(**options)).run():  # type: ignore[arg-type]
         raise click.exceptions.Exit(1)

@@ -1,16 +1,13 @@
-"""The steps of an import, and what it tells the user."""
+"""Carries out an import's plan, and tells the user about it."""
 
 import os
 import shlex
 import sys
-from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
 from operator import attrgetter
-from typing import Any, NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
 from cronlite import explain, zones
 from cronlite._core import Schedule, job_trigger
@@ -18,14 +15,11 @@ from cronlite.cli import output, phrases
 from cronlite.cli.command import connect, find_places, wants_own_agent
 from cronlite.cli.output import say, styled
 from cronlite.errors import ConflictError, UnavailableError
-from cronlite.importers.crontab.convert import Conversion, convert, secrets_in
-from cronlite.importers.crontab.reader import Note
-from cronlite.importers.crontab.reconcile import Placement, reconcile
-from cronlite.importers.crontab.secrets import move_secrets, write_new_file, write_secrets
+from cronlite.importers.crontab.plan import FileNote, ImportOptions, ImportPlan
+from cronlite.importers.crontab.reconcile import PlannedJob
+from cronlite.importers.crontab.secrets import secrets_in, write_new_file, write_secrets
 from cronlite.importers.crontab.sources import Source
 from cronlite.importers.crontab.switch_over import stop_cron
-from cronlite.jobs.checks.host import account, host_problems, missing_programs
-from cronlite.jobs.checks.programs import first_program
 from cronlite.jobs.files.toml_file import read_bytes
 from cronlite.jobs.job import Job
 
@@ -34,58 +28,24 @@ _MOST_WARNINGS = 20
 _MOST_NAMES = 8
 
 
-class Options(NamedTuple):
-    dry_run: bool
-    everything: bool
-    env_file: str | None
-    output: str | None
-    active: bool
-    as_json: bool
-
-
-class Remark(NamedTuple):
-    file: str
-    line: int | None
-    message: str
-
-    @classmethod
-    def on(cls, source: Source, note: Note) -> "Remark":
-        return cls(source.label, note.line or None, note.text)
-
-    def __str__(self) -> str:
-        return f"{self.file}: {f'line {self.line}: ' if self.line else ''}{self.message}"
-
-
 class Import:
-    def __init__(self, sources: list[Source], options: Options) -> None:
+    def __init__(self, sources: list[Source], options: ImportOptions) -> None:
         self.options = options
-        self.stores = not (options.dry_run or options.output)
-        self.conversions = [convert(source, everything=options.everything) for source in sources]
-        if self.stores:
-            self.conversions = [_unless_host_refuses(each) for each in self.conversions]
-        candidates = [candidate for each in self.conversions for candidate in each.candidates]
-        if options.active:
-            for candidate in candidates:
-                candidate.job = replace(candidate.job, paused=False)
-        self.secrets = move_secrets(candidates, options.env_file) if options.env_file else {}
-        own = account(None)
-        self.placements = reconcile(candidates, self._stored_jobs(), own.pw_name if own else "")
-        self.new = [placement.job for placement in self.placements if placement.state == "new"]
-        self.errors = [Remark.on(c.source, note) for c in self.conversions for note in c.errors]
-        self.left = [Remark.on(c.source, note) for c in self.conversions for note in c.left]
+        self.plan = ImportPlan(sources, self._stored_jobs(), options)
+        self.new = self.plan.new
 
     def run(self) -> bool:
         """Whether every file could be read."""
         if self.new and not self.options.dry_run:
-            write_secrets(self.secrets)
+            write_secrets(self.plan.secrets)
             if self.options.output:
                 self._write_job_file(self.options.output)
             else:
-                # In name order the store's indexes grow at one end, and `to_dict` would be slower.
+                # For speed: sorted names append to the store's indexes, and `to_dict` is slower.
                 by_name = sorted(self.new, key=attrgetter("name"))
                 connect().add_jobs(msgspec.to_builtins(by_name))
         self._report()
-        return not self.errors
+        return not self.plan.errors
 
     def _stored_jobs(self) -> list[Job]:
         """Read from the store itself, so that a dry run starts no agent and creates nothing."""
@@ -97,7 +57,7 @@ class Import:
         try:
             database = find_places().database
         except UnavailableError:
-            if self.stores:
+            if self.options.stores:
                 raise
             return []
         with closing(open_reader(database)) as store:
@@ -107,7 +67,7 @@ class Import:
         from cronlite.jobs.files.export import job_file_text, shared_keys
 
         jobs = [job.to_dict() for job in self.new]
-        comments = {each.job.name: each.candidate.line.comments for each in self.placements}
+        comments = {each.job.name: each.candidate.line.comments for each in self.plan.planned}
         text = job_file_text(jobs, defaults=shared_keys(jobs), comments=comments)
         if path == "-":
             sys.stdout.buffer.write(text.encode())
@@ -116,72 +76,29 @@ class Import:
         elif read_bytes(path) != text.encode():
             raise ConflictError(f"{path} exists and differs; remove it, or choose another name")
 
-    def _warnings(self) -> Iterator[Remark]:
-        for conversion in self.conversions:
-            yield from (Remark.on(conversion.source, note) for note in conversion.warnings)
-            yield from _secret_warning(conversion)
-        on_host: dict[tuple[object, ...], list[str]] = {}
-        seen: dict[tuple[object, ...], int] = {}
-        for placement in self.placements:
-            job, line, source = placement.job, placement.candidate.line, placement.candidate.source
-            texts = []
-            if placement.state == "differs":
-                texts.append(
-                    f"the job {job.name!r} came from this line, but one of them has changed since; "
-                    "the job is left as it is (remove it to import the line anew)"
-                )
-            elif placement.state == "new" or self.options.dry_run:
-                alike = id(line.env), job.user, first_program(job.command)
-                if alike not in on_host:
-                    on_host[alike] = _host_warnings(job)
-                texts += on_host[alike]
-            same = id(line.env), line.expression, line.user, line.command, line.stdin
-            if seen.setdefault(same, line.number) != line.number:
-                texts.append(f"it repeats line {seen[same]}, so the command runs twice, as in cron")
-            for text in texts:
-                yield Remark(source.label, line.number, text)
-
     def _report(self) -> None:
         options = self.options
         everything = options.dry_run or options.as_json
-        warnings = list(islice(self._warnings(), None if everything else _MOST_WARNINGS + 1))
+        warnings = list(islice(self.plan.warnings(), None if everything else _MOST_WARNINGS + 1))
         if options.as_json:
-            output.print_json(self._as_json(warnings))
+            output.print_json(self.plan.as_json(warnings))
         elif options.dry_run:
             warnings = self._show_jobs(warnings)
-        elif self.stores:
+        elif self.options.stores:
             self._list_jobs()
         for warning in warnings if everything else warnings[:_MOST_WARNINGS]:
             output.warn(str(warning))
         if not everything and len(warnings) > _MOST_WARNINGS:
             output.warn("there are more; --dry-run shows them all")
-        for remark in self.left:
-            say(styled("left with cron: ", "dim"), remark, err=True)
-        for error in self.errors:
+        for note in self.plan.left:
+            say(styled("left with cron: ", "dim"), note, err=True)
+        for error in self.plan.errors:
             output.complain(str(error))
-        for conversion in self.conversions:
+        for conversion in self.plan.conversions:
             if conversion.errors:
                 output.complain(f"nothing is imported from {conversion.source.label}")
-        if self.placements or not self.errors:
-            self._conclude(err=options.as_json or options.output == "-")
-
-    def _as_json(self, warnings: list[Remark]) -> dict[str, Any]:
-        return {
-            "jobs": [placement.job.to_dict() for placement in self.placements],
-            "lines": [
-                {
-                    "file": placement.candidate.source.label,
-                    "line": placement.candidate.line.number,
-                    "job": placement.job.name,
-                    "state": placement.state,
-                }
-                for placement in self.placements
-            ],
-            "warnings": [remark._asdict() for remark in warnings],
-            "left": [remark._asdict() for remark in self.left],
-            "errors": [remark._asdict() for remark in self.errors],
-            "dry_run": self.options.dry_run,
-        }
+        if self.plan.planned or not self.plan.errors:
+            self._summarize(err=options.as_json or options.output == "-")
 
     def _list_jobs(self) -> None:
         rows = [(job.name, job.expression, job.user, job.command) for job in self.new[:_MOST_ROWS]]
@@ -189,21 +106,21 @@ class Import:
         if len(self.new) > _MOST_ROWS:
             say(f"and {len(self.new) - _MOST_ROWS:,} more")
 
-    def _show_jobs(self, warnings: list[Remark]) -> list[Remark]:
-        """Show each job with its traps. Returns the warnings that belong to no job."""
-        by_line: dict[tuple[str, int | None], list[Remark]] = {}
+    def _show_jobs(self, warnings: list[FileNote]) -> list[FileNote]:
+        """Show each job with its warnings. Returns the warnings that belong to no job."""
+        by_line: dict[tuple[str, int | None], list[FileNote]] = {}
         for warning in warnings:
             by_line.setdefault((warning.file, warning.line), []).append(warning)
         host_zone = zones.host_zone()
-        for placement in self.placements:
-            place = placement.candidate.source.label, placement.candidate.line.number
-            _show_job(placement, by_line.pop(place, []), host_zone)
+        for planned in self.plan.planned:
+            at = planned.candidate
+            _show_job(planned, by_line.pop((at.source.label, at.line.number), []), host_zone)
         return [warning for rest in by_line.values() for warning in rest]
 
-    def _conclude(self, *, err: bool) -> None:
+    def _summarize(self, *, err: bool) -> None:
         options = self.options
         jobs = phrases.count(len(self.new), "job")
-        earlier = len(self.placements) - len(self.new)
+        earlier = len(self.plan.planned) - len(self.new)
         besides = f"; {phrases.count(earlier, 'line')} imported before" if earlier else ""
         state = "" if options.active else ", paused"
         if options.dry_run:
@@ -216,7 +133,7 @@ class Import:
             say(f"Wrote {jobs}{place}{state}.", err=err)
         else:
             say(f"Imported {jobs}{state}{besides}.", err=err)
-        paused = [p.stored or p.job for p in self.placements if (p.stored or p.job).paused]
+        paused = [p.stored or p.job for p in self.plan.planned if (p.stored or p.job).paused]
         if paused:
             self._explain_switch(paused, err=err)
 
@@ -229,58 +146,20 @@ class Import:
         elif len(paused) <= _MOST_NAMES:
             start = f"{cronlite} resume {' '.join(job.name for job in paused)}"
         else:
-            tags = dict.fromkeys(placement.job.tags[0] for placement in self.placements)
+            tags = dict.fromkeys(planned.job.tags[0] for planned in self.plan.planned)
             start = f"{cronlite} resume {' '.join(f'--tag {shlex.quote(tag)}' for tag in tags)}"
-        stop = stop_cron(self.conversions, sudo)
-        whole = not all(each.source.system for each in self.conversions)
-        what = "the whole crontab" if whole else "these lines"
+        stop = stop_cron(self.plan.conversions, sudo)
+        whole = not all(each.source.system for each in self.plan.conversions)
+        how = "comment out the whole crontab" if whole else "comment out these lines"
         say(err=err)
-        say(
-            f"Cron may still be running them. To switch over, comment out {what}, then start:",
-            err=err,
-        )
-        say(
-            "  ",
-            styled(stop or "# by hand, in the file that cron reads them from", "bold"),
-            err=err,
-        )
-        say("  ", styled(start, "bold"), err=err)
+        say(f"Cron may still be running them. To switch over, {how}, then start:", err=err)
+        for step in (stop or "# by hand, in the file that cron reads them from", start):
+            say("  ", styled(step, "bold"), err=err)
 
 
-def _unless_host_refuses(conversion: Conversion) -> Conversion:
-    found: dict[tuple[object, ...], list[tuple[str, str]]] = {}
-    errors = []
-    for candidate in conversion.candidates:
-        job = candidate.job
-        if (job.user, job.working_dir) not in found:
-            found[job.user, job.working_dir] = host_problems(job)
-        for key, why in found[job.user, job.working_dir]:
-            errors.append(
-                Note(candidate.line.number, f"{'user' if key == 'user' else 'HOME'}: {why}")
-            )
-    return Conversion(conversion.source, errors=errors) if errors else conversion
-
-
-def _host_warnings(job: Job) -> list[str]:
-    refusals = host_problems(replace(job, env_file=None))
-    texts = [f"this host would refuse it: {key}: {why}" for key, why in refusals]
-    return texts or [doubt.text for doubt in missing_programs(job)]
-
-
-def _secret_warning(conversion: Conversion) -> Iterator[Remark]:
-    envs = {id(each.line.env): each.job.env for each in conversion.candidates}
-    if names := sorted({name for env in envs.values() for name in secrets_in(env)}):
-        yield Remark(
-            conversion.source.label,
-            None,
-            f"{phrases.listing(names)} may be secret, and anyone who can see a job sees its `env`; "
-            "--env-file PATH keeps such settings in a private file instead",
-        )
-
-
-def _show_job(placement: Placement, warnings: list[Remark], host_zone: str) -> None:
-    job, candidate = placement.job, placement.candidate
-    earlier = "" if placement.state == "new" else ", imported before"
+def _show_job(planned: PlannedJob, warnings: list[FileNote], host_zone: str) -> None:
+    job, candidate = planned.job, planned.candidate
+    earlier = "" if planned.state == "new" else ", imported before"
     place = f"  {candidate.source.label}, line {candidate.line.number}{earlier}"
     say(styled(job.name, "bold"), styled(place, "dim"))
     expression = job.expression or ""

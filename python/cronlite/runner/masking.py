@@ -8,27 +8,27 @@ MIN_SECRET_LENGTH = 8
 
 
 class Masker:
-    """Holds back only an ending that could grow into a secret, so a followed log stays live."""
+    """Holds back only trailing bytes that could start a secret, so a followed log stays live."""
 
     def __init__(self, values: Iterable[str]) -> None:
-        # Each line of a key counts too: tools indent such a value, or print a part of it.
+        # Each line of a multi-line value is masked too: tools indent it, or print a part.
         texts = {text for value in values for text in (value, *value.split("\n"))}
         self._secrets = [os.fsencode(text) for text in texts if len(text) >= MIN_SECRET_LENGTH]
         self._held = b""
-        self._covered = 0
+        self._already_masked = 0
         """How many of the held bytes belong to a mask that has already gone out."""
 
     def feed(self, data: bytes, *, last: bool = False) -> bytes:
         if not self._secrets:
             return data
         data = self._held + data
-        safe = len(data) if last else min(_open_ending(data, secret) for secret in self._secrets)
-        masked, position = self._mask(data, self._covered, safe)
-        self._held, self._covered = data[safe:], max(position - safe, 0)
+        safe = len(data) if last else min(_partial_match(data, secret) for secret in self._secrets)
+        masked, position = self._mask(data, self._already_masked, safe)
+        self._held, self._already_masked = data[safe:], max(position - safe, 0)
         return masked
 
     def mask_whole(self, data: bytes) -> bytes:
-        """Mask something that is no part of the stream."""
+        """Mask a complete text, without touching the stream's state."""
         return self._mask(data, 0, len(data))[0]
 
     def _mask(self, data: bytes, position: int, stop: int) -> tuple[bytes, int]:
@@ -53,7 +53,7 @@ class Masker:
         return sorted(spans)
 
 
-def _open_ending(data: bytes, secret: bytes) -> int:
+def _partial_match(data: bytes, secret: bytes) -> int:
     """Where the longest ending of `data` that is an unfinished `secret` starts."""
     start = max(len(data) - len(secret), -1)
     while (start := data.find(secret[0], start + 1)) >= 0:

@@ -15,7 +15,7 @@ from cronlite.importers.crontab.reader import read_crontab
 from cronlite.importers.crontab.sources import Source, find_sources
 from cronlite.jobs.entry import Entry
 
-_SYSTEM_TABLES = ("/etc/crontab", "/etc/cron.d")
+_SYSTEM_CRONTABS = ("/etc/crontab", "/etc/cron.d")
 _SPOOLS = ("/var/spool/cron/crontabs", "/var/spool/cron/tabs", "/var/spool/cron")
 _DAEMONS = ("cron", "crond")
 
@@ -23,7 +23,7 @@ _DAEMONS = ("cron", "crond")
 def check_doubles(entries: list[Entry]) -> Iterator[Finding]:
     me = user_name(os.geteuid())
     jobs = {
-        (entry.job.user or me, _words(entry.job.command)): entry.job.name
+        (entry.job.user or me, _normalized(entry.job.command)): entry.job.name
         for entry in entries
         if not entry.job.paused and (entry.job.expression or entry.job.depends_on)
     }
@@ -31,7 +31,7 @@ def check_doubles(entries: list[Entry]) -> Iterator[Finding]:
         (job, source, line.number)
         for source in (_crontabs() if jobs else ())
         for line in read_crontab(source.content, system=source.system).lines
-        if (job := jobs.get((line.user or source.owner or me, _words(line.command))))
+        if (job := jobs.get((line.user or source.owner or me, _normalized(line.command))))
     ]
     if not doubles:
         yield ok("no crontab holds the command of an active job")
@@ -48,11 +48,11 @@ def check_doubles(entries: list[Entry]) -> Iterator[Finding]:
 
 
 def _crontabs() -> Iterator[Source]:
-    """All that the caller may read: root's are everyone's."""
+    """The crontabs that the caller may read; for root, every user's."""
     is_root = os.geteuid() == 0
     spool = [path for path in _SPOOLS if os.path.isdir(path)][:1] if is_root else []
-    for path in (*_SYSTEM_TABLES, *spool):
-        with suppress(InvalidError):  # Missing, or not for this user's eyes.
+    for path in (*_SYSTEM_CRONTABS, *spool):
+        with suppress(InvalidError):  # Missing, or not readable.
             yield from find_sources(path, system=False, owner=None)
     if not is_root and shutil.which("crontab"):
         listing = subprocess.run(["crontab", "-l"], capture_output=True)
@@ -67,5 +67,5 @@ def _cron_is_running() -> bool:
     return False
 
 
-def _words(command: str | tuple[str, ...]) -> str:
+def _normalized(command: str | tuple[str, ...]) -> str:
     return " ".join((command if isinstance(command, str) else shlex.join(command)).split())

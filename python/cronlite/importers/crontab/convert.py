@@ -2,16 +2,15 @@
 
 import os
 import re
-from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from cronlite.accounts import user_name
 from cronlite.importers.crontab.names import name_for
-from cronlite.importers.crontab.reader import CronLine, Note, random_delay, read_crontab
+from cronlite.importers.crontab.reader import CronLine, LineNote, random_delay, read_crontab
 from cronlite.importers.crontab.sources import Source
-from cronlite.jobs.checks.host import account
 from cronlite.jobs.job import Job, Notify
 from cronlite.jobs.keys.kinds import Fault, shown
 from cronlite.jobs.keys.table import Recent, read_table
@@ -24,18 +23,11 @@ _SYSTEMD_TEST = re.compile(
     r"""(?P<then>&&|\|\||-a\b|;\s*then)?\s*(?P<leaves>exit\b|true\b|:)?"""
 )
 _STOCK_LINE = re.compile(r"run-parts\b.* /etc/cron\.(?:hourly|daily|weekly|monthly|yearly)\b")
-_SECRET_NAME = re.compile(
-    r"PASSW(?:OR)?D|PASSPHRASE|SECRET|TOKEN|CREDENTIAL|APIKEY|(?:^|_)(?:PASS|PWD|KEY|AUTH)(?:_|$)"
-    r"|WEBHOOK",
-    re.IGNORECASE,
-)
-_NAMES_A_FILE = re.compile(r"(?:FILE|PATH|DIR|SOCK|COMMAND|_ID)$|^PWD$", re.IGNORECASE)
-_URL_WITH_PASSWORD = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
 _EVENTS = Notify().on
 
 
 class Candidate(msgspec.Struct, gc=False):
-    """A line and its job, whose name may yet change to set it apart."""
+    """A line and its job. `reconcile` gives the job its final name."""
 
     job: Job
     line: CronLine
@@ -47,33 +39,33 @@ class Conversion(msgspec.Struct):
 
     source: Source
     candidates: list[Candidate] = []
-    errors: list[Note] = []
-    warnings: list[Note] = []
-    left: list[Note] = []
+    errors: list[LineNote] = []
+    warnings: list[LineNote] = []
+    left: list[LineNote] = []
     """What stays with cron, and why."""
 
 
 def convert(source: Source, *, everything: bool) -> Conversion:
-    """`everything` also takes what packages own, and lines that stand down under systemd."""
+    """`everything` also takes what packages own, and lines that do nothing under systemd."""
     result = Conversion(source)
     if source.ignored:
-        result.left.append(Note(0, source.ignored))
+        result.left.append(LineNote(0, source.ignored))
         return result
     if source.package and not everything and not source.is_main_table:
         reason = f"the package {source.package} owns it and keeps it up to date; --all takes it"
-        result.left.append(Note(0, reason))
+        result.left.append(LineNote(0, reason))
         return result
     crontab = read_crontab(source.content, system=source.system)
     result.errors, result.warnings = crontab.errors, crontab.warnings
-    maker = _Maker(source, result.warnings)
+    builder = _JobBuilder(source, result.warnings)
     for line in crontab.lines:
         if not everything and (why := _reason_to_leave(line, source)):
-            result.left.append(Note(line.number, f"{why}; --all takes it"))
+            result.left.append(LineNote(line.number, f"{why}; --all takes it"))
             continue
         try:
-            result.candidates.append(Candidate(maker.job(line), line, source))
+            result.candidates.append(Candidate(builder.job(line), line, source))
         except Fault as fault:
-            result.errors.append(Note(line.number, str(fault)))
+            result.errors.append(LineNote(line.number, str(fault)))
     if result.errors:
         return Conversion(source, errors=sorted(result.errors))
     return result
@@ -85,33 +77,18 @@ def origin_tag(source: Source) -> str:
         return "cron.d:" + re.sub(r"[^\w.-]", "-", source.drop_in, flags=re.ASCII)[:100]
     if source.system:
         return "crontab:system"
-    owner = account(None)
-    return f"crontab:{source.owner or (owner.pw_name if owner else os.geteuid())}"
-
-
-def secrets_in(env: Mapping[str, str]) -> dict[str, str]:
-    """The settings that look like secrets, among those that an `env_file` can hold."""
-    return {
-        name: value
-        for name, value in env.items()
-        if value and name.isascii() and name.isidentifier() and _looks_secret(name, value)
-    }
-
-
-def _looks_secret(name: str, value: str) -> bool:
-    named_so = _SECRET_NAME.search(name) and not _NAMES_A_FILE.search(name)
-    return bool(named_so or _URL_WITH_PASSWORD.search(value))
+    return f"crontab:{source.owner or user_name(os.geteuid())}"
 
 
 def _reason_to_leave(line: CronLine, source: Source) -> str | None:
     if source.package and _STOCK_LINE.search(line.command):
         return f"it came with the package {source.package}, and runs other packages' scripts"
-    if "/run/systemd/system" in line.command and _stands_down(line.command):
+    if "/run/systemd/system" in line.command and _is_idle_under_systemd(line.command):
         return "it does nothing under systemd, where a timer does its work"
     return None
 
 
-def _stands_down(command: str) -> bool:
+def _is_idle_under_systemd(command: str) -> bool:
     test = _SYSTEMD_TEST.search(command)
     if test is None:
         return False
@@ -119,16 +96,16 @@ def _stands_down(command: str) -> bool:
     return follows_under_systemd == bool(test["leaves"])
 
 
-class _Maker:
-    """Makes jobs, checking what lines have in common only once."""
+class _JobBuilder:
+    """Lines under the same settings share one checked template, for speed."""
 
-    def __init__(self, source: Source, warnings: list[Note]) -> None:
+    def __init__(self, source: Source, warnings: list[LineNote]) -> None:
         self._source = source
         self._warnings = warnings
         self._tag = origin_tag(source)
         self._prefix = source.drop_in or (source.owner if source.owner != "root" else None)
         self._recent: Recent = {}
-        self._said: set[str] = set()
+        self._warned: set[str] = set()
         self._templates: dict[tuple[object, ...], Job] = {}
 
     def job(self, line: CronLine) -> Job:
@@ -142,11 +119,12 @@ class _Maker:
         )
 
     def _warn(self, line: CronLine, text: str) -> None:
-        if text not in self._said:
-            self._said.add(text)
-            self._warnings.append(Note(line.number, text))
+        if text not in self._warned:
+            self._warned.add(text)
+            self._warnings.append(LineNote(line.number, text))
 
     def _shared_keys(self, line: CronLine) -> dict[str, Any]:
+        events = ["every_failure"] if line.mails_failures_only else [*_EVENTS, "output"]
         env, user = line.env, line.user or self._source.owner
         home = env.get("HOME")
         if home is not None and not home.startswith("/"):
@@ -165,7 +143,7 @@ class _Maker:
             "env": {"PATH": CRON_PATH, **env},
             "overlap": "allow",
             "catch_up": "none",
-            "notify": {"to": self._recipients(line, user), "on": _events(line)},
+            "notify": {"to": self._recipients(line, user), "on": events},
             "journal_output": not line.unlogged,
         }
 
@@ -182,9 +160,3 @@ class _Maker:
             except Fault:
                 self._warn(line, f"MAILTO: {shown(address)} is no mail address, and gets no mail")
         return recipients
-
-
-def _events(line: CronLine) -> list[str]:
-    if line.mails_failures_only:
-        return ["every_failure"]
-    return [*_EVENTS, "output"]

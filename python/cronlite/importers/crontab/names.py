@@ -13,34 +13,34 @@ _WRAPPERS = frozenset(
 )
 _OPTIONS_WITH_A_VALUE = frozenset(("-u", "-g", "-t", "--user"))
 _INTERPRETER = re.compile(r"(?:python|php|perl|ruby|node|java|rscript|(?:ba|da|z|k)?sh)[0-9.]*")
-_SAYS_LITTLE = frozenset(
+_HAS_SUBCOMMANDS = frozenset(
     "artisan certbot composer console docker drush git make manage npm podman rake "  # noqa: SIM905
     "restic borg rclone run-parts service systemctl wp zfs zpool".split()
 )
 _NOT_IN_A_NAME = re.compile(r"[^a-z0-9_.]+")
-_FETCHERS = ("curl", "wget")
+_URL_FETCHERS = ("curl", "wget")
 _SCRIPT_ENDING = re.compile(r"\.(?:sh|bash|py|php|pl|rb|js|jar|r|cron|job)$", re.IGNORECASE)
 
 
 def name_for(command: str, prefix: str | None = None) -> str:
-    """A name from what `command` runs, led by `prefix` unless it says as much already."""
-    name = _slug(_subject(command)) or "job"
+    """A name from what `command` runs, after `prefix` unless the name holds that already."""
+    name = _slug(_main_program(command)) or "job"
     prefix = _slug(prefix) if prefix else ""
     return name if prefix in name else f"{prefix}-{name}"
 
 
 def fingerprint(*parts: str | None) -> str:
-    """A short mark that tells alike names apart, wherever their lines stand in the file."""
+    """A short hash of a line, to tell apart lines that would share a name."""
     return f"{zlib.crc32(repr(parts).encode()):08x}"[:6]
 
 
-def _subject(command: str) -> str:
+def _main_program(command: str) -> str:
     fallback = ""
     for words in simple_commands(command):
         if words[0] in BUILTINS or words[0] == "sleep" or words[0].endswith(("/sleep", "/test")):
             fallback = words[0]
-        elif subject := _program(words):
-            return subject
+        elif program := _program(words):
+            return program
     return fallback
 
 
@@ -53,7 +53,7 @@ def _program(words: list[str]) -> str:
             skip -= 1
             continue
         if outer and word[0] in "'\"" and " " in word:
-            return _subject(word[1:-1]) or outer
+            return _main_program(word[1:-1]) or outer
         if outer and (word[0] in "-0123456789" or "=" in word):
             skip = word in _OPTIONS_WITH_A_VALUE and outer in _WRAPPERS
             continue
@@ -68,10 +68,10 @@ def _program(words: list[str]) -> str:
 
 
 def _with_detail(program: str, arguments: list[str]) -> str:
-    if program in _FETCHERS:
+    if program in _URL_FETCHERS:
         host = re.search(r"https?://(?:[^\s/@]*@)?([\w.-]+)", " ".join(arguments))
         return f"{program}-{host[1]}" if host else program
-    if program in _SAYS_LITTLE:
+    if program in _HAS_SUBCOMMANDS:
         detail = next((word for word in arguments if not word.startswith("-")), "")
         return f"{program}-{_base(detail)}"
     return program

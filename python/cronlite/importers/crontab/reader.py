@@ -30,7 +30,7 @@ _LONGEST_RANDOM_DELAY = 1440
 _KINDS = {name: key.kind for name, key in keys_of(Job).items()}
 
 
-class Note(NamedTuple):
+class LineNote(NamedTuple):
     line: int
     """From 1; 0 stands for the whole file."""
     text: str
@@ -47,22 +47,23 @@ class CronLine(msgspec.Struct, gc=False):
     env: Mapping[str, str]
     comments: list[str]
     unlogged: bool
+    """It begins with cronie's `-`."""
     mails_failures_only: bool
 
 
 class Crontab(msgspec.Struct):
     lines: list[CronLine] = []
-    errors: list[Note] = []
-    warnings: list[Note] = []
+    errors: list[LineNote] = []
+    warnings: list[LineNote] = []
 
 
 def read_crontab(content: bytes, *, system: bool) -> Crontab:
     """Read a crontab. In the `system` format, each line names its user after the schedule."""
     # Bytes that are not UTF-8 do no harm in a comment, and are refused elsewhere.
-    return _Reader(system).read(content.decode("utf-8-sig", "surrogateescape"))
+    return _CrontabReader(system).read(content.decode("utf-8-sig", "surrogateescape"))
 
 
-class _Reader:
+class _CrontabReader:
     def __init__(self, system: bool) -> None:
         self.system = system
         self.crontab = Crontab()
@@ -72,11 +73,11 @@ class _Reader:
         self.number = 0
 
     def warn(self, text: str) -> None:
-        self.crontab.warnings.append(Note(self.number, text))
+        self.crontab.warnings.append(LineNote(self.number, text))
 
     def read(self, text: str) -> Crontab:
         if "\0" in text[:4]:
-            self.crontab.errors.append(Note(0, "this is not UTF-8 text; save it as UTF-8"))
+            self.crontab.errors.append(LineNote(0, "this is not UTF-8 text; save it as UTF-8"))
             return self.crontab
         lines = text.split("\n" if "\n" in text else "\r")
         if "\r\n" in text or ("\r" in text and "\n" not in text):
@@ -95,16 +96,16 @@ class _Reader:
             except (Fault, ScheduleError) as error:
                 continued = self.number > 1 and lines[self.number - 2].rstrip().endswith("\\")
                 hint = " (a crontab has no continued lines: join this to the one above)"
-                self.crontab.errors.append(Note(self.number, f"{error}{hint * continued}"))
+                self.crontab.errors.append(LineNote(self.number, f"{error}{hint * continued}"))
             comments = []
             if len(self.crontab.lines) > MAX_JOBS or self.env_total > MAX_FILE_BYTES:
-                return Crontab(errors=[Note(self.number, f"{self.excess()}; split the file")])
+                return Crontab(errors=[LineNote(self.number, self.limit_passed())])
         return self.crontab
 
-    def excess(self) -> str:
+    def limit_passed(self) -> str:
         if len(self.crontab.lines) > MAX_JOBS:
-            return f"an agent holds at most {MAX_JOBS:,} jobs"
-        return "each job gets all the settings above it, and together they pass 32 MiB"
+            return f"an agent holds at most {MAX_JOBS:,} jobs; split the file"
+        return "each job gets the settings above it, and together they pass 32 MiB; split the file"
 
     def read_line(self, line: str, comments: list[str]) -> None:
         if "=" in line and (setting := _SETTING.fullmatch(line)):
@@ -139,9 +140,7 @@ class _Reader:
         if self.env_is_shared:
             self.env, self.env_is_shared = dict(self.env), False
         old = self.env.get(name)
-        self.env_size += (
-            len(name) + len(value) + len('"":"",') if old is None else len(value) - len(old)
-        )
+        self.env_size += len(value) + (len(f'"{name}":"",') if old is None else -len(old))
         self.env[name] = value
 
     def read_entry(self, line: str, comments: list[str]) -> CronLine:
@@ -175,17 +174,8 @@ class _Reader:
                 f"the first `%` ends the command at {shown(command[-40:])}, and the rest is its "
                 "standard input; in a crontab, a percent sign is written `\\%`"
             )
-        return CronLine(
-            self.number,
-            expression,
-            user,
-            command,
-            stdin or None,
-            self.env,
-            comments,
-            unlogged,
-            failures_only,
-        )
+        what_runs = expression, user, command, stdin or None, self.env
+        return CronLine(self.number, *what_runs, comments, unlogged, failures_only)
 
     def read_schedule(self, line: str) -> tuple[str, str]:
         if line.startswith("@"):

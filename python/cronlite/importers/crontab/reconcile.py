@@ -11,7 +11,7 @@ from cronlite.importers.crontab.names import fingerprint
 from cronlite.jobs.job import Job
 
 
-class Placement(NamedTuple):
+class PlannedJob(NamedTuple):
     candidate: Candidate
     job: Job
     """The line's job under its final name."""
@@ -20,17 +20,19 @@ class Placement(NamedTuple):
     stored: Job | None = None
 
 
-def reconcile(candidates: list[Candidate], stored: Iterable[Job], own_user: str) -> list[Placement]:
+def reconcile(
+    candidates: list[Candidate], stored: Iterable[Job], own_user: str
+) -> list[PlannedJob]:
     """Pair each line with at most one stored job. `own_user` is who a job with no user runs as."""
     unclaimed = {job.name: job for job in stored}
     taken = set(unclaimed)
-    jobs = _named_apart([candidate.job for candidate in candidates])
+    jobs = _with_unique_names([candidate.job for candidate in candidates])
 
-    def work(job: Job) -> Hashable:
+    def what_runs(job: Job) -> Hashable:
         return job.expression, job.command, job.stdin, job.user or own_user
 
-    def meaning(job: Job) -> Hashable:
-        return work(job), job.timezone, frozenset(job.env.items())
+    def what_runs_and_how(job: Job) -> Hashable:
+        return what_runs(job), job.timezone, frozenset(job.env.items())
 
     pairs: dict[int, Job] = {}
 
@@ -48,40 +50,40 @@ def reconcile(candidates: list[Candidate], stored: Iterable[Job], own_user: str)
                     pairs[indices.popleft()] = unclaimed.pop(old.name)
                     break
 
-    pair_by(meaning, same_crontab=False)
+    pair_by(what_runs_and_how, same_crontab=False)
     present = set(pairs)
-    pair_by(work, same_crontab=True)
+    pair_by(what_runs, same_crontab=True)
     pair_by(lambda job: (job.command, job.user or own_user), same_crontab=True)
     pair_by(lambda job: (job.name, job.expression), same_crontab=True)
 
-    placements = []
+    planned = []
     for index, (candidate, job) in enumerate(zip(candidates, jobs, strict=True)):
         if old := pairs.get(index):
             state: Literal["present", "differs"] = "present" if index in present else "differs"
-            placements.append(Placement(candidate, replace(job, name=old.name), state, old))
+            planned.append(PlannedJob(candidate, replace(job, name=old.name), state, old))
             continue
         if job.name in taken:
-            job = replace(job, name=_free_name(_marked(candidate.job), taken))
+            job = replace(job, name=_free_name(_with_fingerprint(candidate.job), taken))
         taken.add(job.name)
-        placements.append(Placement(candidate, job, "new"))
-    return placements
+        planned.append(PlannedJob(candidate, job, "new"))
+    return planned
 
 
-def _named_apart(jobs: list[Job]) -> list[Job]:
-    """Lines that would share a name each get a mark, so that their order decides nothing."""
+def _with_unique_names(jobs: list[Job]) -> list[Job]:
+    """Every line of a shared name gets a fingerprint, so that names do not depend on order."""
     uses = Counter(job.name for job in jobs)
     repeats: Counter[str] = Counter()
     named = []
     for job in jobs:
         if uses[job.name] > 1:
-            name = _marked(job)
+            name = _with_fingerprint(job)
             repeats[name] += 1
             job = replace(job, name=name if repeats[name] == 1 else f"{name}-{repeats[name]}")
         named.append(job)
     return named
 
 
-def _marked(job: Job) -> str:
+def _with_fingerprint(job: Job) -> str:
     return f"{job.name}-{fingerprint(job.expression, str(job.command), job.stdin, job.user)}"
 
 

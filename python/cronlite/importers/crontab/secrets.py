@@ -1,15 +1,35 @@
 """Moving a crontab's secrets out of its jobs, into files that only their owner can read."""
 
 import os
+import re
 import shlex
+from collections.abc import Mapping
 
 from msgspec.structs import replace
 
 from cronlite.errors import ConflictError, InvalidError
-from cronlite.importers.crontab.convert import Candidate, secrets_in
+from cronlite.importers.crontab.convert import Candidate
 from cronlite.jobs.files.env_file import read_env_file
 
+_SECRET_NAME = re.compile(
+    r"PASSW(?:OR)?D|PASSPHRASE|SECRET|TOKEN|CREDENTIAL|APIKEY|(?:^|_)(?:PASS|PWD|KEY|AUTH)(?:_|$)"
+    r"|WEBHOOK",
+    re.IGNORECASE,
+)
+_NAMES_A_FILE = re.compile(r"(?:FILE|PATH|DIR|SOCK|COMMAND|_ID)$|^PWD$", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
+
 SecretFiles = dict[str, dict[str, str]]
+
+
+def secrets_in(env: Mapping[str, str]) -> dict[str, str]:
+    """The settings that look like secrets, among those that an `env_file` can hold."""
+    return {name: value for name, value in env.items() if value and _looks_secret(name, value)}
+
+
+def _looks_secret(name: str, value: str) -> bool:
+    named = _SECRET_NAME.search(name) and not _NAMES_A_FILE.search(name)
+    return name.isascii() and name.isidentifier() and bool(named or _URL_PASSWORD.search(value))
 
 
 def move_secrets(candidates: list[Candidate], path: str) -> SecretFiles:

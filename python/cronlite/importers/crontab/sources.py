@@ -81,7 +81,7 @@ def _folder(folder: str, system: bool, owner: str | None) -> list[Source]:
     for path in filter(os.path.isfile, paths):
         if os.path.basename(path) == ".placeholder":
             continue  # Debian's, to keep the folder.
-        ignored = _why_spool_ignores(path) if spool else _why_cron_d_ignores(path)
+        ignored = _why_ignored_in_spool(path) if spool else _why_ignored_in_cron_d(path)
         if ignored:
             sources.append(Source(path, b"", not spool, ignored=ignored))
         else:
@@ -129,7 +129,7 @@ def _in_spool(path: str) -> bool:
     return os.path.dirname(path).endswith((_SPOOL, f"{_SPOOL}/crontabs", f"{_SPOOL}/tabs"))
 
 
-def _why_cron_d_ignores(path: str) -> str | None:
+def _why_ignored_in_cron_d(path: str) -> str | None:
     if not _READ_BY_CRON.fullmatch(os.path.basename(path)):
         return "cron ignores a file whose name holds more than letters, digits, `_` and `-`"
     if os.path.abspath(path).startswith("/etc/"):
@@ -139,7 +139,7 @@ def _why_cron_d_ignores(path: str) -> str | None:
     return None
 
 
-def _why_spool_ignores(path: str) -> str | None:
+def _why_ignored_in_spool(path: str) -> str | None:
     try:
         pwd.getpwnam(os.path.basename(path))
     except (KeyError, UnicodeError):
@@ -153,16 +153,17 @@ def _packages(paths: list[str]) -> dict[str, str]:
     asked = [path for path in given if path.startswith("/etc/")]
     owners = {}
     if asked and shutil.which("dpkg-query"):
-        for line in _ask("dpkg-query", "--search", *asked):
+        for line in _output_lines("dpkg-query", "--search", *asked):
             package, _, path = line.partition(": ")
             owners[path] = package
     elif asked and shutil.which("rpm"):
-        for line in _ask("rpm", "-qf", "--queryformat", "[%{=NAME} %{FILENAMES}\n]", *asked):
+        layout = "[%{=NAME} %{FILENAMES}\n]"
+        for line in _output_lines("rpm", "-qf", "--queryformat", layout, *asked):
             package, _, path = line.partition(" ")
             owners[path] = package
     return {given[path]: owners[path] for path in asked if path in owners}
 
 
-def _ask(*command: str) -> list[str]:
+def _output_lines(*command: str) -> list[str]:
     answer = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     return answer.stdout.splitlines()

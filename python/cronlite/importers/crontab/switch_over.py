@@ -12,7 +12,7 @@ _ACTIVE_LINES = "/^[[:space:]]*(#|$)/!"
 def stop_cron(conversions: Iterable[Conversion], sudo: str = "") -> str | None:
     """One command line that comments out what was imported; None if its place is unknown.
 
-    Lines are commented out, not deleted, so that the way back is as short.
+    Lines are commented out, not deleted, so that the switch is easy to undo.
     """
     steps = []
     whole_files = []

@@ -11,13 +11,12 @@ from cronlite.errors import InvalidError
 
 MAX_ENV_FILE_BYTES = 1024 * 1024
 
-_NOTHING = re.compile(r"(?:[\s\ufeff]+|#.*)*+")
+_BLANKS_AND_COMMENTS = re.compile(r"(?:[\s\ufeff]+|#.*)*+")
 _NAME = re.compile(r"(?:export[^\S\n]+)?([A-Za-z_][A-Za-z0-9_]*)[^\S\n]*=")
 _QUOTE = re.compile(r"""[^\S\n]*(?=["'])""")
 # Adjacent pieces join as in a shell, which is how 'it'\''s' holds a quote.
 _PIECE = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\(['"])""", re.DOTALL)
 _LINE_END = re.compile(r"[^\S\n]*(?:#.*)?(?:\n|\Z)")
-_BARE = re.compile(r".*")
 _COMMENT = re.compile(r"\s#")
 _ESCAPE = re.compile(r'\\([\\"$`n\n])')
 
@@ -42,10 +41,10 @@ def parse_env_file(content: bytes) -> dict[str, str]:
         raise InvalidError("it is larger than 1 MiB")
     if b"\0" in content:
         raise InvalidError("it holds NUL bytes, as UTF-16 does: save it as UTF-8")
-    text = re.sub(r"\r\n?", "\n", content.decode("utf-8", "surrogateescape"))
+    text = re.sub(r"\r\n?", "\n", content.decode("utf-8", "surrogateescape")) + "\n"
     variables = {}
     position = 0
-    while (position := _skip_nothing(text, position)) < len(text):
+    while (position := _next_setting(text, position)) < len(text):
         try:
             name = _NAME.match(text, position)
             if name is None:
@@ -57,18 +56,17 @@ def parse_env_file(content: bytes) -> dict[str, str]:
     return variables
 
 
-def _skip_nothing(text: str, position: int) -> int:
-    nothing = _NOTHING.match(text, position)
-    return nothing.end() if nothing else position
+def _next_setting(text: str, position: int) -> int:
+    skipped = _BLANKS_AND_COMMENTS.match(text, position)
+    return skipped.end() if skipped else position
 
 
 def _value(text: str, position: int) -> tuple[str, int]:
     """The value that starts at `position`, and where it ends."""
     if quote := _QUOTE.match(text, position):
         return _quoted_value(text, quote.end())
-    bare = _BARE.match(text, position)
-    assert bare is not None
-    return _COMMENT.split(bare[0], maxsplit=1)[0].strip(), bare.end()
+    bare = text[position : text.index("\n", position)]
+    return _COMMENT.split(bare, maxsplit=1)[0].strip(), position + len(bare)
 
 
 def _quoted_value(text: str, position: int) -> tuple[str, int]:

@@ -1,0 +1,125 @@
+"""What an import of some crontabs would add, what it leaves with cron, and what it warns of."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from cronlite.accounts import user_name
+from cronlite.importers.crontab.convert import Conversion, convert
+from cronlite.importers.crontab.reader import LineNote
+from cronlite.importers.crontab.reconcile import reconcile
+from cronlite.importers.crontab.secrets import move_secrets, secrets_in
+from cronlite.importers.crontab.sources import Source
+from cronlite.jobs.checks.host import host_problems, missing_programs
+from cronlite.jobs.checks.programs import first_program
+from cronlite.jobs.job import Job
+from cronlite.wording import listing
+
+
+class ImportOptions(NamedTuple):
+    dry_run: bool
+    everything: bool
+    env_file: str | None
+    output: str | None
+    active: bool
+    as_json: bool
+
+    @property
+    def stores(self) -> bool:
+        return not (self.dry_run or self.output)
+
+
+class FileNote(NamedTuple):
+    file: str
+    line: int | None
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}: {f'line {self.line}: ' if self.line else ''}{self.message}"
+
+
+class ImportPlan:
+    def __init__(self, sources: list[Source], stored: list[Job], options: ImportOptions) -> None:
+        self._dry_run = options.dry_run
+        self.conversions = [convert(source, everything=options.everything) for source in sources]
+        if options.stores:
+            self.conversions = [_checked_on_host(each) for each in self.conversions]
+        candidates = [candidate for each in self.conversions for candidate in each.candidates]
+        if options.active:
+            for candidate in candidates:
+                candidate.job = replace(candidate.job, paused=False)
+        self.secrets = move_secrets(candidates, options.env_file) if options.env_file else {}
+        self.planned = reconcile(candidates, stored, user_name(os.geteuid()))
+        self.new = [planned.job for planned in self.planned if planned.state == "new"]
+        self.errors = [note for c in self.conversions for note in _in_file(c.source, c.errors)]
+        self.left = [note for c in self.conversions for note in _in_file(c.source, c.left)]
+
+    def warnings(self) -> Iterator[FileNote]:
+        for conversion in self.conversions:
+            yield from _in_file(conversion.source, conversion.warnings)
+            yield from _secret_warning(conversion)
+        on_host: dict[tuple[object, ...], list[str]] = {}
+        seen: dict[tuple[object, ...], int] = {}
+        for planned in self.planned:
+            job, line = planned.job, planned.candidate.line
+            texts = []
+            if planned.state == "differs":
+                texts.append(
+                    f"the job {job.name!r} came from this line, but one of them has changed since; "
+                    "the job is left as it is (remove it to import the line anew)"
+                )
+            elif planned.state == "new" or self._dry_run:
+                alike = id(line.env), job.user, first_program(job.command)
+                if alike not in on_host:
+                    on_host[alike] = _host_warnings(job)
+                texts += on_host[alike]
+            same = id(line.env), line.expression, line.user, line.command, line.stdin
+            if seen.setdefault(same, line.number) != line.number:
+                texts.append(f"it repeats line {seen[same]}, so the command runs twice, as in cron")
+            for text in texts:
+                yield FileNote(planned.candidate.source.label, line.number, text)
+
+    def as_json(self, warnings: list[FileNote]) -> dict[str, Any]:
+        return {
+            "jobs": [planned.job.to_dict() for planned in self.planned],
+            "lines": [
+                {"file": at.source.label, "line": at.line.number, "job": job.name, "state": state}
+                for at, job, state, _ in self.planned
+            ],
+            "warnings": [note._asdict() for note in warnings],
+            "left": [note._asdict() for note in self.left],
+            "errors": [note._asdict() for note in self.errors],
+            "dry_run": self._dry_run,
+        }
+
+
+def _in_file(source: Source, notes: Iterable[LineNote]) -> Iterator[FileNote]:
+    return (FileNote(source.label, note.line or None, note.text) for note in notes)
+
+
+def _checked_on_host(conversion: Conversion) -> Conversion:
+    found: dict[tuple[object, ...], list[tuple[str, str]]] = {}
+    errors = []
+    for candidate in conversion.candidates:
+        job, number = candidate.job, candidate.line.number
+        if (job.user, job.working_dir) not in found:
+            found[job.user, job.working_dir] = host_problems(job)
+        for key, why in found[job.user, job.working_dir]:
+            errors.append(LineNote(number, f"{'user' if key == 'user' else 'HOME'}: {why}"))
+    return Conversion(conversion.source, errors=errors) if errors else conversion
+
+
+def _host_warnings(job: Job) -> list[str]:
+    refusals = host_problems(replace(job, env_file=None))
+    texts = [f"this host would refuse it: {key}: {why}" for key, why in refusals]
+    return texts or [warning.text for warning in missing_programs(job)]
+
+
+def _secret_warning(conversion: Conversion) -> Iterator[FileNote]:
+    envs = {id(each.line.env): each.job.env for each in conversion.candidates}
+    if names := sorted({name for env in envs.values() for name in secrets_in(env)}):
+        risk = f"{listing(names)} may be secret, and anyone who can see a job sees its `env`"
+        cure = "--env-file PATH keeps such settings in a private file instead"
+        yield FileNote(conversion.source.label, None, f"{risk}; {cure}")
