@@ -10,7 +10,8 @@ from cronlite.agent.run_events import RunLog
 from cronlite.host.journal import journal_available
 from cronlite.runner.link import Runners
 from cronlite.runner.logs import log_size
-from cronlite.runner.messages import Key, Outcome
+from cronlite.runner.messages import Key
+from cronlite.runs.attempts import Outcome
 from cronlite.scheduler.lifecycle import PROBE, Orders, Start
 from cronlite.scheduler.scheduler import Scheduler
 from cronlite.store.facts import read_fact, write_fact

@@ -7,7 +7,8 @@ from cronlite.jobs.checks.host import resolve
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.places import Places
-from cronlite.runner.messages import Launch, Outcome
+from cronlite.runner.messages import Launch
+from cronlite.runs.attempts import Outcome
 from cronlite.runs.records import Ending, Run
 from cronlite.scheduler.lifecycle import PROBE, Start
 

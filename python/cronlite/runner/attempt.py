@@ -10,11 +10,12 @@ from typing import Literal
 from cronlite.errors import InvalidError
 from cronlite.runner.enclosure import Enclosure
 from cronlite.runner.folder import open_private
-from cronlite.runner.messages import Launch, Outcome, StoppedBy
+from cronlite.runner.messages import Launch, StoppedBy
 from cronlite.runner.output import Output
 from cronlite.runner.process import Process
 from cronlite.runner.spawn import Spawner
 from cronlite.runner.workplace import Workplace
+from cronlite.runs.attempts import Outcome
 from cronlite.runs.result_file import MAX_RESULT_BYTES, Report, parse_result
 
 _STOP_POLL_SECONDS = 0.05

@@ -19,7 +19,8 @@ from contextlib import contextmanager, suppress
 
 import msgspec
 
-from cronlite.runner.messages import Key, Outcome
+from cronlite.runner.messages import Key
+from cronlite.runs.attempts import Outcome
 
 _RESULTS_PREFIX = "cronlite-results-"
 _UNLOCKED_SECONDS = 60

@@ -13,9 +13,10 @@ from contextlib import suppress
 
 from cronlite.runner.connection import Connection
 from cronlite.runner.folder import RunnerFolder
-from cronlite.runner.messages import Failure, Key, Launch, Notice, Order, Outcome, encode
+from cronlite.runner.messages import Failure, Key, Launch, Notice, Order, encode
 from cronlite.runner.recovery import kill_unwatched, without_status
 from cronlite.runner.scope import scope_problem
+from cronlite.runs.attempts import Outcome
 
 log = logging.getLogger(__name__)
 

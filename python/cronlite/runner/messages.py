@@ -9,7 +9,7 @@ from typing import Literal
 
 import msgspec
 
-from cronlite.runs.result_file import Report
+from cronlite.runs.attempts import Outcome
 
 VERSION = 1
 """Raised when a runner learns something that an agent may want to rely on."""
@@ -48,31 +48,6 @@ class Launch(msgspec.Struct, kw_only=True, omit_defaults=True):
     journal: bool = False
     kill_after: float = 10.0
     """Seconds from TERM to KILL, when the attempt has to be stopped."""
-
-    @property
-    def key(self) -> Key:
-        return self.run_id, self.attempt
-
-
-class Outcome(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """How an attempt ended. It succeeded if `failure` is None."""
-
-    run_id: int
-    attempt: int
-    started_at: float | None = None
-    finished_at: float
-    exit_code: int | None = None
-    signal: int | None = None
-    failure: Failure | None = None
-    stopped_by: StoppedBy | None = None
-    detail: str | None = None
-    cpu_time: float | None = None
-    peak_memory: int | None = None
-    tail: str = ""
-    output_bytes: int = 0
-    log_bytes: int = 0
-    left_running: int = 0
-    report: Report = msgspec.field(default_factory=Report)
 
     @property
     def key(self) -> Key:

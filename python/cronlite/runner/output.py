@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from cronlite.runner.journal import Journal, JournalWriter
 from cronlite.runner.logs import LogWriter
 from cronlite.runner.masking import Masker
-from cronlite.runner.messages import Launch, Outcome
+from cronlite.runner.messages import Launch
+from cronlite.runs.attempts import Outcome
 
 TAIL_BYTES = 4096
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))

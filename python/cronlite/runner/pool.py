@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 
 from cronlite.runner.attempt import RunningAttempt
-from cronlite.runner.messages import Outcome
+from cronlite.runs.attempts import Outcome
 
 
 class ThreadPool:

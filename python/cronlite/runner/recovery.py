@@ -6,9 +6,10 @@ from collections.abc import Collection
 from cronlite.runner.cgroups import Cgroup, Cgroups
 from cronlite.runner.folder import RunnerFolder
 from cronlite.runner.logs import log_end, log_size, read_log
-from cronlite.runner.messages import Failure, Key, Launch, Outcome
+from cronlite.runner.messages import Failure, Key, Launch
 from cronlite.runner.output import TAIL_BYTES
 from cronlite.runner.process_tree import ProcessTree
+from cronlite.runs.attempts import Outcome
 
 
 def kill_unwatched(folder: RunnerFolder, keys: Collection[Key]) -> None:

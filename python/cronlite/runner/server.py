@@ -21,13 +21,13 @@ from cronlite.runner.messages import (
     Lines,
     Notice,
     Order,
-    Outcome,
     Setup,
     encode,
 )
 from cronlite.runner.orphans import Reaper
 from cronlite.runner.pool import ThreadPool
 from cronlite.runner.workplace import Workplace
+from cronlite.runs.attempts import Outcome
 
 _RECEIVE_BYTES = 65536
 _SAVE_AGAIN_SECONDS = 30

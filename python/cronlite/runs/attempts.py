@@ -1,0 +1,37 @@
+"""An attempt is one process of a run."""
+
+from typing import Literal
+
+import msgspec
+
+from cronlite.runs.result_file import Report
+
+
+class Outcome(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """How an attempt ended, from the runner through the scheduler to the store.
+
+    It succeeded if `failure` is None. A runner may be older than its agent, so a new field
+    needs a default.
+    """
+
+    run_id: int
+    attempt: int
+    started_at: float | None = None
+    finished_at: float
+    exit_code: int | None = None
+    signal: int | None = None
+    failure: str | None = None
+    """What the runner saw. The scheduler narrows it by the job's report and retry rules."""
+    stopped_by: Literal["cancel", "shutdown"] | None = None
+    detail: str | None = None
+    cpu_time: float | None = None
+    peak_memory: int | None = None
+    tail: str = ""
+    output_bytes: int = 0
+    log_bytes: int = 0
+    left_running: int = 0
+    report: Report = msgspec.field(default_factory=Report)
+
+    @property
+    def key(self) -> tuple[int, int]:
+        return self.run_id, self.attempt
