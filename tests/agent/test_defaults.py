@@ -5,7 +5,7 @@ import pytest
 from cronlite import Job
 from cronlite.errors import TooLargeError
 from cronlite.jobs.settings import Settings
-from cronlite.runner.enclosure import KILL_WAIT_SECONDS
+from cronlite.runner.descendants import KILL_WAIT_SECONDS
 
 DAY = 86_400
 

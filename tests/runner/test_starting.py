@@ -10,8 +10,8 @@ import sys
 
 import pytest
 
+from cronlite.host.cgroups import memory_limit_problem
 from cronlite.jobs.checks.programs import STANDARD_PATH
-from cronlite.runner.limits import memory_limit_problem
 from tests.runner.driver import wait_for
 
 

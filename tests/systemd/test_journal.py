@@ -3,12 +3,12 @@
 import pytest
 
 LOG_BURST = """
-from cronlite.host import journal
-journal.EXIT_PATIENCE = 60
-journal.setup_logging()
+from cronlite.host import agent_log
+agent_log.EXIT_WAIT_SECONDS = 60
+agent_log.setup_logging()
 for run in range(1, 70_001):
-    journal.log_run_event(6, 'ran', 'burst', run, 'success', 1)
-journal.log_run_event(3, 'a\\nFORGED=1\\x1b[2J', 'last', 1, 'failed', 1)
+    agent_log.log_run_event(6, 'ran', 'burst', run, 'success', 1)
+agent_log.log_run_event(3, 'a\\nFORGED=1\\x1b[2J', 'last', 1, 'failed', 1)
 """
 
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from cronlite.agent.coordinator import Coordinator
 from cronlite.errors import ConflictError, InvalidError
+from cronlite.host.cgroups import memory_limit_problem
 from cronlite.jobs.catalog import Revision, SourceFile
 from cronlite.jobs.checks.host import check_on_host
 from cronlite.jobs.entry import Entry
@@ -18,7 +19,6 @@ from cronlite.jobs.keys.table import refusal
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.jobs.settings import Settings
 from cronlite.reports.views.jobs import JobChange, Plan
-from cronlite.runner.limits import memory_limit_problem
 from cronlite.spelling import nearest
 from cronlite.store.jobs import log_job_changes, write_pools
 

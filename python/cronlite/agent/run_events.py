@@ -5,7 +5,7 @@ import time
 from syslog import LOG_ERR, LOG_INFO, LOG_NOTICE, LOG_WARNING
 
 from cronlite.agent.coordinator import Coordinator
-from cronlite.host.journal import log_run_event
+from cronlite.host.agent_log import log_run_event
 from cronlite.jobs.catalog import Catalog
 from cronlite.runs.records import State
 from cronlite.store.writer import Event

@@ -14,9 +14,9 @@ from typing import IO, NamedTuple
 from urllib.parse import unquote
 
 from cronlite.control_codes import blanked
+from cronlite.host import libc
 from cronlite.jobs.recipients import find_sendmail, obstacle, target_of
 from cronlite.jobs.settings import Settings, Target
-from cronlite.runner import libc
 from cronlite.store.outbox import Message
 
 _POLL_SECONDS = 0.05

@@ -14,7 +14,7 @@ from cronlite.api.listeners import Listeners
 from cronlite.api.replies import check_size, printable, problem
 from cronlite.api.responder import Responder, response
 from cronlite.errors import CronliteError
-from cronlite.host.journal import setup_logging
+from cronlite.host.agent_log import setup_logging
 from cronlite.places import Places
 from cronlite.problems import ScheduleError
 from cronlite.web.site import Site

@@ -1,1 +1,1 @@
-"""The host: systemd, its units and journal, the kernel, and `doctor`."""
+"""The host: systemd, its units and journal, and the kernel. Only `doctor` knows of jobs."""

@@ -16,7 +16,7 @@ _CLOSE_WRITE, _MOVED_TO, _CREATE, _DELETE = 0x8, 0x80, 0x100, 0x200
 _TimerSpec = ctypes.c_long * 4
 
 
-class _Waker:
+class _WatchedDescriptor:
     def __init__(self, descriptor: int, wake: Callable[[], None]) -> None:
         if descriptor < 0:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
@@ -34,14 +34,14 @@ class _Waker:
         self._wake()
 
 
-class Alarm(_Waker):
-    """Rings at a wall-clock time, or when the clock is set.
+class Alarm(_WatchedDescriptor):
+    """Calls back at a wall-clock time, or when the clock is set.
 
     A sleep on the monotonic clock would overrun after a suspend or a step.
     """
 
-    def __init__(self, ring: Callable[[], None]) -> None:
-        super().__init__(_libc.timerfd_create(time.CLOCK_REALTIME, _FLAGS), ring)
+    def __init__(self, wake: Callable[[], None]) -> None:
+        super().__init__(_libc.timerfd_create(time.CLOCK_REALTIME, _FLAGS), wake)
         self._set_for: float | None = None
 
     def set(self, when: float | None) -> None:
@@ -59,7 +59,7 @@ class Alarm(_Waker):
         super()._on_readable()
 
 
-class FolderWatch(_Waker):
+class FolderWatch(_WatchedDescriptor):
     """Calls back when a file in one of some folders is written, replaced or deleted."""
 
     def __init__(self, folders: Iterable[str], changed: Callable[[], None]) -> None:
@@ -70,6 +70,6 @@ class FolderWatch(_Waker):
 
 
 def trim_heap() -> None:
-    """Hand freed memory back. glibc keeps what lies between blocks in use; musl has no need."""
+    """Return freed memory to the kernel, which glibc does only when asked. musl lacks the call."""
     if trim := getattr(_libc, "malloc_trim", None):
         trim(0)

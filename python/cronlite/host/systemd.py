@@ -1,15 +1,62 @@
-"""What the agent and its service manager tell each other. Outside systemd it all does nothing."""
+"""Whether systemd runs this host and this process, and the messages that a service sends it."""
 
 import functools
 import importlib
 import os
+import shutil
 import socket
 import sys
+from contextlib import suppress
 from types import ModuleType
 
+from cronlite.accounts import user_name
 from cronlite.errors import UnavailableError
 
 PINGS_PER_WATCHDOG_PERIOD = 2
+
+
+def systemd_running() -> bool:
+    return os.path.isdir("/run/systemd/system")
+
+
+def lingers(user: str) -> bool:
+    """Whether the user's services start at boot and go on after their logout."""
+    return os.path.exists(f"/var/lib/systemd/linger/{user}")
+
+
+def scope_problem() -> str | None:
+    """Why systemd cannot give this user's runner a scope, or None if it can."""
+    if not systemd_running() or not shutil.which("systemd-run"):
+        return "systemd is not running on this host"
+    uid = os.geteuid()
+    if uid == 0:
+        return None
+    # A manager that does not linger stops at logout, and would kill a detached agent's jobs.
+    lasts = under_user_manager() or lingers(user_name(uid))
+    if not (lasts and os.path.exists(f"{runtime_folder()}/systemd/private")):
+        return "your systemd user manager does not stay running: run `loginctl enable-linger`"
+    return None
+
+
+def runtime_folder() -> str:
+    return "/run" if os.geteuid() == 0 else f"/run/user/{os.geteuid()}"
+
+
+def own_cgroup() -> str:
+    """The caller's place in the cgroup v2 tree, or else in systemd's v1 tree."""
+    with suppress(OSError), open("/proc/self/cgroup") as file:
+        places = dict(line.rstrip("\n").split(":", 2)[1:] for line in file)
+        return places.get("") or places.get("name=systemd", "")
+    return ""
+
+
+def own_service() -> str | None:
+    units = [part for part in own_cgroup().split("/") if part.endswith((".service", ".scope"))]
+    return units[-1] if units and units[-1].endswith(".service") else None
+
+
+def under_user_manager() -> bool:
+    return f"/user@{os.geteuid()}.service/" in own_cgroup()
 
 
 def under_systemd() -> bool:
@@ -18,7 +65,7 @@ def under_systemd() -> bool:
 
 
 def activated_sockets() -> list[socket.socket]:
-    """The listening sockets that systemd passed, handed out once. Their files stay systemd's."""
+    """The listening sockets that systemd passed. Only the first call gets them."""
     if not _names_this_process("LISTEN_PID"):
         return []
     return [socket.socket(fileno=fd) for fd in require_extra().listen_fds()]
@@ -101,7 +148,7 @@ def _notify(*assignments: str) -> None:
 
 
 def _status_line(status: str) -> str:
-    """A line break would start another assignment."""
+    """On one line, since a line break would start another assignment."""
     return "STATUS=" + " ".join(status.encode(errors="replace").decode().replace("\0", " ").split())
 
 

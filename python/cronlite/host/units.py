@@ -9,13 +9,13 @@ from pathlib import Path
 
 from cronlite.errors import ConflictError, UnavailableError
 from cronlite.host import systemd
+from cronlite.host.systemd import lingers, systemd_running
 from cronlite.places import Places
-from cronlite.runner.scope import lingers, systemd_running
 
 SERVICE, SOCKET = "cronlite.service", "cronlite.socket"
 NAMES = (SERVICE, SOCKET)
 
-_MANAGER_PATIENCE = 20
+_MANAGER_WAIT_SECONDS = 20
 _TEMPLATES = Path(__file__).with_name("unit_files")
 _TEMPLATE_PYTHON = "/usr/bin/python3"
 _HEADER = "# Written by `cronlite install`, which overwrites it. Change it with `systemctl edit`.\n"
@@ -46,7 +46,7 @@ class Units:
         self._require_access("install")
         systemd.require_extra()
         for name in NAMES:
-            self._require_ours(self._folder / name)
+            self._require_written_by_install(self._folder / name)
         changed = [self._folder / name for name in NAMES if self._put(name)]
         for folder in (self.places.config_dir, self.places.jobs_dir):
             os.makedirs(folder, 0o755, exist_ok=True)
@@ -63,13 +63,13 @@ class Units:
                 f"or turn the agent off with `{self.systemctl} disable --now {SOCKET} {SERVICE}`"
             )
         for path in paths:
-            self._require_ours(path)
+            self._require_written_by_install(path)
         if paths:
             names = [path.name for path in paths]
             if self.manager_running():
-                self._control("stop", *names)
-                self._ask("reset-failed", *names)
-                self._control("disable", *names)
+                self._systemctl_or_fail("stop", *names)
+                self._systemctl("reset-failed", *names)
+                self._systemctl_or_fail("disable", *names)
             for path in paths:
                 # With no manager to ask, the links that `enable` made are still there.
                 for link in self._folder.glob(f"*.wants/{path.name}"):
@@ -80,11 +80,11 @@ class Units:
 
     def properties(self, name: str) -> dict[str, str]:
         """What `systemctl show` says of a unit; nothing if the manager cannot be reached."""
-        return _assignments(self._ask("show", name).stdout)
+        return _assignments(self._systemctl("show", name).stdout)
 
     def manager_running(self) -> bool:
         """A user's manager runs only while they are logged in, or linger."""
-        return self._ask("show", "--property=Version").returncode == 0
+        return self._systemctl("show", "--property=Version").returncode == 0
 
     def is_current(self, name: str, path: str) -> bool:
         """Whether the unit file at `path` is what `install` would write now."""
@@ -95,7 +95,7 @@ class Units:
         if not self.user:
             return Path("/etc/systemd/system")
         # The manager looks by its own environment, which need not be the caller's.
-        config = _assignments(self._ask("show-environment").stdout).get("XDG_CONFIG_HOME")
+        config = _assignments(self._systemctl("show-environment").stdout).get("XDG_CONFIG_HOME")
         return Path(config or Path.home() / ".config", "systemd/user")
 
     def _packaged(self, name: str) -> Path:
@@ -104,7 +104,7 @@ class Units:
     def _text(self, name: str) -> str:
         text = render(name, sys.executable, user=self.user)
         if self.user and name == SERVICE:
-            text = text.replace("[Service]\n", "[Service]\n" + _moved_folders())
+            text = text.replace("[Service]\n", "[Service]\n" + _xdg_settings())
         return text
 
     def _put(self, name: str) -> bool:
@@ -135,7 +135,7 @@ class Units:
                 f"{verb}`, or `cronlite {verb} --user` for your own"
             )
 
-    def _require_ours(self, path: Path) -> None:
+    def _require_written_by_install(self, path: Path) -> None:
         if path.is_char_device():
             raise ConflictError(f"{path} is masked: run `{self.systemctl} unmask {path.name}`")
         if path.exists() and not path.read_bytes().startswith(_HEADER.encode()):
@@ -143,14 +143,14 @@ class Units:
 
     def _reload(self) -> None:
         if self.manager_running():
-            self._control("daemon-reload")
+            self._systemctl_or_fail("daemon-reload")
 
-    def _control(self, *arguments: str) -> None:
-        if (result := self._ask(*arguments)).returncode:
+    def _systemctl_or_fail(self, *arguments: str) -> None:
+        if (result := self._systemctl(*arguments)).returncode:
             command = " ".join((self.systemctl, *arguments))
             raise UnavailableError(f"`{command}` failed: {result.stderr.strip()}")
 
-    def _ask(self, *arguments: str) -> subprocess.CompletedProcess[str]:
+    def _systemctl(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         # Under `su` the session's variables are missing, or another user's.
         session = {"XDG_RUNTIME_DIR": f"/run/user/{os.geteuid()}"}
         return subprocess.run(
@@ -169,13 +169,13 @@ def try_to_linger(user: str) -> bool:
             ["loginctl", "--no-ask-password", "enable-linger", user], capture_output=True
         )
     # That starts the user's manager, but does not wait until `systemctl --user` can reach it.
-    deadline = time.monotonic() + _MANAGER_PATIENCE
+    deadline = time.monotonic() + _MANAGER_WAIT_SECONDS
     while lingers(user) and not Units(user=True).manager_running() and time.monotonic() < deadline:
         time.sleep(0.05)
     return lingers(user)
 
 
-def _moved_folders() -> str:
+def _xdg_settings() -> str:
     """Lines that lead the agent to the caller's XDG folders, where they are not the usual ones."""
     places, home = Places.user(), Path.home()
     folders = (

@@ -1,4 +1,4 @@
-"""The runner process. An agent starts it; nobody else has reason to.
+"""The runner process. Only an agent starts it.
 
 All of cronlite that it needs is imported here, so the package can be upgraded under it.
 """
@@ -25,7 +25,7 @@ def main() -> None:
     _reset_what_jobs_inherit()
     _allow_descriptors(64 + setup.workers * _DESCRIPTORS_PER_WORKER)
     threading.stack_size(_STACK_BYTES)
-    threading.excepthook = _die
+    threading.excepthook = _exit_on_thread_error
     gc.freeze()
     RunnerServer(setup).serve()
 
@@ -49,8 +49,8 @@ def _allow_descriptors(needed: int) -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(needed, hard), hard))
 
 
-def _die(failure: threading.ExceptHookArgs) -> None:
-    """The agent knows what to do about a dead runner, but would wait for ever on a dead worker."""
+def _exit_on_thread_error(failure: threading.ExceptHookArgs) -> None:
+    """The agent recovers from a dead runner, but would wait for ever on a dead worker thread."""
     try:
         traceback.print_exception(failure.exc_value)
     finally:

@@ -3,15 +3,15 @@
 import os
 from contextlib import suppress
 
-from cronlite.runner.enclosure import SPAWN_LOCK, Enclosure, Usage, read_kernel_file
+from cronlite.host.cgroups import controllers, unified_tree
+from cronlite.host.systemd import own_cgroup
+from cronlite.runner.descendants import SPAWN_LOCK, Descendants, Usage, read_kernel_file
 from cronlite.runner.folder import key_name
-from cronlite.runner.limits import controllers, unified_tree
 from cronlite.runner.messages import Key
-from cronlite.runner.scope import own_cgroup
 
 
-class Cgroups:
-    """The scope's cgroup. The runner sits in a leaf, as one with controllers holds no process."""
+class ScopeCgroup:
+    """The scope's cgroup. The runner moves to a child, so that it may enable controllers."""
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -21,7 +21,7 @@ class Cgroups:
         """The cgroups of ended attempts that left processes behind."""
 
     @classmethod
-    def take_over(cls, scope: str) -> "Cgroups | None":
+    def take_over(cls, scope: str) -> "ScopeCgroup | None":
         tree, place = unified_tree(), own_cgroup()
         if tree is None or not place.endswith(f"/{scope}"):
             return None
@@ -45,7 +45,7 @@ class Cgroups:
         try:
             os.rmdir(path)
         except OSError:
-            # Noted first, since the last process may end, and be reaped, at any moment.
+            # Add it before looking, or its last process could end unnoticed in between.
             self.occupied.add(path)
             if _populated(path):
                 return
@@ -54,15 +54,15 @@ class Cgroups:
                     os.rmdir(folder)
         self.occupied.discard(path)
 
-    def remove_vacated(self) -> None:
+    def remove_emptied(self) -> None:
         if self.occupied:
             with SPAWN_LOCK:
                 for path in self.occupied.copy():
                     self.remove(path)
 
 
-class Cgroup(Enclosure):
-    def __init__(self, parent: Cgroups, key: Key, memory_max: int | None = None) -> None:
+class Cgroup(Descendants):
+    def __init__(self, parent: ScopeCgroup, key: Key, memory_max: int | None = None) -> None:
         self._parent = parent
         self._path = f"{parent.path}/{key_name(key)}"
         self._memory_max = memory_max

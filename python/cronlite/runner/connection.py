@@ -11,17 +11,19 @@ from contextlib import suppress
 
 import msgspec
 
+from cronlite.host import systemd
 from cronlite.runner import scope
 from cronlite.runner.folder import RunnerFolder, make_private_folder, open_private
-from cronlite.runner.messages import Key, Launch, Lines, Notice, Setup
+from cronlite.runner.messages import Key, Launch, LineBuffer, Notice, Setup
 
 _RECEIVE_BYTES = 65536
-_AGENTS_OWN = ("NOTIFY_SOCKET", "WATCHDOG_", "LISTEN_")
+_CLOSE_SECONDS = 2
+_SERVICE_VARIABLES = ("NOTIFY_SOCKET", "WATCHDOG_", "LISTEN_")
 _decode_notice = msgspec.json.Decoder(Notice).decode
 
 
-class Connection:
-    """Only the runner's death closes its end, so the kernel is our witness of its life."""
+class Connection(asyncio.BufferedProtocol):
+    """A runner closes its end only by exiting, so an open connection proves that it is alive."""
 
     def __init__(self, folder: RunnerFolder, channel: socket.socket | None) -> None:
         self.folder = folder
@@ -31,10 +33,14 @@ class Connection:
         self.awaited: dict[Key, Launch | None] = {}
         """Attempts whose outcome is still to come, with the launch if this agent sent it."""
         self.unrecorded: set[Key] = set()
+        self.connected = asyncio.Event()
         self._channel = channel
-        self._loop = asyncio.get_running_loop()
-        self._lines = Lines()
-        self._unsent = bytearray()
+        self._transport: asyncio.Transport | None = None
+        self._early_orders: list[bytes] = []
+        self._lines = LineBuffer()
+        # A plain Protocol allocates and shrinks a buffer for each read, which fragments the heap.
+        self._buffer = memoryview(bytearray(_RECEIVE_BYTES))
+        self._ended = asyncio.Event()
 
     @classmethod
     def to_older_runner(cls, folder: RunnerFolder) -> "Connection":
@@ -83,77 +89,58 @@ class Connection:
     def alive(self) -> bool:
         return self._channel is not None
 
-    def listen(
-        self,
-        on_notice: Callable[["Connection", Notice], None],
-        on_end: Callable[["Connection"], None],
-    ) -> None:
-        channel = self._channel
-        assert channel is not None
-        # `recv` would allocate this much each time and then shrink it, which fragments the heap.
-        buffer = memoryview(bytearray(_RECEIVE_BYTES))
-
-        def receive() -> None:
-            try:
-                data = bytes(buffer[: channel.recv_into(buffer)])
-            except BlockingIOError:
-                return
-            except ConnectionError:
-                data = b""
-            for line in self._lines.feed(data):
-                on_notice(self, _decode_notice(line))
-            if not data:
-                self.close()
-                on_end(self)
-
-        channel.setblocking(False)
-        self._loop.add_reader(channel, receive)
+    async def listen(self, on_notice: Callable[["Connection", Notice], None]) -> None:
+        """Pass on the runner's notices until the connection ends."""
+        self._on_notice = on_notice
+        loop = asyncio.get_running_loop()
+        transport, _ = await loop.create_unix_connection(lambda: self, sock=self._channel)
+        self._transport = transport
+        transport.write(b"".join(self._early_orders))
+        self._early_orders.clear()
+        self.connected.set()
+        await self._ended.wait()
 
     def send(self, line: bytes) -> None:
-        if self._channel is None:
-            return
-        waiting = bool(self._unsent)
-        self._unsent += line
-        if not waiting:
-            self._send_some(self._channel)
-            if self._unsent:
-                self._loop.add_writer(self._channel, self._send_more, self._channel)
+        if self._transport is None:
+            self._early_orders.append(line)
+        elif not self._transport.is_closing():
+            self._transport.write(line)
 
-    async def flush(self, patience: float) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(patience):
-                while self._unsent and self.alive:
-                    await asyncio.sleep(0.005)
+    async def close(self) -> None:
+        """Send what is buffered, unless the runner has stopped reading, and hang up."""
+        self._on_notice = lambda *_: None
+        if self._transport:
+            self._transport.close()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._ended.wait(), _CLOSE_SECONDS)
+            self._transport.abort()
 
-    def close(self) -> None:
-        if self._channel is not None:
-            self._loop.remove_reader(self._channel)
-            self._loop.remove_writer(self._channel)
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self._buffer
+
+    def buffer_updated(self, nbytes: int) -> None:
+        for line in self._lines.feed(bytes(self._buffer[:nbytes])):
+            self._on_notice(self, _decode_notice(line))
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        channel, self._channel = self._channel, None
+        assert channel is not None
+        with suppress(OSError):
             # Unlike closing, this reaches the runner even if a fork of ours holds the socket too.
-            with suppress(OSError):
-                self._channel.shutdown(socket.SHUT_RDWR)
-            self._channel.close()
-            self._channel = None
-
-    def _send_more(self, channel: socket.socket) -> None:
-        self._send_some(channel)
-        if not self._unsent:
-            self._loop.remove_writer(channel)
-
-    def _send_some(self, channel: socket.socket) -> None:
-        try:
-            del self._unsent[: channel.send(self._unsent, socket.MSG_NOSIGNAL)]
-        except BlockingIOError:
-            pass
-        except ConnectionError:
-            self._unsent.clear()  # the runner is dead, as the next read will show
+            channel.shutdown(socket.SHUT_RDWR)
+            # After a failed write asyncio reads no more, but the last notices may still be there.
+            while count := channel.recv_into(self._buffer):
+                self.buffer_updated(count)
+        self._ended.set()
 
 
 def _start_runner(setup: Setup, folder: RunnerFolder) -> None:
     # The runner imports from where the agent does, without the cost of `site`.
     package_parent = os.path.abspath(f"{__file__}/../../..")
     search = [package_parent, *(entry for entry in sys.path if os.path.isabs(entry))]
-    env = {name: value for name, value in os.environ.items() if not name.startswith(_AGENTS_OWN)}
+    env = {
+        name: value for name, value in os.environ.items() if not name.startswith(_SERVICE_VARIABLES)
+    }
     env |= {
         "PYTHONPATH": ":".join(dict.fromkeys(search)),
         "PYTHONUTF8": "1",
@@ -163,7 +150,7 @@ def _start_runner(setup: Setup, folder: RunnerFolder) -> None:
     command = [sys.executable, "-SPm", "cronlite.runner", msgspec.json.encode(setup).decode()]
     if setup.scope:
         command = scope.in_scope(setup.scope, command)
-        env["XDG_RUNTIME_DIR"] = scope.runtime_folder()
+        env["XDG_RUNTIME_DIR"] = systemd.runtime_folder()
     with open(folder.errors, "wb", opener=open_private) as errors:
         process = subprocess.Popen(
             command,

@@ -7,7 +7,7 @@
     RUN-N.json      an outcome that no agent has recorded yet
     errors          the runner's standard error
 
-Agents read the folders of older runners, so this layout only grows.
+Agents read the folders of older runners, so nothing in this layout may change its meaning.
 """
 
 import fcntl

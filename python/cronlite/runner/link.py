@@ -2,7 +2,7 @@
 
 Every attempt gets exactly one outcome, and none is started twice. An attempt counts as never
 started only if no living runner holds it, no dead one saved its outcome, and none died with work
-unaccounted for. A dead runner's folder therefore stays until all that it explains is recorded.
+unaccounted for. So a dead runner's folder stays until all its attempts are recorded.
 """
 
 import asyncio
@@ -11,11 +11,11 @@ import os
 from collections.abc import Callable, Collection, Coroutine
 from contextlib import suppress
 
+from cronlite.host.systemd import scope_problem
 from cronlite.runner.connection import Connection
 from cronlite.runner.folder import RunnerFolder
 from cronlite.runner.messages import Failure, Key, Launch, Notice, Order, encode
 from cronlite.runner.recovery import kill_unwatched, without_status
-from cronlite.runner.scope import scope_problem
 from cronlite.runs.attempts import Outcome
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ class Runners:
         self._silent: set[Connection] = set()
         """Older runners that have neither greeted us nor died."""
         self._unclaimed: set[Key] = set()
-        """Attempts from before this agent that no runner has owned up to yet."""
+        """Attempts from before this agent that no runner has reported yet."""
         self._cancelled: set[Key] = set()
         self._all_heard = asyncio.Event()
         self._recorded_timer: asyncio.TimerHandle | None = None
@@ -69,16 +69,18 @@ class Runners:
         older = list(self._connections)
         with suppress(OSError):  # tried again, and reported, when there is something to start
             self._own_runner()
+        if self._own:
+            await self._own.connected.wait()
         if self._silent:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._all_heard.wait(), GREETING_SECONDS)
         if self._silent:
             log.warning("An earlier runner does not answer; its attempts count as running")
-            self._in_background(self._settle_late(older))
+            self._in_background(self._account_late(older))
             return []
         if rebooted or not known:
-            return await self._settle(older, _HOST_WENT_DOWN if rebooted else _RUNNER_DIED)
-        return await self._settle(older, None)
+            return await self._account_for(older, _HOST_WENT_DOWN if rebooted else _RUNNER_DIED)
+        return await self._account_for(older, None)
 
     def start(self, launches: list[Launch]) -> None:
         if not launches:
@@ -107,7 +109,7 @@ class Runners:
                 connection.send(encode(Order(cancel=[key])))
 
     def recorded(self, keys: list[Key]) -> None:
-        """These outcomes are committed. Runners hear of it in batches, off the path to a start."""
+        """These outcomes are committed. Runners are told in batches, so that no start waits."""
         self._recorded += keys
         if self._recorded and self._recorded_timer is None:
             loop = asyncio.get_running_loop()
@@ -116,11 +118,9 @@ class Runners:
     async def close(self) -> None:
         """Jobs go on, and each runner exits once it has none."""
         self._send_recorded()
-        for connection in list(self._connections):
-            await connection.flush(patience=2)
-            connection.close()
         for task in self._tasks:
             task.cancel()
+        await asyncio.gather(*(connection.close() for connection in self._connections))
         self._connections.clear()
         self._own = None
 
@@ -132,14 +132,14 @@ class Runners:
                 self._folder, self._workers, journal=self._journal, in_scope=in_scope
             )
             self._connections.append(self._own)
-            self._own.listen(self._on_notice, self._on_end)
+            self._in_background(self._follow(self._own))
         return self._own
 
     def _adopt(self, connection: Connection) -> None:
         self._connections.append(connection)
         if connection.alive:
             self._silent.add(connection)
-            connection.listen(self._on_notice, self._on_end)
+            self._in_background(self._follow(connection))
 
     def _on_notice(self, connection: Connection, notice: Notice) -> None:
         if notice.greeting:
@@ -154,13 +154,14 @@ class Runners:
             else:
                 connection.send(encode(Order(recorded=[outcome.key])))
 
-    def _on_end(self, connection: Connection) -> None:
+    async def _follow(self, connection: Connection) -> None:
+        await connection.listen(self._on_notice)
         if connection in self._silent:
             self._heard_from(connection)
             return
         if connection is self._own:
             self._own = None
-        self._in_background(self._bury(connection))
+        await self._recover_from(connection)
 
     def _heard_from(self, connection: Connection) -> None:
         self._silent.discard(connection)
@@ -174,10 +175,10 @@ class Runners:
             connection.unrecorded.add(outcome.key)
         self._on_outcome(outcome)
 
-    async def _settle(self, older: list[Connection], doubt: str | None) -> list[Key]:
+    async def _account_for(self, older: list[Connection], lost_reason: str | None) -> list[Key]:
         """Account for the attempts that no living runner holds. Returns the unstarted ones.
 
-        `doubt` is a reason why none can be proved unstarted.
+        `lost_reason` is given when it is unknown whether they started: they are all lost.
         """
         dead = [connection for connection in older if connection.pid is None]
         for connection in dead:
@@ -186,24 +187,24 @@ class Runners:
                 lost = without_status(key, "lost", "its saved outcome is damaged", None)
                 self._deliver(connection, connection.folder.load(key) or lost)
         unknown, self._unclaimed = sorted(self._unclaimed), set()
-        suspects = [connection for connection in dead if connection.folder.unfinished]
-        if unknown and (suspects or doubt):
-            for connection in suspects:
+        crashed = [connection for connection in dead if connection.folder.unfinished]
+        if unknown and (crashed or lost_reason):
+            for connection in crashed:
                 connection.unrecorded.update(unknown)
-            for connection in suspects:
+            for connection in crashed:
                 await asyncio.to_thread(kill_unwatched, connection.folder, unknown)
             for key in unknown:
-                self._on_outcome(without_status(key, "lost", doubt or _RUNNER_DIED, None))
+                self._on_outcome(without_status(key, "lost", lost_reason or _RUNNER_DIED, None))
             unknown = []
         for connection in dead:
             self._drop_if_done(connection)
         return unknown
 
-    async def _settle_late(self, older: list[Connection]) -> None:
+    async def _account_late(self, older: list[Connection]) -> None:
         await self._all_heard.wait()
-        await self._settle(older, "the agent stopped before it could start it")
+        await self._account_for(older, "the agent stopped before it could start it")
 
-    async def _bury(self, connection: Connection) -> None:
+    async def _recover_from(self, connection: Connection) -> None:
         """Deal with the attempts of a runner that has ended under this agent."""
         folder, unknown = connection.folder, {}
         for key, launch in list(connection.awaited.items()):

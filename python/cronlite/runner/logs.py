@@ -141,7 +141,7 @@ class LogWriter:
             self._ring_file = _create(_ring_path(self._path))
         ring = self._ring
         position, count = ring.place(ring.end, len(data))
-        # Readers learn that bytes are going before they go, and of new ones once they are there.
+        # For readers: move `start` before overwriting old bytes, and `end` after writing new.
         ring = ring._replace(start=max(ring.start, ring.end + count - ring.size))
         self._publish(self._ring_file, ring)
         count = os.pwrite(self._ring_file, data[:count], position)

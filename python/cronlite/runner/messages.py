@@ -24,7 +24,7 @@ StoppedBy = Literal["cancel", "shutdown"]
 class Launch(msgspec.Struct, kw_only=True, omit_defaults=True):
     """All that a runner needs to start one attempt.
 
-    RunningAttempt 0 is a sensor's probe: it has no log, is never recovered and needs no `recorded`.
+    Attempt 0 is a sensor's probe: it has no log, is never recovered and needs no `recorded`.
     """
 
     run_id: int
@@ -76,7 +76,7 @@ class Order(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 
 class Greeting(msgspec.Struct, kw_only=True):
-    """A runner's first words: each attempt that it was given and has not been told to forget."""
+    """A runner's first notice. It holds each attempt from its start until it is recorded."""
 
     version: int
     pid: int
@@ -94,8 +94,8 @@ def encode(message: Order | Notice) -> bytes:
     return msgspec.json.encode(message) + b"\n"
 
 
-class Lines:
-    """Cuts a stream into messages. One that its sender did not finish is never seen."""
+class LineBuffer:
+    """Splits a stream into lines, and keeps an unfinished one until the rest comes."""
 
     def __init__(self) -> None:
         self._unfinished = bytearray()

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from cronlite.runner import libc
+from cronlite.host import libc
 
 _WNOTHREAD = 0x20000000
 _BUSY_SECONDS = 0.25
@@ -57,7 +57,7 @@ class Reaper:
             self._busy_until = time.monotonic() + _BUSY_SECONDS
             libc.restore_default(signal.SIGCHLD)
 
-    def tend(self) -> float | None:
+    def reap_if_due(self) -> float | None:
         """Reap if it is time. Returns how long the caller may sleep, if not for ever."""
         if self._busy_until is not None:
             if (left := self._busy_until - time.monotonic()) > 0:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from cronlite.runner.journal import Journal, JournalWriter
+from cronlite.runner.journal_output import JournalOutput, RunnerJournal
 from cronlite.runner.logs import LogWriter
 from cronlite.runner.masking import Masker
 from cronlite.runner.messages import Launch
@@ -13,12 +13,14 @@ _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
 class Output:
-    def __init__(self, launch: Launch, secrets: Iterable[str], journal: Journal | None) -> None:
+    def __init__(
+        self, launch: Launch, secrets: Iterable[str], journal: RunnerJournal | None
+    ) -> None:
         self.masker = Masker(secrets)
         self._launch = launch
         self._journal = journal
         self._log: LogWriter | None = None
-        self._forwarded: JournalWriter | None = None
+        self._forwarded: JournalOutput | None = None
         self._tail = b""
         self._count = 0
 
@@ -28,7 +30,7 @@ class Output:
             if launch.log_path:
                 self._log = LogWriter(launch.log_path, launch.log_max)
             if launch.journal and self._journal:
-                self._forwarded = JournalWriter(self._journal, launch)
+                self._forwarded = JournalOutput(self._journal, launch)
         self._count += len(data)
         self._keep(self.masker.feed(data))
 

@@ -10,7 +10,7 @@ from cronlite.runs.attempts import Outcome
 
 
 class ThreadPool:
-    """Starts its threads as they are first needed, and keeps them: a job is its thread's child."""
+    """Starts threads as they are first needed, and keeps them."""
 
     def __init__(self, size: int, on_outcome: Callable[[RunningAttempt, Outcome], None]) -> None:
         self._size = size
@@ -25,7 +25,7 @@ class ThreadPool:
             self._add_thread()
 
     def close(self) -> None:
-        """Wait for the workers' housekeeping."""
+        """Wait until the workers have cleaned up."""
         for _ in self._threads:
             self._queue.put(None)
         for thread in self._threads:

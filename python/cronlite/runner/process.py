@@ -8,16 +8,16 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
+from cronlite.host import libc
 from cronlite.jobs.checks.programs import STANDARD_PATH
-from cronlite.runner import libc
-from cronlite.runner.enclosure import SPAWN_LOCK, Enclosure
+from cronlite.runner.descendants import SPAWN_LOCK, Descendants
 from cronlite.runner.output import Output
 from cronlite.runner.spawn import Spawner
 
 _NO_INPUT = os.open(os.devnull, os.O_RDONLY)
 _READ_BYTES = 65536
 _LONGEST_POLL_SECONDS = 86400.0
-_LAST_WORDS_SECONDS = 0.1
+_LAST_OUTPUT_SECONDS = 0.1
 # A pipe holds at most this, unless root has raised the limit.
 _PIPE_MAX_READS = 1024 * 1024 // _READ_BYTES
 
@@ -44,7 +44,7 @@ class Process:
         spawner: Spawner,
         command: str | Sequence[str],
         stdin: str | None,
-        enclosure: Enclosure,
+        descendants: Descendants,
     ) -> None:
         self._reader, output = os.pipe()
         source = _NO_INPUT
@@ -57,7 +57,7 @@ class Process:
                 spawner.account.give(source)
                 os.set_blocking(self._writer, False)
                 self._input = memoryview(stdin.encode())
-            self._pid = enclosure.leader = spawner.spawn(command, source, output, enclosure)
+            self._pid = descendants.leader = spawner.spawn(command, source, output, descendants)
         finally:
             os.close(output)
             if source != _NO_INPUT:
@@ -88,11 +88,11 @@ class Process:
         for _ in range(_PIPE_MAX_READS):
             if self._reader not in self._watched or not self.wait(0):
                 break
-        deadline = time.monotonic() + _LAST_WORDS_SECONDS
+        deadline = time.monotonic() + _LAST_OUTPUT_SECONDS
         while self._reader in self._watched and (left := deadline - time.monotonic()) > 0:
             self.wait(left)
         if self._reader in self._watched:
-            _drain_for_good(self._reader)
+            _discard_further_output(self._reader)
 
     def close(self) -> None:
         if self._pid > 0 and self.status is None:
@@ -129,7 +129,7 @@ class Process:
         self._poll.unregister(descriptor)
 
 
-def _drain_for_good(pipe: int) -> None:
+def _discard_further_output(pipe: int) -> None:
     """Leave the pipe to a `cat`, so that its writers meet no SIGPIPE when the runner has gone."""
     with SPAWN_LOCK, suppress(OSError):
         subprocess.run(

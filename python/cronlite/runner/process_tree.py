@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from cronlite.runner.enclosure import Enclosure, read_kernel_file
+from cronlite.runner.descendants import Descendants, read_kernel_file
 from cronlite.runner.messages import Key
 from cronlite.runner.orphans import Orphans
 
@@ -22,14 +22,14 @@ _RLIMIT_LOCKS = 10
 _OWN_LIMITS = resource.getrlimit(_RLIMIT_LOCKS)
 
 
-class _Process(NamedTuple):
+class _ProcessInfo(NamedTuple):
     pid: int
     started: int
     parent: int
     session: int
 
 
-class ProcessTree(Enclosure):
+class ProcessTree(Descendants):
     def __init__(self, runner: str, key: Key, orphans: Orphans | None = None) -> None:
         serial = (key[0] * 1021 + key[1]) % 2**30
         self._mark = 1 << 62 | zlib.crc32(runner.encode()) << 30 | serial
@@ -85,15 +85,15 @@ class ProcessTree(Enclosure):
             return False
 
 
-def _living_processes() -> Iterator[_Process]:
+def _living_processes() -> Iterator[_ProcessInfo]:
     for name in os.listdir("/proc"):
         if name.isdecimal() and (process := _living_process(int(name))):
             yield process
 
 
-def _living_process(pid: int) -> _Process | None:
+def _living_process(pid: int) -> _ProcessInfo | None:
     fields = read_kernel_file(f"/proc/{pid}/stat").rpartition(b")")[2].split()
     # A process whose first thread has ended shows as a zombie while the others work.
     if not fields or (fields[0] in b"ZX" and int(fields[17]) <= 1):
         return None
-    return _Process(pid, started=int(fields[19]), parent=int(fields[1]), session=int(fields[3]))
+    return _ProcessInfo(pid, started=int(fields[19]), parent=int(fields[1]), session=int(fields[3]))

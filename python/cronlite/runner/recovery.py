@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection
 
-from cronlite.runner.cgroups import Cgroup, Cgroups
+from cronlite.runner.cgroups import Cgroup, ScopeCgroup
 from cronlite.runner.folder import RunnerFolder
 from cronlite.runner.logs import log_end, log_size, read_log
 from cronlite.runner.messages import Failure, Key, Launch
@@ -13,10 +13,10 @@ from cronlite.runs.attempts import Outcome
 
 
 def kill_unwatched(folder: RunnerFolder, keys: Collection[Key]) -> None:
-    """Kill whatever these attempts still have running, so that no retry works beside them."""
+    """Kill whatever these attempts still have running, so that no retry runs beside them."""
     cgroup = folder.cgroup
     for key in keys:
-        (Cgroup(Cgroups(cgroup), key) if cgroup else ProcessTree(folder.name, key)).kill()
+        (Cgroup(ScopeCgroup(cgroup), key) if cgroup else ProcessTree(folder.name, key)).kill()
 
 
 def without_status(key: Key, failure: Failure, detail: str, launch: Launch | None) -> Outcome:

@@ -14,11 +14,12 @@ from contextlib import suppress
 import msgspec
 
 from cronlite.runner.attempt import RunningAttempt
+from cronlite.runner.context import RunnerContext
 from cronlite.runner.messages import (
     VERSION,
     Greeting,
     Key,
-    Lines,
+    LineBuffer,
     Notice,
     Order,
     Setup,
@@ -26,7 +27,6 @@ from cronlite.runner.messages import (
 )
 from cronlite.runner.orphans import Reaper
 from cronlite.runner.pool import ThreadPool
-from cronlite.runner.workplace import Workplace
 from cronlite.runs.attempts import Outcome
 
 _RECEIVE_BYTES = 65536
@@ -40,16 +40,16 @@ class RunnerServer:
         self._terminated = False
         signal.signal(signal.SIGTERM, self._on_term)
         signal.set_wakeup_fd(self._waker, warn_on_full_buffer=False)
-        self._workplace = Workplace(setup)
+        self._context = RunnerContext(setup)
         self._pool = ThreadPool(setup.workers, self._on_outcome)
         self._listener = socket.socket(fileno=setup.listener_fd)
         self._epoll = select.epoll()
         self._epoll.register(self._woken, select.EPOLLIN)
         self._epoll.register(self._listener, select.EPOLLIN)
-        self._reaper = Reaper(self._workplace.reap_orphans)
-        self._lines = Lines()
+        self._reaper = Reaper(self._context.reap_orphans)
+        self._lines = LineBuffer()
         self._saved: set[Key] = set()
-        self._retired = False
+        self._first_agent_gone = False
         """The agent that started this runner has gone, and no other gives it work."""
 
         self._lock = threading.Lock()
@@ -64,11 +64,11 @@ class RunnerServer:
         """Return once nothing is running and nothing would be lost."""
         all_saved = True
         while True:
-            timeout = self._reaper.tend() or (None if all_saved else _SAVE_AGAIN_SECONDS)
+            timeout = self._reaper.reap_if_due() or (None if all_saved else _SAVE_AGAIN_SECONDS)
             for descriptor, event in self._epoll.poll(timeout):
                 self._handle(descriptor, event)
-            shutting_down = self._workplace.shutdown.begun
-            if not (self._retired or shutting_down):
+            shutting_down = self._context.shutdown.begun
+            if not (self._first_agent_gone or shutting_down):
                 continue
             with self._lock:
                 idle = not self._attempts
@@ -77,17 +77,17 @@ class RunnerServer:
                 break
         self._pool.close()
         if not self._outcomes:
-            self._workplace.folder.remove()
+            self._context.folder.remove()
         elif all_saved:
-            self._workplace.folder.end()
+            self._context.folder.end()
 
     def _handle(self, descriptor: int, event: int) -> None:
         if descriptor == self._woken:
             os.read(self._woken, 4096)
-            if self._terminated and not self._workplace.shutdown.begun:
+            if self._terminated and not self._context.shutdown.begun:
                 self._shut_down()
         elif descriptor == self._listener.fileno():
-            # The last agent's final orders count before the next is told what is here.
+            # Carry out the last agent's remaining orders before greeting the next one.
             while self._receive():
                 pass
             self._detach()
@@ -103,7 +103,7 @@ class RunnerServer:
         self._wake()
 
     def _shut_down(self) -> None:
-        self._workplace.shutdown.begin()
+        self._context.shutdown.begin()
         with self._lock:
             for attempt in self._attempts.values():
                 attempt.stop("shutdown")
@@ -111,10 +111,10 @@ class RunnerServer:
     def _attach(self, agent: socket.socket) -> None:
         agent.setblocking(False)
         self._epoll.register(agent, select.EPOLLIN)
-        self._lines = Lines()
+        self._lines = LineBuffer()
         with self._lock:
             self._agent = agent
-            self._workplace.shutdown.agent_present = True
+            self._context.shutdown.agent_present = True
             holding = [key for key in (*self._attempts, *self._outcomes) if key[1]]
             self._send(Notice(greeting=Greeting(version=VERSION, pid=os.getpid(), holding=holding)))
             for outcome in self._outcomes.values():
@@ -122,12 +122,12 @@ class RunnerServer:
 
     def _detach(self) -> None:
         with self._lock:
-            self._retired = True
+            self._first_agent_gone = True
             if self._agent:
                 self._epoll.unregister(self._agent)
                 self._agent.close()
             self._agent = None
-            self._workplace.shutdown.agent_present = False
+            self._context.shutdown.agent_present = False
             self._unsent.clear()
             for attempt in self._attempts.values():
                 if not attempt.launch.attempt:
@@ -144,14 +144,14 @@ class RunnerServer:
         if not data:
             self._detach()
         for line in self._lines.feed(data):
-            self._obey(_decode_order(line))
+            self._carry_out(_decode_order(line))
         return bool(data)
 
-    def _obey(self, order: Order) -> None:
+    def _carry_out(self, order: Order) -> None:
         for launch in order.start:
             self._reaper.busy()
-            attempt = RunningAttempt(launch, self._workplace)
-            if self._workplace.shutdown.begun:
+            attempt = RunningAttempt(launch, self._context)
+            if self._context.shutdown.begun:
                 attempt.stop("shutdown")
             with self._lock:
                 if launch.key in self._attempts or launch.key in self._outcomes:
@@ -166,7 +166,7 @@ class RunnerServer:
                 self._outcomes.pop(key, None)
         for key in self._saved.intersection(order.recorded):
             self._saved.remove(key)
-            self._workplace.folder.forget(key)
+            self._context.folder.forget(key)
 
     def _on_outcome(self, attempt: RunningAttempt, outcome: Outcome) -> None:
         with self._lock:
@@ -175,7 +175,7 @@ class RunnerServer:
             if outcome.attempt:
                 self._outcomes[outcome.key] = outcome
             self._send(Notice(outcome=outcome))
-            if self._retired or self._workplace.shutdown.begun:
+            if self._first_agent_gone or self._context.shutdown.begun:
                 self._wake()
 
     def _save(self) -> bool:
@@ -186,7 +186,7 @@ class RunnerServer:
             for outcome in unsaved:
                 # With the folder gone, no agent will ever ask.
                 with suppress(FileNotFoundError):
-                    self._workplace.folder.save(outcome)
+                    self._context.folder.save(outcome)
                 self._saved.add(outcome.key)
         except OSError:
             return False

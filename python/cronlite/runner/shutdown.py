@@ -8,7 +8,7 @@ import signal
 import threading
 
 from cronlite.runner import scope
-from cronlite.runner.enclosure import SPAWN_LOCK
+from cronlite.runner.descendants import SPAWN_LOCK
 
 _AFTER_TERM_SECONDS = 0.25
 _AFTER_OTHER_SECONDS = 0.05
@@ -36,22 +36,22 @@ class Shutdown:
         if self._scope and not self._by_systemd:
             with SPAWN_LOCK:
                 stopping = self._by_systemd or scope.is_stopping(self._scope)
-            # The question runs in the scope too, so the same TERM may have killed it.
+            # `systemctl` runs in the scope too, so the same TERM may have killed it.
             if stopping or (stopping is None and self._begun.wait(_NO_ANSWER_SECONDS)):
                 self._by_systemd = True
         return self._by_systemd
 
     def ended(self, status: int | None, seconds: float) -> bool:
-        """Whether it ended this command, which ran for `seconds`."""
+        """Whether a shutdown ended this command, which ran for `seconds`."""
         if self._scope is None:
             return False
         # Asking systemd is exact but slow. A host that shuts down stops the agent's unit first,
         # so while an agent is there it is enough to listen briefly for our own TERM.
         if self.agent_present and not self.begun:
             if status in (-signal.SIGTERM, 128 + signal.SIGTERM):
-                patience = _AFTER_TERM_SECONDS
+                wait = _AFTER_TERM_SECONDS
             else:
-                patience = min(round(seconds / 100, 3), _AFTER_OTHER_SECONDS)
-            if patience <= 0 or not self._begun.wait(patience):
+                wait = min(round(seconds / 100, 3), _AFTER_OTHER_SECONDS)
+            if wait <= 0 or not self._begun.wait(wait):
                 return False
         return self.reached_jobs()

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from cronlite.errors import InvalidError
 from cronlite.jobs.checks.programs import STANDARD_PATH, find_program
 from cronlite.jobs.files.env_file import read_env_file
-from cronlite.runner.enclosure import SPAWN_LOCK, Enclosure
+from cronlite.runner.descendants import SPAWN_LOCK, Descendants
 from cronlite.runner.messages import Launch
 
 _NOT_EXECUTABLE = "it must be executable by the job's user"
@@ -85,7 +85,7 @@ class Spawner:
         self._env = self._environment(defaults.language, result_path)
 
     def spawn(
-        self, command: str | Sequence[str], stdin: int, output: int, enclosure: Enclosure
+        self, command: str | Sequence[str], stdin: int, output: int, descendants: Descendants
     ) -> int:
         """Start `command` in a session of its own, and return its process id."""
         argv = [self._launch.shell, "-c", command] if isinstance(command, str) else [*command]
@@ -100,7 +100,7 @@ class Spawner:
         elif change < 0:
             _raise_priority(own_nice + change)
         try:
-            return self._spawn_enclosed(program, argv, stdin, output, enclosure)
+            return self._spawn_enclosed(program, argv, stdin, output, descendants)
         except OSError as error:
             raise InvalidError(_explain(error, program)) from None
         except ValueError as error:
@@ -110,11 +110,11 @@ class Spawner:
                 os.setpriority(os.PRIO_PROCESS, 0, own_nice)
 
     def _spawn_enclosed(
-        self, program: str, argv: list[str], stdin: int, output: int, enclosure: Enclosure
+        self, program: str, argv: list[str], stdin: int, output: int, descendants: Descendants
     ) -> int:
         account = self.account
         with SPAWN_LOCK:
-            enclosure.enter()
+            descendants.enter()
             try:
                 process = subprocess.Popen(
                     argv,
@@ -132,7 +132,7 @@ class Spawner:
                 # The attempt reaps it, with wait4 for the resource figures.
                 process.returncode = 0
             finally:
-                enclosure.leave()
+                descendants.leave()
         return process.pid
 
     def _environment(self, language: str, result_path: str) -> dict[str, str]:

@@ -1,6 +1,6 @@
-"""Examines the host for what would keep jobs from running. It only looks.
+"""Examines the host for what would keep jobs from running. It changes nothing.
 
-Above all it never connects to the socket, which could start an agent.
+It never connects to the socket, which could start an agent.
 """
 
 import time

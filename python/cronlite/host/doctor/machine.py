@@ -11,12 +11,12 @@ from contextlib import suppress
 import tzdata
 
 from cronlite import zones
+from cronlite.host import cgroups
 from cronlite.host.doctor.finding import Finding, from_refusal, ok, problem, warning
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.settings import Settings
 from cronlite.places import Places
 from cronlite.problems import ScheduleError
-from cronlite.runner import limits
 
 _MIB = 1 << 20
 _LEAST_ROOM = 64 * _MIB
@@ -26,7 +26,7 @@ _UPDATE_ZONES = "run `apt install tzdata` (or `dnf upgrade tzdata`), then restar
 
 def check_cgroups(entries: list[Entry]) -> Iterator[Finding]:
     limited = next((entry.job.name for entry in entries if entry.job.memory_max), None)
-    no_cgroups, no_memory = limits.cgroup_support(), limits.memory_limit_problem()
+    no_cgroups, no_memory = cgroups.cgroup_support(), cgroups.memory_limit_problem()
     if no_memory and limited:
         yield from_refusal("problem", no_memory, f"the memory_max of {limited} cannot be held")
     elif no_cgroups:
@@ -46,7 +46,7 @@ def check_zones(entries: list[Entry]) -> Iterator[Finding]:
             found.append(
                 problem(f"there are no rules for {zone}, the zone of {job}", _UPDATE_ZONES)
             )
-    # The host's rules come first, so newer ones in the package do not make up for old ones there.
+    # The host's rules are used in preference to the package's, so their age is what matters.
     release = _host_zone_release() or tzdata.IANA_VERSION
     if release < tzdata.IANA_VERSION:
         detail = f"the host's rules are of {release}, and {tzdata.IANA_VERSION} is out"

@@ -10,9 +10,9 @@ from cronlite.accounts import user_name
 from cronlite.host import systemd
 from cronlite.host.doctor.finding import Finding, ok, problem, warning
 from cronlite.host.listening import is_listened_at
+from cronlite.host.systemd import lingers, systemd_running
 from cronlite.host.units import NAMES, SERVICE, SOCKET, Units
 from cronlite.places import Places
-from cronlite.runner.scope import lingers, systemd_running
 
 
 def check_units(places: Places) -> Iterator[Finding]:

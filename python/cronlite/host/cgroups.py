@@ -1,8 +1,8 @@
-"""What this host lets a runner enforce. The answers need no agent."""
+"""Whether this host can give attempts a cgroup each, and enforce `memory_max` with it."""
 
 import os
 
-from cronlite.runner.scope import scope_problem
+from cronlite.host.systemd import scope_problem
 
 UNIFIED_TREES = ("/sys/fs/cgroup", "/sys/fs/cgroup/unified")
 

@@ -3,12 +3,12 @@
 import os
 
 from cronlite.errors import InvalidError
-from cronlite.runner import scope
-from cronlite.runner.cgroups import Cgroup, Cgroups
-from cronlite.runner.enclosure import Enclosure
+from cronlite.host import systemd
+from cronlite.host.cgroups import memory_limit_problem
+from cronlite.runner.cgroups import Cgroup, ScopeCgroup
+from cronlite.runner.descendants import Descendants
 from cronlite.runner.folder import RunnerFolder, key_name
-from cronlite.runner.journal import Journal
-from cronlite.runner.limits import memory_limit_problem
+from cronlite.runner.journal_output import RunnerJournal
 from cronlite.runner.messages import Key, Launch, Setup
 from cronlite.runner.orphans import Orphans
 from cronlite.runner.process_tree import ProcessTree
@@ -19,14 +19,14 @@ from cronlite.runner.spawn import Defaults
 _PEAK_MARGIN = 2 * 1024 * 1024
 
 
-class Workplace:
+class RunnerContext:
     def __init__(self, setup: Setup) -> None:
         self.folder = RunnerFolder(setup.folder)
         self.defaults = Defaults.of_host()
         self.shutdown = Shutdown(setup.scope)
-        self.journal = None if setup.journal_fields is None else Journal(setup.journal_fields)
+        self.journal = None if setup.journal_fields is None else RunnerJournal(setup.journal_fields)
         self._orphans = Orphans()
-        self._cgroups = Cgroups.take_over(setup.scope) if setup.scope else None
+        self._cgroups = ScopeCgroup.take_over(setup.scope) if setup.scope else None
         cgroup = self._cgroups.path if self._cgroups else None
         self._results = self.folder.begin(_memory_folder(setup), cgroup)
         self._own_peak = 0
@@ -34,7 +34,7 @@ class Workplace:
     def result_path(self, key: Key) -> str:
         return f"{self._results}/{key_name(key)}"
 
-    def enclosure(self, launch: Launch) -> Enclosure:
+    def descendants(self, launch: Launch) -> Descendants:
         if launch.memory_max is not None and not (self._cgroups and self._cgroups.has_memory):
             problem = memory_limit_problem() or "the runner has no cgroup: restart the agent"
             raise InvalidError(f"memory_max cannot be enforced: {problem}")
@@ -44,7 +44,7 @@ class Workplace:
 
     def reap_orphans(self) -> None:
         if self._orphans.reap() and self._cgroups:
-            self._cgroups.remove_vacated()
+            self._cgroups.remove_emptied()
 
     def exceeds_own_peak(self, size: int) -> bool:
         """A child's `ru_maxrss` starts from the runner's, so only a larger one is the child's."""
@@ -56,7 +56,7 @@ class Workplace:
 
 def _memory_folder(setup: Setup) -> str | None:
     """A folder in memory that nothing empties while the runner lives."""
-    if not scope.systemd_running():
+    if not systemd.systemd_running():
         return "/dev/shm"
     # At logout systemd removes a user's files from there, and their runtime folder with the scope.
-    return scope.runtime_folder() if os.geteuid() == 0 or setup.scope else None
+    return systemd.runtime_folder() if os.geteuid() == 0 or setup.scope else None

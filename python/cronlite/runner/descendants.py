@@ -1,4 +1,4 @@
-"""What holds an attempt's processes together, so that all can be found, measured and stopped."""
+"""All the processes of one attempt: finding, measuring and stopping them."""
 
 import os
 import signal
@@ -9,20 +9,20 @@ from contextlib import suppress
 from typing import NamedTuple
 
 SPAWN_LOCK = threading.Lock()
-"""Held to start any process: a child is born in whichever enclosure the runner has entered."""
+"""Held to start any process: a child is born in whichever cgroup the runner has entered."""
 
 KILL_WAIT_SECONDS = 10.0
 
 
 class Usage(NamedTuple):
-    """The kernel's figures for a whole enclosure; None where it keeps none."""
+    """The kernel's figures for all of an attempt's processes; None where it keeps none."""
 
     cpu_time: float | None = None
     peak_memory: int | None = None
     oom_kills: int = 0
 
 
-class Enclosure(ABC):
+class Descendants(ABC):
     """The runner enters, starts a process, and leaves.
 
     So the command is enclosed from its first instruction, with no wrapper program and no Python
@@ -53,7 +53,7 @@ class Enclosure(ABC):
         return Usage()
 
     def release(self) -> None:  # noqa: B027
-        """Give back whatever the enclosure took from the kernel."""
+        """Free what the kernel holds for this attempt."""
 
     def terminate(self) -> None:
         # A stopped process acts on TERM only once it is continued.
@@ -71,7 +71,7 @@ class Enclosure(ABC):
 
 
 def read_kernel_file(path: str) -> bytes:
-    """A page of a file in /proc or a cgroup, empty if it is gone. Half the calls of `open`."""
+    """The first page of a file in /proc or a cgroup, or nothing if gone. Faster than `open`."""
     try:
         descriptor = os.open(path, os.O_RDONLY)
         try:

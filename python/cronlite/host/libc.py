@@ -33,5 +33,5 @@ def memfd_create(name: str) -> int:
 
 
 def restore_default(number: signal.Signals) -> None:
-    """Unlike `signal.signal`, this raises no complaint if the signal is just arriving."""
+    """Reset a signal's action. `signal.signal` prints an error if the signal is just arriving."""
     _libc.signal(int(number), None)
