@@ -18,6 +18,7 @@ from benches.synthetic import fill, make_jobs
 from benches.test_agent import daily_jobs, get_fifty_jobs, median_time
 from cronlite.agent.retention import Retention
 from cronlite.api.wire import connect_unix
+from cronlite.background import Background
 from cronlite.jobs.catalog import MAX_JOBS
 from tests.harness import Home, wait_for
 from tests.scheduler.rig import Rig
@@ -197,9 +198,13 @@ def test_pruning(tmp_path, score):
         return rig.query("SELECT count(*) FROM runs")[0][0]
 
     before = count()
-    took = median_time(lambda: asyncio.run(Retention(rig.coordinator).sweep()), 1)
+    took = median_time(
+        lambda: asyncio.run(Retention(rig.coordinator, Background("retention")).sweep()), 1
+    )
     score(f"prune {before - count():,} of a million runs", ms(took))
-    idle = median_time(lambda: asyncio.run(Retention(rig.coordinator).sweep()), 1)
+    idle = median_time(
+        lambda: asyncio.run(Retention(rig.coordinator, Background("retention")).sweep()), 1
+    )
     score("a sweep that finds nothing", ms(idle))
     rig.stop()
 

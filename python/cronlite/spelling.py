@@ -21,6 +21,12 @@ def nearest(word: str, choices: Iterable[str]) -> str | None:
     return by_folded[matches[0]] if matches else None
 
 
+def suggestion(word: str, choices: Iterable[str], otherwise: str) -> str:
+    """The end of a message about an unknown `word`: the nearest choice, or else other advice."""
+    match = nearest(word, choices)
+    return f"did you mean {match!r}?" if match else otherwise
+
+
 def _shortlist(word: str, choices: Iterable[str]) -> set[str]:
     """A slip leaves most of a word's start or end intact, so it sorts beside its original."""
     backwards = _neighbours(word[::-1], [choice[::-1] for choice in choices])

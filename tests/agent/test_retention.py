@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from cronlite.agent.retention import Retention
+from cronlite.background import Background
 from cronlite.errors import ConflictError
 from tests.harness import wait_for
 
@@ -17,7 +18,7 @@ def rig_with(make_rig):
 
 def sweep(rig):
     async def once():
-        await Retention(rig.coordinator).sweep()
+        await Retention(rig.coordinator, Background("retention")).sweep()
 
     asyncio.run(once())
 

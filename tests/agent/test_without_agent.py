@@ -1,4 +1,4 @@
-"""Commands work with no agent, and the owner that some of them start keeps to its place."""
+"""Commands work with no agent, and the on-demand agent that some start fires no schedule."""
 
 import shutil
 
@@ -10,7 +10,7 @@ def test_an_owner_fires_no_schedule_and_exits_when_idle(home):
     home.add("tick", expression="* * * * * *")
     home.add("slow", "sleep 1.5")
     assert home.run("slow")["state"] == "success"
-    wait_for(lambda: not is_held(home.places), "the owner to exit")
+    wait_for(lambda: not is_held(home.places), "the on-demand agent to exit")
     assert home.runs("tick") == []
 
 

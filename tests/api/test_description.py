@@ -7,7 +7,7 @@ import sys
 
 import jsonschema
 
-from cronlite.api.routes import ROUTES
+from cronlite.api.route_table import ROUTES
 from tests.api.raw import ask
 
 # Generated jobs are stored, scheduled and triggered, but nothing of theirs reaches the runner.

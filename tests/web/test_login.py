@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 from playwright.sync_api import expect
 
-from cronlite.web.logins import MOST_PASSES, Passes
+from cronlite.web.logins import MOST_SECRETS, ExpiringSecrets
 from tests.web.browser import Visitor
 
 SESSION = ("DISPLAY", "WAYLAND_DISPLAY", "SSH_CONNECTION", "BROWSER")
@@ -149,7 +149,7 @@ def test_without_a_credential_only_the_files_are_served(visitor, page):
 
 def test_a_pass_expires_unless_it_is_used():
     now = 0
-    passes = Passes(lifetime=10, clock=lambda: now)
+    passes = ExpiringSecrets(lifetime=10, clock=lambda: now)
     used, unused = passes.issue("one"), passes.issue("two")
     now = 9
     assert passes.renew(used) == "one"
@@ -158,8 +158,8 @@ def test_a_pass_expires_unless_it_is_used():
 
 
 def test_the_pass_that_went_unused_longest_makes_room():
-    passes = Passes(lifetime=60)
-    first, second, *_ = [passes.issue("one") for _ in range(MOST_PASSES)]
+    passes = ExpiringSecrets(lifetime=60)
+    first, second, *_ = [passes.issue("one") for _ in range(MOST_SECRETS)]
     passes.renew(first)
     passes.issue("one")
-    assert (passes.spend(first), passes.spend(second)) == ("one", None)
+    assert (passes.redeem(first), passes.redeem(second)) == ("one", None)

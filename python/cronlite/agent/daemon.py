@@ -1,10 +1,10 @@
-"""The agent's event loop: clocks, runners and people in; the coordinator's steps; processes out."""
+"""The agent's event loop. It takes a step whenever an alarm, an outcome or a command arrives."""
 
 import asyncio
 import gc
 import logging
 import signal
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, closing, contextmanager, suppress
 from typing import Self
 
@@ -19,13 +19,13 @@ from cronlite.agent.locks import give_way_requests, hold_store
 from cronlite.agent.retention import Retention
 from cronlite.agent.service import Service
 from cronlite.alerts.sender import AlertSender
+from cronlite.background import Background
 from cronlite.errors import CronliteError, UnavailableError
 from cronlite.host import systemd
 from cronlite.host.kernel import Alarm, FolderWatch, trim_heap
 from cronlite.jobs.settings import Settings, load_settings
 from cronlite.places import Places
 from cronlite.reports import Reports
-from cronlite.reports.views.jobs import Plan
 from cronlite.scheduler.lifecycle import Orders
 from cronlite.scheduler.scheduler import Mode
 from cronlite.store.writer import Event
@@ -38,7 +38,7 @@ _ZONES_SETTLE_IN = 2.0
 
 
 class Daemon:
-    """An agent, or with `fires_schedules` off just an owner for the runs that people ask for."""
+    """An agent. With `fires_schedules` off it is on demand: it runs only what people ask for."""
 
     def __init__(
         self,
@@ -51,8 +51,9 @@ class Daemon:
     ) -> None:
         self.places = places
         self.version = 0
-        self.keeps_awake: list[Callable[[], bool]] = []
-        """Asked before an owner exits for being idle."""
+        self.draining = False
+        self.busy_checks: list[Callable[[], bool]] = []
+        """An idle on-demand agent exits only once all of these say False."""
         self._workers = workers
         self._fires_schedules = fires_schedules
         self._database = database
@@ -61,10 +62,10 @@ class Daemon:
         self._changed = asyncio.Event()
         self._stopping = asyncio.Event()
         self._failure: BaseException | None = None
-        self._begun = self._running = self._tick_queued = False
+        self._loaded = self._running = self._tick_queued = False
         self._requests = 0
         self._timers: dict[str, asyncio.TimerHandle] = {}
-        self._tasks: set[asyncio.Task[object]] = set()
+        self._background = Background("housekeeping")
 
     async def __aenter__(self) -> Self:
         self._loop = asyncio.get_running_loop()
@@ -88,13 +89,13 @@ class Daemon:
                     lambda: coordinator.settings,
                 ),
             )
-            self._retention = Retention(coordinator)
+            self._retention = Retention(coordinator, self._background)
             self._alarm = stack.enter_context(closing(Alarm(self._tick)))
             self._execution = await stack.enter_async_context(
                 Execution(coordinator, self._queue_tick, journal=not self.embedded)
             )
             coordinator.on_commit.append(self._committed)
-            coordinator.on_setback.append(self._set_back)
+            coordinator.on_setback.append(self._on_failed_step)
             stack.push_async_callback(self._wind_down)
             self._running = True
             self._tick()
@@ -103,7 +104,7 @@ class Daemon:
             sender = await stack.enter_async_context(AlertSender(coordinator, self.service.reports))
             coordinator.on_alert.append(sender.alert_raised)
             coordinator.on_commit.append(lambda *_: sender.follow_settings())
-            self.keeps_awake.append(sender.is_busy)
+            self.busy_checks.append(sender.is_busy)
             self._stack = stack.pop_all()
         return self
 
@@ -115,9 +116,9 @@ class Daemon:
         return self.coordinator.settings
 
     async def run(self) -> None:
-        """Serve until `stop`, or until an owner is idle or displaced."""
+        """Serve until `stop`, or until an on-demand agent is idle or must give way."""
         if self._fires_schedules:
-            self._spawn(self._retention.run())
+            self._background.start(self._retention.run())
             self._watch_zones()
         else:
             requests = self._stack.enter_context(give_way_requests(self.places))
@@ -148,16 +149,22 @@ class Daemon:
     def handle_signals(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             self._loop.add_signal_handler(number, self.stop)
-        self._loop.add_signal_handler(signal.SIGHUP, lambda: self._spawn(self._reload_quietly()))
+        self._loop.add_signal_handler(
+            signal.SIGHUP, lambda: self._background.start(self._reload_on_signal())
+        )
 
-    async def reload(self, actor: str) -> Plan:
-        """`Service.reload`, with the reading of files kept off the loop."""
-        return self.service.reload(actor, await asyncio.to_thread(read_configuration, self.places))
+    def drain(self) -> None:
+        """End every wait for a change, now and later, so that the server can close."""
+        self.draining = True
+        self._changed.set()
 
-    async def changed(self, version: int) -> None:
-        """Return once there has been a commit since `version`."""
-        while self.version == version:
-            await self._changed.wait()
+    async def changed(self, version: int, seconds: float | None = None) -> bool:
+        """Wait for a commit after `version`. False if `seconds` pass first."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self.version == version and not self.draining:
+                    await self._changed.wait()
+        return self.draining or self.version != version
 
     @contextmanager
     def busy(self) -> Iterator[None]:
@@ -182,18 +189,18 @@ class Daemon:
         if not self._running:
             return
         try:
-            if not self._begun:
-                self._begin()
+            if not self._loaded:
+                self._load_configuration()
             with self.coordinator.step():
                 pass
         except UnavailableError:
-            pass  # `_set_back` has arranged to try again.
+            pass  # `_on_failed_step` has arranged to try again.
         except Exception as error:
             self._fail(error)
 
-    def _begin(self) -> None:
+    def _load_configuration(self) -> None:
         if self._fires_schedules:
-            # No slot may fire before its job's file and zone have had their say.
+            # Reload jobs.d and the time zones before any slot fires.
             with self.coordinator.holding_back():
                 try:
                     self.service.reload("the agent's start")
@@ -202,7 +209,7 @@ class Daemon:
                 except CronliteError as error:
                     log.error("the stored jobs keep running, for %s", error)
                 self.coordinator.begin_uptime()
-        self._begun = True
+        self._loaded = True
 
     def _committed(self, _: Orders, events: list[Event]) -> None:
         self._alarm.set(self.coordinator.scheduler.next_wake())
@@ -213,7 +220,7 @@ class Daemon:
             self._retention.recorded(len(events), self._execution.take_log_bytes())
             self._exit_if_idle_for_long()
 
-    def _set_back(self) -> None:
+    def _on_failed_step(self) -> None:
         if self.coordinator.damage:
             self._fail(self.coordinator.damage)
         elif self.coordinator.stalled:
@@ -248,15 +255,15 @@ class Daemon:
         except OSError as error:
             log.warning("a change of time zone will need `cronlite reload`: inotify: %s", error)
 
-    async def _reload_quietly(self) -> None:
+    async def _reload_on_signal(self) -> None:
         try:
-            await self.reload("SIGHUP")
+            self.service.reload("SIGHUP", await asyncio.to_thread(read_configuration, self.places))
         except CronliteError as error:
             log.error("the stored jobs keep running, for %s", error)
 
     def _exit_if_idle_for_long(self) -> None:
         def exit_if_idle() -> None:
-            if any(awake() for awake in self.keeps_awake):
+            if any(awake() for awake in self.busy_checks):
                 self._exit_if_idle_for_long()
             elif not self._requests and not self.coordinator.scheduler.has_work:
                 self.stop()
@@ -270,16 +277,6 @@ class Daemon:
         if self._running:
             self._timers[name] = self._loop.call_later(delay, call)
 
-    def _spawn(self, work: Coroutine[object, object, object]) -> None:
-        def finished(task: asyncio.Task[object]) -> None:
-            self._tasks.discard(task)
-            if not task.cancelled() and (error := task.exception()):
-                log.error("background work failed", exc_info=error)
-
-        task = self._loop.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(finished)
-
     def _fail(self, error: BaseException) -> None:
         self._failure = self._failure or error
         self._running = False
@@ -289,9 +286,7 @@ class Daemon:
         self._running = False
         for timer in self._timers.values():
             timer.cancel()
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._background.close()
         with suppress(UnavailableError):
             self.coordinator.end_uptime()
 

@@ -1,14 +1,14 @@
-"""Pruning history and logs, in steps so small and so placed that no start waits for one."""
+"""Pruning history and logs, in small batches, timed so that they delay no job's start."""
 
 import asyncio
 import logging
 import sqlite3
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from cronlite.agent.coordinator import Coordinator
+from cronlite.background import Background
 from cronlite.errors import UnavailableError
 from cronlite.runner.logs import remove_log
 from cronlite.store import pruning
@@ -22,17 +22,17 @@ _LARGE_STEP = 3600
 _LARGE_ABSENCE = 30 * _DAY
 _FOUND_AT_ONCE = 5000
 _DELETED_AT_ONCE = 100
-_CLEARANCE = 0.03
+_DUE_SOON = 0.03
 _SWEEP_AT_MOST_EVERY = 1.0
 
 
 class Retention:
     """Sweeps when enough has been recorded since the last sweep, so an idle agent stays asleep."""
 
-    def __init__(self, coordinator: Coordinator) -> None:
+    def __init__(self, coordinator: Coordinator, background: Background) -> None:
         self._coordinator = coordinator
         self.after_sweep: Callable[[], None] = lambda: None
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="retention")
+        self._background = background
         self._wanted = asyncio.Event()
         self._wanted.set()
         self._swept_at = time.monotonic()
@@ -69,15 +69,15 @@ class Retention:
         await self._prune_logs()
         settings = self._coordinator.settings
         ended_since = (
-            0 if await self._is_resting() else self._coordinator.clock() - settings.keep_for
+            0 if await self._clock_is_suspect() else self._coordinator.clock() - settings.keep_for
         )
         keep = pruning.Keep(settings.keep_newest, settings.keep_runs, ended_since)
         for job in await self._read(pruning.jobs_with_more_runs_than, keep.newest):
             while await self._prune_runs(job, keep):
                 pass
 
-    async def _is_resting(self) -> bool:
-        """After a large step of the clock, ages mean nothing until someone could have noticed."""
+    async def _clock_is_suspect(self) -> bool:
+        """For a day after a large clock step nothing is pruned by age: the clock may be wrong."""
         offset, now = _clock_offset(), self._coordinator.clock()
         self._stepped |= abs(offset - self._offset) > _LARGE_STEP
         self._offset = offset
@@ -92,7 +92,7 @@ class Retention:
         coordinator = self._coordinator
         found = await self._read(pruning.doomed_runs, job, keep, _FOUND_AT_ONCE)
         for start in range(0, len(found), _DELETED_AT_ONCE):
-            await self._clearance()
+            await self._yield_to_due_runs()
             with coordinator.step() as scheduler:
                 needed = scheduler.oldest_needed(job)
                 batch = [
@@ -104,7 +104,7 @@ class Retention:
             if not deleted:
                 return False
             attempts = [(run.id, number + 1) for run in deleted for number in range(run.attempts)]
-            await self._aside(self._remove_logs, attempts)
+            await self._background.in_thread(self._remove_logs, attempts)
         return len(found) == _FOUND_AT_ONCE
 
     async def _prune_logs(self) -> None:
@@ -117,8 +117,8 @@ class Retention:
                 if excess > 0:
                     attempts.append((run_id, number))
                     excess -= size
-            await self._aside(self._remove_logs, attempts)
-            await self._clearance()
+            await self._background.in_thread(self._remove_logs, attempts)
+            await self._yield_to_due_runs()
             with self._coordinator.transaction() as db:
                 pruning.forget_logs(db, attempts)
 
@@ -126,23 +126,20 @@ class Retention:
         for run_id, number in attempts:
             remove_log(self._coordinator.places.log(run_id, number))
 
-    async def _clearance(self) -> None:
-        """Let what is about to fall due go first, but not for ever."""
+    async def _yield_to_due_runs(self) -> None:
+        """Wait for runs that are about to fall due, but at most ten times in a row."""
         for _ in range(10):
             wake = self._coordinator.scheduler.next_wake()
-            if wake is None or wake > self._coordinator.clock() + _CLEARANCE:
+            if wake is None or wake > self._coordinator.clock() + _DUE_SOON:
                 return
-            await asyncio.sleep(_CLEARANCE)
+            await asyncio.sleep(_DUE_SOON)
 
     async def _read(self, query: Callable[..., T], *arguments: object) -> T:
         def in_a_snapshot() -> T:
             with self._coordinator.snapshot() as db:
                 return query(db, *arguments)
 
-        return await self._aside(in_a_snapshot)
-
-    async def _aside(self, work: Callable[..., T], *arguments: object) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
+        return await self._background.in_thread(in_a_snapshot)
 
 
 def _clock_offset() -> float:

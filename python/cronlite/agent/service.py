@@ -67,19 +67,23 @@ class Service:
         return self.reports.job(name)
 
     def remove_job(self, name: str, actor: str) -> None:
+        """Remove a job. Its history stays."""
         self.remove_jobs([name], actor)
 
-    def remove_jobs(self, names: Sequence[str], actor: str) -> None:
+    def remove_jobs(self, jobs: Sequence[str], actor: str) -> None:
+        """Remove several jobs, all or none."""
         with self._coordinator.step():
-            for name in names:
+            for name in jobs:
                 require_unowned(self._coordinator.catalog[name], "remove")
-            JobChanges(self._coordinator, actor).put([], remove=list(dict.fromkeys(names)))
+            JobChanges(self._coordinator, actor).put([], remove=list(dict.fromkeys(jobs)))
 
-    def pause(self, names: Sequence[str], actor: str) -> None:
-        self._set_paused(names, actor, paused=True)
+    def pause(self, jobs: Sequence[str], actor: str) -> None:
+        """Pause several jobs, all or none."""
+        self._set_paused(jobs, actor, paused=True)
 
-    def resume(self, names: Sequence[str], actor: str) -> None:
-        self._set_paused(names, actor, paused=False)
+    def resume(self, jobs: Sequence[str], actor: str) -> None:
+        """Resume several jobs, all or none."""
+        self._set_paused(jobs, actor, paused=False)
 
     def apply(
         self,
@@ -132,6 +136,7 @@ class Service:
         env: Mapping[str, str] | None = None,
         downstream: bool = False,
     ) -> Started:
+        """Run a job now, ignoring its upstreams. Answers at once."""
         with self._coordinator.step() as scheduler:
             self._require_agent()
             entry = self._coordinator.catalog[name]
@@ -144,6 +149,7 @@ class Service:
         return self._started(runs, hint)
 
     def rerun(self, run_id: int, actor: str, *, downstream: bool = False) -> Started:
+        """Add an attempt to a run, under the job's current definition. Answers at once."""
         with self._coordinator.step() as scheduler:
             self._require_agent()
             run = scheduler.require_run(run_id)
@@ -156,6 +162,7 @@ class Service:
     def rerun_job(
         self, name: str, actor: str, *, at: str | None = None, downstream: bool = False
     ) -> Started:
+        """Rerun a job's slot `at` a time, or else its latest unsuccessful one. Answers at once."""
         with self._coordinator.step() as scheduler:
             self._require_agent()
             entry = self._coordinator.catalog[name]
@@ -164,12 +171,14 @@ class Service:
         return self._started(runs)
 
     def cancel(self, run_id: int, actor: str) -> RunView:
+        """Cancel a run. If it is running, it ends once its processes have."""
         with self._coordinator.step() as scheduler:
             self._require_agent()
             scheduler.cancel(run_id, actor)
         return self.reports.run(run_id)
 
     def cancel_job(self, name: str, actor: str) -> list[int]:
+        """Cancel all of a job's open runs."""
         with self._coordinator.step() as scheduler:
             self._require_agent()
             run_ids = sorted(run.id for run in scheduler.tracker.open_runs(name))
@@ -182,6 +191,7 @@ class Service:
         return run_ids
 
     def ack(self, run_id: int, actor: str) -> RunView:
+        """Take a failed or missed run off the list of failures."""
         with self._coordinator.step() as scheduler:
             run = scheduler.require_run(run_id)
             if run.state not in ("failed", "missed"):
@@ -192,6 +202,7 @@ class Service:
         return self.reports.run(run_id)
 
     def ack_job(self, name: str, actor: str) -> int:
+        """Take all of a job's runs off the list of failures."""
         with self._coordinator.step() as scheduler:
             tracker = scheduler.tracker
             runs = needing_attention(self._coordinator.connection(), name) if name.isascii() else []
@@ -217,6 +228,7 @@ class Service:
         return self.reports.backfill(backfill.id)
 
     def cancel_backfill(self, backfill_id: int, actor: str) -> BackfillView:
+        """Stop a backfill, and cancel its open runs."""
         with self._coordinator.step() as scheduler:
             self._require_agent()
             backfill = scheduler.backfills.running.get(backfill_id)

@@ -8,14 +8,14 @@ import logging
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Coroutine, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import Protocol, Self, TypeVar
 
 from cronlite.alerts.delivery import deliver
 from cronlite.alerts.messages import SENT_TOGETHER, MessageWriter, bare
+from cronlite.background import Background
 from cronlite.errors import UnavailableError
 from cronlite.jobs.catalog import Catalog
 from cronlite.jobs.recipients import ACCOUNT_PREFIX, label, obstacle, recipients_of, target_of
@@ -60,9 +60,8 @@ class AlertSender:
         self._source = source
         self._writer = MessageWriter(reports, source.snapshot)
         self._settings = source.settings
-        self._threads = ThreadPoolExecutor(AT_ONCE, thread_name_prefix="alerts")
+        self._background = Background("alerts", AT_ONCE)
         self._abort = threading.Event()
-        self._tasks: set[asyncio.Task[None]] = set()
         self._raised_at: float | None = None
         self._gathering = self._leaving = False
         self._rounds: dict[str, asyncio.Event] = {}
@@ -84,10 +83,7 @@ class AlertSender:
         while self.is_busy() and time.monotonic() < deadline:
             await asyncio.sleep(0.01)
         self._abort.set()
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
-        self._threads.shutdown(cancel_futures=True)
+        await self._background.close()
 
     def is_busy(self) -> bool:
         """Whether it is doing more than waiting to try again."""
@@ -97,7 +93,7 @@ class AlertSender:
         self._raised_at = time.monotonic()
         if not self._gathering and not self._abort.is_set():
             self._gathering = True
-            self._spawn(self._gather())
+            self._background.start(self._gather())
 
     def follow_settings(self) -> None:
         """A reload may have mended a target, so everything is tried again at once."""
@@ -115,7 +111,7 @@ class AlertSender:
                         break
                     await asyncio.sleep(left)
                 self._raised_at = None
-                until, messages = await self._aside(self._compose)
+                until, messages = await self._background.in_thread(self._compose)
                 await self._write(
                     partial(outbox.post, until=until, messages=messages, now=time.time())
                 )
@@ -158,7 +154,7 @@ class AlertSender:
         for recipient in recipients:
             if recipient not in self._rounds:
                 self._rounds[recipient] = asyncio.Event()
-                self._spawn(self._serve(recipient))
+                self._background.start(self._serve(recipient))
             self._rounds[recipient].set()
             self._resting.discard(recipient)
 
@@ -210,7 +206,7 @@ class AlertSender:
     async def _send(self, recipient: str, waiting: outbox.Waiting) -> bool:
         message = await self._query(partial(outbox.read_message, message_id=waiting.id))
         settings = self._settings
-        error = await self._aside(partial(deliver, recipient, message, settings, self._abort))
+        error = await self._background.in_thread(deliver, recipient, message, settings, self._abort)
         if error is None:
             await self._remove([waiting.id])
             return True
@@ -226,15 +222,12 @@ class AlertSender:
             self._due.pop(message_id, None)
         await self._write(partial(outbox.remove_messages, ids=ids))
 
-    async def _aside(self, work: Callable[[], Result]) -> Result:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, work)
-
     async def _query(self, question: Callable[[sqlite3.Connection], Result]) -> Result:
         def ask() -> Result:
             with self._source.snapshot() as db:
                 return question(db)
 
-        return await self._aside(ask)
+        return await self._background.in_thread(ask)
 
     async def _write(self, change: Callable[[sqlite3.Connection], None]) -> None:
         while True:
@@ -243,13 +236,3 @@ class AlertSender:
                     change(db)
                 return
             await asyncio.sleep(STORE_RETRY)
-
-    def _spawn(self, work: Coroutine[None, None, None]) -> None:
-        def finished(task: asyncio.Task[None]) -> None:
-            self._tasks.discard(task)
-            if not task.cancelled() and (error := task.exception()):
-                log.error("alerts are held up", exc_info=error)
-
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(finished)

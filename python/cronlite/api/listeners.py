@@ -9,7 +9,7 @@ import socket
 
 from aiohttp import web
 
-from cronlite.api.door import Door
+from cronlite.api.access import AccessControl
 from cronlite.api.wire import at_socket_path
 from cronlite.errors import ConflictError, UnavailableError
 from cronlite.host import systemd
@@ -25,9 +25,9 @@ logger = logging.getLogger(__name__)
 class Listeners:
     """Only the holder of the store's lock makes these, so no other agent can be listening."""
 
-    def __init__(self, places: Places, door: Door, server: web.Server) -> None:
+    def __init__(self, places: Places, access: AccessControl, server: web.Server) -> None:
         self._places = places
-        self._door = door
+        self._access = access
         self._server = server
         self._accepting: list[asyncio.Server] = []
         self._own_file: os.stat_result | None = None
@@ -66,11 +66,11 @@ class Listeners:
             handler = self._server()
             if listener.family != socket.AF_UNIX:
                 # By the next turn of the loop but one, it has the transport to be closed by.
-                loop.call_soon(loop.call_soon, self._door.notice_stranger, handler)
+                loop.call_soon(loop.call_soon, self._access.note_unauthenticated, handler)
             return handler
 
         if listener.family != socket.AF_UNIX:
-            self._door.load_token()
+            self._access.load_token()
             self._port = listener.getsockname()[1]
             logger.info(
                 "listening on http://%s:%d; the bearer token is in %s",

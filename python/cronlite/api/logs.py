@@ -5,8 +5,7 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
-from cronlite.api.replies import Reply
-from cronlite.api.watches import Wait, Watched
+from cronlite.api.long_polls import Polled, Wait
 from cronlite.errors import UnavailableError
 from cronlite.reports import Reports
 from cronlite.reports.views.runs import LogSource
@@ -36,7 +35,7 @@ Follow = Annotated[
 ]
 
 
-class Piece(NamedTuple):
+class LogPiece(NamedTuple):
     source: LogSource
     start: int
     data: bytes
@@ -54,9 +53,6 @@ class Piece(NamedTuple):
     def has_more(self) -> bool:
         return log_end(self.source["path"]) > self.next
 
-    def reply(self) -> Reply:
-        return Reply(200, self.headers, self.data)
-
 
 def log(
     reports: Reports,
@@ -67,15 +63,15 @@ def log(
     limit: Limit | None = None,
     wait: Wait = 0,
     follow: Follow = False,
-) -> Watched[Piece]:
+) -> Polled[LogPiece]:
     """An attempt's output as the job wrote it; the latest attempt's by default."""
-    # The record first: a log measured after its attempt was seen to have ended is complete.
+    # Read the attempt's record before the log's size: if it had ended by then, the size is final.
     source = reports.log_source(run_id, attempt)
     piece = read_piece(source, offset, PIECE if limit is None else limit)
-    return Watched(piece, piece.size > piece.start or not source["live"])
+    return Polled(piece, piece.size > piece.start or not source["live"])
 
 
-def read_piece(source: LogSource, offset: int, limit: int) -> Piece:
+def read_piece(source: LogSource, offset: int, limit: int) -> LogPiece:
     path = source["path"]
     tail = None if source["live"] or os.path.exists(path) else source["tail"].encode()
     try:
@@ -83,7 +79,7 @@ def read_piece(source: LogSource, offset: int, limit: int) -> Piece:
         start = position = min(offset, size) if offset >= 0 else max(size + offset, 0)
         if tail is not None:
             data = tail[start : start + limit]
-            return Piece(source, start, data, start + len(data), size)
+            return LogPiece(source, start, data, start + len(data), size)
         data = b""
         while len(data) < limit and position < size:
             more, position = read_log(path, position, limit - len(data))
@@ -92,4 +88,4 @@ def read_piece(source: LogSource, offset: int, limit: int) -> Piece:
             data += more
     except OSError as error:
         raise UnavailableError(f"cannot read the log {path}: {error.strerror}") from None
-    return Piece(source, start, data, position, max(size, position))
+    return LogPiece(source, start, data, position, max(size, position))

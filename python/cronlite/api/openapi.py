@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from http import HTTPStatus
 from types import UnionType
 from typing import Any, NotRequired, TypedDict, get_args, get_origin
@@ -11,9 +11,9 @@ import msgspec
 
 from cronlite import __version__
 from cronlite.api.logs import LOG_HEADERS
+from cronlite.api.long_polls import Id, Polled
 from cronlite.api.replies import JSON, PROBLEM, Reply
-from cronlite.api.route import Id, Route
-from cronlite.api.watches import Watched
+from cronlite.api.route import Route
 from cronlite.jobs.job import Job, Pool
 from cronlite.jobs.keys.table import table_schema
 from cronlite.reports.arguments import RANGES
@@ -82,11 +82,11 @@ def _request(route: Route) -> Any:
 
 
 def _answers(route: Route) -> tuple[Any, ...]:
-    """The types that a route may answer with, out of its Command or Watched."""
+    """The types that a route may answer with, out of its Command or Polled."""
     shape = route.hints["return"]
     if route.media_type != JSON:
         return (str,)
-    if route.kind in ("edit", "run") or get_origin(shape) is Watched:
+    if get_origin(shape) in (Callable, Polled):
         shape = get_args(shape)[-1]
     if isinstance(shape, UnionType):
         return get_args(shape)

@@ -126,7 +126,7 @@ def refusal(reply: Reply) -> Exception:
 
 
 def printable(text: str, longest: int = 80) -> str:
-    """A stranger's text, fit to quote in a message or keep in a record."""
+    """A client's text, fit to quote in a message or keep in a record."""
     return blanked(text[:longest], "?") + "..." * (len(text) > longest)
 
 

@@ -1,32 +1,29 @@
 """The routes, answered by a running agent. Only commands are done on the scheduler's thread."""
 
 import asyncio
-import contextlib
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from aiohttp import web
 
 from cronlite.agent.daemon import Daemon
-from cronlite.api.logs import PIECE, Piece, read_piece
+from cronlite.api.logs import PIECE, LogPiece, read_piece
 from cronlite.api.replies import MalformedError, Reply, StoppingError, check_size
 from cronlite.api.route import Route, find_route
-from cronlite.api.routes import ROUTES
+from cronlite.api.route_table import ROUTES
+from cronlite.background import Background
 
 READERS = 4
-BODY_PATIENCE = 60
+BODY_TIMEOUT = 60
 SMALL_BODY = 2048
 """Checking a body of this size costs less than handing it to a thread."""
-LOG_LOOK = 0.05
-"""The runner writes logs, and tells nobody. This is how often one that is followed is measured."""
+LOG_POLL_EVERY = 0.05
+"""How often the size of a followed log is checked: the runner does not announce its writes."""
 EVENT_GAP = 0.1
 KEEP_ALIVE = 25
-
-Result = TypeVar("Result")
 
 
 def response(reply: Reply) -> web.Response:
@@ -36,23 +33,14 @@ def response(reply: Reply) -> web.Response:
 class Responder:
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
-        self._threads = ThreadPoolExecutor(READERS, thread_name_prefix="api")
+        self._background = Background("api", READERS)
         # Start them all now, so that the agent's size does not depend on how requests fall.
         together = threading.Barrier(READERS)
         for _ in range(READERS):
-            self._threads.submit(together.wait)
-        self._stopping = False
-        self._waits: set[asyncio.Timeout] = set()
+            self._background.threads.submit(together.wait)
 
-    def stop(self) -> None:
-        """Do no more commands, and send watchers away to look for the next agent."""
-        self._stopping = True
-        for wait in self._waits:
-            if not wait.expired():
-                wait.reschedule(0)
-
-    def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
+    async def close(self) -> None:
+        await self._background.close(join_threads=False)
 
     async def answer(self, request: web.Request) -> web.StreamResponse:
         path, query = request.rel_url.raw_path, request.rel_url.raw_query_string
@@ -60,72 +48,61 @@ class Responder:
         body = await _read_body(request)
         self._check_running()
         check = partial(route.arguments, path, query, body)
-        arguments = check() if len(body) <= SMALL_BODY else await self._aside(check)
+        arguments = check() if len(body) <= SMALL_BODY else await self._background.in_thread(check)
         call = partial(route.function, **arguments)
         service = self._daemon.service
         match route.kind:
             case "pure":
-                reply = await self._aside(lambda: route.reply(call()))
+                reply = await self._background.in_thread(lambda: route.reply(call()))
             case "read":
-                reply = await self._aside(lambda: route.reply(call(service.reports)))
-            case "trial":
-                # Not on a reader's thread, which a target that hangs would take from everyone.
+                reply = await self._background.in_thread(lambda: route.reply(call(service.reports)))
+            case "alert":
+                # A target may hang, and must not hold one of the few reader threads meanwhile.
                 reply = route.reply(await asyncio.to_thread(call, self._daemon.settings))
             case "edit" | "run":
-                command = await self._aside(partial(route.prepare, arguments, self._daemon.places))
+                command = await self._background.in_thread(
+                    route.prepare, arguments, self._daemon.places
+                )
                 self._check_running()
                 reply = route.reply(command(service, request["actor"]))
-            case "watch":
-                found = await self._watch(call, arguments["wait"])
-                if isinstance(found, Piece) and arguments["limit"] is None:
+            case "poll":
+                found = await self._poll(call, arguments["wait"])
+                if isinstance(found, LogPiece) and arguments["limit"] is None:
                     return await self._send_log(request, call, found, arguments["follow"])
-                reply = found.reply() if isinstance(found, Piece) else route.reply(found)
+                reply = route.reply(found)
             case "stream":
                 return await self._send_events(request, route)
         return response(reply)
 
-    async def _aside(self, work: Callable[[], Result]) -> Result:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, work)
-
     def _check_running(self) -> None:
-        if self._stopping:
+        if self._daemon.draining:
             raise StoppingError("the agent is stopping, and did nothing; try again")
 
-    async def _watch(self, look: Callable[..., Any], wait: float) -> Any:
+    async def _poll(self, look: Callable[..., Any], wait: float) -> Any:
         deadline = time.monotonic() + wait
         while True:
             version, began = self._daemon.version, time.monotonic()
-            found, fresh = await self._aside(partial(look, self._daemon.service.reports))
+            found, fresh = await self._background.in_thread(look, self._daemon.service.reports)
             now = time.monotonic()
             if fresh or now >= deadline:
                 return found
             # However busy the agent, a watcher takes at most a fifth of its time.
             await asyncio.sleep(min(4 * (now - began), 1))
-            if isinstance(found, Piece):
-                await self._growth(found, version, deadline)
+            if isinstance(found, LogPiece):
+                await self._wait_for_output(found, version, deadline)
             else:
-                await self._change(version, deadline - now)
+                await self._daemon.changed(version, deadline - now)
             self._check_running()
 
-    async def _change(self, version: int, seconds: float) -> bool:
-        """Wait for a commit after `version`, and say whether there is anything to look at."""
-        if not self._stopping:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(seconds) as wait:
-                    self._waits.add(wait)
-                    try:
-                        await self._daemon.changed(version)
-                    finally:
-                        self._waits.discard(wait)
-        return self._stopping or self._daemon.version != version
-
-    async def _growth(self, piece: Piece, version: int, deadline: float) -> None:
+    async def _wait_for_output(self, piece: LogPiece, version: int, deadline: float) -> None:
         while time.monotonic() < deadline:
-            if await self._change(version, LOG_LOOK) or await self._aside(piece.has_more):
+            if await self._daemon.changed(
+                version, LOG_POLL_EVERY
+            ) or await self._background.in_thread(piece.has_more):
                 return
 
     async def _send_log(
-        self, request: web.Request, look: Callable[..., Any], piece: Piece, follow: bool
+        self, request: web.Request, look: Callable[..., Any], piece: LogPiece, follow: bool
     ) -> web.StreamResponse:
         out = web.StreamResponse(headers=piece.headers)
         del out.headers["Cronlite-Next"]
@@ -135,10 +112,12 @@ class Responder:
             await out.write(piece.data)
             if follow and piece.source["live"]:
                 more = partial(look, attempt=piece.source["attempt"], offset=piece.next)
-                piece = await self._watch(more, KEEP_ALIVE)
+                piece = await self._poll(more, KEEP_ALIVE)
                 end = piece.size
             elif piece.next < min(end, piece.size):
-                piece = await self._aside(partial(read_piece, piece.source, piece.next, PIECE))
+                piece = await self._background.in_thread(
+                    read_piece, piece.source, piece.next, PIECE
+                )
             else:
                 break
         return out
@@ -146,11 +125,11 @@ class Responder:
     async def _send_events(self, request: web.Request, route: Route) -> web.StreamResponse:
         out = web.StreamResponse(headers={"Content-Type": route.media_type})
         await out.prepare(request)
-        while not self._stopping and request.method != "HEAD":
+        while not self._daemon.draining and request.method != "HEAD":
             version = self._daemon.version
             await out.write(route.function().format(version=version).encode())
             await asyncio.sleep(EVENT_GAP)
-            while not await self._change(version, KEEP_ALIVE):
+            while not await self._daemon.changed(version, KEEP_ALIVE):
                 await out.write(b": still here\n\n")
         return out
 
@@ -160,7 +139,7 @@ async def _read_body(request: web.Request) -> bytes:
         return b""
     pieces, size = [], 0
     try:
-        async with asyncio.timeout(BODY_PATIENCE):
+        async with asyncio.timeout(BODY_TIMEOUT):
             async for piece in request.content.iter_any():
                 size += len(piece)
                 check_size(size)

@@ -4,32 +4,32 @@ import inspect
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 from urllib.parse import parse_qsl, unquote
 
 import msgspec
 
+from cronlite.api.logs import LogPiece
+from cronlite.api.long_polls import Id
 from cronlite.api.replies import JSON, PREFIX, MalformedError, MethodError, Reply, printable
 from cronlite.errors import InvalidError, NotFoundError
 from cronlite.places import Places
 from cronlite.reports.arguments import Time
-from cronlite.spelling import nearest
+from cronlite.spelling import suggestion
 
 Kind = Literal[
     "pure",  # function(**arguments)
     "read",  # function(reports, **arguments), on any thread
-    "watch",  # as a read, but it gives a Watched, and is asked again until that is fresh
-    "trial",  # function(settings, **arguments), which may wait on other programs
-    "edit",  # function(**arguments) checks them on any thread, and gives a Command
-    "run",  # as an edit, but its runs need an agent to own them
+    "poll",  # a long poll: a read that gives a Polled, and is repeated until that is fresh
+    "alert",  # function(settings, **arguments), which may wait on other programs
+    "edit",  # a method of Service, or a function(**arguments) that gives a Command
+    "run",  # an edit that starts or stops runs, and so needs a running agent
     "stream",  # a running agent answers until the client leaves
 ]
 
-Id = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
-
 # SQLite cannot be asked about a larger integer than an Id, and a time arrives as text.
 _ON_THE_WIRE = {int: Id, int | None: Id | None, Time: str, Time | None: str | None}
-_GIVEN = ("reading", "reports", "settings", "places")
+_GIVEN = ("self", "reading", "reports", "settings", "places", "actor")
 # A query turns "+" into a space, and nobody remembers to write an offset's as %2B.
 _LOST_PLUS = re.compile(r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::[\d.]+)?) (\d\d:\d\d)")
 _UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
@@ -105,11 +105,15 @@ class Route:
 
     def prepare(self, arguments: dict[str, Any], places: Places) -> Any:
         """The Command that an edit or a run stands for."""
+        if "actor" in self.hints:
+            return lambda service, actor: self.function(service, actor=actor, **arguments)
         return self.function(**arguments, **({"places": places} if "places" in self.hints else {}))
 
     def reply(self, answer: object) -> Reply:
         if isinstance(answer, Reply):
             return answer
+        if isinstance(answer, LogPiece):
+            return Reply(self.status, answer.headers, answer.data)
         if self.key:
             answer = {self.key: answer}
         if answer is None:
@@ -144,10 +148,10 @@ class Route:
         unknown = _UNKNOWN_FIELD.fullmatch(str(error))
         if unknown is None:
             return printable(str(error).replace("`$.", "`"), 300)
-        name, known = printable(unknown[1]), self.options.__struct_encode_fields__
-        if match := nearest(name, known):
-            return f"unknown key {name!r}; did you mean {match!r}?"
-        return f"unknown key {name!r}; it takes {', '.join(known) or 'none'}"
+        shape = self.hints.get("body", self.options)
+        name, known = printable(unknown[1]), shape.__struct_encode_fields__
+        hint = suggestion(name, known, f"it takes {', '.join(known) or 'none'}")
+        return f"unknown key {name!r}; {hint}"
 
 
 def decode(body: bytes | msgspec.Raw, shape: Any = Any) -> Any:

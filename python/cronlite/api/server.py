@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 
 from cronlite.agent.daemon import Daemon
-from cronlite.api.door import Door
+from cronlite.api.access import AccessControl
 from cronlite.api.listeners import Listeners
 from cronlite.api.replies import check_size, printable, problem
 from cronlite.api.responder import Responder, response
@@ -21,7 +21,7 @@ from cronlite.web.site import Site
 
 SWITCH_INTERVAL = 0.0002
 """The scheduler gives up the GIL at every statement. This is how long a reader may then keep it."""
-PARTING_SECONDS = 1.0
+SHUTDOWN_TIMEOUT = 1.0
 LONGEST_ADDRESS = 65 * 1024
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
@@ -29,7 +29,7 @@ Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 logger = logging.getLogger(__name__)
 
 # Whatever aiohttp could log is a client's bad HTTP, which any local user can send without end.
-_unheard = logging.Logger("aiohttp", logging.CRITICAL + 1)
+_silent_logger = logging.Logger("aiohttp", logging.CRITICAL + 1)
 
 
 def serve(
@@ -56,7 +56,7 @@ class Server:
         self._daemon = daemon
         self._responder = Responder(daemon)
         self._site = Site(daemon, lambda port: self._listeners.open_port(port))
-        self._door = Door(places.token, self._site.actor)
+        self._access = AccessControl(places.token, self._site.actor)
         self._listeners: Listeners
 
     @asynccontextmanager
@@ -64,15 +64,15 @@ class Server:
         runner = web.AppRunner(
             self._application(),
             access_log=None,
-            logger=_unheard,
+            logger=_silent_logger,
             auto_decompress=False,
             handler_cancellation=True,
             max_line_size=LONGEST_ADDRESS,
-            shutdown_timeout=PARTING_SECONDS,
+            shutdown_timeout=SHUTDOWN_TIMEOUT,
         )
         await runner.setup()
         assert runner.server is not None
-        self._listeners = Listeners(self._places, self._door, runner.server)
+        self._listeners = Listeners(self._places, self._access, runner.server)
         try:
             if port is not None:
                 await self._listeners.open_port(port)
@@ -80,10 +80,9 @@ class Server:
             yield
         finally:
             self._listeners.close()
-            self._responder.stop()
-            await self._site.close()
+            self._daemon.drain()
             await runner.cleanup()
-            self._responder.close()
+            await self._responder.close()
 
     def _application(self) -> web.Application:
         app = web.Application(middlewares=[self._guard], client_max_size=64 * 1024)
@@ -107,7 +106,7 @@ class Server:
         return None
 
     def _admit(self, request: web.Request) -> str | None:
-        actor = self._door.admit(request, public=self._site.is_public(request))
+        actor = self._access.admit(request, public=self._site.is_public(request))
         check_size(request.content_length or 0)
         return actor
 

@@ -55,7 +55,7 @@ def exchange(
 ) -> Reply:
     """Send a request, read its answer and close the connection.
 
-    A body is held back until the agent asks for it. So a command that met an agent on its way out
+    A body is held back until the agent asks for it. So a command that met a stopping agent
     is known not to have been done, and may be sent again.
     """
     headers = {**headers, "Connection": "close"}

@@ -9,9 +9,9 @@ from click.exceptions import Exit
 
 from cronlite.cli import phrases
 from cronlite.cli.command import command, complete_job, connect, json_option, program, wait_option
+from cronlite.cli.follow import leaving_it_running
 from cronlite.cli.history import print_runs
 from cronlite.cli.output import and_more, hint, print_json, say, table, terminal_width
-from cronlite.cli.watching import leaving_it_running
 
 if TYPE_CHECKING:
     from cronlite.api.client import Client

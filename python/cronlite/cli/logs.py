@@ -7,8 +7,8 @@ import click
 
 from cronlite.cli import phrases
 from cronlite.cli.command import command, complete_job, connect, json_option, program
+from cronlite.cli.follow import OPEN_STATES, follow, write_output
 from cronlite.cli.output import hint, print_json, warn
-from cronlite.cli.watching import OPEN_STATES, follow, write_output
 
 if TYPE_CHECKING:
     from cronlite.api.client import Client

@@ -13,8 +13,8 @@ from cronlite.cli.command import (
     run_id_in,
     wait_option,
 )
+from cronlite.cli.follow import see_through
 from cronlite.cli.output import hint, print_json, say
-from cronlite.cli.watching import see_through
 
 
 @command(

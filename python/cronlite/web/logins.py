@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 CODE_LIFETIME = 5 * 60
 IDLE_LIFETIME = 12 * 3600
-MOST_PASSES = 256
+MOST_SECRETS = 256
 
 
-class _Pass(NamedTuple):
+class _Holder(NamedTuple):
     actor: str
     expires_at: float
 
@@ -25,35 +25,35 @@ def _time_since_boot() -> float:
     return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
-class Passes:
+class ExpiringSecrets:
     """Random secrets, each standing for a person until it has gone unused for `lifetime`."""
 
     def __init__(self, lifetime: float, clock: Callable[[], float] = _time_since_boot) -> None:
         self._lifetime = lifetime
         self._clock = clock
-        self._passes: dict[bytes, _Pass] = {}
+        self._holders: dict[bytes, _Holder] = {}
 
     def issue(self, actor: str) -> str:
-        if len(self._passes) >= MOST_PASSES:
-            del self._passes[next(iter(self._passes))]
+        if len(self._holders) >= MOST_SECRETS:
+            del self._holders[next(iter(self._holders))]
         secret = secrets.token_urlsafe(32)
         self._keep(secret, actor)
         return secret
 
-    def spend(self, secret: str) -> str | None:
+    def redeem(self, secret: str) -> str | None:
         """Whom the secret stood for. It is void afterwards."""
-        found = self._passes.pop(_digest(secret), None)
+        found = self._holders.pop(_digest(secret), None)
         return found.actor if found and self._clock() < found.expires_at else None
 
     def renew(self, secret: str) -> str | None:
         """Whom the secret stands for. Its lifetime starts again."""
-        actor = self.spend(secret)
+        actor = self.redeem(secret)
         if actor is not None:
             self._keep(secret, actor)
         return actor
 
     def _keep(self, secret: str, actor: str) -> None:
-        self._passes[_digest(secret)] = _Pass(actor, self._clock() + self._lifetime)
+        self._holders[_digest(secret)] = _Holder(actor, self._clock() + self._lifetime)
 
 
 def _digest(secret: str) -> bytes:

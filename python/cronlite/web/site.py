@@ -1,6 +1,5 @@
 """The routes that serve the page, log a browser in, and tell it when something has changed."""
 
-import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from typing import Annotated, TypeVar
@@ -11,11 +10,11 @@ from aiohttp import web
 from cronlite.agent.daemon import Daemon
 from cronlite.errors import CronliteError, InvalidError, NotFoundError
 from cronlite.web.assets import Asset, assets
-from cronlite.web.logins import CODE_LIFETIME, IDLE_LIFETIME, Passes
+from cronlite.web.logins import CODE_LIFETIME, IDLE_LIFETIME, ExpiringSecrets
 
 VIEWS = "jobs|pipelines|runs|timeline|upcoming|backfills|explain|past"
 LONGEST_POLL = 25
-# How long a detached agent stays after a link was made or a page was last heard from.
+# How long an on-demand agent stays after a link was made or a page was last heard from.
 LINGER = CODE_LIFETIME + 60
 
 HEADERS = {
@@ -49,16 +48,15 @@ class LoginRequest(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Site:
-    """The page's share of the agent's server. `open_port` gives the loopback port, opening one."""
+    """The page's routes on the agent's server. `open_port` gives the loopback port, opening one."""
 
     def __init__(self, daemon: Daemon, open_port: Callable[[int | None], Awaitable[int]]) -> None:
         self._daemon = daemon
         self._open_port = open_port
-        self._codes = Passes(CODE_LIFETIME)
-        self._credentials = Passes(IDLE_LIFETIME)
-        self._polls: set[asyncio.Task[object]] = set()
+        self._codes = ExpiringSecrets(CODE_LIFETIME)
+        self._credentials = ExpiringSecrets(IDLE_LIFETIME)
         self._wanted_until = 0.0
-        daemon.keeps_awake.append(lambda: time.monotonic() < self._wanted_until)
+        daemon.busy_checks.append(lambda: time.monotonic() < self._wanted_until)
 
     def mount(self, app: web.Application) -> None:
         app.add_routes(
@@ -81,10 +79,6 @@ class Site:
         """Who holds this credential, or None if it is not a logged-in browser's."""
         return self._credentials.renew(bearer)
 
-    async def close(self) -> None:
-        for poll in self._polls:
-            poll.cancel()
-
     async def _page(self, request: web.Request) -> web.Response:
         return _serve(assets().page, HEADERS)
 
@@ -101,13 +95,13 @@ class Site:
         return _reply({"port": port, "code": code, "expires_in": CODE_LIFETIME})
 
     async def _login(self, request: web.Request) -> web.Response:
-        actor = self._codes.spend((await _read(request, LoginRequest)).code)
+        actor = self._codes.redeem((await _read(request, LoginRequest)).code)
         if actor is None:
             raise LoginError("this link was used before or has expired; run `cronlite ui` again")
         return _reply({"credential": self._credentials.issue(f"{actor} (web)")})
 
     async def _logout(self, request: web.Request) -> web.Response:
-        self._credentials.spend(request.headers.get("Authorization", "").removeprefix("Bearer "))
+        self._credentials.redeem(request.headers.get("Authorization", "").removeprefix("Bearer "))
         return _reply({})
 
     async def _changes(self, request: web.Request) -> web.Response:
@@ -115,13 +109,7 @@ class Site:
         self._wanted_until = time.monotonic() + LINGER
         version = self._daemon.version
         if request.query.get("after") == str(version):
-            poll: asyncio.Task[object] = asyncio.create_task(self._daemon.changed(version))
-            self._polls.add(poll)
-            try:
-                await asyncio.wait([poll], timeout=LONGEST_POLL)
-            finally:
-                self._polls.discard(poll)
-                poll.cancel()
+            await self._daemon.changed(version, LONGEST_POLL)
         return _reply({"version": self._daemon.version, "now": time.time()})
 
 

@@ -1,17 +1,17 @@
-"""Long polls. Each look gives an answer, and says whether it is news to the caller."""
+"""Long polls. Each function gives an answer, and says whether it is new to the caller."""
 
 import zlib
 from typing import Annotated, Generic, NamedTuple, TypedDict, TypeVar
 
 import msgspec
 
-from cronlite.api.route import Id
 from cronlite.reports import Reports
 from cronlite.reports.views.runs import BackfillView, RunView
 from cronlite.runs.records import OPEN_STATES
 
 Answer = TypeVar("Answer", covariant=True)
 
+Id = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 Wait = Annotated[
     float, msgspec.Meta(ge=0, le=60, description="The most seconds to wait for a change.")
 ]
@@ -20,7 +20,7 @@ Mark = Annotated[
 ]
 
 
-class Watched(NamedTuple, Generic[Answer]):
+class Polled(NamedTuple, Generic[Answer]):
     answer: Answer
     fresh: bool
 
@@ -47,7 +47,7 @@ def watch_runs(
     ids: Annotated[list[Id], msgspec.Meta(min_length=1, max_length=1000)],
     mark: Mark = None,
     wait: Wait = 25,
-) -> Watched[RunsNow]:
+) -> Polled[RunsNow]:
     """Some runs, once any has changed or all have ended."""
     now = _runs_now(reports, ids)
     if now["ended"] and len(ids) > 1:
@@ -55,16 +55,16 @@ def watch_runs(
         again = _runs_now(reports, ids)
         again["ended"] = again["mark"] == now["mark"]
         now = again
-    return Watched(now, now["ended"] or now["mark"] != mark)
+    return Polled(now, now["ended"] or now["mark"] != mark)
 
 
 def watch_backfill(
     reports: Reports, backfill_id: int, *, mark: Mark = None, wait: Wait = 25
-) -> Watched[BackfillNow]:
+) -> Polled[BackfillNow]:
     """A backfill, once it has moved on or ended."""
     backfill = reports.backfill(backfill_id)
     now = BackfillNow(backfill=backfill, ended=backfill["state"] != "running", mark=_mark(backfill))
-    return Watched(now, now["ended"] or now["mark"] != mark)
+    return Polled(now, now["ended"] or now["mark"] != mark)
 
 
 def _runs_now(reports: Reports, ids: list[int]) -> RunsNow:

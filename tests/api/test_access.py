@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from cronlite.api.access import MOST_UNAUTHENTICATED
 from cronlite.api.client import Client
-from cronlite.api.door import MOST_STRANGERS
 from cronlite.api.replies import UnauthorizedError
 from cronlite.api.wire import connect_unix
 from tests.api.raw import ask, assert_refused, on_port
@@ -109,10 +109,10 @@ def test_stuck_clients_delay_no_job_and_strangers_hold_few_connections(shared):
         ):
             stack.enter_context(connect_unix(shared.places.socket, 60)).sendall(request)
         port = int(shared.url.rpartition(":")[2])
-        for _ in range(3 * MOST_STRANGERS):
+        for _ in range(3 * MOST_UNAUTHENTICATED):
             stack.enter_context(socket.create_connection(("127.0.0.1", port)))
         assert ask(shared, "GET", "health", None, bearer(shared), via=on_port).status == 200
-        wait_for(lambda: descriptors() < before + MOST_STRANGERS + 40)
+        wait_for(lambda: descriptors() < before + MOST_UNAUTHENTICATED + 40)
         shared.add("unhindered")
         assert shared.run("unhindered")["state"] == "success"
 

@@ -1,12 +1,12 @@
-"""A client's way of asking: Python values in, a view or the agent's own exception out."""
+"""Encoding a client's requests, and turning the replies into views or exceptions."""
 
 import json
 import os
 from collections.abc import Mapping
 from typing import Any
 
+from cronlite.api.client.transport import PlacesTransport, PortTransport
 from cronlite.api.replies import PREFIX, PROBLEM, Reply, check_size, refusal
-from cronlite.api.transport import PlacesTransport, PortTransport
 from cronlite.api.wire import quote
 from cronlite.errors import InvalidError, NotFoundError, TooLargeError
 from cronlite.places import Places
@@ -14,7 +14,7 @@ from cronlite.places import Places
 _LONGEST_TARGET = 64 * 1024
 
 
-class Caller:
+class BaseClient:
     def __init__(
         self,
         places: Places | None = None,
@@ -53,7 +53,7 @@ class Caller:
     def _post(self, route: str, /, **body: Any) -> Any:
         return self._command("POST", route, {key: v for key, v in body.items() if v is not None})
 
-    def _ask(self, route: str, /, **body: Any) -> Any:
+    def _query(self, route: str, /, **body: Any) -> Any:
         """A POST that changes nothing."""
         return _decoded(self._send("POST", f"{PREFIX}/{route}", body, repeatable=True))
 

@@ -21,23 +21,23 @@ from cronlite.api.replies import (
 )
 from cronlite.errors import UnavailableError
 
-MOST_STRANGERS = 128
+MOST_UNAUTHENTICATED = 128
 TOKEN_ACTOR = "API token"
 
 # Any port, as the near end of an ssh tunnel may have another than the agent's.
 _LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?", re.IGNORECASE)
-_SOUND_TOKEN = re.compile(rb"[A-Za-z0-9._~-]{16,512}")
+_VALID_TOKEN = re.compile(rb"[A-Za-z0-9._~-]{16,512}")
 _CREDENTIALS = struct.Struct("iII")
 
 
-class Door:
+class AccessControl:
     """`page_actor` names the holder of a logged-in browser's credential."""
 
     def __init__(self, token_path: str, page_actor: Callable[[str], str | None]) -> None:
         self._token_path = token_path
         self._page_actor = page_actor
         self._token: bytes | None = None
-        self._strangers: dict[web.RequestHandler, None] = {}
+        self._unauthenticated: dict[web.RequestHandler, None] = {}
 
     def load_token(self) -> None:
         """Read the token. If there is none, or others could have read it, make a new one."""
@@ -48,17 +48,17 @@ class Door:
                 f"cannot keep the API's token in {self._token_path}: {error.strerror}"
             ) from None
 
-    def notice_stranger(self, connection: web.RequestHandler) -> None:
-        """Any local user can open the port. Those who show no token must not use up descriptors."""
-        self._strangers[connection] = None
-        if len(self._strangers) > MOST_STRANGERS:
-            oldest = next(iter(self._strangers))
-            del self._strangers[oldest]
+    def note_unauthenticated(self, connection: web.RequestHandler) -> None:
+        """Any local user can open the port, so drop the oldest connections that sent no token."""
+        self._unauthenticated[connection] = None
+        if len(self._unauthenticated) > MOST_UNAUTHENTICATED:
+            oldest = next(iter(self._unauthenticated))
+            del self._unauthenticated[oldest]
             if oldest.transport:
                 oldest.transport.abort()
 
     def admit(self, request: web.Request, *, public: bool) -> str | None:
-        """Who is asking. Only a `public` route may be asked by nobody in particular."""
+        """Who is asking. None for a `public` route, which needs no token."""
         peer = request.get_extra_info("socket")
         if peer is None:
             raise ConnectionResetError
@@ -66,7 +66,7 @@ class Door:
         if request.headers.get("Origin", f"http://{host}") != f"http://{host}":
             raise ForbiddenError("a page from another origin may not use this API")
         if peer.family == socket.AF_UNIX:
-            return _owner(peer, request)
+            return _socket_peer(peer, request)
         if not _LOOPBACK_HOST.fullmatch(host):
             raise ForbiddenError(
                 f"this API is not served as {printable(host)!r}; use 127.0.0.1 or localhost"
@@ -74,7 +74,7 @@ class Door:
         if public:
             return None
         actor = self._bearer(request)
-        self._strangers.pop(request.protocol, None)
+        self._unauthenticated.pop(request.protocol, None)
         return actor
 
     def _bearer(self, request: web.Request) -> str:
@@ -91,7 +91,7 @@ class Door:
         )
 
 
-def _owner(peer: socket.socket, request: web.Request) -> str:
+def _socket_peer(peer: socket.socket, request: web.Request) -> str:
     packed = peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
     _, uid, _ = _CREDENTIALS.unpack(packed)
     if uid not in (0, os.geteuid()):
@@ -110,7 +110,7 @@ def _read_token(path: str) -> bytes | None:
     except FileNotFoundError:
         return None
     private = facts.st_uid == os.geteuid() and not facts.st_mode & 0o077
-    return token if private and _SOUND_TOKEN.fullmatch(token) else None
+    return token if private and _VALID_TOKEN.fullmatch(token) else None
 
 
 def _make_token(path: str) -> bytes:

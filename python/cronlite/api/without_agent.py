@@ -5,10 +5,9 @@ from typing import Literal, NamedTuple
 
 from cronlite.agent.locks import StoreBusyError
 from cronlite.agent.offline import reports_without_agent, service_without_agent
-from cronlite.api.logs import Piece
 from cronlite.api.replies import Reply, describe_actor
 from cronlite.api.route import find_route
-from cronlite.api.routes import ROUTES
+from cronlite.api.route_table import ROUTES
 from cronlite.jobs.settings import load_settings
 from cronlite.places import Places
 
@@ -16,8 +15,9 @@ from cronlite.places import Places
 class Postponed(NamedTuple):
     """Why there is no answer yet. Nothing was changed."""
 
-    until: Literal["an owner starts", "the store is free", "something changes"]
+    needs: Literal["agent", "store_lock", "change"]
     meanwhile: Reply | None = None
+    """For a long poll: the answer if nothing changes within `wait` seconds."""
     wait: float = 0
 
 
@@ -31,12 +31,12 @@ def answer(places: Places, method: str, target: str, body: bytes) -> Reply | Pos
         case "read":
             with reports_without_agent(places) as reports:
                 return route.reply(route.function(reports, **arguments))
-        case "watch":
+        case "poll":
             with reports_without_agent(places) as reports:
                 found, fresh = route.function(reports, **arguments)
-            reply = found.reply() if isinstance(found, Piece) else route.reply(found)
-            return reply if fresh else Postponed("something changes", reply, arguments["wait"])
-        case "trial":
+            reply = route.reply(found)
+            return reply if fresh else Postponed("change", reply, arguments["wait"])
+        case "alert":
             return route.reply(route.function(load_settings(places.settings), **arguments))
         case kind if kind == "edit" or getattr(arguments.get("body"), "dry_run", False):
             command = route.prepare(arguments, places)
@@ -45,6 +45,6 @@ def answer(places: Places, method: str, target: str, body: bytes) -> Reply | Pos
                 with service_without_agent(places) as service:
                     return route.reply(command(service, actor))
             except StoreBusyError:
-                return Postponed("the store is free")
+                return Postponed("store_lock")
         case _:
-            return Postponed("an owner starts")
+            return Postponed("agent")

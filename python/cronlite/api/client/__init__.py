@@ -1,4 +1,4 @@
-"""The Python face of the API."""
+"""The Python client. Its commands are here, its reads in reads.py and its waits in waits.py."""
 
 # The agent is trusted to answer with the views that its routes declare.
 # mypy: disable-error-code="no-any-return"
@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from cronlite.api.calls import job_route
-from cronlite.api.reads import Read
-from cronlite.api.watching import Watcher
+from cronlite.api.client.base import job_route
+from cronlite.api.client.reads import Reads
+from cronlite.api.client.waits import Waits
 
 if TYPE_CHECKING:
     from cronlite.alerts.test_alert import Trial
@@ -23,7 +23,13 @@ if TYPE_CHECKING:
     Definition = Job | Mapping[str, Any]
 
 
-class Client(Watcher):
+class BackfillScope(TypedDict, total=False):
+    upstream: bool
+    downstream: bool
+    force: bool
+
+
+class Client(Reads, Waits):
     """All that the command line can do to jobs and runs. It works while no agent runs, too.
 
     Answers are the API's JSON as plain dicts, and refusals are those of `cronlite.errors`. A time
@@ -124,42 +130,20 @@ class Client(Watcher):
         first: Time,
         last: Time,
         *,
-        upstream: bool = False,
-        downstream: bool = False,
-        force: bool = False,
         keep_going: bool = False,
         parallel: int = 1,
+        **scope: Unpack[BackfillScope],
     ) -> BackfillView:
         """Run a job's slots from `first` to `last`, both included. This returns at once."""
-        return self._post(
-            f"{job_route(name)}/backfill",
-            **{"from": first, "to": last},
-            upstream=upstream,
-            downstream=downstream,
-            force=force,
-            keep_going=keep_going,
-            parallel=parallel,
-        )
+        body = {"from": first, "to": last, "keep_going": keep_going, "parallel": parallel, **scope}
+        return self._post(f"{job_route(name)}/backfill", **body)
 
     def plan_backfill(
-        self,
-        name: str,
-        first: Time,
-        last: Time,
-        *,
-        upstream: bool = False,
-        downstream: bool = False,
-        force: bool = False,
+        self, name: str, first: Time, last: Time, **scope: Unpack[BackfillScope]
     ) -> BackfillPlan:
         """What `start_backfill` would run."""
-        return self._ask(
-            f"{job_route(name)}/backfill",
-            **{"from": first, "to": last},
-            upstream=upstream,
-            downstream=downstream,
-            force=force,
-            dry_run=True,
-        )
+        body = {"from": first, "to": last, **scope, "dry_run": True}
+        return self._query(f"{job_route(name)}/backfill", **body)
 
     def cancel_backfill(self, backfill_id: int) -> BackfillView:
         """Stop a backfill, and cancel its open runs."""
@@ -168,29 +152,3 @@ class Client(Watcher):
     def test_alert(self, target: str | None = None) -> list[Trial]:
         """Send a test to a target or a mail address; by default, to wherever alerts go."""
         return self._post("alerts/test", target=target)["trials"]
-
-    jobs = Read("jobs", lambda reports: reports.jobs)
-    job = Read("jobs/{name}", lambda reports: reports.job)
-    job_names = Read("names?{prefix}", lambda reports: reports.job_names, key="names")
-    export = Read("export?{names}", lambda reports: reports.export)
-    runs = Read("runs", lambda reports: reports.runs)
-    run = Read("runs/{run_id}", lambda reports: reports.run)
-    find_run = Read("runs/find?{target}", lambda reports: reports.find_run, key="id")
-    failures = Read("failures", lambda reports: reports.failures)
-    backfill = Read("backfills/{backfill_id}", lambda reports: reports.backfill)
-    backfills = Read("backfills", lambda reports: reports.backfills)
-    status = Read("status", lambda reports: reports.status)
-    status_at = Read("status/at?{at}", lambda reports: reports.status_at)
-    why = Read("jobs/{job}/why", lambda reports: reports.why)
-    why_run = Read("runs/{run_id}/why", lambda reports: reports.why_run)
-    stats = Read("stats", lambda reports: reports.stats)
-    upcoming = Read("upcoming", lambda reports: reports.upcoming)
-    graph = Read("graph?{job}", lambda reports: reports.graph)
-    pipelines = Read("pipelines", lambda reports: reports.pipelines)
-    grid = Read("jobs/{job}/grid", lambda reports: reports.grid)
-    timeline = Read("timeline", lambda reports: reports.timeline)
-    health = Read("health", lambda reports: reports.health)
-
-    def metrics(self) -> str:
-        """Prometheus's text format."""
-        return self._fetch("/metrics").body.decode()

@@ -1,4 +1,4 @@
-"""The client's share that waits: for runs, for backfills and for output."""
+"""The client's methods that wait: for runs, for backfills and for output."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from cronlite.api.calls import Caller
+from cronlite.api.client.base import BaseClient
 from cronlite.api.replies import PREFIX
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class LogChunk(NamedTuple):
     """Whether the log is gone, and this is the tail that was kept."""
 
 
-class Watcher(Caller):
+class Waits(BaseClient):
     """Watching goes on across a restart of the agent. `timeout` raises `TimeoutError`."""
 
     def wait(self, run_id: int, *, timeout: float | None = None) -> RunView:
@@ -52,7 +52,7 @@ class Watcher(Caller):
         for first in range(0, len(every), _RUNS_AT_ONCE):
             ids = every[first : first + _RUNS_AT_ONCE]
             what = f"run {ids[0]}" if len(every) == 1 else f"one of {len(every):,} runs"
-            for now in self._changes(what, deadline, self._ask, "runs/watch", ids=ids):
+            for now in self._changes(what, deadline, self._query, "runs/watch", ids=ids):
                 yield now["runs"]
 
     def wait_backfill(self, backfill_id: int, *, timeout: float | None = None) -> BackfillView:

@@ -11,16 +11,16 @@ from cronlite.errors import InvalidError, UnavailableError
 from cronlite.places import Places
 
 if TYPE_CHECKING:
-    from cronlite.api.owner import Owner
+    from cronlite.api.client.on_demand import OnDemandAgent
 
 PAUSE = 0.02
-LOOK_AGAIN = 0.1
-MOST_ACTIVATIONS = 2
+POLL_EVERY = 0.1
+MOST_FAILED_STARTS = 2
 RESTART_GRACE = 3.0
-"""How long a watcher gives an agent to come back, before it starts an owner for the runs."""
+"""How long a waiting client gives an agent to come back, before it starts one on demand."""
 
 
-def _try(
+def _exchange_or_none(
     connection: socket.socket,
     method: str,
     target: str,
@@ -42,7 +42,7 @@ def _try(
 
 
 class PlacesTransport:
-    """To the agent of some places, whether or not one is running."""
+    """To the agent of this host's `Places`, whether or not one is running."""
 
     def __init__(self, places: Places, start: bool, timeout: float) -> None:
         self._places = places
@@ -58,34 +58,36 @@ class PlacesTransport:
         began = time.monotonic()
         alone_since = None
         failed_starts = 0
-        owner: Owner | None = None
+        on_demand: OnDemandAgent | None = None
         while time.monotonic() - began < self._timeout:
             # Connecting to a socket that systemd holds starts the service.
-            may_activate = self._start and failed_starts < MOST_ACTIVATIONS
+            may_activate = self._start and failed_starts < MOST_FAILED_STARTS
             if (may_activate or self._store_is_held()) and (connection := self._connect()):
-                if reply := _try(connection, method, target, self._headers, body, repeatable):
+                if reply := _exchange_or_none(
+                    connection, method, target, self._headers, body, repeatable
+                ):
                     return reply
-                alone_since = owner = None
+                alone_since = on_demand = None
                 failed_starts = 0 if self._store_is_held() else failed_starts + 1
-            elif owner and owner.is_starting():
+            elif on_demand and on_demand.is_starting():
                 pass
             elif needs_agent:
-                owner = self._start_owner(failed_starts)
+                on_demand = self._start_on_demand(failed_starts)
             else:
-                from cronlite.api import local
+                from cronlite.api import without_agent
 
-                answer = local.answer(self._places, method, target, body)
+                answer = without_agent.answer(self._places, method, target, body)
                 if isinstance(answer, Reply):
                     return answer
                 alone_since = alone_since or time.monotonic()
-                if answer.until == "an owner starts":
-                    owner = self._start_owner(failed_starts)
+                if answer.needs == "agent":
+                    on_demand = self._start_on_demand(failed_starts)
                 elif answer.meanwhile:
                     if time.monotonic() - began >= answer.wait:
                         return answer.meanwhile
                     if self._start and time.monotonic() - alone_since > RESTART_GRACE:
-                        owner = self._start_owner(failed_starts)
-                    time.sleep(LOOK_AGAIN)
+                        on_demand = self._start_on_demand(failed_starts)
+                    time.sleep(POLL_EVERY)
             time.sleep(PAUSE)
         raise UnavailableError(
             f"an agent holds {self._places.database}, but did not answer at "
@@ -112,17 +114,17 @@ class PlacesTransport:
                 raise UnavailableError(f"cannot reach the agent at {path}: {error}") from None
         return None
 
-    def _start_owner(self, failed_starts: int) -> "Owner":
-        if failed_starts >= MOST_ACTIVATIONS:
+    def _start_on_demand(self, failed_starts: int) -> "OnDemandAgent":
+        if failed_starts >= MOST_FAILED_STARTS:
             scope = " --user" if self._places.scope == "user" else ""
             raise UnavailableError(
                 f"the agent's service cannot start; `journalctl{scope} -u cronlite` says why"
             )
         if not self._start:
             raise UnavailableError("this needs an agent, and none is running: `cronlite start`")
-        from cronlite.api.owner import Owner
+        from cronlite.api.client.on_demand import OnDemandAgent
 
-        return Owner(self._places)
+        return OnDemandAgent(self._places)
 
 
 class PortTransport:
@@ -156,13 +158,15 @@ class PortTransport:
                 if not self._reached:
                     break
             else:
-                if reply := _try(connection, method, target, self._headers, body, repeatable):
+                if reply := _exchange_or_none(
+                    connection, method, target, self._headers, body, repeatable
+                ):
                     self._reached = True
                     return reply
                 cause = "the connection ended before the answer"
             if time.monotonic() > deadline:
                 break
-            time.sleep(LOOK_AGAIN)
+            time.sleep(POLL_EVERY)
         raise UnavailableError(
             f"cannot reach an agent at {self._url} ({cause}); "
             "`cronlite start --port PORT` opens one"

@@ -1,4 +1,4 @@
-"""Starting a detached agent, to own the runs of a command that found no agent listening."""
+"""Starting an agent on demand, for a command that starts runs and found no agent listening."""
 
 import os
 import subprocess
@@ -11,10 +11,10 @@ from cronlite.errors import UnavailableError
 from cronlite.places import Places
 
 
-class Owner:
+class OnDemandAgent:
     def __init__(self, places: Places) -> None:
         self._places = places
-        self._complaint = ""
+        self._error = ""
         self._ended = threading.Event()
         if is_held(places):  # An agent is on its way up or down, or a command is writing.
             self._ended.set()
@@ -30,8 +30,8 @@ class Owner:
         """Whether it may yet listen. Raises if it could not start and no other agent has."""
         if not self._ended.is_set():
             return True
-        if self._complaint and not is_held(self._places):
-            raise UnavailableError(f"cannot start an agent for this command: {self._complaint}")
+        if self._error and not is_held(self._places):
+            raise UnavailableError(f"cannot start an agent for this command: {self._error}")
         return False
 
     def _run(self, command: list[str], env: dict[str, str]) -> None:
@@ -49,9 +49,9 @@ class Owner:
                 )
                 if status:
                     errors.seek(0)
-                    said = errors.read(4096).decode(errors="replace").strip()
-                    self._complaint = said or f"it ended with status {status}"
+                    message = errors.read(4096).decode(errors="replace").strip()
+                    self._error = message or f"it ended with status {status}"
         except OSError as error:
-            self._complaint = str(error)
+            self._error = str(error)
         finally:
             self._ended.set()
