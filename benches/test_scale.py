@@ -74,7 +74,7 @@ def quiet_agent(folder, jobs, runs):
     """An agent that fires no schedule, so that only the request is timed."""
     fill(folder, min(jobs, MAX_JOBS - 2), runs)  # Two are added while timing.
     with Home(folder) as home:
-        home.start("--detached")
+        home.start("--on-demand")
         with connect_unix(home.places.socket, 60) as keeps_it_awake:
             keeps_it_awake.sendall(b"GET /api/v1/events HTTP/1.1\r\nHost: localhost\r\n\r\n")
             yield home

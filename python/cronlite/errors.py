@@ -13,6 +13,18 @@ class InvalidError(CronliteError, ValueError):
     status = 422
 
 
+class MalformedError(InvalidError):
+    """The request is not the JSON or the HTTP that it should be."""
+
+    status = 400
+
+
+class UnauthorizedError(CronliteError):
+    """The request lacks the right token or login code."""
+
+    status = 401
+
+
 class NotFoundError(CronliteError, LookupError):
     """No job, run or backfill has that name."""
 

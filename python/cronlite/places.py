@@ -82,15 +82,17 @@ class Places(NamedTuple):
         return f"{self.state_dir}/token"
 
     @property
-    def start_command(self) -> str:
-        """What starts this agent: for good if its units are installed, else in the foreground."""
-        if self.scope == "system" and system_agent_installed():
-            return "systemctl enable --now cronlite"
+    def has_units(self) -> bool:
         if self.scope == "user":
             own_units = f"{os.path.dirname(self.config_dir)}/systemd/user"
-            if _has_unit((own_units, "/usr/lib/systemd/user")):
-                return "systemctl --user enable --now cronlite"
-        return "cronlite start"
+            return _has_unit((own_units, "/usr/lib/systemd/user"))
+        return self.scope == "system" and system_agent_installed()
+
+    @property
+    def start_command(self) -> str:
+        """What starts this agent: for good if its units are installed, else in the foreground."""
+        user = " --user" if self.scope == "user" else ""
+        return f"systemctl{user} enable --now cronlite" if self.has_units else "cronlite start"
 
     def log(self, run_id: int, attempt: int) -> str:
         """An attempt's log file. Folders of a thousand runs stay quick to list and to empty."""

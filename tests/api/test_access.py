@@ -9,8 +9,8 @@ import pytest
 
 from cronlite.api.access import MOST_UNAUTHENTICATED
 from cronlite.api.client import Client
-from cronlite.api.replies import UnauthorizedError
 from cronlite.api.wire import connect_unix
+from cronlite.errors import UnauthorizedError
 from tests.api.raw import ask, assert_refused, on_port
 from tests.harness import Home, wait_for
 

@@ -81,7 +81,7 @@ def test_the_client_offers_every_report_with_its_signature_and_its_help():
             assert [*inspect.signature(method).parameters.values()] == declared
             assert method.__doc__ == report.__doc__
             positional = [each.name for each in declared if each.kind != each.KEYWORD_ONLY]
-            assert "".join(positional) == vars(Client)[name]._first
+            assert "".join(positional) == getattr(Client, name)._first
     assert "parents first" in pydoc.render_doc(client.jobs)
 
 
@@ -120,7 +120,7 @@ def test_the_manuals_example_runs(shared, monkeypatch):
     assert shared.runs("greet")
 
 
-def test_runs_get_one_detached_owner_which_leaves_when_idle(home):
+def test_runs_get_one_on_demand_agent_which_leaves_when_idle(home):
     home.add("job", "echo ran")
     assert not home.pids()
     with ThreadPoolExecutor() as threads:

@@ -26,7 +26,7 @@ def make_program(path):
 
 
 def test_every_job_key_has_a_flag():
-    assert {flag.place[0] for flag in add.flags} == keys_of(Job).keys() - {"name"}
+    assert {flag.path[0] for flag in add.flags} == keys_of(Job).keys() - {"name"}
 
 
 @pytest.mark.parametrize(

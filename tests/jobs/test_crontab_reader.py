@@ -8,7 +8,7 @@ from cronlite.importers.crontab.reader import read_crontab, split_command
 from cronlite.importers.crontab.reconcile import reconcile
 from cronlite.importers.crontab.secrets import secrets_in
 from cronlite.importers.crontab.sources import Source
-from cronlite.jobs.parsing import parse_job
+from cronlite.jobs.job import Job
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
@@ -245,6 +245,6 @@ PIECES = [
 def test_any_bytes_give_errors_or_sound_jobs_that_a_second_import_finds(pieces, system):
     conversion = converted(b"".join(pieces), system=system)
     made = [planned.job for planned in reconcile(conversion.candidates, [], "root")]
-    assert [parse_job(job.to_dict()) for job in made] == made
+    assert [Job.parse(job.to_dict()) for job in made] == made
     assert len({job.name for job in made}) == len(made)
     assert all(again.state == "present" for again in reconcile(conversion.candidates, made, "root"))

@@ -18,7 +18,6 @@ from cronlite.jobs.parsing import (
     decode_job,
     edit_job,
     encode_job,
-    parse_job,
     parse_jobs,
 )
 from cronlite.spelling import nearest
@@ -79,7 +78,7 @@ def job(**keys):
 
 def test_every_key_survives_json_toml_the_store_and_pickling():
     assert list(EVERY_KEY) == list(keys_of(Job))
-    full = parse_job(EVERY_KEY)
+    full = Job.parse(EVERY_KEY)
     assert full.to_dict() == EVERY_KEY
     assert decode_job(encode_job(full)) == full
     assert pickle.loads(pickle.dumps(full)) == full
@@ -102,7 +101,7 @@ def test_attributes_are_in_normal_form_however_they_were_given():
     )
     assert (made.timeout, made.deadline, made.memory_max) == (90.0, 3600.0, 1536 * 2**20)
     assert (made.working_dir, made.tags) == ("/srv", ("one",))
-    assert [(dep.job, dep.window) for dep in made.upstreams] == [("a", "latest"), ("b", "all")]
+    assert [(dep.job, dep.window) for dep in made.depends_on] == [("a", "latest"), ("b", "all")]
     assert made.starts_at == datetime(2027, 3, 1)
     assert made.ends_at == datetime(2027, 3, 1, 23, 59, 59)
     assert made.retry_rules == {"75": "not_ready"}
@@ -191,12 +190,12 @@ ANYTHING = st.recursive(
 def test_any_value_is_either_refused_or_kept_exactly(key, value):
     with contextlib.suppress(InvalidError):
         made = job(**{key: value})
-        assert parse_job(made.to_dict()) == decode_job(encode_job(made)) == made
+        assert Job.parse(made.to_dict()) == decode_job(encode_job(made)) == made
 
 
 def test_a_batch_checks_each_job_as_if_it_stood_alone():
     first = {"name": "a", "command": "x", "nice": 1, "notify": {"after": 1}}
-    assert parse_jobs([first, first | {"name": "b"}])[1] == parse_job(first | {"name": "b"})
+    assert parse_jobs([first, first | {"name": "b"}])[1] == Job.parse(first | {"name": "b"})
     for change in ({"nice": True}, {"notify": {"after": True}}):
         with pytest.raises(InvalidError, match=r"job 'b': .* found true"):
             parse_jobs([first, first | {"name": "b"} | change])

@@ -6,7 +6,7 @@ import pytest
 from cronlite import Job
 from cronlite.errors import InvalidError
 from cronlite.jobs.checks.host import check_on_host, job_warnings
-from cronlite.jobs.checks.review import Review, Surroundings
+from cronlite.jobs.checks.review import AgentContents, Review
 from cronlite.jobs.errors import FileError
 from cronlite.jobs.files.job_file import read_job_file, read_jobs_dir
 from cronlite.jobs.settings import Settings, load_settings
@@ -33,7 +33,7 @@ depends_on = ["orders"]
 command = ["true"]
 working_dir = "~"
 """
-HERE = Surroundings(Settings(), (), lambda name: None)
+HERE = AgentContents(Settings(), (), lambda name: None)
 
 
 def findings(*paths, surroundings=HERE):

@@ -5,7 +5,6 @@ import pytest
 
 from cronlite.errors import NotFoundError
 from cronlite.jobs.job import Job, Pool
-from cronlite.jobs.parsing import parse_job
 from cronlite.store.queries import jobs as job_queries
 from cronlite.store.queries import search
 
@@ -66,7 +65,7 @@ def test_an_export_reads_back_as_the_same_jobs(host):
     ]
     host.service.apply("/etc/etl.toml", jobs, {"api": Pool(slots=2)}, "tester")
     export = host.reports.export()
-    assert [parse_job(job) for job in export["jobs"]] == jobs
+    assert [Job.parse(job) for job in export["jobs"]] == jobs
     assert export["pools"] == {"api": {"slots": 2}}
     assert host.reports.export(["a"])["pools"] == {}
 

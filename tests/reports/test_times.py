@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from cronlite import ScheduleError
 from cronlite.errors import InvalidError
-from cronlite.reports.expressions import cron_explain, cron_next
+from cronlite.reports import expressions
 from cronlite.times import parse_time, stamp
 
 BERLIN = "Europe/Berlin"
@@ -93,6 +93,14 @@ def test_a_time_is_written_as_datetime_would(second, fraction, name):
     assert stamp(instant, zone) == datetime.fromtimestamp(instant, zone).isoformat(
         "T", "milliseconds"
     )
+
+
+def cron_next(*arguments, **options):
+    return expressions.cron_next(expressions.ExpressionQuery(*arguments, **options))
+
+
+def cron_explain(*arguments, **options):
+    return expressions.cron_explain(expressions.ExpressionQuery(*arguments, **options))
 
 
 def test_an_expression_is_explained_with_its_traps_and_clock_changes():

@@ -16,7 +16,7 @@ from cronlite.agent.backfill_request import BackfillRequest
 from cronlite.agent.coordinator import Coordinator
 from cronlite.agent.service import Service
 from cronlite.host.systemd import boot_id
-from cronlite.jobs.parsing import parse_job
+from cronlite.jobs.job import Job
 from cronlite.jobs.settings import load_settings
 from cronlite.reports import Reports
 from cronlite.runs.records import Ending
@@ -71,7 +71,7 @@ def open_shop(home, days):
         (home.path / name).chmod(0o700)
     tables = tomllib.loads(Path(__file__).with_name("shop.toml").read_text())["jobs"]
     shared = {"timezone": zone, "working_dir": str(home.path)}
-    jobs = [parse_job({"name": name, **shared, **keys}) for name, keys in tables.items()]
+    jobs = [Job.parse({"name": name, **shared, **keys}) for name, keys in tables.items()]
     past = _Past(home.places, time.time() - days * DAY)
     with closing(past.coordinator):
         past.live(jobs)

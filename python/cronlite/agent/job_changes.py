@@ -1,4 +1,4 @@
-"""Changing the set of jobs: who may, whether this host can run them, and what it comes to."""
+"""Changing the set of jobs: check the change, work out its plan, and store it."""
 
 import os
 from collections.abc import Callable, Collection, Mapping
@@ -14,12 +14,10 @@ from cronlite.jobs.checks.host import check_on_host
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.files.job_file import JobSet
 from cronlite.jobs.job import Job, Pool
-from cronlite.jobs.keys.kinds import Fault
 from cronlite.jobs.keys.table import refusal
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.jobs.settings import Settings
 from cronlite.reports.views.jobs import JobChange, Plan
-from cronlite.spelling import nearest
 from cronlite.store.jobs import log_job_changes, write_pools
 
 FilePools = dict[str, tuple[str, Pool]]
@@ -39,21 +37,28 @@ class JobChanges:
     def put(self, jobs: list[Job], *, remove: Collection[str] = (), dry_run: bool = False) -> Plan:
         catalog = self._coordinator.catalog
         self._check(jobs, self._coordinator.file_pools, {})
-        return self._carry_out(catalog.plan(jobs, self._now, remove=remove), jobs, dry_run)
+        return self._apply_revision(catalog.plan(jobs, self._now, remove=remove), jobs, dry_run)
 
     def set_paused(self, names: Collection[str], *, paused: bool) -> None:
-        self._carry_out(self._coordinator.catalog.paused(names, paused=paused), [], dry_run=False)
+        self._apply_revision(
+            self._coordinator.catalog.paused(names, paused=paused), [], dry_run=False
+        )
 
     def match(
-        self, wanted: JobSet, source: str, ours: Callable[[str], bool], *, dry_run: bool = False
+        self,
+        wanted: JobSet,
+        source: str,
+        is_replaced: Callable[[str], bool],
+        *,
+        dry_run: bool = False,
     ) -> Plan:
-        """Make the jobs and pools of the files that are `ours` match `wanted`."""
+        """Make the jobs and pools of the files for which `is_replaced` holds match `wanted`."""
         coordinator, entries = self._coordinator, self._coordinator.catalog.entries
         owners = {job.name: SourceFile(wanted.sources[job.name], job.paused) for job in wanted.jobs}
         jobs = []
         for job in wanted.jobs:
             if old := entries.get(job.name):
-                if old.source and not ours(old.source):
+                if old.source and not is_replaced(old.source):
                     require_unowned(old, "take over")
                 if old.source and job.paused == old.paused_in_file != old.job.paused:
                     job = replace(job, paused=old.job.paused)
@@ -63,11 +68,13 @@ class JobChanges:
                 ):
                     continue
             jobs.append(job)
-        gone = {n for n, e in entries.items() if e.source and n not in owners and ours(e.source)}
-        pools = self._merge_pools(wanted.pools, source, ours, gone | owners.keys())
+        gone = {
+            n for n, e in entries.items() if e.source and n not in owners and is_replaced(e.source)
+        }
+        pools = self._merge_pools(wanted.pools, source, is_replaced, gone | owners.keys())
         self._check(wanted.jobs, pools, wanted.sources)
         revision = coordinator.catalog.plan(jobs, self._now, owners=owners, remove=gone)
-        plan = self._carry_out(revision, wanted.jobs, dry_run)
+        plan = self._apply_revision(revision, wanted.jobs, dry_run)
         if not dry_run and pools != coordinator.file_pools:
             write_pools(coordinator.connection(), pools)
             coordinator.file_pools = pools
@@ -78,18 +85,20 @@ class JobChanges:
         self,
         wanted: Mapping[str, Pool],
         source: str,
-        ours: Callable[[str], bool],
+        is_replaced: Callable[[str], bool],
         replaced_jobs: Collection[str],
     ) -> FilePools:
         coordinator, settings = self._coordinator, self._settings
-        pools = {name: held for name, held in coordinator.file_pools.items() if not ours(held[0])}
+        pools = {
+            name: held for name, held in coordinator.file_pools.items() if not is_replaced(held[0])
+        }
         for name, pool in wanted.items():
-            owner, other = pools.get(name) or (
+            defined_in, other = pools.get(name) or (
                 coordinator.places.settings,
                 settings.pools.get(name),
             )
-            if other not in (None, pool) and os.path.exists(owner):
-                raise ConflictError(f"pool {name!r} is already defined otherwise, in {owner}")
+            if other not in (None, pool) and os.path.exists(defined_in):
+                raise ConflictError(f"pool {name!r} is already defined otherwise, in {defined_in}")
             if other != pool:
                 pools[name] = source, pool
         dropped = {*coordinator.file_pools, *coordinator.settings.pools} - {*pools, *settings.pools}
@@ -100,14 +109,14 @@ class JobChanges:
 
     def _check(self, jobs: list[Job], file_pools: FilePools, files: Mapping[str, str]) -> None:
         entries = self._coordinator.catalog.entries
-        pools = {*file_pools, *self._settings.pools}
         memory_checked = False
         for job in jobs:
             old = entries.get(job.name)
             if old and old.job.paused != job.paused and replace(old.job, paused=job.paused) == job:
                 continue  # Whatever else is wrong, a job can be paused.
             try:
-                self._check_names(job, pools)
+                for fault in self._settings.unknown_names(job, file_pools):
+                    raise refusal(f"job {job.name!r}", fault)
                 if old and old.job == job:
                     continue
                 check_on_host(job)
@@ -122,22 +131,7 @@ class JobChanges:
                     )
                 memory_checked = True
 
-    def _check_names(self, job: Job, pools: set[str]) -> None:
-        if job.pool and job.pool not in pools:
-            match = nearest(job.pool, pools)
-            hint = (
-                f"define [pools.{job.pool}] in a job file or in {self._coordinator.places.settings}"
-            )
-            raise InvalidError(
-                f"job {job.name!r}: pool: no pool is named {job.pool!r}; "
-                + (f"did you mean {match!r}?" if match else hint)
-            )
-        try:
-            self._settings.check_targets(job.notify)
-        except Fault as fault:
-            raise refusal(f"job {job.name!r}", fault) from None
-
-    def _carry_out(self, revision: Revision, offered: list[Job], dry_run: bool) -> Plan:
+    def _apply_revision(self, revision: Revision, offered: list[Job], dry_run: bool) -> Plan:
         coordinator, entries = self._coordinator, self._coordinator.catalog.entries
         pairs: list[tuple[Entry | None, Entry | None]] = [
             *((entries.get(entry.job.name), entry) for entry in revision.entries),
@@ -177,7 +171,7 @@ class JobChanges:
 
 
 def require_unowned(entry: Entry, verb: str) -> None:
-    """A job whose file is gone has no owner left to defer to."""
+    """Refuse to change a job that a file defines, unless that file is gone."""
     if entry.source and os.path.exists(entry.source):
         raise ConflictError(
             f"cannot {verb} job {entry.job.name!r}: it belongs to {entry.source}; change it there, "

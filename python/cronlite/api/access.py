@@ -12,14 +12,8 @@ from urllib.parse import unquote
 
 from aiohttp import web
 
-from cronlite.api.replies import (
-    SUDO_HEADER,
-    ForbiddenError,
-    UnauthorizedError,
-    describe_actor,
-    printable,
-)
-from cronlite.errors import UnavailableError
+from cronlite.api.replies import SUDO_HEADER, ForbiddenError, describe_actor, printable
+from cronlite.errors import UnauthorizedError, UnavailableError
 
 MOST_UNAUTHENTICATED = 128
 TOKEN_ACTOR = "API token"

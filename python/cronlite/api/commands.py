@@ -18,7 +18,7 @@ from cronlite.errors import InvalidError, TooLargeError
 from cronlite.jobs.catalog import MAX_JOBS
 from cronlite.jobs.job import Job, Pool
 from cronlite.jobs.keys.kinds import shown
-from cronlite.jobs.parsing import parse_job, parse_jobs
+from cronlite.jobs.parsing import parse_jobs
 from cronlite.places import Places
 from cronlite.reports.views.jobs import JobView, Plan
 from cronlite.reports.views.runs import BackfillPlan, BackfillView
@@ -44,7 +44,7 @@ Source = Annotated[
 
 def add_job(body: JobKeys) -> Command[JobView]:
     """Add a job."""
-    job = parse_job(body)
+    job = Job.parse(body)
     return lambda service, actor: service.add_job(job, actor)
 
 

@@ -8,8 +8,10 @@ from cronlite.errors import (
     ConflictError,
     CronliteError,
     InvalidError,
+    MalformedError,
     NotFoundError,
     TooLargeError,
+    UnauthorizedError,
     UnavailableError,
 )
 from cronlite.problems import ScheduleError
@@ -25,18 +27,6 @@ class Reply(NamedTuple):
     status: int
     headers: dict[str, str]
     body: bytes = b""
-
-
-class MalformedError(InvalidError):
-    """The request is not the JSON or the HTTP that it should be."""
-
-    status = 400
-
-
-class UnauthorizedError(CronliteError):
-    """The request lacks the right token."""
-
-    status = 401
 
 
 class ForbiddenError(CronliteError):

@@ -11,10 +11,11 @@ from aiohttp import web
 
 from cronlite.agent.daemon import Daemon
 from cronlite.api.logs import PIECE, LogPiece, read_piece
-from cronlite.api.replies import MalformedError, Reply, StoppingError, check_size
+from cronlite.api.replies import Reply, StoppingError, check_size
 from cronlite.api.route import Route, find_route
 from cronlite.api.route_table import ROUTES
 from cronlite.background import Background
+from cronlite.errors import MalformedError
 
 READERS = 4
 BODY_TIMEOUT = 60

@@ -11,8 +11,8 @@ import msgspec
 
 from cronlite.api.logs import LogPiece
 from cronlite.api.long_polls import Id
-from cronlite.api.replies import JSON, PREFIX, MalformedError, MethodError, Reply, printable
-from cronlite.errors import InvalidError, NotFoundError
+from cronlite.api.replies import JSON, PREFIX, MethodError, Reply, printable
+from cronlite.errors import InvalidError, MalformedError, NotFoundError
 from cronlite.places import Places
 from cronlite.reports.arguments import Time
 from cronlite.spelling import suggestion

@@ -33,18 +33,18 @@ _silent_logger = logging.Logger("aiohttp", logging.CRITICAL + 1)
 
 
 def serve(
-    places: Places, *, workers: int | None = None, port: int | None = None, detached: bool = False
+    places: Places, *, workers: int | None = None, port: int | None = None, on_demand: bool = False
 ) -> None:
-    """Run an agent until it is told to stop or, if `detached`, until it has nothing to do."""
+    """Run an agent until it is told to stop or, if `on_demand`, until it has nothing to do."""
     setup_logging()
     sys.setswitchinterval(SWITCH_INTERVAL)
-    asyncio.run(_serve(places, workers, port, detached))
+    asyncio.run(_serve(places, workers, port, on_demand))
 
 
-async def _serve(places: Places, workers: int | None, port: int | None, detached: bool) -> None:
-    async with Daemon(places, workers=workers, fires_schedules=not detached) as daemon:
+async def _serve(places: Places, workers: int | None, port: int | None, on_demand: bool) -> None:
+    async with Daemon(places, workers=workers, fires_schedules=not on_demand) as daemon:
         daemon.handle_signals()
-        if port is None and not detached:
+        if port is None and not on_demand:
             port = daemon.settings.port
         async with Server(places, daemon).listening(port):
             await daemon.run()

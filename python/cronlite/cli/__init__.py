@@ -1,4 +1,4 @@
-"""The command line: a thin face on `Client`."""
+"""The command line: each command calls `Client` and prints its answer."""
 
 import gc
 import os
@@ -8,7 +8,7 @@ from typing import NoReturn
 import click
 
 from cronlite.cli.group import cronlite
-from cronlite.cli.output import complain, hint, prepare_streams, settle_output
+from cronlite.cli.output import complain, flush_or_drop_output, hint, prepare_streams
 from cronlite.errors import CronliteError, InvalidError
 from cronlite.problems import ScheduleError
 
@@ -23,7 +23,7 @@ def main() -> NoReturn:
             status = _run()
             sys.stdout.flush()
         finally:
-            settle_output()
+            flush_or_drop_output()
     except BrokenPipeError:
         status = FAILED  # The reader has all that it wanted (`| head`), and needs no message.
     except (KeyboardInterrupt, click.Abort):

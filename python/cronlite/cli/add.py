@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cronlite.cli import phrases
-from cronlite.cli.command import complete_job, connect, find_places, json_option, program
-from cronlite.cli.job_flags import JobCommand, place_of, put
+from cronlite.cli.command import complete_job, connect, find_places, program
+from cronlite.cli.job_flags import JobCommand, key_path, put
 from cronlite.cli.output import hint, print_json, say, styled, warn
 from cronlite.jobs.checks import host, programs
 from cronlite.jobs.job import Job
@@ -37,7 +37,6 @@ _PRESETS = ("hourly", "daily", "weekly", "monthly", "yearly", "reboot")
 )
 @click.argument("name")
 @click.argument("words", metavar="[EXPR] COMMAND", nargs=-1)
-@json_option
 def add(name: str, words: tuple[str, ...], keys: dict[str, Any], as_json: bool) -> None:
     """Add a job.
 
@@ -74,7 +73,6 @@ def add(name: str, words: tuple[str, ...], keys: dict[str, Any], as_json: bool) 
 )
 @click.argument("name", metavar="JOB", shell_complete=complete_job)
 @click.option("--unset", multiple=True, metavar="KEY", help="Put a key back to its default.")
-@json_option
 def edit(name: str, unset: tuple[str, ...], keys: dict[str, Any], as_json: bool) -> None:
     """Change a job. Attempts that are running are left alone.
 
@@ -83,7 +81,7 @@ def edit(name: str, unset: tuple[str, ...], keys: dict[str, Any], as_json: bool)
     if keys.get("expression") == "":
         keys["expression"] = None
     for key in unset:
-        put(keys, place_of(key), None)
+        put(keys, key_path(key), None)
     if not keys:
         raise click.UsageError("say what to change, as in --timeout 10m or --unset timeout")
     client = connect()
@@ -203,9 +201,10 @@ def _check_agent(client: "Client") -> None:
 
 def _how_to_start() -> str:
     places = find_places()
-    command = places.start_command.replace("cronlite start", f"{program()} start")
-    advice = f"Start one with `{command}`"
-    if places.scope != "home" and "systemctl" not in advice:
-        flag = " --user" if places.scope == "user" else ""
-        advice += f", or as a service with `{program()} install{flag}`"
-    return f"{advice}."
+    if places.has_units:
+        return f"Start one with `{places.start_command}`."
+    flag = " --user" if places.scope == "user" else ""
+    service = (
+        "" if places.scope == "home" else f", or as a service with `{program()} install{flag}`"
+    )
+    return f"Start one with `{program()} start`{service}."

@@ -8,7 +8,7 @@ import click
 from click.exceptions import Exit
 
 from cronlite.cli import phrases
-from cronlite.cli.command import command, connect, find_places, json_option
+from cronlite.cli.command import command, connect, exit_with_json_if, find_places
 from cronlite.cli.output import complain, print_json, say
 from cronlite.errors import InvalidError
 
@@ -26,8 +26,8 @@ EX_CONFIG = 78
     metavar="PORT",
     help="Also serve the API and the web page on this loopback port; 0 takes any that is free.",
 )
-@click.option("--detached", is_flag=True, hidden=True)
-def start(workers: int | None, port: int | None, detached: bool) -> None:
+@click.option("--on-demand", is_flag=True, hidden=True)
+def start(workers: int | None, port: int | None, on_demand: bool) -> None:
     """Run the agent in the foreground.
 
     Ctrl-C stops it. Jobs that are running go on, and the next agent records how they ended. To run
@@ -39,14 +39,13 @@ def start(workers: int | None, port: int | None, detached: bool) -> None:
     from cronlite.store.database import UnusableStoreError
 
     try:
-        serve(find_places(), workers=workers, port=port, detached=detached)
+        serve(find_places(), workers=workers, port=port, on_demand=on_demand)
     except (UnusableStoreError, InvalidError) as error:
         complain(str(error))
         raise Exit(EX_CONFIG) from None
 
 
 @command("reload", examples=["cronlite reload"])
-@json_option
 def reload(as_json: bool) -> None:
     """Read the settings and jobs.d again. If any is faulty, nothing changes."""
     from cronlite.cli.job_files import show_plan
@@ -57,7 +56,6 @@ def reload(as_json: bool) -> None:
 
 @command("backup", examples=["cronlite backup /srv/backups/cronlite.db"])
 @click.argument("destination", type=click.Path())
-@json_option
 def backup(destination: str, as_json: bool) -> None:
     """Copy the store to a new file, also while the agent runs.
 
@@ -71,7 +69,5 @@ def backup(destination: str, as_json: bool) -> None:
         destination = os.path.join(destination, time.strftime("cronlite-%Y%m%d-%H%M%S.db"))
     store.backup(find_places().database, destination)
     size = os.path.getsize(destination)
-    if as_json:
-        print_json({"path": os.path.abspath(destination), "bytes": size})
-    else:
-        say(f"Copied the store to {destination} ({phrases.size(size)}).")
+    exit_with_json_if(as_json, {"path": os.path.abspath(destination), "bytes": size})
+    say(f"Copied the store to {destination} ({phrases.size(size)}).")

@@ -2,7 +2,7 @@
 
 import click
 
-from cronlite.cli.command import command, connect, json_option
+from cronlite.cli.command import command, connect
 from cronlite.cli.output import complain, print_json, say
 
 
@@ -10,7 +10,6 @@ from cronlite.cli.output import complain, print_json, say
     "alert", examples=["cronlite alert", "cronlite alert pager", "cronlite alert ops@example.org"]
 )
 @click.argument("target", required=False)
-@json_option
 def alert(target: str | None, as_json: bool) -> None:
     """Send a test alert.
 

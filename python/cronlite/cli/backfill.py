@@ -8,7 +8,7 @@ import click
 from click.exceptions import Exit
 
 from cronlite.cli import phrases
-from cronlite.cli.command import command, complete_job, connect, json_option, program, wait_option
+from cronlite.cli.command import command, complete_job, connect, program, wait_option
 from cronlite.cli.follow import leaving_it_running
 from cronlite.cli.history import print_runs
 from cronlite.cli.output import and_more, hint, print_json, say, table, terminal_width
@@ -41,7 +41,6 @@ _MOST_LISTED = 100
 )
 @click.option("--dry-run", is_flag=True, help="Only list the runs, with the dates they would see.")
 @wait_option
-@json_option
 def backfill(
     keep_going: bool, parallel: int, dry_run: bool, wait: bool, as_json: bool, **scope: Any
 ) -> None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from cronlite.cli.output import print_json
 from cronlite.errors import CronliteError, NotFoundError
 from cronlite.places import Places
 
@@ -16,11 +17,16 @@ _LONGEST_PAGE = 1000
 
 
 class Command(click.Command):
-    """A command whose help ends with examples, printed as they are so that they can be pasted."""
+    """A command whose help ends with examples, printed as they are so that they can be pasted.
+
+    It has the option `--json` if its function has the parameter `as_json`.
+    """
 
     def __init__(self, *args: Any, examples: list[str], **settings: Any) -> None:
         super().__init__(*args, **settings)
         self.examples = examples
+        if "as_json" in self.callback.__annotations__:
+            json_option(self)
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Examples"):
@@ -39,6 +45,13 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, 
 wait_option = click.option(
     "--wait/--no-wait", default=True, help="Wait for the end (the default), or return at once."
 )
+
+
+def exit_with_json_if(as_json: bool, answer: object) -> None:
+    """Under `--json`, print the answer and end the command."""
+    if as_json:
+        print_json(answer)
+        raise click.exceptions.Exit(0)
 
 
 def wants_own_agent(context: click.Context | None = None) -> bool:
@@ -75,13 +88,17 @@ def run_id_in(client: "Client", target: str) -> int | None:
 
 
 def gather(
-    fetch: Callable[..., Any], key: str, limit: int | None = None, cursor: str | None = None
+    fetch: Callable[..., Any],
+    key: str,
+    limit: int | None = None,
+    cursor: str | None = None,
+    **filters: Any,
 ) -> Any:
     """One page that holds `limit` entries under `key`, or all, from as many pages as that takes."""
     entries: list[Any] = []
     while True:
         wanted = _LONGEST_PAGE if limit is None else min(limit - len(entries), _LONGEST_PAGE)
-        page = fetch(limit=wanted, cursor=cursor)
+        page = fetch(limit=wanted, cursor=cursor, **filters)
         entries += page[key]
         cursor = page["next"]
         if cursor is None or len(entries) == limit:
@@ -100,14 +117,10 @@ def complete_job(context: click.Context, _: click.Parameter, prefix: str) -> lis
     from contextlib import closing
 
     from cronlite.store.database import open_reader
+    from cronlite.store.queries.jobs import names_from
 
     try:
         with closing(open_reader(find_places(context).database)) as store:
-            rows = store.execute(
-                "SELECT name FROM jobs WHERE name >= ?1 AND name < ?1 || char(127)"
-                " ORDER BY name LIMIT ?2",
-                (prefix, _MOST_COMPLETIONS),
-            )
-            return [name for (name,) in rows]
+            return names_from(store, prefix, _MOST_COMPLETIONS)
     except (CronliteError, OSError):
         return []

@@ -2,14 +2,13 @@
 
 import click
 
-from cronlite.cli.command import command, find_places, json_option
+from cronlite.cli.command import command, find_places
 from cronlite.cli.output import Style, print_json, say, styled
 
 _STYLES: dict[str, Style] = {"ok": "green", "warning": "yellow", "problem": "red"}
 
 
 @command("doctor", examples=["cronlite doctor", "cronlite --user doctor --json"])
-@json_option
 def doctor(as_json: bool) -> None:
     """Check this host, and say how to fix what is wrong.
 

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cronlite.cli import phrases
-from cronlite.cli.command import command, json_option
-from cronlite.cli.output import hint, print_json, say, styled, table, warn
+from cronlite.cli.command import command, exit_with_json_if
+from cronlite.cli.output import hint, say, styled, table, warn
 
 if TYPE_CHECKING:
+    from cronlite.reports.expressions import ExpressionQuery
     from cronlite.reports.views.expressions import NextRuns
 
 
@@ -31,7 +32,6 @@ def _schedule_options(function: Callable[..., None]) -> Callable[..., None]:
             help="skip (default), next, previous, only or day_after.",
         ),
         click.option("--seed", metavar="JOB", help="The job name from which H and ~ pick values."),
-        json_option,
     ]
     for parameter in reversed(parameters):
         function = parameter(function)
@@ -54,9 +54,8 @@ def explain(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """
     from cronlite.reports.expressions import cron_explain
 
-    answer = cron_explain(_one_expression(words), **options)
-    if as_json:
-        return print_json(answer)
+    answer = cron_explain(_query(words, options))
+    exit_with_json_if(as_json, answer)
     say(styled(answer["explanation"], "bold"))
     if answer["next"]:
         say()
@@ -77,7 +76,6 @@ def explain(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
         say()
     for warning in answer["warnings"]:
         say(styled("warning: ", "yellow"), warning["message"])
-    return None
 
 
 @command(
@@ -92,24 +90,24 @@ def next_(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Print the next times at which an expression fires."""
     from cronlite.reports.expressions import cron_next
 
-    answer = cron_next(_one_expression(words), **options)
-    if as_json:
-        return print_json(answer)
+    answer = cron_next(_query(words, options))
+    exit_with_json_if(as_json, answer)
     for time in answer["next"]:
         say(time)
     if not answer["next"]:
         warn("it does not fire again")
         hint("`cronlite explain` says why.")
-    return None
 
 
-def _one_expression(words: tuple[str, ...]) -> str:
+def _query(words: tuple[str, ...], options: dict[str, Any]) -> "ExpressionQuery":
+    from cronlite.reports.expressions import ExpressionQuery
+
     if len(words) > 1:
         raise click.UsageError(
             'put the expression in quotes, as in "0 2 * * *": the shell has split it into '
             f"{len(words)} words, and turns each * into the names of files"
         )
-    return words[0]
+    return ExpressionQuery(words[0], **options)
 
 
 def _in_zone(answer: "NextRuns") -> list[datetime]:

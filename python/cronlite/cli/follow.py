@@ -1,4 +1,4 @@
-"""Watching runs as they go. A job's output goes to standard output, and all else to errors."""
+"""Following runs. A job's output goes to standard output, and the rest to standard error."""
 
 import re
 import sys
@@ -23,7 +23,7 @@ _LINE = re.compile(r"[^\n\t]+")
 OPEN_STATES = ("waiting", "running", "retrying")
 
 
-def see_through(
+def follow_started(
     client: "Client", started: "Started", *, wait: bool, as_json: bool, downstream: bool
 ) -> None:
     """Watch a run and those behind it to their ends, and exit with 1 if any failed."""
@@ -68,27 +68,33 @@ def follow(
     client: "Client", run_id: int, attempt: int, *, offset: int = 0, raw: bool = False
 ) -> "RunView":
     """Show a run's output from `attempt` on, and why it waits in between, until it ends."""
-    said = None
+    last_reason = None
     while True:
         for (run,) in client.watch([run_id]):
             if run["attempts"] and run["attempts"][-1]["number"] >= attempt:
                 break
-            if run["state"] in OPEN_STATES and run["cause"] != "person" and run["reason"] != said:
-                said = run["reason"]
-                _tell(run)
+            if (
+                run["state"] in OPEN_STATES
+                and run["cause"] != "person"
+                and run["reason"] != last_reason
+            ):
+                last_reason = run["reason"]
+                _print_state(run)
         else:
-            _tell(run)
-            _tell_detail(run)
+            _print_state(run)
+            # A failure's reason already holds its detail.
+            if run["state"] != "failed" and run["attempts"] and run["attempts"][-1]["detail"]:
+                warn(run["attempts"][-1]["detail"])
             return run
         if attempt > 1:
             hint(f"Attempt {attempt}:")
         chunks = client.log_chunks(run_id, attempt, offset=offset, follow=True)
         write_output((chunk.data for chunk in chunks), raw=raw)
-        attempt, offset, said = attempt + 1, 0, None
+        attempt, offset, last_reason = attempt + 1, 0, None
 
 
 def write_output(chunks: Iterable[bytes], *, raw: bool = False) -> None:
-    """A job's output: byte for byte into a pipe or a file, and disarmed on a terminal."""
+    """A job's output: byte for byte into a pipe or a file, escaped on a terminal."""
     if raw or not sys.stdout.isatty():
         for chunk in chunks:
             sys.stdout.buffer.write(chunk)
@@ -107,39 +113,35 @@ def write_output(chunks: Iterable[bytes], *, raw: bool = False) -> None:
 
 
 def _watch_behind(client: "Client", run_ids: list[int], *, quiet: bool) -> list[str]:
-    """Tell of each run as it waits and ends, and give their last states."""
+    """Report each run as it waits and ends, and give their last states."""
     latest: dict[int, RunView] = {}
-    told: dict[int, tuple[str, str | None]] = {}
+    printed: dict[int, tuple[str, str | None]] = {}
 
-    def tell_once(run: "RunView") -> None:
-        if not quiet and told.get(run["id"]) != (run["state"], run["reason"]):
-            told[run["id"]] = run["state"], run["reason"]
-            _tell(run)
+    def print_once(run: "RunView") -> None:
+        if not quiet and printed.get(run["id"]) != (run["state"], run["reason"]):
+            printed[run["id"]] = run["state"], run["reason"]
+            _print_state(run)
 
     for runs in client.watch(run_ids):
         for run in runs:
             latest[run["id"]] = run
-            # Blocked may be only for the moment, and a wait for an upstream is plain to see.
+            # Blocked may not last, and waiting for the run being followed is no news.
             if run["state"] not in ("running", "blocked") and run["cause"] != "upstream":
-                tell_once(run)
+                print_once(run)
     for run in latest.values():
-        tell_once(run)
+        print_once(run)
     return [run["state"] for run in latest.values()]
 
 
-def _tell(run: "RunView") -> None:
-    state, reason = run["state"], run["reason"] or ""
-    if state == "success":
-        rest = f" in {phrases.duration(run['duration'])}"
-    elif reason.startswith(state):
-        rest = reason.removeprefix(state)
+def _print_state(run: "RunView") -> None:
+    state, reason = run["state"], run["reason"]
+    title = styled(run["job"], "bold"), f" (run {run['id']})"
+    if reason and state in ("waiting", "cancelled"):  # These reasons name the state themselves.
+        say(*title, ": ", styled(reason, phrases.state(state).style), err=True)
     else:
-        rest = reason and f": {reason}"
-    name = styled(run["job"], "bold")
-    say(name, f" (run {run['id']}) ", phrases.outcome(state), rest, err=True)
-
-
-def _tell_detail(run: "RunView") -> None:
-    detail = run["attempts"][-1]["detail"] if run["attempts"] else None
-    if detail and detail not in (run["reason"] or ""):
-        warn(detail)
+        rest = (
+            f" in {phrases.duration(run['duration'])}"
+            if state == "success"
+            else reason and f": {reason}"
+        )
+        say(*title, " ", phrases.outcome(state), rest or "", err=True)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import click
 
 from cronlite.cli import phrases
-from cronlite.cli.command import command, complete_job, connect, json_option
+from cronlite.cli.command import command, complete_job, connect, exit_with_json_if
 from cronlite.cli.drawing import Row, draw
-from cronlite.cli.output import hint, print_json, say, styled
+from cronlite.cli.output import hint, say, styled
 
 if TYPE_CHECKING:
     from cronlite.reports.views.pipelines import Edge, Graph, Node
@@ -30,7 +30,6 @@ _MERMAID_COLOURS = {"success": "#2da44e", "failed": "#cf222e", "blocked": "#8250
 @click.option("--at", metavar="TIME", help="Show the runs that go with JOB's slot at this time.")
 @click.option("--mermaid", is_flag=True, help="Print a Mermaid flowchart.")
 @click.option("-n", "--limit", default=500, metavar="N", help="The most jobs to draw.")
-@json_option
 def graph(job: str | None, at: str | None, mermaid: bool, limit: int, as_json: bool) -> None:
     """Draw a job's pipeline, or all of them.
 
@@ -40,8 +39,7 @@ def graph(job: str | None, at: str | None, mermaid: bool, limit: int, as_json: b
     if mermaid and as_json:
         raise click.UsageError("give either --mermaid or --json")
     answer = connect().graph(job, at=at, limit=limit)
-    if as_json:
-        return print_json(answer)
+    exit_with_json_if(as_json, answer)
     if mermaid:
         _print_mermaid(answer)
     elif answer["nodes"]:
@@ -50,7 +48,6 @@ def graph(job: str | None, at: str | None, mermaid: bool, limit: int, as_json: b
         hint("No job depends on another. `--depends-on` makes a pipeline.")
     if answer["total"] > len(answer["nodes"]):
         hint(f"These are {len(answer['nodes']):,} of {answer['total']:,} jobs; see --limit.")
-    return None
 
 
 def _print_drawing(graph: "Graph") -> None:

@@ -4,6 +4,8 @@ from importlib import import_module
 
 import click
 
+from cronlite import __version__
+
 # Section -> command -> "module:function" under cronlite.cli. `--help` imports every one of these
 # modules, so they leave heavy imports to the functions that need them.
 COMMANDS: dict[str, dict[str, str]] = {
@@ -114,26 +116,12 @@ class LazyGroup(click.Group):
                 )
 
 
-def _print_version(context: click.Context, _: click.Parameter, wanted: bool) -> None:
-    if wanted and not context.resilient_parsing:
-        from cronlite import __version__
-
-        click.echo(f"cronlite {__version__}")
-        context.exit()
-
-
 @click.group(
     cls=LazyGroup,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="`cronlite COMMAND --help` explains a command and gives examples.",
 )
 @click.option("--user", is_flag=True, help="Use your own agent, not the system's.")
-@click.option(
-    "--version",
-    is_flag=True,
-    expose_value=False,
-    callback=_print_version,
-    help="Show the version and exit.",
-)
+@click.version_option(__version__, message="cronlite %(version)s")
 def cronlite(user: bool) -> None:
     """Schedule jobs on this host, and find out what became of every run."""

@@ -1,7 +1,6 @@
 """`history`, `failures` and `ack`: what became of runs."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -11,8 +10,8 @@ from cronlite.cli.command import (
     command,
     complete_job,
     connect,
+    exit_with_json_if,
     gather,
-    json_option,
     program,
     run_id_in,
 )
@@ -40,22 +39,18 @@ if TYPE_CHECKING:
     "-n", "--limit", type=click.IntRange(1), default=50, metavar="N", help="How many; 50 if unset."
 )
 @click.option("--cursor", metavar="NEXT", help="Go on from the `next` of an earlier --json page.")
-@json_option
 def history(
     state: tuple[str, ...], limit: int, cursor: str | None, as_json: bool, **filters: str | None
 ) -> None:
     """List runs, newest first, with reasons."""
-    fetch = partial(connect().runs, state=",".join(state) or None, **filters)  # type: ignore[arg-type]
-    page = gather(fetch, "runs", limit, cursor)
-    if as_json:
-        return print_json(page)
+    page = gather(connect().runs, "runs", limit, cursor, state=state, **filters)
+    exit_with_json_if(as_json, page)
     print_runs(page["runs"], with_job=not filters["job"])
     if page["next"]:
         hint("There are earlier runs; raise --limit, or give --until.")
     elif not page["runs"]:
         narrowed = state or any(value for key, value in filters.items() if key != "job")
         hint("No run matches." if narrowed else "No runs yet.")
-    return None
 
 
 def print_runs(runs: Sequence["RunView"], *, with_job: bool = True, indent: str = "") -> None:
@@ -85,28 +80,18 @@ def _detail(run: "RunView") -> str:
 
 @command("failures", examples=["cronlite failures", "cronlite failures backup --json"])
 @click.argument("job", required=False, shell_complete=complete_job)
-@json_option
 def failures(job: str | None, as_json: bool) -> None:
     """List failed runs and missed slots, with their repairs.
 
     Each stays here until it is rerun or acknowledged.
     """
-    page = gather(partial(connect().failures, job=job), "failures")
-    if as_json:
-        return print_json(page)
+    page = gather(connect().failures, "failures", job=job)
+    exit_with_json_if(as_json, page)
     for index, group in enumerate(page["failures"]):
         if index:
             say()
         say(styled(group["job"], "bold"), " ", group["summary"])
-        rows = [
-            (
-                run["id"],
-                phrases.moment(run["logical_time"]),
-                phrases.state(run["state"]),
-                run["reason"],
-            )
-            for run in group["runs"]
-        ]
+        rows = [(*phrases.run_cells(run), run["reason"]) for run in group["runs"]]
         if len(rows) > 1:
             table(None, rows, right=[0], indent="  ", clip=True)
         if group["repair"]:
@@ -114,14 +99,12 @@ def failures(job: str | None, as_json: bool) -> None:
         say(styled("  Acknowledge:  ", "dim"), group["ack"])
     if not page["failures"]:
         say("No failures.")
-    return None
 
 
 @command("ack", examples=["cronlite ack backup", "cronlite ack 42 43"])
 @click.argument(
     "targets", metavar="JOB|RUN...", nargs=-1, required=True, shell_complete=complete_job
 )
-@json_option
 def ack(targets: tuple[str, ...], as_json: bool) -> None:
     """Take failures off the list without rerunning them."""
     client = connect()

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 import click
 
 from cronlite.cli import output, phrases
-from cronlite.cli.command import command, complete_job, connect, find_places, json_option
+from cronlite.cli.command import command, complete_job, connect, find_places
 from cronlite.cli.output import Style, say, styled
 from cronlite.errors import CronliteError, InvalidError
 
 if TYPE_CHECKING:
-    from cronlite.jobs.checks.review import Surroundings
+    from cronlite.jobs.checks.review import AgentContents
     from cronlite.jobs.files.job_file import JobSet
     from cronlite.reports.views.jobs import JobChange, Plan
 
@@ -37,7 +37,6 @@ _MOST_WARNINGS = 20
     "--no-host", is_flag=True, help="The jobs are for another host: ignore what this one lacks."
 )
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
-@json_option
 def check(files: tuple[str, ...], no_host: bool, strict: bool, as_json: bool) -> None:
     """Find the faults in job files, with no agent.
 
@@ -47,7 +46,7 @@ def check(files: tuple[str, ...], no_host: bool, strict: bool, as_json: bool) ->
     from cronlite.jobs.checks.review import Review
 
     with ExitStack() as stack:
-        review = Review(files, time.time(), None if no_host else _surroundings(stack))
+        review = Review(files, time.time(), None if no_host else _agent_contents(stack))
     errors = sum(finding.severity == "error" for finding in review.findings)
     warnings = len(review.findings) - errors
     sound = not (errors or (strict and warnings))
@@ -64,9 +63,9 @@ def check(files: tuple[str, ...], no_host: bool, strict: bool, as_json: bool) ->
         raise click.exceptions.Exit(1)
 
 
-def _surroundings(stack: ExitStack) -> "Surroundings":
+def _agent_contents(stack: ExitStack) -> "AgentContents":
     """From the store itself, as using the socket could start an agent."""
-    from cronlite.jobs.checks.review import Surroundings
+    from cronlite.jobs.checks.review import AgentContents
     from cronlite.jobs.settings import Settings, load_settings
     from cronlite.store.database import open_reader
     from cronlite.store.jobs import find_entry, read_pools
@@ -77,14 +76,13 @@ def _surroundings(stack: ExitStack) -> "Surroundings":
         store = stack.enter_context(closing(open_reader(places.database)))
     except CronliteError as error:
         output.hint(f"Checking without the agent's own jobs and settings: {error}")
-        return Surroundings(Settings(), (), lambda _: None)
-    return Surroundings(settings, read_pools(store), lambda name: find_entry(store, name))
+        return AgentContents(Settings(), (), lambda _: None)
+    return AgentContents(settings, read_pools(store), lambda name: find_entry(store, name))
 
 
 @command("apply", examples=["cronlite apply jobs.toml --dry-run", "cronlite apply jobs.toml"])
 @click.argument("file", type=click.Path(readable=False))
 @click.option("--dry-run", is_flag=True, help="Show the plan; change nothing.")
-@json_option
 def apply(file: str, dry_run: bool, as_json: bool) -> None:
     """Make the jobs that came from a file match it.
 
@@ -161,7 +159,6 @@ def _warn_of_changed(found: "JobSet", plan: "Plan") -> None:
 @click.argument("names", metavar="[JOB]...", nargs=-1, shell_complete=complete_job)
 @click.option("--tag", metavar="TAG", help="Only the jobs with this tag.")
 @click.option("--schema", is_flag=True, help="Print the JSON Schema of job files, for editors.")
-@json_option
 def export(names: tuple[str, ...], tag: str | None, schema: bool, as_json: bool) -> None:
     """Print jobs as a job file.
 

@@ -18,7 +18,7 @@ from cronlite.jobs.keys.table import Key, Nested, Table, keys_of
 from cronlite.jobs.parts import Upstream
 from cronlite.jobs.retry import RetryRules
 
-Place = tuple[str, ...]
+KeyPath = tuple[str, ...]
 
 _ALIASES = {
     "timezone": "--tz",
@@ -44,13 +44,13 @@ _FORMS: dict[type[kinds.Kind], str] = {
 
 
 class JobFlag(click.Option):
-    """The flag for the key at `place`, such as `--wait-for-path` for `wait_for.path`."""
+    """The flag for the key at `path`, such as `--wait-for-path` for `wait_for.path`."""
 
-    def __init__(self, place: Place, key: Key) -> None:
-        self.place, self.kind = place, key.kind
-        self.key = ".".join(place)
+    def __init__(self, path: KeyPath, key: Key) -> None:
+        self.path, self.kind = path, key.kind
+        self.key = ".".join(path)
         self.entry = key.kind.entry if isinstance(key.kind, kinds.Several) else key.kind
-        flag = "--" + "-".join(place).replace("_", "-")
+        flag = "--" + "-".join(path).replace("_", "-")
         if isinstance(key.kind, kinds.Flag):
             switch = f"{flag}/--no-{flag[2:]}"
             super().__init__([switch], default=None, help=key.description)
@@ -61,7 +61,7 @@ class JobFlag(click.Option):
             default = key.kind.write(key.default)
             sentences.append(f"[default: {','.join(map(str, default)) if repeats else default}]")
         super().__init__(
-            ["_".join(place), flag, *filter(None, [_ALIASES.get(self.key)])],
+            ["_".join(path), flag, *filter(None, [_ALIASES.get(self.key)])],
             multiple=repeats,
             metavar=self._metavar(),
             help=" ".join(sentence for sentence in sentences if sentence),
@@ -115,7 +115,7 @@ class JobCommand(Command):
 
     def __init__(self, *args: Any, **settings: Any) -> None:
         super().__init__(*args, **settings)
-        self.flags = [JobFlag(place, key) for place, key in _leaves(Job) if place != ("name",)]
+        self.flags = [JobFlag(path, key) for path, key in _leaves(Job) if path != ("name",)]
         self.params += self.flags
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -139,7 +139,7 @@ class JobCommand(Command):
         for flag in self.flags:
             given = ctx.params.pop(str(flag.name))
             if given not in (None, ()):
-                put(keys, flag.place, flag.read(given))
+                put(keys, flag.path, flag.read(given))
         if arguments := args[cut + 1 :]:
             if "command" in keys:
                 ctx.fail("the command is given twice: by --command, and after --")
@@ -148,7 +148,7 @@ class JobCommand(Command):
         return rest
 
 
-def _leaves(table: type[Table], above: Place = ()) -> Iterator[tuple[Place, Key]]:
+def _leaves(table: type[Table], above: KeyPath = ()) -> Iterator[tuple[KeyPath, Key]]:
     for key in keys_of(table).values():
         if isinstance(key.kind, Nested):
             yield from _leaves(key.kind.table, (*above, key.name))
@@ -156,17 +156,17 @@ def _leaves(table: type[Table], above: Place = ()) -> Iterator[tuple[Place, Key]
             yield (*above, key.name), key
 
 
-def place_of(key: str) -> Place:
+def key_path(key: str) -> KeyPath:
     """Where a key is, named as in a job file (`env.HOME`, `wait_for.path`) or as its flag is."""
-    flags = {"_".join(place): place for place, _ in _leaves(Job)}
+    flags = {"_".join(path): path for path, _ in _leaves(Job)}
     table, *inner = key.split(".", 1 if key.startswith("env.") else -1)
     table = table.replace("-", "_")
     return (*flags.get(table, (table,)), *inner)
 
 
-def put(table: dict[str, Any], place: Place, value: object) -> None:
+def put(table: dict[str, Any], path: KeyPath, value: object) -> None:
     """Set a key within nested tables, which are made as they are needed."""
-    *above, last = place
+    *above, last = path
     for key in above:
         table = table.setdefault(key, {})
         if not isinstance(table, Mapping):

@@ -1,14 +1,13 @@
 """`list`, `remove`, `pause` and `resume`: commands on any number of jobs."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
 from cronlite.cli import phrases
-from cronlite.cli.command import command, complete_job, connect, gather, json_option, program
-from cronlite.cli.output import hint, print_json, say, styled, table
+from cronlite.cli.command import command, complete_job, connect, exit_with_json_if, gather, program
+from cronlite.cli.output import hint, say, styled, table
 from cronlite.errors import NotFoundError
 
 if TYPE_CHECKING:
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 @click.option("--tag", metavar="TAG", help="Only jobs with this tag.")
 @click.option("--paused/--active", default=None, help="Only paused jobs, or only the others.")
 @click.option("-n", "--limit", type=click.IntRange(1), metavar="N", help="At most this many.")
-@json_option
 def list_(
     text: str | None, tag: str | None, paused: bool | None, limit: int | None, as_json: bool
 ) -> None:
@@ -29,9 +27,8 @@ def list_(
 
     With TEXT, only those that have it in their name, description or command.
     """
-    page = gather(partial(connect().jobs, text=text, tag=tag, paused=paused), "jobs", limit)
-    if as_json:
-        return print_json(page)
+    page = gather(connect().jobs, "jobs", limit, text=text, tag=tag, paused=paused)
+    exit_with_json_if(as_json, page)
     header = ("JOB", "SCHEDULE", "AFTER", "LAST RUN", "NEXT RUN", "COMMAND")
     table(header, map(_row, page["jobs"]), clip=True)
     if page["next"]:
@@ -40,7 +37,6 @@ def list_(
         hint("No job matches.")
     elif not page["jobs"]:
         hint(f"No jobs yet. Add one with `{program()} add`, or `{program()} import` a crontab.")
-    return None
 
 
 def _row(job: "JobView") -> tuple[object, ...]:
@@ -63,7 +59,7 @@ def _chosen_jobs(function: Callable[..., None]) -> Callable[..., None]:
     tags = click.option(
         "--tag", "tags", multiple=True, metavar="TAG", help="All with this tag. May be repeated."
     )
-    return names(tags(json_option(function)))
+    return names(tags(function))
 
 
 @command("pause", examples=["cronlite pause backup report", "cronlite pause --tag nightly"])
@@ -106,7 +102,7 @@ def _choose(client: "Client", names: tuple[str, ...], tags: tuple[str, ...]) -> 
         raise click.UsageError("name a job, or give --tag")
     chosen = list(names)
     for tag in tags:
-        tagged = gather(partial(client.jobs, tag=tag), "jobs")["jobs"]
+        tagged = gather(client.jobs, "jobs", tag=tag)["jobs"]
         if not tagged:
             raise NotFoundError(f"no job has the tag {tag!r}")
         chosen += [job["name"] for job in tagged]
@@ -114,7 +110,5 @@ def _choose(client: "Client", names: tuple[str, ...], tags: tuple[str, ...]) -> 
 
 
 def _confirm(verb: str, names: list[str], as_json: bool) -> None:
-    if as_json:
-        print_json({verb.lower(): names})
-    else:
-        say(f"{verb} {phrases.listing(names)}.")
+    exit_with_json_if(as_json, {verb.lower(): names})
+    say(f"{verb} {phrases.listing(names)}.")

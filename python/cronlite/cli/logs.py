@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from cronlite.cli import phrases
-from cronlite.cli.command import command, complete_job, connect, json_option, program
+from cronlite.cli.command import command, complete_job, connect, program
 from cronlite.cli.follow import OPEN_STATES, follow, write_output
 from cronlite.cli.output import hint, print_json, warn
 
@@ -33,7 +33,6 @@ _STEP_BACK = 256 * 1024
 @click.option("--at", metavar="TIME", help="The job's run at this time, not its latest.")
 @click.option("--attempt", type=click.IntRange(1), metavar="N", help="Not the latest, but this.")
 @click.option("--raw", is_flag=True, help="Let control codes through to the terminal.")
-@json_option
 def logs(
     target: str,
     live: bool,

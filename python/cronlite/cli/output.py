@@ -52,7 +52,7 @@ def prepare_streams() -> None:
         setattr(sys, name, stream)
 
 
-def settle_output() -> None:
+def flush_or_drop_output() -> None:
     """Flush standard output or else drop it, so that a stream that has failed fails only once."""
     try:
         sys.stdout.flush()
@@ -91,11 +91,11 @@ def quote(text: str, margin: str = "  │ ", *, err: bool = False) -> None:
 
 
 def complain(message: str) -> None:
-    _tell(styled("error: ", "red"), message)
+    _print_labelled(styled("error: ", "red"), message)
 
 
 def warn(message: str) -> None:
-    _tell(styled("warning: ", "yellow"), message)
+    _print_labelled(styled("warning: ", "yellow"), message)
 
 
 def hint(message: str) -> None:
@@ -144,11 +144,16 @@ def table(
         sys.stdout.write((indent + _GAP.join(cells)).rstrip(" ") + "\n")
 
 
+def print_facts(facts: Iterable[tuple[str, object]]) -> None:
+    """Labels with their values, leaving out those that have none."""
+    table(None, [(styled(label, "dim"), value) for label, value in facts if value], indent="  ")
+
+
 def terminal_width(stream: TextIO | None = None) -> int:
     return os.get_terminal_size((stream or sys.stdout).fileno()).columns or 80
 
 
-def _tell(label: Styled, message: str) -> None:
+def _print_labelled(label: Styled, message: str) -> None:
     first, _, rest = message.partition("\n")
     say(label, first, err=True)
     if rest:

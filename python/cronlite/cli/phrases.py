@@ -3,11 +3,15 @@
 import time
 from collections.abc import Sequence
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from cronlite.cli.output import Style, Styled, styled
 from cronlite.wording import count as count
 from cronlite.wording import duration as duration
 from cronlite.wording import listing as listing
+
+if TYPE_CHECKING:
+    from cronlite.reports.views.runs import RunBrief
 
 _STATE_STYLES: dict[str, Style] = {
     "success": "green",
@@ -84,6 +88,10 @@ def command_line(command: str | Sequence[str]) -> str:
 
 def state(name: str) -> Styled:
     return styled(name, _STATE_STYLES.get(name, "dim"))
+
+
+def run_cells(run: "RunBrief") -> tuple[int, str, str, Styled]:
+    return run["id"], run["job"], moment(run["logical_time"]), state(run["state"])
 
 
 def outcome(name: str) -> Styled:

@@ -7,14 +7,14 @@ from cronlite.cli.command import (
     command,
     complete_job,
     connect,
-    json_option,
+    exit_with_json_if,
     program,
     read_pairs,
     run_id_in,
     wait_option,
 )
-from cronlite.cli.follow import see_through
-from cronlite.cli.output import hint, print_json, say
+from cronlite.cli.follow import follow_started
+from cronlite.cli.output import hint, say
 
 
 @command(
@@ -28,7 +28,6 @@ from cronlite.cli.output import hint, print_json, say
 @click.option("--env", multiple=True, metavar="NAME=VALUE", help="For this run. May be repeated.")
 @click.option("--downstream", is_flag=True, help="Also run the jobs behind it, once each.")
 @wait_option
-@json_option
 def trigger(job: str, env: tuple[str, ...], downstream: bool, wait: bool, as_json: bool) -> None:
     """Run a job now, and show its output.
 
@@ -37,7 +36,7 @@ def trigger(job: str, env: tuple[str, ...], downstream: bool, wait: bool, as_jso
     client = connect()
     started = client.trigger(job, env=read_pairs(env, "--env") or None, downstream=downstream)
     try:
-        see_through(client, started, wait=wait, as_json=as_json, downstream=downstream)
+        follow_started(client, started, wait=wait, as_json=as_json, downstream=downstream)
     finally:
         if started["hint"]:
             hint(f"This does not repair {job}'s latest slot. That takes: {started['hint']}")
@@ -55,7 +54,6 @@ def trigger(job: str, env: tuple[str, ...], downstream: bool, wait: bool, as_jso
 @click.option("--at", metavar="TIME", help="The job's slot at this time, or on this day.")
 @click.option("--downstream", is_flag=True, help="Also repeat what had succeeded behind it.")
 @wait_option
-@json_option
 def rerun(target: str, at: str | None, downstream: bool, wait: bool, as_json: bool) -> None:
     """Run a slot again; what it blocked then goes on.
 
@@ -68,7 +66,7 @@ def rerun(target: str, at: str | None, downstream: bool, wait: bool, as_json: bo
         started = client.rerun_job(target, at=at, downstream=downstream)
     else:
         started = client.rerun(run_id, downstream=downstream)
-    see_through(client, started, wait=wait, as_json=as_json, downstream=downstream)
+    follow_started(client, started, wait=wait, as_json=as_json, downstream=downstream)
 
 
 @command(
@@ -78,7 +76,6 @@ def rerun(target: str, at: str | None, downstream: bool, wait: bool, as_json: bo
 @click.argument("target", metavar="[RUN|JOB]", required=False, shell_complete=complete_job)
 @click.option("--backfill", type=int, metavar="ID", help="Stop this backfill.")
 @wait_option
-@json_option
 def cancel(target: str | None, backfill: int | None, wait: bool, as_json: bool) -> None:
     """Stop a run, all of a job's open runs, or a backfill.
 
@@ -89,8 +86,7 @@ def cancel(target: str | None, backfill: int | None, wait: bool, as_json: bool) 
     client = connect()
     if backfill is not None:
         stopped = client.cancel_backfill(backfill)
-        if as_json:
-            return print_json(stopped)
+        exit_with_json_if(as_json, stopped)
         return say(
             f"Cancelled backfill {backfill}, at {stopped['done']:,} of {stopped['total']:,}."
         )
@@ -103,8 +99,7 @@ def cancel(target: str | None, backfill: int | None, wait: bool, as_json: bool) 
             if each["state"] == "running":
                 stop = f"{program()} cancel --backfill {each['id']}"
                 hint(f"Backfill {each['id']} goes on to its next slot; `{stop}` stops it.")
-    if as_json:
-        return print_json({"cancelled": run_ids})
+    exit_with_json_if(as_json, {"cancelled": run_ids})
     if not wait:
         say(f"Cancelling {phrases.count(len(run_ids), 'run')}.")
     for run in latest.values():  # One may have ended by itself just in time.

@@ -6,9 +6,19 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cronlite.cli import phrases
-from cronlite.cli.command import command, complete_job, connect, json_option, run_id_in
+from cronlite.cli.command import command, complete_job, connect, run_id_in
 from cronlite.cli.history import print_runs
-from cronlite.cli.output import and_more, heading, print_json, quote, say, styled, table, warn
+from cronlite.cli.output import (
+    and_more,
+    heading,
+    print_facts,
+    print_json,
+    quote,
+    say,
+    styled,
+    table,
+    warn,
+)
 
 if TYPE_CHECKING:
     from cronlite.reports.views.jobs import JobView
@@ -19,7 +29,6 @@ _TAIL_LINES = 10
 
 @command("show", examples=["cronlite show backup", "cronlite show 42 --json"])
 @click.argument("target", metavar="JOB|RUN", shell_complete=complete_job)
-@json_option
 def show(target: str, as_json: bool) -> None:
     """Show all about one job, or one run."""
     client = connect()
@@ -55,9 +64,9 @@ def _show_job(job: "JobView", definition: dict[str, Any]) -> None:
         ("Defined in", job["source"]),
         ("Problem", job["problem"] and styled(job["problem"], "red")),
     ]
-    _print_facts(facts)
+    print_facts(facts)
     heading("Definition")
-    _print_facts([(key, _value(value)) for key, value in definition.items() if key != "name"])
+    print_facts([(key, _value(value)) for key, value in definition.items() if key != "name"])
     if changes := job.get("changes"):
         heading("Changes")
         rows = [(phrases.moment(c["at"]), c["action"], f"by {c['actor']}") for c in changes[:5]]
@@ -68,7 +77,7 @@ def _show_run(run: "RunView") -> None:
     title = f"Run {run['id']}: {run['job']} for {phrases.moment(run['logical_time'])}"
     say(styled(title, "bold"))
     stretch = f"{run['slots']:,}, until {phrases.moment(run['last_slot'])}"
-    _print_facts(
+    print_facts(
         [
             ("State", phrases.state(run["state"])),
             ("Reason", run["reason"]),
@@ -102,7 +111,7 @@ def _show_attempt(attempt: "AttemptView", *, with_tail: bool) -> None:
         cpu_time and f"{cpu_time} of CPU",
         memory and f"up to {memory}",
     ]
-    _print_facts(
+    print_facts(
         [
             ("Command", phrases.command_line(attempt.get("command", ""))),
             ("Started", phrases.moment(attempt["started_at"], seconds=True)),
@@ -120,21 +129,8 @@ def _show_attempt(attempt: "AttemptView", *, with_tail: bool) -> None:
 def _show_lineage(title: str, runs: list["RunBrief"], total: int) -> None:
     if runs:
         heading(title)
-        rows = [
-            (
-                run["id"],
-                run["job"],
-                phrases.moment(run["logical_time"]),
-                phrases.state(run["state"]),
-            )
-            for run in runs
-        ]
-        table(None, rows, right=[0], indent="  ")
+        table(None, map(phrases.run_cells, runs), right=[0], indent="  ")
     and_more(total - len(runs))
-
-
-def _print_facts(facts: list[tuple[str, Any]]) -> None:
-    table(None, [(styled(label, "dim"), value) for label, value in facts if value], indent="  ")
 
 
 def _value(value: object) -> str:

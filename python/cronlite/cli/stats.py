@@ -1,15 +1,14 @@
 """`stats` and `upcoming`: figures about the past, and the load ahead."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from math import floor
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from cronlite.cli import phrases
-from cronlite.cli.command import command, complete_job, connect, gather, json_option
-from cronlite.cli.output import Styled, and_more, heading, hint, print_json, say, styled, table
+from cronlite.cli.command import command, complete_job, connect, exit_with_json_if, gather
+from cronlite.cli.output import Styled, and_more, heading, hint, print_facts, say, styled, table
 
 if TYPE_CHECKING:
     from cronlite.reports.views.diagnosis import JobStats, Spread, Upcoming
@@ -26,20 +25,10 @@ _NOTABLE_TREND = 0.25
 @click.option(
     "-n", "--limit", type=click.IntRange(1), default=100, metavar="N", help="The most jobs."
 )
-@json_option
-def stats(
-    job: str | None,
-    tag: str | None,
-    since: str | None,
-    until: str | None,
-    limit: int,
-    as_json: bool,
-) -> None:
+def stats(job: str | None, limit: int, as_json: bool, **filters: Any) -> None:
     """Show success rates, durations, lateness, CPU, memory and trends."""
-    fetch = partial(connect().stats, job=job, tag=tag, since=since, until=until)
-    answer = gather(fetch, "jobs", limit)
-    if as_json:
-        return print_json(answer)
+    answer = gather(connect().stats, "jobs", limit, job=job, **filters)
+    exit_with_json_if(as_json, answer)
     if not any(each["runs"] for each in answer["jobs"]):
         hint(f"No runs since {phrases.moment(answer['since'])}.")
     elif job:
@@ -56,7 +45,6 @@ def stats(
         hint(f"Since {phrases.moment(answer['since'])}.{legend}")
     if answer["next"]:
         hint("There are more jobs; raise --limit to see them.")
-    return None
 
 
 def _row(job: "JobStats") -> tuple[object, ...]:
@@ -87,7 +75,7 @@ def _print_one(job: "JobStats", since: str) -> None:
         "Trend in duration": _trend(job["trend"]),
         "Recent durations": _sparkline(job["recent"]),
     }
-    table(None, [(styled(key, "dim"), value) for key, value in facts.items() if value], indent="  ")
+    print_facts(facts.items())
     measures: list[tuple[str, Spread | None, Callable[[float], str]]] = [
         ("Duration", job["duration"], phrases.duration),
         ("Lateness", job["lateness"], phrases.duration),
@@ -129,12 +117,10 @@ def _sparkline(values: Sequence[float]) -> str:
 @click.option("--within", default="24h", metavar="DURATION", help="How far ahead; 24h if unset.")
 @click.option("--tag", metavar="TAG", help="Only jobs with this tag.")
 @click.option("-n", "--limit", default=20, metavar="N", help="The most runs to list.")
-@json_option
 def upcoming(within: str, tag: str | None, limit: int, as_json: bool) -> None:
     """Show what fires next, pile-ups and clock changes."""
     answer = connect().upcoming(within=within, tag=tag, limit=limit)
-    if as_json:
-        return print_json(answer)
+    exit_with_json_if(as_json, answer)
     until = phrases.moment(answer["until"])
     say(styled(f"{phrases.count(answer['total'], 'run')} due until {until}", "bold"))
     rows = [
@@ -145,7 +131,6 @@ def upcoming(within: str, tag: str | None, limit: int, as_json: bool) -> None:
     table(None, rows, indent="  ")
     and_more(answer["total"] - len(rows))
     _print_hazards(answer)
-    return None
 
 
 def _print_hazards(answer: "Upcoming") -> None:

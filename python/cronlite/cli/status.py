@@ -1,13 +1,12 @@
 """`status`: what needs attention, now or at a past time. It must start quickly."""
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 from click.exceptions import Exit
 
 from cronlite.cli import phrases
-from cronlite.cli.command import command, connect, gather, json_option
+from cronlite.cli.command import command, connect, gather
 from cronlite.cli.output import Style, and_more, heading, print_json, quote, say, styled, table
 
 if TYPE_CHECKING:
@@ -20,13 +19,12 @@ _MOST_UPCOMING = 5
 @click.option("--at", metavar="TIME", help="Show every job as it stood at this time.")
 @click.option("-n", "--limit", default=20, metavar="N", help="The most lines in each part.")
 @click.option("--check", is_flag=True, help="Exit with 1 unless all is well.")
-@json_option
 def status(at: str | None, limit: int, check: bool, as_json: bool) -> None:
     """Show what needs attention, what is running and what is next."""
     if at is not None:
         if check:
             raise click.UsageError("--check is about the present, and cannot be given with --at")
-        then = gather(partial(connect().status_at, at), "jobs")
+        then = gather(connect().status_at, "jobs", at=at)
         return print_json(then) if as_json else _print_moment(then)
     now = connect().status(limit=limit)
     if as_json:

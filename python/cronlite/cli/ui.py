@@ -4,7 +4,7 @@ import os
 
 import click
 
-from cronlite.cli.command import command, complete_job, connect, find_places, json_option
+from cronlite.cli.command import command, complete_job, connect, find_places
 from cronlite.cli.output import print_json, say, styled
 
 
@@ -16,7 +16,6 @@ from cronlite.cli.output import print_json, say, styled
     help="The loopback port to open, if the agent has none. Any free one by default.",
 )
 @click.option("--no-browser", is_flag=True, help="Only print the link.")
-@json_option
 def ui(job: str | None, port: int | None, no_browser: bool, as_json: bool) -> None:
     """Open the web page, at the overview or at JOB.
 

@@ -3,21 +3,26 @@
 import click
 
 from cronlite.cli import phrases
-from cronlite.cli.command import command, complete_job, connect, json_option, program, run_id_in
-from cronlite.cli.output import heading, print_json, quote, say, styled
+from cronlite.cli.command import (
+    command,
+    complete_job,
+    connect,
+    exit_with_json_if,
+    program,
+    run_id_in,
+)
+from cronlite.cli.output import heading, quote, say, styled
 
 
 @command("why", examples=["cronlite why report", 'cronlite why report --at "yesterday 02:30"'])
 @click.argument("target", metavar="JOB|RUN", shell_complete=complete_job)
 @click.option("--at", metavar="TIME", help="The job's slot at this time, not its latest.")
-@json_option
 def why(target: str, at: str | None, as_json: bool) -> None:
     """Say whether a job ran, why not, and how to repair it."""
     client = connect()
     run_id = None if at else run_id_in(client, target)
     answer = client.why(target, at=at) if run_id is None else client.why_run(run_id)
-    if as_json:
-        return print_json(answer)
+    exit_with_json_if(as_json, answer)
     say(styled(answer["summary"], "green" if answer["state"] == "success" else "bold"))
     for note in answer["notes"]:
         say(note)
@@ -30,4 +35,3 @@ def why(target: str, at: str | None, as_json: bool) -> None:
         say("Repair:   ", styled(answer["repair"], "cyan"))
     if answer["next_run"]:
         say("Next run: ", phrases.moment_and_distance(answer["next_run"]))
-    return None

@@ -14,7 +14,7 @@ from cronlite.jobs.job import Dependency, Job
 from cronlite.jobs.schedule.timetable import Era, Timetable
 from cronlite.jobs.schedule.timing import Timing, fire_alike
 from cronlite.problems import ScheduleError
-from cronlite.spelling import nearest
+from cronlite.spelling import suggestion
 
 MAX_JOBS = 100_000
 _USUAL_WINDOW = Job(name="any", command="true").catch_up_window
@@ -35,8 +35,7 @@ class SourceFile(NamedTuple):
 
 
 def no_such_job(name: str, known: Iterable[str]) -> NotFoundError:
-    match = nearest(name, list(known))
-    hint = f"did you mean {match!r}?" if match else "`cronlite list` shows the jobs"
+    hint = suggestion(name, list(known), "`cronlite list` shows the jobs")
     return NotFoundError(f"no job is named {name!r}; {hint}")
 
 
@@ -184,8 +183,8 @@ class Catalog:
                 name = dependency.job
                 if name in put or (name in self.entries and name not in removed):
                     continue
-                match = nearest(name, [*put, *(self.entries.keys() - removed)])
-                hint = f"did you mean {match!r}?" if match else "add that job first"
+                known = [*put, *(self.entries.keys() - removed)]
+                hint = suggestion(name, known, "add that job first")
                 raise InvalidError(
                     f"job {job.name!r}: depends_on: no job is named {name!r}; {hint}"
                 )

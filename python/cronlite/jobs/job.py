@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from datetime import datetime, time
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from msgspec import field
 from msgspec.structs import replace
@@ -12,12 +12,10 @@ from msgspec.structs import replace
 from cronlite import calendars, zones
 from cronlite._core import Schedule, job_trigger
 from cronlite.jobs.keys.kinds import (
-    Choice,
     CommandLine,
     DateTime,
     Duration,
     Fault,
-    Flag,
     Named,
     Number,
     Several,
@@ -26,7 +24,7 @@ from cronlite.jobs.keys.kinds import (
     Word,
     shown,
 )
-from cronlite.jobs.keys.table import Nested, Table, about
+from cronlite.jobs.keys.table import Table
 from cronlite.jobs.parts import NAME, Dependency, Notify, Pool, Sensor, Upstream
 from cronlite.jobs.retry import (
     AUTO_POLICIES,
@@ -83,149 +81,123 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
     5400.0
     """
 
-    name: Annotated[str, NAME, about("Letters, digits, `_`, `-` and `.`.")]
-    description: Annotated[
-        str, Text(64 * 1024, may_be_blank=True), about("What the job is for.")
-    ] = ""
-    tags: Annotated[
-        tuple[str, ...], Several(_TAG, "a list of words"), about("Labels to filter by.")
-    ] = ()
-    paused: Annotated[bool, Flag(), about("Whether its slots pass without a run.")] = False
+    name: Annotated[str, NAME, "Letters, digits, `_`, `-` and `.`."]
+    description: Annotated[str, Text(64 * 1024, may_be_blank=True), "What the job is for."] = ""
+    tags: Annotated[tuple[str, ...], Several(_TAG, "a list of words"), "Labels to filter by."] = ()
+    paused: Annotated[bool, "Whether its slots pass without a run."] = False
 
     expression: Annotated[
         str | None,
         Text(),
-        about("When it is due. Without one it follows its upstreams, or runs only when triggered."),
+        "When it is due. Without one it follows its upstreams, or runs only when triggered.",
     ] = None
     timezone: Annotated[
-        str | None, Text(), about("A zone such as `Europe/Berlin`; the host's if unset.")
+        str | None, Text(), "A zone such as `Europe/Berlin`; the host's if unset."
     ] = None
-    dialect: Annotated[
-        Dialect, Choice(*get_args(Dialect)), about("The grammar of the expression.")
-    ] = "cron"
+    dialect: Annotated[Dialect, "The grammar of the expression."] = "cron"
     starts_at: Annotated[
-        datetime | None,
-        DateTime(time.min),
-        about("No slot lies before this; `@every` counts from it."),
+        datetime | None, DateTime(time.min), "No slot lies before this; `@every` counts from it."
     ] = None
     ends_at: Annotated[
         datetime | None,
         DateTime(time(23, 59, 59)),
-        about("No slot lies after this; a bare date includes that day."),
+        "No slot lies after this; a bare date includes that day.",
     ] = None
-    jitter: Annotated[
-        float, DELAY, about("The longest start delay; each slot's own delay is stable.")
-    ] = 0.0
+    jitter: Annotated[float, DELAY, "The longest start delay; each slot's own delay is stable."] = (
+        0.0
+    )
     calendar: Annotated[
-        str | None, Text(), about("Holidays: a country, an exchange or a file of dates.")
+        str | None, Text(), "Holidays: a country, an exchange or a file of dates."
     ] = None
-    on_holiday: Annotated[
-        OnHoliday, Choice(*get_args(OnHoliday)), about("What the calendar does to a slot.")
-    ] = "skip"
+    on_holiday: Annotated[OnHoliday, "What the calendar does to a slot."] = "skip"
 
     command: Annotated[
-        str | tuple[str, ...],
-        CommandLine(),
-        about("Text goes to the shell; a list is run as it is."),
+        str | tuple[str, ...], CommandLine(), "Text goes to the shell; a list is run as it is."
     ]
-    shell: Annotated[str, Text(), about("The shell that runs text, with `-c`.")] = "/bin/sh"
+    shell: Annotated[str, Text(), "The shell that runs text, with `-c`."] = "/bin/sh"
     stdin: Annotated[
-        str | None, Text(1024 * 1024, may_be_blank=True), about("The command's standard input.")
+        str | None, Text(1024 * 1024, may_be_blank=True), "The command's standard input."
     ] = None
     success_codes: Annotated[
         tuple[int, ...],
         Several(Number(0, 255), "a list of exit codes", may_be_empty=False),
-        about("The exit codes that mean success."),
+        "The exit codes that mean success.",
     ] = (0,)
     path: Annotated[
         tuple[str, ...],
         Several(_FOLDER, "a list of folders"),
-        about("Folders put before the standard `PATH`."),
+        "Folders put before the standard `PATH`.",
     ] = ()
-    user: Annotated[str | None, _USER, about("Who it runs as; the agent's user if unset.")] = None
+    user: Annotated[str | None, _USER, "Who it runs as; the agent's user if unset."] = None
     working_dir: Annotated[
         str | None,
         _WorkingDir(),
-        about("Where it runs: the job file's folder, or else the user's home (`~`)."),
+        "Where it runs: the job file's folder, or else the user's home (`~`).",
     ] = None
-    env: Annotated[Mapping[str, str], ENV, about("Environment variables.")] = field(
-        default_factory=dict
-    )
+    env: Annotated[Mapping[str, str], ENV, "Environment variables."] = field(default_factory=dict)
     env_file: Annotated[
-        str | None, Text(), about("A file of `NAME=value` secrets, read at each start.")
+        str | None, Text(), "A file of `NAME=value` secrets, read at each start."
     ] = None
-    timeout: Annotated[float | None, Duration(), about("The longest that an attempt runs.")] = None
+    timeout: Annotated[float | None, Duration(), "The longest that an attempt runs."] = None
     memory_max: Annotated[
-        int | None, Size(1024 * 1024), about("The most memory that an attempt uses.")
+        int | None, Size(1024 * 1024), "The most memory that an attempt uses."
     ] = None
-    nice: Annotated[int | None, Number(-20, 19), about("Its CPU niceness.")] = None
+    nice: Annotated[int | None, Number(-20, 19), "Its CPU niceness."] = None
 
     priority: Annotated[
-        int, Number(-1_000_000, 1_000_000), about("Higher goes first when workers are short.")
+        int, Number(-1_000_000, 1_000_000), "Higher goes first when workers are short."
     ] = 0
-    pool: Annotated[str | None, NAME, about("The pool whose limits it shares.")] = None
+    pool: Annotated[str | None, NAME, "The pool whose limits it shares."] = None
     overlap: Annotated[
-        Overlap,
-        Choice(*get_args(Overlap)),
-        about("What a slot does while a run is going: one waits, it is skipped, or it starts."),
+        Overlap, "What a slot does while a run is going: one waits, it is skipped, or it starts."
     ] = "queue"
     catch_up: Annotated[
-        CatchUp | None,
-        Choice(*get_args(CatchUp)),
-        about("Which missed slots run after downtime: as its upstreams, or else `latest`."),
+        CatchUp | None, "Which missed slots run after downtime: as its upstreams, or else `latest`."
     ] = None
-    catch_up_window: Annotated[
-        float, Duration(), about('How far back `catch_up = "all"` reaches.')
-    ] = 7 * 86400.0
+    catch_up_window: Annotated[float, Duration(), 'How far back `catch_up = "all"` reaches.'] = (
+        7 * 86400.0
+    )
 
     depends_on: Annotated[
         tuple[Dependency, ...],
         Several(Upstream(), "a list of names or tables"),
-        about("The jobs that must finish first."),
+        "The jobs that must finish first.",
     ] = ()
-    wait_for: Annotated[
-        Sensor | None, Nested(Sensor), about("A file or a command to wait for before starting.")
-    ] = None
+    wait_for: Annotated[Sensor | None, "A file or a command to wait for before starting."] = None
     check: Annotated[
         str | tuple[str, ...] | None,
         CommandLine(),
-        about("A command run after success; if it fails, so does the attempt."),
+        "A command run after success; if it fails, so does the attempt.",
     ] = None
 
     max_retries: Annotated[
         int | None,
         COUNT,
-        about("Attempts after the first. Unset means none, unless `auto` or `retry_for` is set."),
+        "Attempts after the first. Unset means none, unless `auto` or `retry_for` is set.",
     ] = None
     retry_strategy: Annotated[
-        Strategy,
-        Choice(*get_args(Strategy)),
-        about("How the delay grows; `auto` has a policy for each class of failure."),
+        Strategy, "How the delay grows; `auto` has a policy for each class of failure."
     ] = "exponential"
-    retry_delay: Annotated[float, DELAY, about("The delay before the first retry.")] = 10.0
-    retry_factor: Annotated[float, FACTOR, about("The growth of an exponential delay.")] = 2.0
+    retry_delay: Annotated[float, DELAY, "The delay before the first retry."] = 10.0
+    retry_factor: Annotated[float, FACTOR, "The growth of an exponential delay."] = 2.0
     retry_max_delay: Annotated[
-        float | None, DELAY, about("The longest delay: 5m, or `retry_delay` if that is longer.")
+        float | None, DELAY, "The longest delay: 5m, or `retry_delay` if that is longer."
     ] = None
-    retry_jitter: Annotated[float, FRACTION, about("The fraction by which a delay varies.")] = 0.1
+    retry_jitter: Annotated[float, FRACTION, "The fraction by which a delay varies."] = 0.1
     retry_for: Annotated[
-        float | None, Duration(), about("How long after the first failure to keep trying.")
+        float | None, Duration(), "How long after the first failure to keep trying."
     ] = None
     retry_rules: Annotated[
         Mapping[str, str | RetryRule],
         RetryRules(),
-        about("A class for an exit code, and other retry keys for a class."),
+        "A class for an exit code, and other retry keys for a class.",
     ] = field(default_factory=dict)
 
     deadline: Annotated[
-        float | None,
-        Duration(),
-        about("How long after its logical time a run must have succeeded."),
+        float | None, Duration(), "How long after its logical time a run must have succeeded."
     ] = None
-    notify: Annotated[
-        Notify | None, Nested(Notify), about("Where alerts go and when; the settings' if unset.")
-    ] = None
-    journal_output: Annotated[bool, Flag(), about("Whether output goes to the journal too.")] = True
+    notify: Annotated[Notify | None, "Where alerts go and when; the settings' if unset."] = None
+    journal_output: Annotated[bool, "Whether output goes to the journal too."] = True
 
     known_as: ClassVar = {
         **dict.fromkeys(("schedule", "cron", "when", "every"), "expression"),
@@ -242,10 +214,6 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
     if TYPE_CHECKING:
 
         def __init__(self, *, name: str, **keys: Any) -> None: ...
-
-    @property
-    def upstreams(self) -> tuple[Dependency, ...]:
-        return self.depends_on
 
     @property
     def retry_policy(self) -> RetryPolicy:

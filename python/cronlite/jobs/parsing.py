@@ -8,21 +8,16 @@ import msgspec
 from cronlite.errors import InvalidError
 from cronlite.jobs.job import Job
 from cronlite.jobs.keys.kinds import Fault, shown
-from cronlite.jobs.keys.table import Recent, read_table, refusal
+from cronlite.jobs.keys.table import LastValues, read_table, refusal
 
 encode_job = msgspec.json.Encoder().encode
 decode_job = msgspec.json.Decoder(Job).decode
 """Read what `encode_job` wrote. It was checked then, so only its types are checked now."""
 
 
-def parse_job(data: Mapping[str, Any]) -> Job:
-    """Check a job in the form of JSON or TOML. A refusal names the job, the key and the cause."""
-    return Job.parse(data)
-
-
 def parse_jobs(tables: Iterable[Mapping[str, Any]]) -> list[Job]:
-    """`parse_job` for each, and quicker than that where they have much in common."""
-    recent: Recent = {}
+    """`Job.parse` for each, and quicker than that where they have much in common."""
+    recent: LastValues = {}
     jobs = []
     for data in tables:
         try:
@@ -43,7 +38,7 @@ def edit_job(job: Job, changes: Mapping[str, Any]) -> Job:
         )
     # Nulls stay at the top, where a mistyped key must be refused even if it only resets.
     resets = {key: None for key, value in changes.items() if value is None}
-    return parse_job(merged(job.to_dict(), changes) | resets)
+    return Job.parse(merged(job.to_dict(), changes) | resets)
 
 
 def merged(table: Mapping[str, Any], patch: Mapping[str, Any], depth: int = 2) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from cronlite.jobs.keys.kinds import (
     Text,
     Word,
 )
-from cronlite.jobs.keys.table import Nested, Table, about
+from cronlite.jobs.keys.table import Nested, Table
 
 MAX_NAME_LENGTH = 128
 _NAME = rf"(?!\.+$)[A-Za-z0-9_.-]{{1,{MAX_NAME_LENGTH}}}"
@@ -39,16 +39,13 @@ _SLOTS = Number(1, 1_000_000)
 class Dependency(Table, frozen=True, kw_only=True):
     """One entry of `depends_on`."""
 
-    job: Annotated[str, NAME, about("The upstream job.")]
+    job: Annotated[str, NAME, "The upstream job."]
     window: Annotated[
         Literal["latest", "all"],
-        Choice("latest", "all"),
-        about("Its latest slot at or before this job's, or all since this job's previous slot."),
+        "Its latest slot at or before this job's, or all since this job's previous slot.",
     ] = "latest"
     on: Annotated[
-        Literal["success", "failure", "done"],
-        Choice("success", "failure", "done"),
-        about("How it must have ended; `done` is any end."),
+        Literal["success", "failure", "done"], "How it must have ended; `done` is any end."
     ] = "success"
 
 
@@ -75,11 +72,11 @@ class Sensor(Table, frozen=True, kw_only=True):
     """Something outside cronlite that a run waits for."""
 
     command: Annotated[
-        str | tuple[str, ...] | None, CommandLine(), about("Wait until this command succeeds.")
+        str | tuple[str, ...] | None, CommandLine(), "Wait until this command succeeds."
     ] = None
-    path: Annotated[str | None, Text(), about("Wait until this file exists.")] = None
-    every: Annotated[float, Duration(), about("How often to look.")] = 30.0
-    timeout: Annotated[float, Duration(), about("When to stop looking and fail.")] = 86400.0
+    path: Annotated[str | None, Text(), "Wait until this file exists."] = None
+    every: Annotated[float, Duration(), "How often to look."] = 30.0
+    timeout: Annotated[float, Duration(), "When to stop looking and fail."] = 86400.0
 
     known_as: ClassVar = {"file": "path", "interval": "every", "poke_interval": "every"}
 
@@ -98,21 +95,17 @@ class Notify(Table, frozen=True, kw_only=True):
     to: Annotated[
         tuple[str, ...] | None,
         Several(RECIPIENT, "a list of targets and addresses"),
-        about(
-            "Names of targets in the settings, or mail addresses. Unset, alerts go where the "
-            "settings say, or else by mail to the owner; an empty list sends them nowhere."
-        ),
+        "Names of targets in the settings, or mail addresses. Unset, alerts go where the "
+        "settings say, or else by mail to the owner; an empty list sends them nowhere.",
     ] = None
     on: Annotated[
         tuple[Event, ...],
         Several(Choice(*get_args(Event)), "a list of events"),
-        about(
-            "`failure` (the first final failure of a streak), `every_failure`, `recovery`, "
-            "`missed`, `deadline`, `overrun` (a run that will not end costs a slot), "
-            "`output` (a run printed something)."
-        ),
+        "`failure` (the first final failure of a streak), `every_failure`, `recovery`, "
+        "`missed`, `deadline`, `overrun` (a run that will not end costs a slot), "
+        "`output` (a run printed something).",
     ] = ("failure", "recovery", "missed", "deadline", "overrun")
-    after: Annotated[int, _SLOTS, about("Alert only after this many failures in a row.")] = 1
+    after: Annotated[int, _SLOTS, "Alert only after this many failures in a row."] = 1
 
     known_as: ClassVar = {"mail": "to", "email": "to", "targets": "to", "events": "on"}
 
@@ -120,13 +113,13 @@ class Notify(Table, frozen=True, kw_only=True):
 class Pool(Table, frozen=True, kw_only=True):
     """Limits on something that jobs share, such as an upstream API. Unset means no limit."""
 
-    slots: Annotated[int | None, _SLOTS, about("The most attempts at once.")] = None
-    retry_slots: Annotated[int | None, _SLOTS, about("The most retries at once.")] = None
+    slots: Annotated[int | None, _SLOTS, "The most attempts at once."] = None
+    retry_slots: Annotated[int | None, _SLOTS, "The most retries at once."] = None
     retries_per_minute: Annotated[
-        int | None, _SLOTS, about("The most retries that start in a minute.")
+        int | None, _SLOTS, "The most retries that start in a minute."
     ] = None
     retry_budget: Annotated[
-        int | None, Number(0, 1_000_000), about("The most retries in any 24 hours.")
+        int | None, Number(0, 1_000_000), "The most retries in any 24 hours."
     ] = None
 
 

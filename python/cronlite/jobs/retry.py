@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable, Mapping
 from random import random as _random
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from cronlite.errors import InvalidError
 from cronlite.jobs.keys.kinds import Choice, Duration, Fault, Kind, Number, Schema, shown, suggest
-from cronlite.jobs.keys.table import Nested, Table, about
+from cronlite.jobs.keys.table import Nested, Table
 
 REPORTABLE_FAILURES = (
     "transient",
@@ -22,7 +22,6 @@ Backoff = Literal["fixed", "linear", "exponential"]
 SEEN_FAILURES = ("exit", "signal", "timeout", "oom", "lost", "cannot_start", "check")
 DEFAULT_MAX_DELAY = 300.0
 
-BACKOFF = Choice(*get_args(Backoff))
 COUNT = Number(0, 1_000_000)
 DELAY = Duration(least=0)
 FACTOR = Number(1, 1000, whole=False)
@@ -36,16 +35,16 @@ class RetryPolicy(Table, frozen=True, kw_only=True):
     [10.0, 20.0, 30.0]
     """
 
-    strategy: Annotated[Backoff, BACKOFF, about("How the delay grows.")] = "exponential"
-    delay: Annotated[float, DELAY, about("The first delay.")] = 10.0
-    factor: Annotated[float, FACTOR, about("The growth of an exponential delay.")] = 2.0
+    strategy: Annotated[Backoff, "How the delay grows."] = "exponential"
+    delay: Annotated[float, DELAY, "The first delay."] = 10.0
+    factor: Annotated[float, FACTOR, "The growth of an exponential delay."] = 2.0
     max_delay: Annotated[
-        float | None, DELAY, about("The longest delay: 5m, or `delay` if that is longer.")
+        float | None, DELAY, "The longest delay: 5m, or `delay` if that is longer."
     ] = None
-    jitter: Annotated[float, FRACTION, about("The fraction by which a delay varies.")] = 0.0
-    max_retries: Annotated[int | None, COUNT, about("The most retries; unset for any.")] = None
+    jitter: Annotated[float, FRACTION, "The fraction by which a delay varies."] = 0.0
+    max_retries: Annotated[int | None, COUNT, "The most retries; unset for any."] = None
     retry_for: Annotated[
-        float | None, Duration(), about("How long after the first failure to keep trying.")
+        float | None, Duration(), "How long after the first failure to keep trying."
     ] = None
 
     if TYPE_CHECKING:
@@ -96,14 +95,14 @@ AUTO_POLICIES = {
 class RetryRule(Table, frozen=True, kw_only=True):
     """What differs for one class of failure. A key that is left out stays as it is."""
 
-    max_retries: Annotated[int | None, COUNT, about("The most retries for this class.")] = None
-    retry_strategy: Annotated[Backoff | None, BACKOFF, about("How its delay grows.")] = None
-    retry_delay: Annotated[float | None, DELAY, about("Its first delay.")] = None
-    retry_factor: Annotated[float | None, FACTOR, about("Its exponential growth.")] = None
-    retry_max_delay: Annotated[float | None, DELAY, about("Its longest delay.")] = None
-    retry_jitter: Annotated[float | None, FRACTION, about("How much its delays vary.")] = None
+    max_retries: Annotated[int | None, COUNT, "The most retries for this class."] = None
+    retry_strategy: Annotated[Backoff | None, "How its delay grows."] = None
+    retry_delay: Annotated[float | None, DELAY, "Its first delay."] = None
+    retry_factor: Annotated[float | None, FACTOR, "Its exponential growth."] = None
+    retry_max_delay: Annotated[float | None, DELAY, "Its longest delay."] = None
+    retry_jitter: Annotated[float | None, FRACTION, "How much its delays vary."] = None
     retry_for: Annotated[
-        float | None, Duration(), about("How long after its first failure to keep trying.")
+        float | None, Duration(), "How long after its first failure to keep trying."
     ] = None
 
 

@@ -1,11 +1,13 @@
 """An agent's settings, as `config.toml` holds them."""
 
 import os
+from collections.abc import Collection, Iterator
 from typing import Annotated, ClassVar
 
 from msgspec import field
 
 from cronlite.jobs.files.toml_file import read_toml
+from cronlite.jobs.job import Job
 from cronlite.jobs.keys.kinds import (
     CommandLine,
     Duration,
@@ -17,8 +19,9 @@ from cronlite.jobs.keys.kinds import (
     Word,
     suggest,
 )
-from cronlite.jobs.keys.table import Nested, Table, about, read_table, refusal
+from cronlite.jobs.keys.table import Nested, Table, read_table, refusal
 from cronlite.jobs.parts import MAIL_DOMAIN, MAILBOX, NAME, POOLS, Notify, Pool
+from cronlite.spelling import suggestion
 
 _ADDRESS = Word(f"{MAILBOX}({MAIL_DOMAIN})?", "give one mail address, or a local user's name")
 _KIB = 1024
@@ -39,15 +42,15 @@ class Target(Table, frozen=True, kw_only=True):
     """A named place that alerts go to."""
 
     command: Annotated[
-        str | tuple[str, ...] | None, CommandLine(), about("A command that is given each alert.")
+        str | tuple[str, ...] | None, CommandLine(), "A command that is given each alert."
     ] = None
     mail: Annotated[
         tuple[str, ...] | None,
         Several(_ADDRESS, "a list of addresses", may_be_empty=False),
-        about("Addresses to mail, through the local `sendmail`."),
+        "Addresses to mail, through the local `sendmail`.",
     ] = None
-    url: Annotated[str | None, _Url(), about("An apprise URL; needs the `notify` extra.")] = None
-    timeout: Annotated[float, Duration(), about("The longest that one delivery takes.")] = 30.0
+    url: Annotated[str | None, _Url(), "An apprise URL; needs the `notify` extra."] = None
+    timeout: Annotated[float, Duration(), "The longest that one delivery takes."] = 30.0
 
     known_as: ClassVar = {"to": "mail", "webhook": "url", "apprise": "url"}
 
@@ -57,46 +60,52 @@ class Target(Table, frozen=True, kw_only=True):
 
 
 class Settings(Table, frozen=True, kw_only=True):
-    workers: Annotated[int, Number(1, 100_000), about("The most attempts at once.")] = 64
+    workers: Annotated[int, Number(1, 100_000), "The most attempts at once."] = 64
     port: Annotated[
-        int | None, Number(0, 65535), about("A loopback port for the API and the web page.")
+        int | None, Number(0, 65535), "A loopback port for the API and the web page."
     ] = None
     keep_for: Annotated[
-        float, Duration(), about("How long a run is kept after it ended or was blocked.")
+        float, Duration(), "How long a run is kept after it ended or was blocked."
     ] = 90 * 86400.0
-    keep_runs: Annotated[int, Number(1, 10**9), about("The most runs kept for a job.")] = 100_000
+    keep_runs: Annotated[int, Number(1, 10**9), "The most runs kept for a job."] = 100_000
     keep_newest: Annotated[
-        int, Number(0, 10**9), about("How many of a job's newest runs always stay.")
+        int, Number(0, 10**9), "How many of a job's newest runs always stay."
     ] = 100
     log_max: Annotated[
-        int, Size(_KIB), about("The largest log of an attempt; its head and tail are kept.")
+        int, Size(_KIB), "The largest log of an attempt; its head and tail are kept."
     ] = 64 * _KIB**2
     logs_total: Annotated[
-        int, Size(_KIB), about("The size of all logs together; those of successes go first.")
+        int, Size(_KIB), "The size of all logs together; those of successes go first."
     ] = 2 * _KIB**3
-    pools: Annotated[dict[str, Pool], POOLS, about("Shared limits, by name.")] = field(
+    pools: Annotated[dict[str, Pool], POOLS, "Shared limits, by name."] = field(
         default_factory=dict
     )
     targets: Annotated[
         dict[str, Target],
         Named(NAME, Nested(Target), "a table of targets"),
-        about("Places that alerts can go to, by name."),
+        "Places that alerts can go to, by name.",
     ] = field(default_factory=dict)
-    notify: Annotated[
-        Notify, Nested(Notify), about("The alerts of jobs that have no `notify` of their own.")
-    ] = Notify()
+    notify: Annotated[Notify, "The alerts of jobs that have no `notify` of their own."] = Notify()
 
     def check_keys(self) -> None:
-        self.check_targets(self.notify)
+        for fault in self._unknown_targets(self.notify):
+            raise fault
 
-    def check_targets(self, notify: Notify | None) -> None:
-        """Raise Fault if `notify` names a target that these settings lack."""
+    def unknown_names(self, job: Job, file_pools: Collection[str]) -> Iterator[Fault]:
+        """The pool and the targets that `job` names, and that nothing defines."""
+        if job.pool and job.pool not in file_pools and job.pool not in self.pools:
+            advice = f"define [pools.{job.pool}] in a job file or in config.toml"
+            hint = suggestion(job.pool, [*file_pools, *self.pools], advice)
+            yield Fault(f"no pool is named {job.pool!r}; {hint}", "pool")
+        yield from self._unknown_targets(job.notify)
+
+    def _unknown_targets(self, notify: Notify | None) -> Iterator[Fault]:
         for name in (notify and notify.to) or ():
             if "@" not in name and name not in self.targets:
                 hint = f"add [targets.{name}] to the settings, or mail {name}@localhost"
                 if self.targets:
                     hint = suggest(name, self.targets)
-                raise Fault(f"no target is named {name!r}; {hint}", "notify", "to")
+                yield Fault(f"no target is named {name!r}; {hint}", "notify", "to")
 
 
 def load_settings(path: str | os.PathLike[str]) -> Settings:

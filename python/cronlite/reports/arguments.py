@@ -8,7 +8,7 @@ from typing import get_args
 from cronlite.errors import InvalidError
 from cronlite.jobs.catalog import MAX_JOBS
 from cronlite.runs.records import State
-from cronlite.spelling import nearest
+from cronlite.spelling import suggestion
 
 Time = str | date
 """Text for `parse_time`. It is read in the job's zone if one job is named, else in the host's."""
@@ -47,8 +47,7 @@ def parse_states(state: str | Sequence[str] | None) -> list[str]:
     states = [word for part in joined.lower().split(",") if (word := part.strip())]
     for word in states:
         if word not in known:
-            match = nearest(word, known)
-            hint = f"did you mean {match!r}?" if match else f"the states are {', '.join(known)}"
+            hint = suggestion(word, known, f"the states are {', '.join(known)}")
             raise InvalidError(f"no state is called {word[:80]!r}; {hint}")
     return states
 

@@ -1,58 +1,62 @@
 """What an expression means, as every face shows it. Needs no store."""
 
+import math
 import time
 from datetime import datetime, timedelta
 from typing import Any
+
+import msgspec
 
 from cronlite import zones
 from cronlite._core import Schedule, explain, job_trigger
 from cronlite.errors import InvalidError
 from cronlite.reports.views.expressions import Explanation, NextRuns
+from cronlite.times import parse_time
 
 MAX_COUNT = 1000
 
 
-def cron_next(
-    expression: str,
-    *,
-    tz: str | None = None,
-    after: str | None = None,
-    count: int = 5,
-    dialect: str = "cron",
-    seed: str | None = None,
-    calendar: str | None = None,
-    on_holiday: str = "skip",
-) -> NextRuns:
-    """The next `count` runs (up to 1,000), in the host's zone and from now by default.
+class ExpressionQuery(msgspec.Struct, forbid_unknown_fields=True):
+    """An expression, in the host's zone and from now by default. `count` is up to 1,000.
 
     `seed` is the name of the job that the expression is for, from which `H` picks its value.
     `@every` counts from the start, as it would for a job added then.
     """
-    zone = tz or zones.host_zone()
-    start = _start(after, zone)
-    schedule = Schedule(expression, zone, **_options(start, dialect, seed, calendar, on_holiday))
-    return {
-        "expression": expression,
-        "zone": zone,
-        "next": _next(schedule, start, count),
-    }
+
+    expression: str
+    tz: str | None = None
+    after: str | None = None
+    count: int = 5
+    dialect: str = "cron"
+    seed: str | None = None
+    calendar: str | None = None
+    on_holiday: str = "skip"
+
+    def resolve(self) -> tuple[str, datetime, dict[str, Any]]:
+        """The zone, the start, and the other arguments of a `Schedule`."""
+        zone, instant = self.tz or zones.host_zone(), time.time()
+        if self.after is not None:
+            instant, _ = parse_time(self.after, zone, instant)
+        options = {
+            "dialect": self.dialect,
+            "seed": self.seed or "example",
+            "anchor": math.floor(instant),
+            "calendar": self.calendar,
+            "on_holiday": self.on_holiday,
+        }
+        return zone, datetime.fromtimestamp(instant, zones.tzinfo(zone)), options
 
 
-def cron_explain(
-    expression: str,
-    *,
-    tz: str | None = None,
-    after: str | None = None,
-    count: int = 5,
-    dialect: str = "cron",
-    seed: str | None = None,
-    calendar: str | None = None,
-    on_holiday: str = "skip",
-) -> Explanation:
+def cron_next(body: ExpressionQuery) -> NextRuns:
+    """An expression's next runs."""
+    zone, start, options = body.resolve()
+    runs = _next(Schedule(body.expression, zone, **options), start, body.count)
+    return {"expression": body.expression, "zone": zone, "next": runs}
+
+
+def cron_explain(body: ExpressionQuery) -> Explanation:
     """The expression in words, with its traps, its next runs and what clock changes do to it."""
-    zone = tz or zones.host_zone()
-    start = _start(after, zone)
-    options = _options(start, dialect, seed, calendar, on_holiday)
+    expression, (zone, start, options) = body.expression, body.resolve()
     view: Explanation = {
         "expression": expression,
         "zone": zone,
@@ -64,7 +68,7 @@ def cron_explain(
     if job_trigger(expression):
         return view
     schedule = Schedule(expression, zone, **options)
-    view["next"] = _next(schedule, start, count)
+    view["next"] = _next(schedule, start, body.count)
     view["warnings"] = [
         {
             "code": warning.code,
@@ -78,27 +82,6 @@ def cron_explain(
     changes = schedule.clock_changes(start, start + timedelta(days=365))
     view["clock_changes"] = [change.message for change in changes]
     return view
-
-
-def _options(
-    start: datetime, dialect: str, seed: str | None, calendar: str | None, on_holiday: str
-) -> dict[str, Any]:
-    return {
-        "dialect": dialect,
-        "seed": seed or "example",
-        "anchor": int(start.timestamp()),
-        "calendar": calendar,
-        "on_holiday": on_holiday,
-    }
-
-
-def _start(after: str | None, zone: str) -> datetime:
-    instant = time.time()
-    if after is not None:
-        from cronlite.times import parse_time
-
-        instant, _ = parse_time(after, zone, instant)
-    return datetime.fromtimestamp(instant, zones.tzinfo(zone))
 
 
 def _next(schedule: Schedule, start: datetime, count: int) -> list[str]:

@@ -8,7 +8,7 @@ import msgspec
 from aiohttp import web
 
 from cronlite.agent.daemon import Daemon
-from cronlite.errors import CronliteError, InvalidError, NotFoundError
+from cronlite.errors import InvalidError, NotFoundError, UnauthorizedError
 from cronlite.web.assets import Asset, assets
 from cronlite.web.logins import CODE_LIFETIME, IDLE_LIFETIME, ExpiringSecrets
 
@@ -31,12 +31,6 @@ HEADERS = {
 }
 
 Body = TypeVar("Body")
-
-
-class LoginError(CronliteError):
-    """The link was used before, has expired, or is another agent's."""
-
-    status = 401
 
 
 class LinkRequest(msgspec.Struct, forbid_unknown_fields=True):
@@ -97,7 +91,9 @@ class Site:
     async def _login(self, request: web.Request) -> web.Response:
         actor = self._codes.redeem((await _read(request, LoginRequest)).code)
         if actor is None:
-            raise LoginError("this link was used before or has expired; run `cronlite ui` again")
+            raise UnauthorizedError(
+                "this link was used before or has expired; run `cronlite ui` again"
+            )
         return _reply({"credential": self._credentials.issue(f"{actor} (web)")})
 
     async def _logout(self, request: web.Request) -> web.Response:

@@ -23,7 +23,7 @@ class OnDemandAgent:
         if places.scope == "home":
             env["CRONLITE_HOME"] = places.state_dir
         scope = ["--user"] if places.scope == "user" else []
-        command = [sys.executable, "-m", "cronlite", *scope, "start", "--detached"]
+        command = [sys.executable, "-m", "cronlite", *scope, "start", "--on-demand"]
         threading.Thread(target=self._run, args=(command, env), daemon=True).start()
 
     def is_starting(self) -> bool:

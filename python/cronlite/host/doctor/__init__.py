@@ -10,7 +10,7 @@ from contextlib import closing
 from cronlite.errors import CronliteError
 from cronlite.host.doctor import cron, machine, mail, service
 from cronlite.host.doctor.finding import Finding, ok, problem
-from cronlite.jobs.checks.review import Review, Surroundings
+from cronlite.jobs.checks.review import AgentContents, Review
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.files.job_file import read_jobs_dir
 from cronlite.jobs.settings import Settings, load_settings
@@ -57,7 +57,7 @@ class Examination:
         folder = self._places.jobs_dir
         if read_jobs_dir(folder, trusted_only=self._places.scope == "system").jobs:
             stored = {entry.job.name: entry for entry in self._entries}
-            around = Surroundings(self._settings, self._pools, stored.get)
+            around = AgentContents(self._settings, self._pools, stored.get)
             for severity, fault in Review([folder], time.time(), around).findings:
                 if severity == "error":
                     yield problem(str(fault), f"put right what `cronlite check {folder}` lists")

@@ -13,7 +13,7 @@ from cronlite.importers.crontab.reader import CronLine, LineNote, random_delay, 
 from cronlite.importers.crontab.sources import Source
 from cronlite.jobs.job import Job, Notify
 from cronlite.jobs.keys.kinds import Fault, shown
-from cronlite.jobs.keys.table import Recent, read_table
+from cronlite.jobs.keys.table import LastValues, read_table
 from cronlite.jobs.parts import RECIPIENT
 
 CRON_PATH = "/usr/bin:/bin"
@@ -104,7 +104,7 @@ class _JobBuilder:
         self._warnings = warnings
         self._tag = origin_tag(source)
         self._prefix = source.drop_in or (source.owner if source.owner != "root" else None)
-        self._recent: Recent = {}
+        self._recent: LastValues = {}
         self._warned: set[str] = set()
         self._templates: dict[tuple[object, ...], Job] = {}
 

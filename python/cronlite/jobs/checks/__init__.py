@@ -1,1 +1,1 @@
-"""What can be said against a job before it runs."""
+"""Finding errors and likely mistakes in a job before it runs."""

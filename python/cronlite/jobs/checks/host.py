@@ -11,7 +11,7 @@ from cronlite.jobs.checks.programs import STANDARD_PATH, find_program, first_pro
 from cronlite.jobs.checks.warnings import JobWarning, warnings_about
 from cronlite.jobs.files.env_file import read_env_file
 from cronlite.jobs.job import Job
-from cronlite.spelling import nearest
+from cronlite.spelling import suggestion
 
 _CAP_SYS_NICE = 23
 
@@ -132,8 +132,7 @@ def _from_home(job: Job, path: str) -> str:
 def _user_problem(user: str) -> str | None:
     found = account(user)
     if found is None:
-        match = nearest(user, (entry.pw_name for entry in pwd.getpwall()))
-        hint = f"did you mean {match!r}?" if match else "create it first"
+        hint = suggestion(user, (entry.pw_name for entry in pwd.getpwall()), "create it first")
         return f"this host has no user {user!r}; {hint}"
     if os.geteuid() not in (0, found.pw_uid):
         return (

@@ -1,4 +1,4 @@
-"""Everything that can be said against job files without an agent."""
+"""`check`: every error and warning in job files that can be found without an agent."""
 
 import graphlib
 import os
@@ -20,13 +20,13 @@ from cronlite.jobs.job import Job
 from cronlite.jobs.keys.kinds import Fault
 from cronlite.jobs.keys.table import read_table
 from cronlite.jobs.settings import Settings
-from cronlite.spelling import nearest
+from cronlite.spelling import suggestion
 
 _MOST_CYCLES = 20
 _MOST_SUGGESTIONS = 20
 
 
-class Surroundings(NamedTuple):
+class AgentContents(NamedTuple):
     """What this host's agent has besides the files."""
 
     settings: Settings
@@ -40,11 +40,11 @@ class FileFinding(NamedTuple):
 
 
 class Review:
-    """Reviews files as one set. Without `surroundings`, nothing about this host counts."""
+    """Reviews files as one set. Without `agent`, nothing about this host counts."""
 
-    def __init__(self, paths: Iterable[str], now: float, surroundings: Surroundings | None) -> None:
+    def __init__(self, paths: Iterable[str], now: float, agent: AgentContents | None) -> None:
         self._now = now
-        self._surroundings = surroundings
+        self._agent = agent
         self._reader = reader = JobFileReader()
         self._given: dict[str, str] = {}
         self.findings: list[FileFinding] = []
@@ -72,8 +72,8 @@ class Review:
                 FileFinding("error", FileProblem(path, None, fault.key, fault.cause))
             )
         else:
-            if self._surroundings:
-                self._surroundings = self._surroundings._replace(settings=settings)
+            if self._agent:
+                self._agent = self._agent._replace(settings=settings)
 
     def _report(self, job: str, key: str | None, cause: str, *, certain: bool = True) -> None:
         problem = FileProblem(self._given[self._reader.found.sources[job]], job, key, cause)
@@ -83,26 +83,15 @@ class Review:
         entry = self._catalog.entries.get(job.name)
         inherited = entry.catch_up if entry and entry.has_slots else None
         warnings = list(warnings_about(job, self._now, inherited))
-        if self._surroundings:
-            problems = [*host_problems(job), *self._unknown_names(job, self._surroundings)]
+        if agent := self._agent:
+            unknown = agent.settings.unknown_names(job, {*self._reader.found.pools, *agent.pools})
+            problems = [*host_problems(job), *((fault.key, fault.cause) for fault in unknown)]
             for key, cause in problems:
                 self._report(job.name, key, cause)
             if not any(key in ("user", "working_dir") for key, _ in problems):
                 warnings += missing_programs(job)
         for warning in warnings:
             self._report(job.name, warning.key, warning.text, certain=warning.certain)
-
-    def _unknown_names(self, job: Job, around: Surroundings) -> Iterable[tuple[str, str]]:
-        if job.pool:
-            pools = {*self._reader.found.pools, *around.settings.pools, *around.pools}
-            if job.pool not in pools:
-                match = nearest(job.pool, pools)
-                hint = f"did you mean {match!r}?" if match else f"add [pools.{job.pool}]"
-                yield "pool", f"no pool is named {job.pool!r}; {hint}"
-        try:
-            around.settings.check_targets(job.notify)
-        except Fault as fault:
-            yield fault.key, fault.cause
 
     def _review_graph(self) -> None:
         self._find_outside_upstreams()
@@ -115,7 +104,7 @@ class Review:
             return
         # A plan stops at its first fault, so the others are found by placing one job at a time.
         order = graphlib.TopologicalSorter(
-            {name: [dep.job for dep in job.upstreams] for name, job in self.jobs.items()}
+            {name: [dep.job for dep in job.depends_on] for name, job in self.jobs.items()}
         )
         with suppress(graphlib.CycleError):
             order.prepare()
@@ -129,29 +118,28 @@ class Review:
     def _find_outside_upstreams(self) -> None:
         misses = 0
         for job in self.jobs.values():
-            for name in (dependency.job for dependency in job.upstreams):
-                if name in self.jobs or name in self._reader.faulty or self._borrow(name):
+            for name in (dependency.job for dependency in job.depends_on):
+                if name in self.jobs or name in self._reader.faulty or self._take_from_store(name):
                     continue
                 misses += 1
-                match = nearest(name, self.jobs) if misses <= _MOST_SUGGESTIONS else None
-                hint = f"did you mean {match!r}?" if match else "check its file along with this one"
+                known = self.jobs if misses <= _MOST_SUGGESTIONS else ()
+                hint = suggestion(name, known, "check its file along with this one")
                 self._report(job.name, "depends_on", f"no job is named {name!r}; {hint}")
 
-    def _borrow(self, name: str) -> bool:
+    def _take_from_store(self, name: str) -> bool:
         """Take an upstream from the store, unless one of these files once held it."""
-        entry = self._surroundings.find_job(name) if self._surroundings else None
+        entry = self._agent.find_job(name) if self._agent else None
         if entry is None or entry.source in self._given:
             return False
         self._catalog.apply(Revision([replace(entry, job=replace(entry.job, depends_on=()))], []))
         return True
 
     def _place(self, job: Job) -> None:
-        if all(dependency.job in self._catalog.entries for dependency in job.upstreams):
+        if all(dependency.job in self._catalog.entries for dependency in job.depends_on):
             try:
                 self._catalog.apply(self._catalog.plan([job], self._now))
             except InvalidError as error:
-                cause = str(error).removeprefix(f"job {job.name!r} ")
-                self._report(job.name, "depends_on", f"the job {cause}")
+                self._report(job.name, "depends_on", str(error))
 
     def _report_cycles(self, stuck: dict[str, Job]) -> None:
         for _ in range(_MOST_CYCLES):
@@ -159,7 +147,7 @@ class Review:
                 replace(
                     job,
                     expression=None,
-                    depends_on=tuple(dep for dep in job.upstreams if dep.job in stuck),
+                    depends_on=tuple(dep for dep in job.depends_on if dep.job in stuck),
                 )
                 for job in stuck.values()
             ]

@@ -14,7 +14,7 @@ from cronlite.jobs.errors import FileError
 from cronlite.jobs.files.toml_file import read_toml
 from cronlite.jobs.job import Job, Pool
 from cronlite.jobs.keys.kinds import Fault, shown
-from cronlite.jobs.keys.table import Recent, keys_of, read_keys, read_table, unknown_key
+from cronlite.jobs.keys.table import LastValues, keys_of, read_keys, read_table, unknown_key
 from cronlite.jobs.parsing import merged
 from cronlite.jobs.parts import POOLS
 
@@ -63,16 +63,16 @@ class JobFileReader:
             return
         for name, value in document.items():
             if name not in _SECTIONS:
-                self._report(path, _stray(name, value))
+                self._report(path, _unknown_section(name, value))
         self._read_pools(document.get("pools", {}), path)
-        defaults = self._sound_defaults(document.get("defaults", {}), path)
+        defaults = self._valid_defaults(document.get("defaults", {}), path)
         jobs = document.get("jobs", {})
         if not isinstance(jobs, dict):
             self._report(path, Fault("begin each job with [jobs.NAME]", "jobs"))
             return
         source = os.path.abspath(path)
         folder = os.path.dirname(source)
-        recent: Recent = {}
+        recent: LastValues = {}
         for name, keys in jobs.items():
             try:
                 self._add(_read_job(name, keys, defaults, folder, recent), source)
@@ -100,7 +100,7 @@ class JobFileReader:
             if self.found.pools.setdefault(name, pool) != pool:
                 self._report(path, Fault(f"{other} gives it other limits", "pools", name))
 
-    def _sound_defaults(self, defaults: object, path: str) -> dict[str, Any]:
+    def _valid_defaults(self, defaults: object, path: str) -> dict[str, Any]:
         """A bad default is reported once, and not again for each job that would take it."""
         if not isinstance(defaults, dict):
             self._report(path, Fault(f"expected a table, found {shown(defaults)}", "defaults"))
@@ -111,7 +111,7 @@ class JobFileReader:
                 if key == "name":
                     raise Fault("each job has its own", key)
                 if not (key == "wait_for" and isinstance(value, dict)):  # Jobs may complete it.
-                    read_keys(Job, _anchored({key: value}, "/"))
+                    read_keys(Job, _with_absolute_paths({key: value}, "/"))
             except Fault as fault:
                 self._report(path, fault.under("defaults"))
             else:
@@ -119,7 +119,7 @@ class JobFileReader:
         return sound
 
 
-def _stray(name: str, value: object) -> Fault:
+def _unknown_section(name: str, value: object) -> Fault:
     if name in keys_of(Job):
         return Fault("belongs under [jobs.NAME] or [defaults]", name)
     if isinstance(value, dict) and "command" in value:
@@ -128,7 +128,7 @@ def _stray(name: str, value: object) -> Fault:
 
 
 def _read_job(
-    name: str, keys: object, defaults: Mapping[str, Any], folder: str, recent: Recent
+    name: str, keys: object, defaults: Mapping[str, Any], folder: str, recent: LastValues
 ) -> Job:
     if not isinstance(keys, dict):
         raise Fault(f"expected a table under [jobs.NAME], found {shown(keys)}")
@@ -138,10 +138,12 @@ def _read_job(
         if len(keys) == 1 and isinstance(value, dict) and key not in keys_of(Job):
             raise Fault(f'a name with a dot needs quotes: [jobs."{name}.{key}"]')
     data = merged(defaults, keys) if defaults else keys
-    return read_table(Job, _anchored({"working_dir": folder, **data, "name": name}, folder), recent)
+    return read_table(
+        Job, _with_absolute_paths({"working_dir": folder, **data, "name": name}, folder), recent
+    )
 
 
-def _anchored(data: dict[str, Any], folder: str) -> dict[str, Any]:
+def _with_absolute_paths(data: dict[str, Any], folder: str) -> dict[str, Any]:
     """Settle the paths that are relative to the file. The rest are relative to `working_dir`."""
     directory, calendar = data.get("working_dir"), data.get("calendar")
     if isinstance(directory, str) and directory and not directory.startswith(("/", "~")):
@@ -166,7 +168,7 @@ def read_jobs_dir(folder: str | os.PathLike[str], *, trusted_only: bool) -> JobS
     folder = os.fspath(folder)
     paths = job_files_in(folder)
     if trusted_only and paths:
-        found = (_distrust(path, folder) for path in _with_parents(paths))
+        found = (_write_access_problem(path, folder) for path in _with_parents(paths))
         problems = list(dict.fromkeys(filter(None, found)))
         if problems:
             raise FileError(problems)
@@ -204,7 +206,7 @@ def _with_parents(paths: Iterable[str]) -> Iterable[str]:
     return seen
 
 
-def _distrust(path: str, jobs_dir: str) -> str | None:
+def _write_access_problem(path: str, jobs_dir: str) -> str | None:
     try:
         status = os.stat(path)
     except OSError as error:

@@ -1,12 +1,12 @@
 """The kinds of value that a key can hold. Each reads, writes and describes its values."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import date, datetime, time, timedelta, timezone
 from os import PathLike, fsdecode
 from typing import Any
 
-from cronlite.spelling import nearest
+from cronlite.spelling import suggestion
 from cronlite.units import format_duration, format_size, parse_duration, parse_size
 
 Schema = dict[str, Any]
@@ -56,11 +56,8 @@ def shown(value: object) -> str:
     return str(value) if isinstance(value, int | float | date | time) else type(value).__name__
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
-    """The end of a message about an unknown `word`: the nearest choice, else all of them."""
-    choices = list(choices)
-    match = nearest(word, choices)
-    return f"did you mean {match!r}?" if match else f"use one of {', '.join(choices)}"
+def suggest(word: str, choices: Collection[str]) -> str:
+    return suggestion(word, choices, f"use one of {', '.join(choices)}")
 
 
 class Kind:

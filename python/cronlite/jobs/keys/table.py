@@ -1,31 +1,40 @@
 """Tables of known keys: one declaration gives validation, export, the schema and the reference.
 
-Each field is `Annotated[type, Kind, Meta(description=...)]`. Calling a table's class checks its
-arguments and brings them to normal form. Decoding and `msgspec.structs.replace` do not call the
-class, so stored values, which were checked on their way in, load at msgspec's full speed.
+Each field is `Annotated[type, Kind, "description"]`; a bool, a Literal or a Table needs no Kind.
+Calling a table's class checks its arguments and brings them to normal form. Decoding and
+`msgspec.structs.replace` do not call the class, so stored values, which were checked on their way
+in, load at msgspec's full speed.
 """
 
 from collections.abc import Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
+from types import UnionType
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    ClassVar,
+    Literal,
+    NamedTuple,
+    Self,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+)
 
 import msgspec
 
 from cronlite.errors import InvalidError, TooLargeError
-from cronlite.jobs.keys.kinds import Fault, Kind, Schema, shown
-from cronlite.spelling import nearest
+from cronlite.jobs.keys.kinds import Choice, Fault, Flag, Kind, Schema, shown
+from cronlite.spelling import suggestion
 
-Recent = dict[str, tuple[object, bytes, Any]]
+LastValues = dict[str, tuple[object, bytes, Any]]
 """For a series of like tables: each key's last value as given, as JSON, and in normal form.
 
 Neighbours repeat most of their keys, which are then checked once and share their memory. The JSON
 tells `true` from `1`, which Python calls equal.
 """
 _json = msgspec.json.Encoder(enc_hook=repr).encode
-
-
-def about(description: str) -> msgspec.Meta:
-    return msgspec.Meta(description=description)
 
 
 class Key(NamedTuple):
@@ -94,11 +103,21 @@ def keys_of(table: type[Table]) -> dict[str, Key]:
     """A table's keys in the order of their declaration."""
     keys = {}
     for field in msgspec.structs.fields(table):
-        kind, meta = field.type.__metadata__
+        type_, *given, description = get_args(field.type)
+        kind = given[0] if given else _kind_of(type_)
         made = field.default_factory
         default = field.default if made is msgspec.NODEFAULT else made()
-        keys[field.name] = Key(field.name, kind, meta.description, default, field.required)
+        keys[field.name] = Key(field.name, kind, description, default, field.required)
     return keys
+
+
+def _kind_of(type_: Any) -> Kind:
+    """The kind of a key that is a bool, a Literal or a Table, or one of the last two or None."""
+    if type_ is bool:
+        return Flag()
+    if get_origin(type_) in (Union, UnionType):
+        type_, _ = get_args(type_)
+    return Choice(*get_args(type_)) if get_origin(type_) is Literal else Nested(type_)
 
 
 @cache
@@ -106,7 +125,7 @@ def _required(table: type[Table]) -> tuple[str, ...]:
     return tuple(key.name for key in keys_of(table).values() if key.required)
 
 
-def read_keys(table: type[Table], data: object, recent: Recent | None = None) -> dict[str, Any]:
+def read_keys(table: type[Table], data: object, recent: LastValues | None = None) -> dict[str, Any]:
     """The normal form of each key that `data` sets. Null stands for the default."""
     if not isinstance(data, Mapping):
         raise Fault(f"expected a table of keys, found {shown(data)}")
@@ -132,7 +151,7 @@ def read_keys(table: type[Table], data: object, recent: Recent | None = None) ->
     return values
 
 
-def read_table(table: type[T], data: object, recent: Recent | None = None) -> T:
+def read_table(table: type[T], data: object, recent: LastValues | None = None) -> T:
     values = read_keys(table, data, recent)
     for name in _required(table):
         if name not in values:
@@ -143,8 +162,7 @@ def read_table(table: type[T], data: object, recent: Recent | None = None) -> T:
 
 
 def unknown_key(name: str, known: Mapping[str, object], known_as: Mapping[str, str]) -> Fault:
-    match = known_as.get(name.lower()) or nearest(name, known)
-    hint = f"did you mean {match!r}?" if match else f"the keys are {', '.join(known)}"
+    hint = suggestion(known_as.get(name.lower(), name), known, f"the keys are {', '.join(known)}")
     return Fault(f"unknown key; {hint}", name)
 
 
