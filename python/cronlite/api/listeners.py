@@ -65,7 +65,7 @@ class Listeners:
         def connection() -> asyncio.Protocol:
             handler = self._server()
             if listener.family != socket.AF_UNIX:
-                # By the next turn of the loop but one, it has the transport to be closed by.
+                # Two turns of the loop later, the handler has a transport that can be closed.
                 loop.call_soon(loop.call_soon, self._access.note_unauthenticated, handler)
             return handler
 

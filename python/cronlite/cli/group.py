@@ -56,7 +56,7 @@ COMMANDS: dict[str, dict[str, str]] = {
 }
 _TARGETS = {name: target for section in COMMANDS.values() for name, target in section.items()}
 
-# What people type from the habit of other tools, where spelling alone would not find ours.
+# What people type out of habit from other tools, and the command to suggest instead.
 _HABITS = {
     "run": "trigger",
     "ls": "list",

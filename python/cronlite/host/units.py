@@ -47,7 +47,7 @@ class Units:
         systemd.require_extra()
         for name in NAMES:
             self._require_written_by_install(self._folder / name)
-        changed = [self._folder / name for name in NAMES if self._put(name)]
+        changed = [self._folder / name for name in NAMES if self._write_unit(name)]
         for folder in (self.places.config_dir, self.places.jobs_dir):
             os.makedirs(folder, 0o755, exist_ok=True)
         self._reload()
@@ -71,7 +71,7 @@ class Units:
                 self._systemctl("reset-failed", *names)
                 self._systemctl_or_fail("disable", *names)
             for path in paths:
-                # With no manager to ask, the links that `enable` made are still there.
+                # With no manager running, the links that `enable` made are still there.
                 for link in self._folder.glob(f"*.wants/{path.name}"):
                     link.unlink()
                 path.unlink()
@@ -94,7 +94,7 @@ class Units:
     def _folder(self) -> Path:
         if not self.user:
             return Path("/etc/systemd/system")
-        # The manager looks by its own environment, which need not be the caller's.
+        # The manager uses its own environment, which need not be the caller's.
         config = _assignments(self._systemctl("show-environment").stdout).get("XDG_CONFIG_HOME")
         return Path(config or Path.home() / ".config", "systemd/user")
 
@@ -107,7 +107,7 @@ class Units:
             text = text.replace("[Service]\n", "[Service]\n" + _xdg_settings())
         return text
 
-    def _put(self, name: str) -> bool:
+    def _write_unit(self, name: str) -> bool:
         path, packaged = self._folder / name, self._packaged(name)
         if packaged.exists() and self.is_current(name, str(packaged)):
             # A copy would hide the units of the package's later versions.

@@ -1,4 +1,4 @@
-"""Where a job's alerts go, and what stands in their way.
+"""Where a job's alerts go, and why they could not be delivered.
 
 A recipient is the name of a target in the settings, a mail address, or `user:NAME` for an owner.
 """

@@ -48,7 +48,7 @@ def missing_programs(job: Job) -> list[JobWarning]:
     if job.shell != "/bin/sh" and isinstance(job.command, str):
         wanted.append(("shell", job.shell))
     found = ((key, program and _program_problem(job, program)) for key, program in wanted)
-    return [JobWarning(key, problem, certain=True) for key, problem in found if problem]
+    return [JobWarning(key, problem, is_error=True) for key, problem in found if problem]
 
 
 def _program_problem(job: Job, program: str) -> str | None:

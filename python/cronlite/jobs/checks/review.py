@@ -75,9 +75,9 @@ class Review:
             if self._agent:
                 self._agent = self._agent._replace(settings=settings)
 
-    def _report(self, job: str, key: str | None, cause: str, *, certain: bool = True) -> None:
+    def _report(self, job: str, key: str | None, cause: str, *, is_error: bool = True) -> None:
         problem = FileProblem(self._given[self._reader.found.sources[job]], job, key, cause)
-        self.findings.append(FileFinding("error" if certain else "warning", problem))
+        self.findings.append(FileFinding("error" if is_error else "warning", problem))
 
     def _review_job(self, job: Job) -> None:
         entry = self._catalog.entries.get(job.name)
@@ -91,7 +91,7 @@ class Review:
             if not any(key in ("user", "working_dir") for key, _ in problems):
                 warnings += missing_programs(job)
         for warning in warnings:
-            self._report(job.name, warning.key, warning.text, certain=warning.certain)
+            self._report(job.name, warning.key, warning.text, is_error=warning.is_error)
 
     def _review_graph(self) -> None:
         self._find_outside_upstreams()

@@ -23,7 +23,7 @@ _BACKOFF_KEYS = ("retry_delay", "retry_factor")
 class JobWarning(NamedTuple):
     key: str
     text: str
-    certain: bool = False
+    is_error: bool = False
     """The job cannot do its work as it stands."""
 
     def __str__(self) -> str:
@@ -60,7 +60,7 @@ def pasted_blank(command: str) -> str | None:
 
 
 def _shell_warnings(job: Job) -> Iterator[JobWarning]:
-    """Habits of an interactive shell, where no such shell will read them."""
+    """Shell syntax in places that no shell reads, or that /bin/sh does not know."""
     sensor = job.wait_for and job.wait_for.command
     for key, command in ("command", job.command), ("check", job.check), (_SENSOR, sensor):
         if isinstance(command, tuple) and (word := _meant_for_a_shell(command)):
@@ -110,10 +110,10 @@ def _schedule_warnings(job: Job, now: float) -> Generator[JobWarning, None, bool
     try:
         warnings = timing.schedule().warnings
         for warning in warnings:
-            yield JobWarning("expression", warning.message, certain=warning.code == "never_fires")
+            yield JobWarning("expression", warning.message, is_error=warning.code == "never_fires")
         over = Timetable((Era(int(now), timing),)).next_after(int(now)) is None
     except ScheduleError as error:
-        yield JobWarning("calendar" if job.calendar else "expression", error.message, certain=True)
+        yield JobWarning("calendar" if job.calendar else "expression", error.message, is_error=True)
         return True
     if over and not any(warning.code == "never_fires" for warning in warnings):
         key = "ends_at" if job.ends_at else "expression"

@@ -57,7 +57,7 @@ class _Checked(msgspec.StructMeta):
 
 class Table(msgspec.Struct, metaclass=_Checked, frozen=True, omit_defaults=True, gc=False):
     known_as: ClassVar[Mapping[str, str]] = {}
-    """Other programs' words for its keys, to answer them with ours."""
+    """Other schedulers' names for its keys, so that a refusal can suggest ours."""
 
     @classmethod
     def parse(cls, data: object, subject: str | None = None) -> Self:
@@ -72,7 +72,7 @@ class Table(msgspec.Struct, metaclass=_Checked, frozen=True, omit_defaults=True,
         return cls.__name__
 
     def check_keys(self) -> None:
-        """Raise Fault if keys that are each sound do not fit together."""
+        """Raise Fault if keys that are each valid do not fit together."""
 
     def to_dict(self) -> dict[str, Any]:
         """The keys that differ from their defaults, as JSON and TOML hold them."""

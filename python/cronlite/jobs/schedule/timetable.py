@@ -144,7 +144,7 @@ class Timetable:
         return schedule
 
     def _build(self, timing: Timing) -> Schedule:
-        """A past timing whose calendar or zone has gone makes do with the present one's."""
+        """A past timing whose calendar or zone has gone uses the present one's instead."""
         present = self.timing or Timing("", "UTC")
         if timing is self.timing:
             return timing.schedule()
@@ -160,7 +160,7 @@ class Timetable:
     def _spans(
         self, first: int, last: int, *, backwards: bool = False
     ) -> Iterator[tuple[Schedule, int, int]]:
-        """Each schedule in force within a range, with the part of the range that it rules."""
+        """Each schedule in force within a range, with the part of the range that it covers."""
         eras = self.eras
         indices = range(self._era_at(first), self._era_at(last) + 1)
         for index in reversed(indices) if backwards else indices:

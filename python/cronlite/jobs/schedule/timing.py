@@ -1,4 +1,4 @@
-"""A job's schedule with nothing left open: zone, seed and anchor are all settled."""
+"""A job's schedule, with its zone, seed and anchor resolved."""
 
 from datetime import datetime
 
