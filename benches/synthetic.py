@@ -23,10 +23,14 @@ from cronlite.jobs.catalog import Catalog
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Job
 from cronlite.places import Places
-from cronlite.runs.records import Progress, Run, encode
+from cronlite.runs import causes
+from cronlite.runs.attempts import Outcome
+from cronlite.runs.records import Progress
+from cronlite.runs.repairs import rerun_slot
+from cronlite.runs.run import Run
 from cronlite.store.database import open_writer
 from cronlite.store.jobs import log_job_changes, write_revision
-from cronlite.store.rows import run_row
+from cronlite.store.rows import as_json, run_row
 
 DAY = 86_400
 _TEAMS = ("sales", "billing", "search", "ads", "risk", "support", "stock", "mail")
@@ -130,14 +134,14 @@ class _History:
 
     def _add(self, run_id: int, entry: Entry, slot: int) -> None:
         name, opened = entry.job.name, slot + self._chance.uniform(0.001, 0.004)
-        run = Run(run_id, name, slot, 0, slot, 1, "schedule", opened, opened)
+        run = Run(run_id, name, slot, 0, slot, 1, opened, opened)
         used = [found for each in entry.job.depends_on if (found := self._latest.get(each.job))]
         self._rows["inputs"] += [(run_id, upstream.id) for upstream in used]
         changes: list[tuple[Any, ...]] = []
         if used:
             last = max(used, key=lambda upstream: upstream.changed_at)
             waiting = f"waiting for upstream {last.job} for {entry.stamp(last.logical_time)}"
-            changes.append((opened, "waiting", "upstream", waiting))
+            changes.append((opened, "wait", "waiting", "upstream", waiting))
             run.changed_at = max(opened, last.changed_at)
         blocker = next((upstream for upstream in used if upstream.state != "success"), None)
         if blocker is None:
@@ -145,11 +149,10 @@ class _History:
         else:
             when = entry.stamp(blocker.logical_time)
             what = "failed" if blocker.state == "failed" else "is blocked"
-            run.state, run.cause = "blocked", "upstream"
-            run.repair = blocker.repair or f"cronlite rerun {blocker.job} --at {when}"
-            run.reason = f"{blocker.job} for {when} {what}; to repair: {run.repair}"
-            run.blocker_job, run.blocker_time = blocker.job, blocker.logical_time
-        changes.append((run.changed_at, run.state, run.cause, run.reason))
+            repair = blocker.repair or rerun_slot(blocker.job, when)
+            run.state, run.reason = "blocked", f"{blocker.job} for {when} {what}"
+            run.cause = causes.Blocked(blocker.job, blocker.logical_time, blocker.state, repair)
+        changes.append((run.changed_at, run.cause.event, run.state, run.cause.kind, run.reason))
         self._rows["changes"] += [(run_id, n, *each, None) for n, each in enumerate(changes, 1)]
         self._rows["runs"].append(run_row(run))
         self._latest[name] = run
@@ -160,7 +163,7 @@ class _History:
         failures = most if luck < 0.01 else int(luck < 0.05 and most > 1)
         while run.attempts < min(most, failures + 1):
             if run.attempts:
-                changes.append((run.changed_at, "retrying", "attempt", "exit 1"))
+                changes.append((run.changed_at, "retry", "retrying", "attempt", "exit 1"))
             started = min(run.changed_at + 10 * run.attempts, self._now)
             run.attempts += 1
             run.changed_at = min(
@@ -168,27 +171,29 @@ class _History:
             )
             took, failed = run.changed_at - started, run.attempts <= failures
             tail = chance.choice(_ERRORS) if failed else f"done: {chance.randrange(10**5)} rows\n"
-            changes.append((started, "running", None, None))
+            changes.append((started, "start", "running", None, None))
             ending = (run.changed_at, int(failed), None, "exit" if failed else None, None, None)
             usage = (took * 0.6, int(self._usual[run.job] * 4e6 * (1 + luck / 4)), len(tail), 0, 0)
             self._rows["attempts"].append(
                 (
                     run.id,
                     run.attempts,
+                    *("schedule", None, None, run.attempts > 1),
                     started,
                     *ending,
                     *usage,
-                    encode(entry.job.command).decode(),
+                    as_json(entry.job.command),
                     tail,
                 )
             )
         if failures == most:
-            run.state, run.cause, run.reason = "failed", "attempt", "exit 1"
+            outcome = Outcome(run_id=run.id, attempt=most, finished_at=run.changed_at)
+            run.state, run.cause, run.reason = "failed", causes.AttemptFailed(outcome), "exit 1"
             run.attention = int(run.logical_time > self._now - DAY)
             progress.failed += 1
             progress.failures_in_a_row += 1
         else:
-            run.state = "success"
+            run.state, run.cause, run.reason = "success", causes.Succeeded(), None
             progress.succeeded += 1
             progress.failures_in_a_row = 0
             progress.last_success_at, progress.last_duration = started, took

@@ -6,17 +6,18 @@ from pathlib import Path
 
 import pytest
 
-from cronlite.store.database import MEMORY, SCHEMA_VERSION, open_writer
+from cronlite.store.database import MEMORY, open_writer
 from tests.fixtures import write_store
 from tests.scheduler.rig import Rig
 
 SCHEMA = "SELECT type, name, sql FROM sqlite_schema ORDER BY name"
 
 
-@pytest.fixture(params=range(1, SCHEMA_VERSION + 1))
+@pytest.fixture(
+    params=sorted(Path(write_store.__file__).parent.glob("format-*.db")), ids=lambda path: path.stem
+)
 def opened(request, tmp_path):
-    kept = Path(write_store.__file__).with_name(f"format-{request.param}.db")
-    shutil.copy(kept, tmp_path / "cronlite.db")
+    shutil.copy(request.param, tmp_path / "cronlite.db")
     rig = Rig(tmp_path, write_store.STOPPED_AT)
     yield rig
     rig.stop()

@@ -3,6 +3,7 @@ import random
 import pytest
 
 from cronlite.cli.drawing import draw
+from tests.harness import wait_for
 
 
 def test_a_failed_night_is_explained_by_status_why_failures_and_show(cronlite, night):
@@ -94,3 +95,11 @@ def test_the_lanes_of_any_drawing_lead_to_exactly_each_jobs_parents(seed):
         lanes[beside.index("●") // 2] = job
         lanes = {lane: lanes[lane] for lane, mark in enumerate(below[::2]) if mark == "│"}
     assert read == {job: set(parents) for job, parents in graph.items()}
+
+
+def test_why_shows_the_last_lines_of_a_running_job_whose_log_has_passed_its_cap(home, cronlite):
+    (home.path / "config.toml").write_text('log_max = "16K"')
+    home.start()
+    home.add("chatty", "seq 200000; exec sleep 60")
+    home.client.trigger("chatty")
+    wait_for(lambda: "200000" in cronlite("why", "chatty").out)

@@ -181,7 +181,7 @@ def test_a_restart_and_pruning_read_no_history_whole(busy):
     with busy.coordinator.transaction() as db:
         db.set_trace_callback(statements.append)
         StoreWriter(db).snapshot()
-        assert pruning.delete_runs(db, "poll", pruning.doomed_runs(db, "poll", keep, 100))
+        assert pruning.delete_runs(db, "poll", pruning.prunable_runs(db, "poll", keep, 100))
         pruning.logs_size(db)
         pruning.logs_to_go_first(db, 100)
     whole = f"{SMALL}|attempts_with_log|SCAN progress"

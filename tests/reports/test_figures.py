@@ -3,9 +3,9 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from cronlite import Schedule
-from cronlite.runs.records import Ending
-from cronlite.runs.result_file import Report
 
 ROOT = Path(__file__).parents[2]
 
@@ -92,7 +92,7 @@ def test_metrics_show_a_failed_night_and_a_queue(make_host):
     host.go("03:20")
     with host.coordinator.step() as scheduler:
         key, _ = host.running.popitem()
-        scheduler.attempt_ended(Ending(*key, host.now, host.time("03:10:02"), 0), Report())
+        scheduler.attempt_ended(replace(host.outcome(key), started_at=host.time("03:10:02")))
     host.add("one", expression="0 4 * * *")
     host.add("two", expression="0 4 * * *")
     host.go("04:02")

@@ -110,7 +110,7 @@ def test_any_mix_of_filters_pages_through_just_the_runs_that_match(host, monkeyp
             run.id
             for run in runs
             if job in (None, run.job) and tag in (None, tags[run.job])
-            if (not states or run.state in states) and backfill in (None, run.backfill_id)
+            if (not states or run.state in states) and backfill in (None, run.request.backfill_id)
             if run.last_slot >= since and run.logical_time <= until
         ]
 

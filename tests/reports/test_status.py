@@ -177,3 +177,11 @@ def test_a_past_time_has_the_jobs_and_pauses_of_that_time(host):
     assert list(states_at(host, "02:00", cursor=cursor)) == ["kept"]
     with pytest.raises(InvalidError, match="yet to come"):
         host.reports.status_at("tomorrow")
+
+
+def test_an_acknowledgement_does_not_change_how_a_failure_is_shown_later(host):
+    host.fail_the_night()
+    host.service.ack_job("payments", "tester")
+    host.go("04:00")
+    [then] = [job for job in host.reports.status_at("03:30")["jobs"] if job["job"] == "payments"]
+    assert (then["run"]["reason"], then["since"][11:19]) == ("exit 1", "02:20:00")

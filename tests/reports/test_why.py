@@ -102,7 +102,7 @@ def test_overlap_points_at_the_run_that_was_in_the_way(host):
         "its previous run, for 2027-03-01 01:00 UTC, has been running for 2h"
     )
     why = host.why("sync")
-    assert "was skipped: its previous run (1) was still running" in why["summary"]
+    assert "was skipped for overlap: its previous run (1) was still running" in why["summary"]
     assert why["notes"] == ["That run, for 2027-03-01 01:00 UTC, has been running for 2h."]
     assert why["repair"] == "cronlite rerun 3"
 
@@ -269,7 +269,7 @@ def test_pruned_history_is_not_taken_for_a_run_that_never_happened(host):
     host.add("backup", expression="0 2 * * *")
     host.go("2027-03-05T00:00", finishing=True)
     with host.coordinator.transaction() as db:
-        doomed = pruning.doomed_runs(db, "backup", pruning.Keep(1, 1, host.now), 100)
+        doomed = pruning.prunable_runs(db, "backup", pruning.Keep(1, 1, host.now), 100)
         pruning.delete_runs(db, "backup", doomed)
     why = host.why("backup", "2027-03-02")
     assert (why["state"], why["repair"]) == ("pruned", None)
@@ -333,3 +333,13 @@ def test_the_middle_of_a_long_chain_is_left_out(host):
     assert "j1096 is blocked: 1,092 more jobs in between: j3 is blocked" in why["summary"]
     assert why["summary"].endswith("j0 failed (exit 1)")
     assert host.reports.status()["attention_total"] == 1100
+
+
+def test_a_jobs_own_words_are_shown_whole_whatever_they_look_like(host):
+    host.add("feed", expression="0 2 * * *")
+    host.add("child", depends_on=["feed"])
+    host.go("02:01")
+    host.finish("feed", skip="no feed; to repair: call vendor")
+    for job in ("feed", "child"):
+        assert host.why(job)["summary"].endswith("no feed; to repair: call vendor")
+        assert host.reports.job(job)["last_run"]["short_reason"].endswith("call vendor")

@@ -19,7 +19,7 @@ from cronlite.jobs.job import Job
 from cronlite.jobs.settings import Settings
 from cronlite.places import Places
 from cronlite.reports import Reports
-from cronlite.runs.records import Ending
+from cronlite.runs.attempts import Outcome
 from cronlite.runs.result_file import Report
 from cronlite.scheduler.scheduler import Mode
 from cronlite.store.rows import select_runs
@@ -130,11 +130,23 @@ class Rig:
 
     def end(self, key, exit_code=0, *, failure=None, stopped_by=None, tail="", **report):
         del self.running[key]
-        ending = Ending(*key, self.now, None, exit_code, tail=tail, output_bytes=len(tail))
-        ending.failure, ending.stopped_by = failure or ("exit" if exit_code else None), stopped_by
+        outcome = self.outcome(key, exit_code, failure, stopped_by, tail, Report(**report))
         with self.coordinator.step() as scheduler:
-            scheduler.attempt_ended(ending, Report(**report))
+            scheduler.attempt_ended(outcome)
         self.tick()
+
+    def outcome(self, key, exit_code=0, failure=None, stopped_by=None, tail="", report=None):
+        return Outcome(
+            run_id=key[0],
+            attempt=key[1],
+            finished_at=self.now,
+            exit_code=exit_code,
+            failure=failure or ("exit" if exit_code else None),
+            stopped_by=stopped_by,
+            tail=tail,
+            output_bytes=len(tail),
+            report=report or Report(),
+        )
 
     def finish_all(self):
         while self.running:

@@ -16,7 +16,6 @@ from pathlib import Path
 from cronlite.agent.host_zones import follow_calendars
 from cronlite.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
 from cronlite.problems import ScheduleError
-from cronlite.runs.records import Ending
 from cronlite.runs.result_file import Report
 from cronlite.scheduler.scheduler import Mode
 from tests.scheduler.rig import Rig
@@ -28,10 +27,10 @@ EXPRESSIONS = ["*/2 * * * *", "*/5 * * * *", "7 * * * *", "@every 3m", "@after 2
 ENDINGS = [{}] * 12 + [
     {"exit_code": 1},
     {"exit_code": 1},
-    {"exit_code": 1, "http_status": 429, "retry_after": 90},
+    {"exit_code": 1, "report": Report(http_status=429, retry_after=90)},
     {"exit_code": 1, "failure": "lost"},
-    {"exit_code": 1, "not_ready": True},
-    {"skip": "nothing new"},
+    {"exit_code": 1, "report": Report(failure="not_ready")},
+    {"report": Report(skip="nothing new")},
 ]
 REFUSALS = (ConflictError, InvalidError, NotFoundError, ScheduleError)
 
@@ -86,12 +85,7 @@ class Simulation(Rig):
                 ending = {"exit_code": 1, "stopped_by": "cancel"}
             del self.running[key]
             with self.coordinator.step() as scheduler:
-                scheduler.attempt_ended(*self.outcome(key, **ending))
-
-    def outcome(self, key, exit_code=0, failure=None, stopped_by=None, not_ready=False, **report):
-        ending = Ending(*key, self.now, None, exit_code, stopped_by=stopped_by)
-        ending.failure = failure or ("exit" if exit_code else None)
-        return ending, Report(failure="not_ready" if not_ready else None, **report)
+                scheduler.attempt_ended(self.outcome(key, **ending))
 
     def add_job(self):
         if len(self.jobs) < 8:
@@ -174,7 +168,7 @@ class Simulation(Rig):
         writer.commit, launches = refuse, len(self.launched)
         with suppress(UnavailableError), self.coordinator.step() as scheduler:
             for key in keys:
-                scheduler.attempt_ended(*self.outcome(key))
+                scheduler.attempt_ended(self.outcome(key))
         del writer.commit
         assert not any(launch.attempt for launch in self.launched[launches:])
         if self.coordinator.stalled:
@@ -188,7 +182,7 @@ class Simulation(Rig):
     # Invariants
 
     def _carry_out(self, orders, events):
-        self.succeeded |= {event.run_id for event in events if event.state == "success"}
+        self.succeeded |= {each.change.run_id for each in events if each.change.event == "succeed"}
         for start in orders.starts:
             if start.attempt:
                 self.check_start(start)
@@ -205,7 +199,7 @@ class Simulation(Rig):
         assert run.id not in self.succeeded or run.origin in ("rerun", "backfill")
         alive = Counter(launch.job for launch in self.running.values() if launch.attempt)
         assert alive[job.name] < max(1, self.settings.workers // 4)
-        if job.overlap == "allow" or run.notes.parallel > 1:
+        if job.overlap == "allow" or run.work.parallel > 1:
             self.parallel.add(job.name)
         assert not alive[job.name] or job.name in self.parallel
         pooled = [name for name, each in self.jobs.items() if each.job.pool]

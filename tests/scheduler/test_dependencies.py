@@ -7,7 +7,7 @@ import pytest
 from cronlite import CyclicDependencyError
 from cronlite.errors import ConflictError, InvalidError
 from cronlite.jobs.job import Job
-from cronlite.runs.records import OPEN_STATES
+from cronlite.runs.states import OPEN_STATES
 from cronlite.scheduler.scheduler import Mode
 from cronlite.scheduler.verdict import Judge
 
@@ -22,7 +22,7 @@ def night(rig):
 
 
 def repair(rig, run):
-    _, verb, job, _, at = shlex.split(run.repair)
+    _, verb, job, _, at = shlex.split(run.repair["command"])
     assert verb == "rerun"
     return rig.service.rerun_job(job, "tester", at=at)
 
@@ -31,7 +31,7 @@ def test_a_child_waits_for_a_slow_parent_and_records_what_it_used(night):
     night.go("02:45")
     night.finish("payments")
     night.restart()
-    assert (night.last("join").cause, night.last("join").blocker_job) == ("upstream", "orders")
+    assert (night.last("join").cause.kind, night.last("join").cause.job) == ("upstream", "orders")
     night.finish_all()
     assert night.states("report") == ["success"]
     used = night.query("SELECT upstream_id FROM inputs WHERE run_id = ?", night.last("join").id)
@@ -216,7 +216,7 @@ def test_a_long_chain_is_blocked_and_freed_whole(rig):
     rig.service.add_jobs(chain[::-1], "tester")
     rig.go("01:00")
     rig.finish("n0", 1)
-    assert rig.last("n1499").repair == "cronlite rerun n0 --at 2027-03-01T01:00:00+00:00"
+    assert rig.last("n1499").repair["command"] == "cronlite rerun n0 --at 2027-03-01T01:00:00+00:00"
     repair(rig, rig.last("n1499"))
     rig.finish_all()
     assert rig.states("n1499") == ["success"]

@@ -40,7 +40,7 @@ def test_load_makes_a_run_late_and_never_skips_it(make_rig):
     rig.service.trigger("hog", "tester")
     rig.add("tick", expression="* * * * *", overlap="skip")
     rig.go("00:03")
-    assert {run.cause for run in rig.runs("tick")} == {"worker"}
+    assert {run.cause.kind for run in rig.runs("tick")} == {"worker"}
     rig.finish_all()
     assert rig.states("tick") == ["success"] * 3
 
@@ -115,7 +115,7 @@ def test_not_ready_waits_and_spends_no_retry(rig):
     rig.service.trigger("job", "tester")
     for _ in range(3):
         rig.finish("job", 1, failure="not_ready")
-        assert (rig.last("job").state, rig.last("job").cause) == ("waiting", "not_ready")
+        assert (rig.last("job").state, rig.last("job").cause.kind) == ("waiting", "not_ready")
         rig.go(40)
     rig.finish("job")
     assert rig.states("job") == ["success"]
@@ -133,7 +133,7 @@ def pooled(make_rig, jobs, **pool):
 def test_a_pool_bounds_its_jobs_together(make_rig):
     rig = pooled(make_rig, 5, slots=2)
     rig.restart()
-    assert (len(rig.busy()), rig.last("job4").cause) == (2, "pool")
+    assert (len(rig.busy()), rig.last("job4").cause.kind) == (2, "pool")
     rig.service.cancel_job("job2", "tester")
     rig.finish("job0")
     assert rig.busy() == ["job1", "job3"]
@@ -203,7 +203,7 @@ def test_a_sensor_holds_no_worker_between_looks_and_times_out(rig):
     assert rig.launched[0].command == ["test", "-e", "/tmp/in/2027-03-01.csv"]
     for _ in range(3):
         rig.finish("load", 1)
-        assert (rig.busy(), rig.last("load").cause) == ([], "sensor")
+        assert (rig.busy(), rig.last("load").cause.kind) == ([], "sensor")
         rig.restart()
         rig.go(60)
     rig.finish("load", 1)
@@ -222,7 +222,7 @@ def test_a_look_from_before_a_restart_cannot_end_a_run_that_has_begun(rig):
     rig.go(120)
     rig.running[key] = probe
     rig.end(key, 1)
-    assert (rig.last("job").state, rig.last("job").cause) == ("running", None)
+    assert (rig.last("job").state, rig.last("job").cause.kind) == ("running", None)
 
 
 @pytest.mark.parametrize(("overlap", "waiting"), [("skip", 0), ("queue", 1)])

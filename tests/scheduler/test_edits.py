@@ -54,7 +54,7 @@ def test_a_run_blocked_by_a_dropped_upstream_names_a_repair_that_works(rig):
     rig.service.edit_job("child", {"depends_on": []}, "tester")
     rig.service.remove_job("parent", "tester")
     child = rig.last("child")
-    assert (child.state, child.repair) == ("blocked", f"cronlite rerun {child.id}")
+    assert (child.state, child.repair["command"]) == ("blocked", f"cronlite rerun {child.id}")
     assert "rerun parent" not in child.reason
 
 

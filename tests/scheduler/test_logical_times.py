@@ -77,7 +77,10 @@ def test_an_upstream_slot_that_was_lost_blocks_and_names_its_repair(rig, fate):
     rig.go("03:00", finishing=True)
 
     assert rig.states("orders") + rig.states("report") == ["success", fate, "blocked"]
-    assert rig.last("report").repair == "cronlite rerun orders --at 2027-03-01T02:00:00+00:00"
+    assert (
+        rig.last("report").repair["command"]
+        == "cronlite rerun orders --at 2027-03-01T02:00:00+00:00"
+    )
     rig.service.rerun_job("orders", "tester", at="2027-03-01T02:00:00+00:00")
     rig.finish_all()
     assert rig.states("report") == ["success"]

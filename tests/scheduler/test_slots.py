@@ -154,7 +154,7 @@ def test_jitter_is_the_same_after_a_restart_and_differs_between_jobs(make_rig):
             rig.add(name, expression="0 1 * * *", jitter="10m")
         rig.go("01:00")
         rig.restart()
-        delays.append([rig.last(name).wake_at - rig.now for name in ("one", "two")])
+        delays.append([rig.last(name).work.wake_at - rig.now for name in ("one", "two")])
         rig.go(600)
         assert sorted(rig.busy()) == ["one", "two"]
     assert delays[0] == delays[1]
@@ -166,7 +166,7 @@ def test_paused_slots_are_recorded_and_resuming_runs_none_of_them(rig):
     rig.go("05:00:30")
     rig.service.resume(["minutely"], "tester")
     assert rig.launched == []
-    assert {run.cause for run in rig.runs("minutely")} == {"paused"}
+    assert {run.cause.kind for run in rig.runs("minutely")} == {"paused"}
     assert slots_recorded(rig, "minutely") == 300
     assert len(rig.runs("minutely")) <= 101
 
@@ -234,7 +234,7 @@ def test_a_holiday_leaves_a_record_and_the_next_run_covers_it(make_rig):
     rig = make_rig("2027-07-02T12:00:00+00:00")
     rig.add("books", expression="0 9 * * MON-FRI", calendar="US")
     rig.go("2027-07-06T12:00:00", finishing=True)
-    assert [(run.state, run.cause) for run in rig.runs("books")] == [
+    assert [(run.state, run.cause.kind) for run in rig.runs("books")] == [
         ("skipped", "holiday"),
         ("success", None),
     ]
@@ -301,7 +301,7 @@ def test_jitter_delays_jobs_that_start_themselves_too(rig, expression):
     rig.add("job", expression=expression, jitter="1h")
     rig.boot_id = "second boot"
     rig.restart()
-    assert (rig.busy(), rig.last("job").cause) == ([], "jitter")
+    assert (rig.busy(), rig.last("job").cause.kind) == ([], "jitter")
     rig.go(3600)
     assert rig.busy() == ["job"]
 

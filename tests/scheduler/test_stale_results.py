@@ -29,7 +29,7 @@ def test_a_queued_child_waits_for_the_repeat_of_its_parent(pair, repeat, exit_co
     REPEATS[repeat](pair)
     pair.finish("hog")
     pair.restart()
-    assert (pair.busy(), pair.last("child").cause) == (["parent"], "upstream")
+    assert (pair.busy(), pair.last("child").cause.kind) == (["parent"], "upstream")
     pair.finish("parent", exit_code)
     assert pair.states("child") == [state]
 

@@ -19,8 +19,7 @@ from cronlite.host.systemd import boot_id
 from cronlite.jobs.job import Job
 from cronlite.jobs.settings import load_settings
 from cronlite.reports import Reports
-from cronlite.runs.records import Ending
-from cronlite.runs.result_file import Report
+from cronlite.runs.attempts import Outcome
 from cronlite.scheduler.scheduler import Mode
 
 DAY = 86_400
@@ -125,7 +124,7 @@ class _Past:
                 if due == ends_at:
                     *_, ending = heapq.heappop(self.endings)
                     ending.finished_at = self.now
-                    scheduler.attempt_ended(ending, Report())
+                    scheduler.attempt_ended(ending)
 
     def _imagine(self, orders, _events):
         for entry, run, attempt in orders.starts:
@@ -141,9 +140,9 @@ class _Past:
             log = Path(self.places.log(run.id, attempt))
             log.parent.mkdir(parents=True, exist_ok=True)
             log.write_text(output)
-            ending = Ending(
-                run.id,
-                attempt,
+            ending = Outcome(
+                run_id=run.id,
+                attempt=attempt,
                 finished_at=0,
                 exit_code=int(failed),
                 failure="exit" if failed else None,

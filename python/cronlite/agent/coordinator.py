@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
+from cronlite.agent.upgrade import open_store
 from cronlite.errors import CronliteError, UnavailableError
 from cronlite.jobs.catalog import Catalog
 from cronlite.jobs.job import Pool
@@ -15,11 +16,11 @@ from cronlite.jobs.settings import Settings
 from cronlite.places import Places
 from cronlite.scheduler.lifecycle import Orders
 from cronlite.scheduler.scheduler import Mode, Scheduler
-from cronlite.store.database import MEMORY, Readers, damaged, is_damage, open_writer
+from cronlite.store.database import MEMORY, Readers, damaged, is_damage
 from cronlite.store.facts import write_fact
 from cronlite.store.jobs import read_entries, read_pools
 from cronlite.store.uptimes import begin_uptime, extend_uptime
-from cronlite.store.writer import Event, StoreWriter
+from cronlite.store.writer import RunEvent, StoreWriter
 
 log = logging.getLogger("cronlite")
 
@@ -56,7 +57,7 @@ class Coordinator:
         self.damage: CronliteError | None = None
         self.commits = 0
         self.before_step: list[Callable[[Scheduler], None]] = []
-        self.on_commit: list[Callable[[Orders, list[Event]], None]] = []
+        self.on_commit: list[Callable[[Orders, list[RunEvent]], None]] = []
         self.on_alert: list[Callable[[], None]] = []
         self.on_setback: list[Callable[[], None]] = []
         self._random = random
@@ -67,7 +68,7 @@ class Coordinator:
         self._stepping = threading.RLock()
         self._readers = Readers(self.database)
         try:
-            self._db = open_writer(self.database)
+            self._db = open_store(self.database)
             self._writer = StoreWriter(self._db)
             self._load()
         except sqlite3.Error as error:
@@ -98,7 +99,7 @@ class Coordinator:
             events = self._commit()
         except BaseException as error:
             writer.discard()
-            self._set_back(error)
+            self._recover(error)
             if isinstance(error, sqlite3.Error):
                 raise self._refusal(error) from error
             raise
@@ -160,7 +161,7 @@ class Coordinator:
             self._load()
         except sqlite3.Error as error:
             self._writer.discard()
-            self._set_back(error)
+            self._recover(error)
             return False
         self.stalled = None
         log.warning("the store can be written again; jobs are running")
@@ -194,11 +195,11 @@ class Coordinator:
         )
         self.configure()
 
-    def _commit(self) -> list[Event]:
+    def _commit(self) -> list[RunEvent]:
         writer, now = self._writer, self.scheduler.tracker.now
         if not writer.has_changes:
             return []
-        # Whole seconds are enough to tell that the clock went back, and spare most commits a page.
+        # Once a second is enough to notice a clock step, and saves most commits a page.
         noting = int(now) != int(self._clock_noted)
         if noting:
             write_fact(writer.connection(), "clock", now)
@@ -210,7 +211,7 @@ class Coordinator:
             self._clock_noted = now
         return events
 
-    def _set_back(self, error: BaseException) -> None:
+    def _recover(self, error: BaseException) -> None:
         if isinstance(error, sqlite3.Error) and is_damage(error):
             self.damage = self._refusal(error)
             self.stalled = str(self.damage)

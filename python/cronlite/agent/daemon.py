@@ -28,7 +28,7 @@ from cronlite.places import Places
 from cronlite.reports import Reports
 from cronlite.scheduler.lifecycle import Orders
 from cronlite.scheduler.scheduler import Mode
-from cronlite.store.writer import Event
+from cronlite.store.writer import RunEvent
 
 log = logging.getLogger("cronlite")
 
@@ -211,7 +211,7 @@ class Daemon:
                 self.coordinator.begin_uptime()
         self._loaded = True
 
-    def _committed(self, _: Orders, events: list[Event]) -> None:
+    def _committed(self, _: Orders, events: list[RunEvent]) -> None:
         self._alarm.set(self.coordinator.scheduler.next_wake())
         if self.coordinator.commits != self.version:
             self.version = self.coordinator.commits

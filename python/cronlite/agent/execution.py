@@ -5,17 +5,18 @@ from collections.abc import Callable
 from typing import Self
 
 from cronlite.agent.coordinator import Coordinator
-from cronlite.agent.launches import ending_of, launch_for
+from cronlite.agent.launches import launch_for
 from cronlite.agent.run_events import RunLog
 from cronlite.host.journal import journal_available
 from cronlite.runner.link import Runners
 from cronlite.runner.logs import log_size
 from cronlite.runner.messages import Key
+from cronlite.runs import causes
 from cronlite.runs.attempts import Outcome
 from cronlite.scheduler.lifecycle import PROBE, Orders, Start
 from cronlite.scheduler.scheduler import Scheduler
 from cronlite.store.facts import read_fact, write_fact
-from cronlite.store.writer import Event
+from cronlite.store.writer import RunEvent
 
 _CROWD = 16
 _GATHER_FOR = 0.008
@@ -23,7 +24,7 @@ _CROWD_DISPERSES_IN = 0.1
 
 
 class Execution:
-    """An outcome is put to each step until one commits it; only then may its runner forget it."""
+    """Each step is given the outcomes that no step has committed. Runners keep them until then."""
 
     def __init__(
         self, coordinator: Coordinator, wake: Callable[[float], None], *, journal: bool
@@ -67,7 +68,7 @@ class Execution:
         for run_id, attempt in unstarted:
             run = coordinator.scheduler.tracker.open[run_id]
             entry = coordinator.catalog.entries.get(run.job)
-            if entry and not run.notes.cancelled_by:
+            if entry and not isinstance(run.cause, causes.Stopping):
                 starts.append(Start(entry, run, attempt))
             else:
                 self._on_outcome(
@@ -85,18 +86,18 @@ class Execution:
         if outcome.failure == "lost" and outcome.attempt != PROBE and not outcome.log_bytes:
             outcome.log_bytes = log_size(self._coordinator.places.log(*outcome.key))
         self._outcomes.append(outcome)
-        # In a crowd the cores are busy anyway, and outcomes that share a commit leave more of them.
+        # When workers are short the CPU is busy, so wait a moment and let outcomes share a commit.
         crowded = time.monotonic() < self._crowded_until and self._coordinator.workers >= _CROWD
         self._wake(_GATHER_FOR if crowded else 0)
 
     def _put_outcomes(self, scheduler: Scheduler) -> None:
         self._put = len(self._outcomes)
         for outcome in self._outcomes:
-            scheduler.attempt_ended(ending_of(outcome), outcome.report)
+            scheduler.attempt_ended(outcome)
         if not self._boot_noted:
             write_fact(self._coordinator.connection(), "boot_id", self._coordinator.boot_id)
 
-    def _carry_out(self, orders: Orders, events: list[Event]) -> None:
+    def _carry_out(self, orders: Orders, events: list[RunEvent]) -> None:
         self._boot_noted = True
         if self._coordinator.scheduler.short_of_workers:
             self._crowded_until = time.monotonic() + _CROWD_DISPERSES_IN

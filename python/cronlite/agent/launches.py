@@ -1,4 +1,4 @@
-"""Between the scheduler's words and the runner's: starts become launches, outcomes endings."""
+"""What a runner is told in order to start an attempt."""
 
 from contextlib import suppress
 from string import Template
@@ -8,8 +8,7 @@ from cronlite.jobs.entry import Entry
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.places import Places
 from cronlite.runner.messages import Launch
-from cronlite.runs.attempts import Outcome
-from cronlite.runs.records import Ending, Run
+from cronlite.runs.run import Run
 from cronlite.scheduler.lifecycle import PROBE, Start
 
 _SHORTEST_PROBE_TIMEOUT = 60
@@ -62,35 +61,15 @@ def launch_for(start: Start, places: Places, log_max: int, journal: bool) -> Lau
     return launch
 
 
-def ending_of(outcome: Outcome) -> Ending:
-    return Ending(
-        outcome.run_id,
-        outcome.attempt,
-        outcome.finished_at,
-        outcome.started_at,
-        outcome.exit_code,
-        outcome.signal,
-        outcome.failure,
-        outcome.stopped_by,
-        outcome.detail,
-        outcome.cpu_time,
-        outcome.peak_memory,
-        outcome.output_bytes,
-        outcome.log_bytes,
-        outcome.left_running,
-        outcome.tail,
-    )
-
-
 def _environment(entry: Entry, run: Run, attempt: int, places: Places) -> dict[str, str]:
     env = {
         **entry.job.env,
-        **(run.notes.env or {}),
+        **(run.env or {}),
         **time_variables(entry, run.logical_time),
         "CRONLITE_JOB": run.job,
         "CRONLITE_RUN_ID": str(run.id),
         "CRONLITE_ATTEMPT": str(attempt),
-        "CRONLITE_LAST_FAILURE": run.notes.last_failure or "",
+        "CRONLITE_LAST_FAILURE": run.last_failure or "",
     }
     if places.scope == "home":
         env["CRONLITE_HOME"] = places.state_dir

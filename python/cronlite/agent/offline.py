@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from cronlite.jobs.settings import load_settings
 from cronlite.places import Places
 from cronlite.reports import Reports
-from cronlite.store.database import Readers
+from cronlite.store.database import Readers, is_outdated, open_reader
 
 if TYPE_CHECKING:
     from cronlite.agent.service import Service
@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 
 @contextmanager
 def reports_without_agent(places: Places) -> Iterator[Reports]:
+    with closing(open_reader(places.database)) as db:
+        outdated = is_outdated(db)
+    if outdated:
+        with service_without_agent(places):
+            pass  # Opening the store for writing migrates it.
     with closing(Readers(places.database)) as readers:
         settings = cache(lambda: load_settings(places.settings))
         yield Reports(readers.snapshot, places, lambda: None, settings)

@@ -90,7 +90,7 @@ class Retention:
     async def _prune_runs(self, job: str, keep: pruning.Keep) -> bool:
         """Delete a batch of a job's runs. Says whether there may be more."""
         coordinator = self._coordinator
-        found = await self._read(pruning.doomed_runs, job, keep, _FOUND_AT_ONCE)
+        found = await self._read(pruning.prunable_runs, job, keep, _FOUND_AT_ONCE)
         for start in range(0, len(found), _DELETED_AT_ONCE):
             await self._yield_to_due_runs()
             with coordinator.step() as scheduler:

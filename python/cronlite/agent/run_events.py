@@ -7,18 +7,23 @@ from syslog import LOG_ERR, LOG_INFO, LOG_NOTICE, LOG_WARNING
 from cronlite.agent.coordinator import Coordinator
 from cronlite.host.agent_log import log_run_event
 from cronlite.jobs.catalog import Catalog
-from cronlite.runs.records import State
-from cronlite.store.writer import Event
+from cronlite.runs import words
+from cronlite.runs.states import Event
+from cronlite.store.writer import RunEvent
 
-_WORDS: dict[State, tuple[int, str]] = {
-    "running": (LOG_INFO, "started"),
-    "success": (LOG_INFO, "succeeded"),
-    "retrying": (LOG_WARNING, "will be retried"),
-    "failed": (LOG_ERR, "failed"),
-    "cancelled": (LOG_NOTICE, "ended"),
-    "blocked": (LOG_WARNING, "is blocked"),
-    "skipped": (LOG_INFO, "was skipped"),
-    "missed": (LOG_WARNING, "was missed"),
+_WORDS: dict[Event, tuple[int, str]] = {
+    "start": (LOG_INFO, "started attempt {attempt}"),
+    "stop": (LOG_INFO, "is stopping"),
+    "succeed": (LOG_INFO, "succeeded"),
+    "retry": (LOG_WARNING, "will be retried"),
+    "wait": (LOG_WARNING, "will be retried"),
+    "fail": (LOG_ERR, "failed"),
+    "cancel": (LOG_NOTICE, "ended"),
+    "block": (LOG_WARNING, "is blocked"),
+    "skip": (LOG_INFO, "was skipped"),
+    "miss": (LOG_WARNING, "was missed"),
+    "call_off": (LOG_NOTICE, "was called off"),
+    "acknowledge": (LOG_NOTICE, "was acknowledged"),
 }
 _RUSH = 0.01
 """Three commits within this many seconds are a rush."""
@@ -30,11 +35,11 @@ class RunLog:
 
     def __init__(self, coordinator: Coordinator) -> None:
         self._coordinator = coordinator
-        self._events: list[Event] = []
+        self._events: list[RunEvent] = []
         self._recent = (0.0, 0.0)
         self._timer: asyncio.TimerHandle | None = None
 
-    def add(self, events: list[Event]) -> None:
+    def add(self, events: list[RunEvent]) -> None:
         if not events:
             return
         self._events += events
@@ -53,16 +58,14 @@ class RunLog:
         _log_events(events, self._coordinator.catalog)
 
 
-def _log_events(events: list[Event], catalog: Catalog) -> None:
-    for job, run_id, attempt, logical_time, state, cause, reason in events:
-        priority, verb = _WORDS[state]
-        if cause == "overlap":
+def _log_events(events: list[RunEvent], catalog: Catalog) -> None:
+    for job, attempt, logical_time, change, repair in events:
+        priority, verb = _WORDS[change.event]
+        if change.cause == "overlap":
             priority = LOG_WARNING
-        elif cause == "person" and state in ("failed", "missed"):
-            priority, verb, reason = LOG_NOTICE, "was acknowledged", None
-        elif state == "running":
-            verb = "is stopping" if cause else f"started attempt {attempt}"
+        reason = change.event != "acknowledge" and words.with_repair(change.reason, repair)
         entry = catalog.entries.get(job)
         slot = f" for {entry.stamp(logical_time)}" if entry else ""
-        message = f"{job}: run {run_id}{slot} {verb}" + (f": {reason}" if reason else "")
-        log_run_event(priority, message, job, run_id, state, attempt)
+        message = f"{job}: run {change.run_id}{slot} {verb.format(attempt=attempt)}"
+        message += f": {reason}" if reason else ""
+        log_run_event(priority, message, job, change.run_id, change.state, attempt)

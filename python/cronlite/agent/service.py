@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from cronlite.agent.configuration import Configuration, read_configuration
 from cronlite.agent.coordinator import Coordinator
 from cronlite.agent.host_zones import follow_calendars, follow_zones
 from cronlite.agent.job_changes import JobChanges, require_unowned
-from cronlite.errors import ConflictError, InvalidError, UnavailableError
+from cronlite.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.files.job_file import JobSet
 from cronlite.jobs.job import Job, Pool
@@ -19,7 +20,11 @@ from cronlite.jobs.parsing import edit_job
 from cronlite.reports import Reports
 from cronlite.reports.views.jobs import JobView, Plan
 from cronlite.reports.views.runs import BackfillPlan, BackfillView, RunView, Started
-from cronlite.runs.records import Run
+from cronlite.runs import causes, words
+from cronlite.runs.origins import Request
+from cronlite.runs.repairs import Repair, command_of
+from cronlite.runs.run import Run
+from cronlite.runs.states import TRANSITIONS
 from cronlite.scheduler.backfill_plan import plan_backfill
 from cronlite.scheduler.scheduler import Mode
 from cronlite.store.facts import write_fact
@@ -144,7 +149,7 @@ class Service:
                 edit_job(entry.job, {"env": env})  # Refuses what a job's own `env` could not hold.
             hint = scheduler.requests.repair_for_latest_slot(entry)
             runs = scheduler.requests.trigger(
-                entry, "trigger", actor, dict(env or {}), downstream=downstream
+                entry, Request("trigger", actor), dict(env or {}), downstream=downstream
             )
         return self._started(runs, hint)
 
@@ -174,8 +179,12 @@ class Service:
         """Cancel a run. If it is running, it ends once its processes have."""
         with self._coordinator.step() as scheduler:
             self._require_agent()
+            before = self.reports.run(scheduler.require_run(run_id).id)
             scheduler.cancel(run_id, actor)
-        return self.reports.run(run_id)
+        with suppress(NotFoundError):  # A slot that had no record before its rerun has none again.
+            return self.reports.run(run_id)
+        reason = words.reason(causes.Cancelled(actor), before["job"], scheduler.tracker.time_text)
+        return {**before, "state": "cancelled", "reason": reason, "short_reason": reason}
 
     def cancel_job(self, name: str, actor: str) -> list[int]:
         """Cancel all of a job's open runs."""
@@ -194,11 +203,12 @@ class Service:
         """Take a failed or missed run off the list of failures."""
         with self._coordinator.step() as scheduler:
             run = scheduler.require_run(run_id)
-            if run.state not in ("failed", "missed"):
+            if "acknowledge" not in TRANSITIONS[run.state]:
                 raise ConflictError(
                     f"run {run_id} is {run.state}; only a failed or missed run is acknowledged"
                 )
-            scheduler.tracker.acknowledge(run, actor)
+            if run.attention:
+                scheduler.tracker.apply(run, causes.Acknowledged(), actor)
         return self.reports.run(run_id)
 
     def ack_job(self, name: str, actor: str) -> int:
@@ -209,7 +219,7 @@ class Service:
             if not runs:
                 self._coordinator.catalog[name]
             for run in runs:
-                tracker.acknowledge(tracker.own(run), actor)
+                tracker.apply(tracker.current(run), causes.Acknowledged(), actor)
         return len(runs)
 
     def backfill(
@@ -250,11 +260,11 @@ class Service:
         first, last = parse_time(at, entry.zone, scheduler.tracker.now)
         return scheduler.requests.record_at(entry, int(first), int(last))
 
-    def _started(self, runs: list[Run], hint: str | None = None) -> Started:
+    def _started(self, runs: list[Run], hint: Repair | None = None) -> Started:
         return {
             **self.reports.run(runs[0].id),
             "behind": [run.id for run in runs[1:]],
-            "hint": hint,
+            "hint": command_of(hint),
         }
 
     def _require_agent(self) -> None:

@@ -10,7 +10,7 @@ from cronlite.control_codes import spelled_out
 from cronlite.errors import NotFoundError
 from cronlite.reports import Reports
 from cronlite.reports.views.runs import LogSource, RunView
-from cronlite.runner.logs import log_end, read_log
+from cronlite.runner.logs import log_end, read_range
 from cronlite.runs.records import Alert
 from cronlite.store.history import StoredHistory
 from cronlite.store.outbox import Message
@@ -204,19 +204,9 @@ def _whole_log(source: LogSource) -> str:
     """All of a log, or the two ends of a long one."""
     path, half = source["path"], MOST_OUTPUT // 2
     size = log_end(path)
-    data, position = _read(path, 0, size if size <= MOST_OUTPUT else half)
+    data, position = read_range(path, 0, size if size <= MOST_OUTPUT else half)
     if position < size - half:
         data += f"\n[cronlite: {size - half - position:,} bytes left out here]\n".encode()
         position = size - half
-    data += _read(path, position, size)[0]
+    data += read_range(path, position, size)[0]
     return data.decode(errors="replace") or source["tail"]
-
-
-def _read(path: str, position: int, end: int) -> tuple[bytes, int]:
-    data = b""
-    while position < end:
-        more, position = read_log(path, position, end - position)
-        if not more:
-            break
-        data += more
-    return data, position

@@ -7,7 +7,7 @@ import msgspec
 
 from cronlite.reports import Reports
 from cronlite.reports.views.runs import BackfillView, RunView
-from cronlite.runs.records import OPEN_STATES
+from cronlite.runs.states import OPEN_STATES
 
 Answer = TypeVar("Answer", covariant=True)
 

@@ -12,6 +12,7 @@ from click.exceptions import Exit
 from cronlite.cli import phrases
 from cronlite.cli.command import program
 from cronlite.cli.output import harmless, hint, print_json, say, styled, warn
+from cronlite.runs.states import OPEN_STATES
 
 if TYPE_CHECKING:
     from cronlite.api.client import Client
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 # A lone carriage return, as progress meters write, would hide what came before it.
 _RETURN = re.compile(r"\r\n?")
 _LINE = re.compile(r"[^\n\t]+")
-OPEN_STATES = ("waiting", "running", "retrying")
 
 
 def follow_started(
@@ -48,7 +48,7 @@ def follow_started(
         print_json({**run, "behind": started["behind"], "hint": started["hint"]})
     # A run that another parent still blocks is no failure of this one, unless it was asked for.
     bad = {"failed", "cancelled", "blocked"} if downstream else {"failed", "cancelled"}
-    if run["state"] not in ("success", "skipped") or not bad.isdisjoint(behind):
+    if _result(run) not in ("success", "skipped") or not bad.isdisjoint(behind):
         raise Exit(1)
     return None
 
@@ -130,14 +130,25 @@ def _watch_behind(client: "Client", run_ids: list[int], *, quiet: bool) -> list[
                 print_once(run)
     for run in latest.values():
         print_once(run)
-    return [run["state"] for run in latest.values()]
+    return [_result(run) for run in latest.values()]
+
+
+def _result(run: "RunView") -> str:
+    return "cancelled" if called_off(run) else run["state"]
+
+
+def called_off(run: "RunView") -> bool:
+    """Whether a rerun started no attempt, so that the run's state is from before it."""
+    return any(change["event"] == "call_off" for change in run.get("changes", [])[-1:])
 
 
 def _print_state(run: "RunView") -> None:
     state, reason = run["state"], run["reason"]
     title = styled(run["job"], "bold"), f" (run {run['id']})"
-    if reason and state in ("waiting", "cancelled"):  # These reasons name the state themselves.
-        say(*title, ": ", styled(reason, phrases.state(state).style), err=True)
+    if called_off(run):
+        say(*title, " was ", run["changes"][-1]["reason"], err=True)
+    elif state in ("waiting", "cancelled"):
+        say(*title, " ", styled(run["summary"], phrases.state(state).style), err=True)
     else:
         rest = (
             f" in {phrases.duration(run['duration'])}"

@@ -7,8 +7,9 @@ import click
 
 from cronlite.cli import phrases
 from cronlite.cli.command import command, complete_job, connect, program
-from cronlite.cli.follow import OPEN_STATES, follow, write_output
+from cronlite.cli.follow import follow, write_output
 from cronlite.cli.output import hint, print_json, warn
+from cronlite.runs.states import OPEN_STATES
 
 if TYPE_CHECKING:
     from cronlite.api.client import Client

@@ -1,5 +1,7 @@
 """`trigger`, `rerun` and `cancel`: starting and stopping runs by hand."""
 
+from contextlib import suppress
+
 import click
 
 from cronlite.cli import phrases
@@ -13,8 +15,9 @@ from cronlite.cli.command import (
     run_id_in,
     wait_option,
 )
-from cronlite.cli.follow import follow_started
+from cronlite.cli.follow import called_off, follow_started
 from cronlite.cli.output import hint, say
+from cronlite.errors import NotFoundError
 
 
 @command(
@@ -93,7 +96,10 @@ def cancel(target: str | None, backfill: int | None, wait: bool, as_json: bool) 
     assert target is not None
     run_id = run_id_in(client, target)
     run_ids = client.cancel_job(target) if run_id is None else [client.cancel(run_id)["id"]]
-    latest = {run["id"]: run for runs in client.watch(run_ids if wait else []) for run in runs}
+    ended = []
+    for each_id in run_ids if wait else ():
+        with suppress(NotFoundError):  # A slot that had no record before its rerun has none again.
+            ended.append(client.wait(each_id))
     if run_id is None:
         for each in client.backfills(job=target)["backfills"]:
             if each["state"] == "running":
@@ -102,6 +108,7 @@ def cancel(target: str | None, backfill: int | None, wait: bool, as_json: bool) 
     exit_with_json_if(as_json, {"cancelled": run_ids})
     if not wait:
         say(f"Cancelling {phrases.count(len(run_ids), 'run')}.")
-    for run in latest.values():  # One may have ended by itself just in time.
-        say(f"{run['job']} (run {run['id']}) ", phrases.outcome(run["state"]))
+    for run in ended:  # One may have ended by itself just in time.
+        state = "was left as it was" if called_off(run) else phrases.outcome(run["state"])
+        say(f"{run['job']} (run {run['id']}) ", state)
     return None

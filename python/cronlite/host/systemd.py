@@ -80,6 +80,11 @@ def notify_status(status: str) -> None:
     _notify(_status_line(status))
 
 
+def notify_busy(status: str, seconds: int) -> None:
+    """While starting, ask not to be timed out for this much longer."""
+    _notify(_status_line(status), f"EXTEND_TIMEOUT_USEC={seconds * 1_000_000}")
+
+
 def notify_stopping() -> None:
     _notify("STOPPING=1")
 

@@ -10,7 +10,7 @@ from cronlite import zones
 from cronlite.errors import ConflictError, InvalidError, NotFoundError, TooLargeError
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.errors import CyclicDependencyError
-from cronlite.jobs.job import Dependency, Job
+from cronlite.jobs.job import CatchUp, Dependency, Job
 from cronlite.jobs.schedule.timetable import Era, Timetable
 from cronlite.jobs.schedule.timing import Timing, fire_alike
 from cronlite.problems import ScheduleError
@@ -237,7 +237,7 @@ def _settle(
     now: float,
 ) -> Entry:
     created_at = old.created_at if old else now
-    catch_up: str = job.catch_up or "latest"
+    catch_up: CatchUp = job.catch_up or "latest"
     if upstream and job.expression is None:
         zone = job.timezone or upstream[0].zone
         timings = [timing for entry in upstream if (timing := entry.timetable.timing)]

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from cronlite import zones
-from cronlite.jobs.job import Job
+from cronlite.jobs.job import CatchUp, Job
 from cronlite.jobs.schedule.timetable import Timetable
 from cronlite.problems import ScheduleError
 
@@ -17,7 +17,7 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
     created_at: float
     timetable: Timetable
     zone: str
-    catch_up: str
+    catch_up: CatchUp
     depth: int
     """The longest chain of upstreams above it, so that sorting by depth puts parents first."""
     paused_in_file: bool = False

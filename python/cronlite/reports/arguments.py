@@ -3,11 +3,10 @@
 import re
 from collections.abc import Sequence
 from datetime import date
-from typing import get_args
 
 from cronlite.errors import InvalidError
 from cronlite.jobs.catalog import MAX_JOBS
-from cronlite.runs.records import State
+from cronlite.runs.states import STATES
 from cronlite.spelling import suggestion
 
 Time = str | date
@@ -42,7 +41,7 @@ def check_id(what: str, number: int) -> None:
 
 
 def parse_states(state: str | Sequence[str] | None) -> list[str]:
-    known = get_args(State)
+    known = STATES
     joined = state if isinstance(state, str) else ",".join(state or ())
     states = [word for part in joined.lower().split(",") if (word := part.strip())]
     for word in states:

@@ -12,7 +12,8 @@ from cronlite.reports.reading import Reading
 from cronlite.reports.runs import last_lines
 from cronlite.reports.stats import usual_duration
 from cronlite.reports.views.diagnosis import Attention, AttentionKind
-from cronlite.runs.records import Run
+from cronlite.runs.repairs import Repair, command_of
+from cronlite.runs.run import Run
 from cronlite.store.queries import trouble
 from cronlite.store.queries.jobs import unschedulable
 from cronlite.wording import duration
@@ -84,6 +85,7 @@ def _unschedulable(job: str, problem: str) -> Attention:
         "summary": f"cannot be scheduled: {problem}",
         "last_line": None,
         "repair": None,
+        "repair_action": None,
     }
 
 
@@ -112,7 +114,7 @@ def _overdue(reading: Reading, run_id: int, count: int) -> Attention:
 def _cause(reading: Reading, run: Run, root: Link) -> str:
     words = words_of(reading, root, explained=False)
     if root.run and root.run.id == run.id:
-        return words.removeprefix("is blocked: ") if run.state == "blocked" else f"it {words}"
+        return run.reason or "" if run.state == "blocked" else f"it {words}"
     which = label(reading, root)
     same = which in (None, label(reading, link_of(run)))
     return f"{root.job} {words}" if same else f"{root.job} for {which} {words}"
@@ -124,7 +126,7 @@ def _item(
     run: Run,
     count: int,
     summary: str,
-    repair: str | None,
+    repair: Repair | None,
     root: Link | None = None,
 ) -> Attention:
     return {
@@ -135,5 +137,6 @@ def _item(
         "root_run_id": root.run.id if root and root.run else run.id,
         "summary": summary,
         "last_line": last_lines(reading, run, 1) if kind == "failed" else None,
-        "repair": repair,
+        "repair": command_of(repair),
+        "repair_action": repair,
     }

@@ -8,7 +8,10 @@ from cronlite.reports.absence import absence
 from cronlite.reports.reading import Reading
 from cronlite.reports.repairs import repair_run, repair_slot
 from cronlite.reports.views.diagnosis import Verdict
-from cronlite.runs.records import DELIBERATE_SKIPS, OPEN_STATES, Run
+from cronlite.runs import causes, words
+from cronlite.runs.repairs import Repair, command_of, other_command
+from cronlite.runs.run import Run
+from cronlite.runs.states import OPEN_STATES
 from cronlite.scheduler.slots import GRACE
 from cronlite.store.queries import runs as queries
 from cronlite.store.queries.jobs import last_change, progress_of
@@ -22,7 +25,7 @@ class Link(NamedTuple):
     run: Run | None = None
     words: str | None = None
     """How it stands, to follow the job's name. A run's own words are worked out when shown."""
-    repair: str | None = None
+    repair: Repair | None = None
 
 
 def link_of(run: Run, slot: int | None = None) -> Link:
@@ -59,19 +62,21 @@ def slot_link(reading: Reading, entry: Entry, slot: int) -> Link:
         )
     progress = progress_of(reading.db, job)
     if progress.problem:
-        words = f"has not run: its slots cannot be worked out: {progress.problem}"
-        return Link(job, slot, "not_recorded", None, words)
+        text = f"has not run: its slots cannot be worked out: {progress.problem}"
+        return Link(job, slot, "not_recorded", None, text)
     if progress.next_slot is None or slot < progress.next_slot:
         return Link(job, slot, "not_recorded", None, "has no record", repair)
     if not reading.firing:
-        words = f"has not run: {absence(reading, slot, job)}"
-        return Link(job, slot, "not_recorded", None, words, reading.places.start_command)
+        text = f"has not run: {absence(reading, slot, job)}"
+        return Link(
+            job, slot, "not_recorded", None, text, other_command(reading.places.start_command)
+        )
     if reading.agent and reading.agent.problems:
         return Link(job, slot, "not_recorded", None, f"has not run: {reading.agent.problems[0]}")
     if reading.now - slot <= GRACE:
         return Link(job, slot, "waiting", None, "has just come due, and is about to start")
-    words = "has not run, though an agent is up and should have started it"
-    return Link(job, slot, "not_recorded", None, words, "cronlite doctor")
+    text = "has not run, though an agent is up and should have started it"
+    return Link(job, slot, "not_recorded", None, text, other_command("cronlite doctor"))
 
 
 def follow(reading: Reading, first: Link) -> list[Link]:
@@ -86,13 +91,17 @@ def follow(reading: Reading, first: Link) -> list[Link]:
     return chain
 
 
-def repair_chain(reading: Reading, first: Link, root: Link) -> str | None:
+def repair_chain(reading: Reading, first: Link, root: Link) -> Repair | None:
     """The one command that sets `first` right, by mending `root`."""
     run = root.run
     if root.state in OPEN_STATES:
         return None  # It is under way.
     for_slot = repair_slot(reading, root.job, root.time) if root.time else None
-    if first.run and first.state == "blocked" and first.run.repair != for_slot:
+    if (
+        first.run
+        and first.state == "blocked"
+        and command_of(first.run.repair) != command_of(for_slot)
+    ):
         return first.run.repair  # It needs more than that slot.
     if run is None:
         return for_slot if first.state == "blocked" else root.repair
@@ -106,33 +115,17 @@ def words_of(reading: Reading, link: Link, *, explained: bool) -> str:
     if link.words is not None or run is None:
         return link.words or ""
     if explained:
-        return "was skipped" if run.state == "skipped" else f"is {run.state}"
-    reason = plain_reason(run)
+        return words.verb(run)
     if run.state == "success":
         return _succeeded(reading, run)
     if run.state == "running":
         return _running(reading, run)
-    if run.state == "waiting":
-        return _waiting(reading, run, reason)
-    if run.state == "skipped":
-        return _skipped(reading, run, reason, link.time or run.logical_time)
     if run.state == "missed":
         return f"was missed: {absence(reading, link.time or run.logical_time, run.job)}"
-    if run.state == "failed" and run.cause == "attempt":
-        tries = f" after {run.attempts} attempts" if run.attempts > 1 else ""
-        return f"failed{tries} ({reason})"
-    if run.state == "retrying":
-        if run.cause != "attempt":
-            return f"is due for attempt {run.attempts + 1}, and {_waiting(reading, run, reason)}"
-        return f"is retrying ({reason})"
-    if run.state == "cancelled":
-        return f"was {reason}" if reason.startswith("cancelled") else f"was cancelled: {reason}"
-    return f"failed: {reason}" if run.state == "failed" else f"is blocked: {reason}"
-
-
-def plain_reason(run: Run) -> str:
-    """The recorded reason without its advice."""
-    return (run.reason or "").partition("; to repair: ")[0]
+    clause = words.clause(run) + _further_facts(reading, run, link.time or run.logical_time)
+    if run.state == "retrying" and run.cause.event == "wait":
+        return f"is due for attempt {run.attempts + 1}, and {clause}"
+    return clause
 
 
 def label(reading: Reading, link: Link) -> str | None:
@@ -160,40 +153,28 @@ def paused_by(reading: Reading, job: str, time: float) -> str:
 
 
 def _cause_of(reading: Reading, run: Run) -> Link | None:
-    if run.cause == "previous_run":
+    if isinstance(run.cause, causes.AwaitingPreviousRun):
         previous = queries.at_work(reading.db, run.job)
         return link_of(previous) if previous else None
-    if run.cause != "upstream":
+    if run.cause.kind != "upstream":
         return None
-    if run.state == "skipped":
-        return _skipped_upstream(reading, run)
-    job, time = run.blocker_job, run.blocker_time
+    job, time = run.blocker
     if job is None or time is None:
         return None
     if run.state == "waiting" and (ahead := _backfill_link(reading, job, time)):
         return ahead
     if blocker := queries.blocker_of(reading.db, run):
-        return (
-            None
-            if blocker.state == "success"
-            else link_of(blocker, max(time, blocker.logical_time))
-        )
+        # A skipped run stays so, whatever has become of its upstream since.
+        stale = blocker.state == "success" or (run.state == "skipped" != blocker.state)
+        return None if stale else link_of(blocker, max(time, blocker.logical_time))
+    if run.state == "skipped":
+        return None
     entry = reading.entry(job)
     try:
         is_slot = entry is not None and entry.timetable.latest(time) == time
         return slot_link(reading, entry, time) if entry and is_slot else None
     except TIMETABLE_ERRORS:
         return None
-
-
-def _skipped_upstream(reading: Reading, run: Run) -> Link | None:
-    entry = reading.entry(run.job)
-    for dependency in entry.job.depends_on if entry else ():
-        if (run.reason or "").startswith(f"{dependency.job} was skipped"):
-            record = reading.history.latest_run(dependency.job, run.logical_time)
-            if record and record.state == "skipped" and record.cause in DELIBERATE_SKIPS:
-                return link_of(record)
-    return None
 
 
 def _backfill_link(reading: Reading, job: str, slot: int) -> Link | None:
@@ -209,11 +190,13 @@ def _backfill_link(reading: Reading, job: str, slot: int) -> Link | None:
 
 def _succeeded(reading: Reading, run: Run) -> str:
     attempt = queries.attempt_of(reading.db, run.id, run.attempts)
-    if attempt is None or attempt.finished_at is None:
+    if attempt is None or attempt.outcome is None:
         return "succeeded"
-    took = duration(max(0, attempt.finished_at - attempt.started_at))
+    took = duration(max(0, attempt.outcome.finished_at - attempt.started_at))
     tries = f", on attempt {run.attempts}" if run.attempts > 1 else ""
-    return f"succeeded at {reading.time_text(attempt.finished_at, run.job)}, in {took}{tries}"
+    return (
+        f"succeeded at {reading.time_text(attempt.outcome.finished_at, run.job)}, in {took}{tries}"
+    )
 
 
 def _running(reading: Reading, run: Run) -> str:
@@ -224,26 +207,16 @@ def _running(reading: Reading, run: Run) -> str:
     return f"has been running for {duration(max(0, reading.now - started_at))}{tries}{ending}"
 
 
-def _waiting(reading: Reading, run: Run, reason: str) -> str:
+def _further_facts(reading: Reading, run: Run, slot: int) -> str:
+    """What the store can add to a run's reason."""
     entry = reading.entry(run.job)
-    if run.cause == "worker" and reading.agent:
-        reason += f" (the agent has {reading.agent.workers:,})"
-    if run.cause == "pool" and entry and entry.job.pool:
+    if run.cause.kind == "worker" and reading.agent:
+        return f" (the agent has {reading.agent.workers:,})"
+    if run.cause.kind == "pool" and entry and entry.job.pool:
         holders = queries.running_in_pool(reading.db, entry.job.pool)
-        if holders:
-            reason += f", in use by {listing(holders)}"
-    return f"is {reason}" if reason.startswith("waiting") else f"is waiting: {reason}"
-
-
-def _skipped(reading: Reading, run: Run, reason: str, slot: int) -> str:
-    if run.cause == "paused":
+        return f", in use by {listing(holders)}" if holders else ""
+    if run.cause.kind == "paused":
         # A pause also ends a run that was opened before it, and waited.
         when = run.changed_at if run.changed_at > run.created_at and run.slots == 1 else slot
-        return f"was skipped: the job was paused{paused_by(reading, run.job, when)}"
-    if run.cause == "overlap":
-        return f"was skipped: {reason.removeprefix('overlap: ')}"
-    if run.cause == "reported":
-        return f"ran, and said to skip: {reason}"
-    if run.cause == "not_needed":
-        return f"was not needed: {reason}"
-    return f"was skipped: {reason}"
+        return paused_by(reading, run.job, when)
+    return ""

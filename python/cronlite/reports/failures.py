@@ -1,12 +1,14 @@
 """Dead letters and missed slots, each job's with the command that repairs them."""
 
+from cronlite.reports.absence import absence
 from cronlite.reports.arguments import name_cursor
-from cronlite.reports.chain import label, link_of, words_of
+from cronlite.reports.chain import label, link_of
 from cronlite.reports.reading import Reading
 from cronlite.reports.repairs import repair_run
 from cronlite.reports.views.runs import FailureGroup, FailurePage
-from cronlite.runs.records import Run
-from cronlite.runs.repairs import backfill_range
+from cronlite.runs import words
+from cronlite.runs.repairs import Repair, backfill_range, command_of
+from cronlite.runs.run import Run
 from cronlite.store.queries.jobs import progress_of
 from cronlite.store.queries.trouble import (
     DeadLetters,
@@ -32,18 +34,17 @@ def failures(
 
 def describe(reading: Reading, newest: Run, total: int) -> str:
     """`total` failed runs or missed slots of one job, by the newest of them."""
-    link = link_of(newest, newest.last_slot)
-    words, which = words_of(reading, link, explained=False), label(reading, link)
+    which = label(reading, link_of(newest, newest.last_slot)) or ""
     if newest.state == "missed":
         slots = f"its slot for {which}" if total == 1 else f"{total:,} slots, the last for {which}"
-        return f"missed {slots}: {words.removeprefix('was missed: ')}"
+        return f"missed {slots}: {absence(reading, newest.last_slot, newest.job)}"
     earlier = f", as did {count(total - 1, 'earlier run')}" if total > 1 else ""
     recovered = (progress_of(reading.db, newest.job).last_success_at or 0) > newest.changed_at
-    words = words.replace("failed", f"failed for {which}", 1)
-    return f"{words}{earlier}{'; it has succeeded since' if recovered else ''}"
+    since = "; it has succeeded since" if recovered else ""
+    return f"{words.clause(newest, which)}{earlier}{since}"
 
 
-def repair_all(reading: Reading, newest: Run, total: int, state: str | None) -> str | None:
+def repair_all(reading: Reading, newest: Run, total: int, state: str | None) -> Repair | None:
     """One command for all of a job's dead letters in a `state`, or failing that for the newest."""
     if total > newest.slots and (entry := reading.entry(newest.job)):
         first, last = dead_slot_range(reading.db, newest.job, state)
@@ -68,8 +69,8 @@ def _group(reading: Reading, letters: DeadLetters) -> FailureGroup:
         "first": reading.stamp(letters.first, job),
         "last": reading.stamp(letters.last, job),
         "summary": "; also ".join(parts),
-        "repair": repair_all(
-            reading, reading.require_run(ids[0]), letters.failed + letters.missed, None
+        "repair": command_of(
+            repair_all(reading, reading.require_run(ids[0]), letters.failed + letters.missed, None)
         ),
         "ack": f"cronlite ack {job}",
         "runs": reading.briefs(ids),

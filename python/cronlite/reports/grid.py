@@ -15,7 +15,8 @@ from cronlite.reports.views.pipelines import (
     PipelinePage,
     PipelineState,
 )
-from cronlite.runs.records import OPEN_STATES, Run
+from cronlite.runs.run import Run
+from cronlite.runs.states import FAULT_STATES, OPEN_STATES
 from cronlite.store.queries import MIN_TIME
 from cronlite.store.queries.figures import Worst, worst_in
 from cronlite.store.queries.jobs import connected, pruned_times, upstream_names
@@ -180,7 +181,9 @@ def column_of(reading: Reading, members: Members, run: Run) -> Column:
     together = sorted(runs_by_id(reading.db, ids).values(), key=lambda each: -abs(each.id - run.id))
     parts = {}
     for each in together:
-        worst = Worst(each.id, each.logical_time, each.state, each.cause, each.reason, None, 1, 0)
+        worst = Worst(
+            each.id, each.logical_time, each.state, each.cause.kind, each.reason, None, 1, 0
+        )
         parts[each.job] = Part(worst, each.logical_time, 1, False)
     return Column(run.logical_time, parts)
 
@@ -210,7 +213,7 @@ def verdict(column: Column) -> PipelineState:
     parts = column.parts.values()
     records = [part.worst for part in parts if part.worst]
     states = {record.state for record in records}
-    if states & {"failed", "blocked", "missed", "cancelled"}:
+    if states & FAULT_STATES:
         return "failed"
     if states & OPEN_STATES:
         return "running"

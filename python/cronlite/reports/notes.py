@@ -9,12 +9,12 @@ from cronlite.reports.chain import (
     Link,
     link_of,
     paused_by,
-    plain_reason,
     words_of,
 )
 from cronlite.reports.reading import Reading
 from cronlite.reports.stats import usual_duration
-from cronlite.runs.records import OPEN_STATES
+from cronlite.runs import causes
+from cronlite.runs.states import OPEN_STATES
 from cronlite.store.queries import runs as queries
 from cronlite.store.queries.jobs import last_change
 from cronlite.store.queries.trouble import dead_letters
@@ -28,16 +28,17 @@ def run_notes(reading: Reading, chain: list[Link]) -> Iterator[str]:
     if run is None:
         return
     if run.overdue:
-        yield (
-            "It missed its deadline."
-            if run.state not in OPEN_STATES
-            else "It is past its deadline."
-        )
+        yield ("It missed its deadline." if not run.is_open else "It is past its deadline.")
     if run.origin == "catch_up" and run.state != "missed":
         yield f"It was caught up late: {absence(reading, run.logical_time, run.job)}."
     blocked = next((link.run for link in reversed(chain) if link.state == "blocked"), None)
-    if blocked and blocked is not root and "more of its slots" in (blocked.reason or ""):
-        yield f"{plain_reason(blocked)}."
+    if (
+        blocked
+        and blocked is not root
+        and isinstance(blocked.cause, causes.Blocked)
+        and blocked.cause.more
+    ):
+        yield f"{blocked.reason}."
     if run.state == "blocked" and chain[-1].state in OPEN_STATES:
         yield f"It goes on by itself if {chain[-1].job} succeeds this time."
     if root is None:
@@ -54,7 +55,7 @@ def run_notes(reading: Reading, chain: list[Link]) -> Iterator[str]:
             yield f'It was not caught up, as catch_up is "{entry.catch_up}" for {root.job}.'
     if root.state == "running" and (usual := usual_duration(reading, root.job)):
         yield f"{root.job} usually takes {duration(usual.median)}."
-    if root.cause == "overlap" and (ahead := queries.blocker_of(reading.db, root)):
+    if root.cause.kind == "overlap" and (ahead := queries.blocker_of(reading.db, root)):
         words = words_of(reading, link_of(ahead), explained=False)
         yield f"That run, for {reading.time_text(ahead.logical_time, ahead.job)}, {words}."
 
@@ -67,7 +68,7 @@ def job_notes(reading: Reading, link: Link) -> Iterator[str]:
         yield f"{job} was removed{by}."
         return
     if entry.job.paused:
-        told = link.run is not None and link.run.cause == "paused"
+        told = link.run is not None and link.run.cause.kind == "paused"
         paused = "is still paused" if told else f"was paused{paused_by(reading, job, reading.now)}"
         yield f"{job} {paused}; `cronlite resume {job}` lets it run again."
     ends_at = entry.timetable.timing.ends_at if entry.timetable.timing else None

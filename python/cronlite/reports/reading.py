@@ -15,7 +15,8 @@ from cronlite.problems import ScheduleError
 from cronlite.reports.agent_state import AgentState
 from cronlite.reports.arguments import Time, check_id
 from cronlite.reports.views.runs import RunBrief
-from cronlite.runs.records import Run
+from cronlite.runs import words
+from cronlite.runs.run import Run
 from cronlite.store.history import StoredHistory
 from cronlite.store.jobs import find_entry, require_entry
 from cronlite.store.queries.jobs import zones_of
@@ -119,7 +120,7 @@ class Reading:
     def briefs_from(self, rows: Sequence[tuple[Any, ...]], now: float) -> list[RunBrief]:
         self.learn_zones(row[1] for row in rows)
         briefs: list[RunBrief] = []
-        for run_id, job, logical_time, state, reason, slots, started, finished, *_ in rows:
+        for run_id, job, logical_time, state, reason, repair, slots, started, finished, *_ in rows:
             tz = self.tz(job)
             briefs.append(
                 {
@@ -127,7 +128,8 @@ class Reading:
                     "job": job,
                     "logical_time": stamp(logical_time, tz),
                     "state": state,
-                    "reason": reason,
+                    "reason": words.with_repair(reason, repair),
+                    "short_reason": reason,
                     "slots": slots,
                     "started_at": None if started is None else stamp(started, tz),
                     "duration": None if started is None else elapsed(started, finished or now),

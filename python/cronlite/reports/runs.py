@@ -1,7 +1,6 @@
 """Runs, their attempts and logs, and backfills."""
 
 import math
-import os
 from collections.abc import Sequence
 from datetime import tzinfo
 
@@ -19,11 +18,14 @@ from cronlite.reports.views.runs import (
     RunPage,
     RunView,
 )
-from cronlite.runs.endings import describe_ending
-from cronlite.runs.records import OPEN_STATES, Backfill, Run
+from cronlite.runner.logs import log_end, read_range
+from cronlite.runs import words
+from cronlite.runs.attempts import Attempt, Outcome
+from cronlite.runs.records import Backfill
+from cronlite.runs.repairs import command_of
+from cronlite.runs.run import Run
 from cronlite.store.queries import MAX_TIME, MIN_TIME
 from cronlite.store.queries import runs as queries
-from cronlite.store.queries.runs import Attempt
 from cronlite.store.queries.search import RunFilter, search_runs
 from cronlite.times import stamp
 
@@ -77,18 +79,19 @@ def run(reading: Reading, run_id: int) -> RunView:
         shown["command"] = msgspec.json.decode(command)
     view["changes"] = [
         {
-            "at": reading.stamp(at, run.job),
-            "state": state,
-            "cause": cause,
-            "reason": reason,
-            "actor": actor,
+            "at": reading.stamp(change.at, run.job),
+            "event": change.event,
+            "state": change.state,
+            "cause": change.cause,
+            "reason": change.reason,
+            "actor": change.actor,
         }
-        for _, at, state, cause, reason, actor in queries.changes_of(db, [run_id]).get(run_id, ())
+        for change in queries.changes_of(db, [run_id]).get(run_id, ())
     ]
-    view["env"] = run.notes.env or {}
+    view["env"] = run.env or {}
     blocker = queries.blocker_of(db, run)
     view["blocker"] = reading.briefs([blocker.id])[0] if blocker else None
-    upstream, downstream = queries.upstream_ids(db, run_id), queries.downstream_ids(db, run)
+    upstream, downstream = reading.history.inputs_of(run_id), queries.downstream_ids(db, run)
     if blocker and blocker.job != run.job and blocker.id not in upstream:
         upstream.insert(0, blocker.id)
     view["upstream"], view["upstream_total"] = reading.briefs(upstream[:_LINEAGE]), len(upstream)
@@ -135,16 +138,16 @@ def log_source(reading: Reading, run_id: int, number: int | None = None) -> LogS
     if attempt is None:
         has = "only attempt 1" if run.attempts == 1 else f"attempts 1 to {run.attempts}"
         raise NotFoundError(f"run {run.id} of {run.job} has {has}")
-    live = attempt.finished_at is None
+    outcome = attempt.outcome
     return {
         "run_id": run.id,
         "job": run.job,
         "attempt": number,
         "attempts": run.attempts,
         "path": reading.places.log(run.id, number),
-        "live": live,
-        "run_open": run.state in OPEN_STATES,
-        "pruned": not live and attempt.output_bytes > 0 and attempt.log_bytes == 0,
+        "live": outcome is None,
+        "run_open": run.is_open,
+        "pruned": outcome is not None and outcome.output_bytes > 0 and not outcome.log_bytes,
         "tail": queries.command_and_tail(reading.db, attempt)[1],
     }
 
@@ -155,20 +158,17 @@ def last_lines(reading: Reading, run: Run, count: int) -> str | None:
     if attempt is None:
         return None
     tail = queries.command_and_tail(reading.db, attempt)[1]
-    if attempt.finished_at is None:
-        try:
-            with open(reading.places.log(run.id, attempt.number), "rb") as log:
-                log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_END))
-                tail = log.read(_LOG_END).decode(errors="replace")
-        except FileNotFoundError:
-            return None
+    if attempt.outcome is None:
+        path = reading.places.log(run.id, attempt.number)
+        end = log_end(path)
+        tail = read_range(path, max(0, end - _LOG_END), end)[0].decode(errors="replace")
     return "\n".join(tail.rstrip().split("\n")[-count:]) or None
 
 
 def backfill(reading: Reading, backfill_id: int) -> BackfillView:
     """One backfill and how far it has come."""
     check_id("backfill", backfill_id)
-    found = queries.find_backfill(reading.db, backfill_id)
+    found = reading.history.backfill(backfill_id)
     if found is None:
         raise NotFoundError(f"there is no backfill {backfill_id}")
     return backfill_view(reading, found)
@@ -205,28 +205,23 @@ def backfill_view(reading: Reading, backfill: Backfill) -> BackfillView:
         "succeeded": backfill.succeeded,
         "failed": backfill.failed,
         "skipped": backfill.skipped,
-        "repair": repair_backfill(reading, backfill),
+        "repair": command_of(repair_backfill(reading, backfill)),
     }
-
-
-def outcome(attempt: Attempt) -> str:
-    if attempt.finished_at is None:
-        return "running"
-    return describe_ending(attempt.failure, attempt.stopped_by, attempt.exit_code, attempt.signal)
 
 
 def _view(reading: Reading, run: Run, attempts: Sequence[Attempt]) -> RunView:
     tz = reading.tz(run.job)
     shown = [_attempt_view(attempt, tz, reading.now) for attempt in attempts]
     logical_time, changed_at = stamp(run.logical_time, tz), stamp(run.changed_at, tz)
-    retry_at = run.wake_at if run.state == "retrying" else None
+    retry_at = run.work.wake_at if run.state == "retrying" else None
     finished_at = (shown[-1]["finished_at"] if shown else None) or changed_at
     return {
         "id": run.id,
         "job": run.job,
         "logical_time": logical_time,
         "state": run.state,
-        "reason": run.reason,
+        "reason": words.with_repair(run.reason, command_of(run.repair)),
+        "short_reason": run.reason,
         "slots": run.slots,
         "started_at": shown[-1]["started_at"] if shown else None,
         "duration": shown[-1]["duration"] if shown else None,
@@ -234,33 +229,39 @@ def _view(reading: Reading, run: Run, attempts: Sequence[Attempt]) -> RunView:
         "last_slot": logical_time if run.slots == 1 else stamp(run.last_slot, tz),
         "manual": bool(run.manual),
         "origin": run.origin,
-        "cause": run.cause,
+        "summary": words.clause(run),
+        "cause": run.cause.kind,
         "created_at": stamp(run.created_at, tz),
         "changed_at": changed_at,
-        "finished_at": None if run.state in OPEN_STATES else finished_at,
+        "finished_at": None if run.is_open else finished_at,
         "retry_at": None if retry_at is None else stamp(retry_at, tz),
         "overdue": bool(run.overdue),
         "needs_attention": bool(run.attention),
-        "backfill": run.backfill_id,
-        "repair": repair_run(reading, run),
+        "backfill": run.request.backfill_id,
+        "repair": command_of(repair_run(reading, run)),
         "attempts": shown,
     }
 
 
 def _attempt_view(attempt: Attempt, tz: tzinfo, now: float) -> AttemptView:
-    finished_at = attempt.finished_at
+    # Until it has ended, an attempt shows the blanks of an outcome that ends now.
+    outcome = attempt.outcome or Outcome(run_id=0, attempt=0, finished_at=now)
     return {
         "number": attempt.number,
+        "origin": attempt.request.origin,
+        "actor": attempt.request.actor,
+        "backfill": attempt.request.backfill_id,
+        "retry": attempt.retry,
         "started_at": stamp(attempt.started_at, tz),
-        "finished_at": None if finished_at is None else stamp(finished_at, tz),
-        "duration": elapsed(attempt.started_at, finished_at or now),
-        "exit_code": attempt.exit_code,
-        "signal": attempt.signal,
-        "failure": attempt.failure,
-        "outcome": outcome(attempt),
-        "detail": attempt.detail,
-        "cpu_time": attempt.cpu_time,
-        "peak_memory": attempt.peak_memory,
-        "output_bytes": attempt.output_bytes,
-        "left_running": attempt.left_running,
+        "finished_at": stamp(outcome.finished_at, tz) if attempt.outcome else None,
+        "duration": elapsed(attempt.started_at, outcome.finished_at),
+        "exit_code": outcome.exit_code,
+        "signal": outcome.signal,
+        "failure": outcome.failure,
+        "outcome": words.ending(attempt.outcome),
+        "detail": outcome.detail,
+        "cpu_time": outcome.cpu_time,
+        "peak_memory": outcome.peak_memory,
+        "output_bytes": outcome.output_bytes,
+        "left_running": outcome.left_running,
     }

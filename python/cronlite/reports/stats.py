@@ -83,7 +83,7 @@ def _of_job(reading: Reading, job: str, first: int, last: int, *, alone: bool) -
         "runs": sum(states.values()),
         "states": states,
         "measured": len(runs),
-        "retried": sum(run.attempts > 1 for run in runs),
+        "retried": sum(run.retried for run in runs),
         "success_rate": succeeded / finished if finished else None,
         "duration": spread(durations),
         "lateness": spread([run.lateness for run in runs]),

@@ -121,8 +121,8 @@ def status_at(
                 "job": job,
                 "paused": bool(paused),
                 "run": brief,
-                "since": reading.stamp(row[8], job) if row else None,
-                "state_now": row[9] if row else None,
+                "since": reading.stamp(row[9], job) if row else None,
+                "state_now": row[10] if row else None,
             }
         )
     up = agent_was_up(reading, time)

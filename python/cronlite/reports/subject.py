@@ -12,7 +12,7 @@ from cronlite.reports.chain import (
 )
 from cronlite.reports.jobs import explanation, next_runs
 from cronlite.reports.reading import Reading
-from cronlite.runs.records import OPEN_STATES, Run
+from cronlite.runs.run import Run
 from cronlite.store.queries.figures import state_counts, worst_in
 from cronlite.store.queries.jobs import progress_of
 
@@ -83,9 +83,7 @@ def _stands_for(reading: Reading, previous: Link, time: int) -> bool:
     """Whether someone who asks about `time` means this earlier run."""
     job, logical_time, run = previous.job, previous.time or 0, previous.run
     same_day = reading.day(logical_time, job) == reading.day(time, job)
-    was_open = run is not None and (
-        run.state in OPEN_STATES or run.created_at <= time <= run.changed_at
-    )
+    was_open = run is not None and (run.is_open or run.created_at <= time <= run.changed_at)
     return same_day or was_open or time - logical_time <= _NEAR
 
 

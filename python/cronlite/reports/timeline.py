@@ -9,13 +9,14 @@ from cronlite.reports.alignment import Members
 from cronlite.reports.arguments import Time
 from cronlite.reports.grid import column_of
 from cronlite.reports.reading import Reading
-from cronlite.reports.runs import outcome
 from cronlite.reports.views.pipelines import Span, Timeline
-from cronlite.runs.records import OPEN_STATES, Run
+from cronlite.runs import words
+from cronlite.runs.attempts import Attempt, Outcome
+from cronlite.runs.run import Run
+from cronlite.runs.storage import Change
 from cronlite.store.queries import runs as queries
 from cronlite.store.queries.jobs import connected, depths_of, tagged
 from cronlite.store.queries.past import active_ids
-from cronlite.store.queries.runs import Attempt, Change
 
 DEFAULT_WINDOW = 6 * 3600
 _SHORTEST_WAIT = 0.001
@@ -65,7 +66,7 @@ def of_run(reading: Reading, run_id: int, limit: int) -> Timeline:
         ids += sorted(set(column_of(reading, members, run).run_ids.values()) - {run.id})
     runs = list(queries.runs_by_id(reading.db, ids[:limit]).values())
     start = min(each.created_at for each in runs)
-    end = max(reading.now if each.state in OPEN_STATES else each.changed_at for each in runs)
+    end = max(reading.now if each.is_open else each.changed_at for each in runs)
     return _timeline(reading, runs, start, end, run.job, truncated=len(ids) > limit)
 
 
@@ -122,11 +123,11 @@ def _spans(
         }
 
     for attempt in attempts:
-        first, last = attempt.started_at, attempt.finished_at
-        shown = span("running", first, last, outcome(attempt))
+        first, outcome = attempt.started_at, attempt.outcome
+        last = outcome.finished_at if outcome else None
+        shown = span("running", first, last, words.ending(outcome))
         shown["attempt"] = attempt.number
-        if last is not None:
-            shown["outcome"] = _ending(run, attempt)
+        shown["outcome"] = _ending(run, outcome) if outcome else None
         yield first, last, shown
     for change, following in zip_longest(changes, changes[1:]):
         last = following.at if following else None
@@ -136,9 +137,10 @@ def _spans(
             yield change.at, last, span(change.state, change.at, last, reason)
 
 
-def _ending(run: Run, attempt: Attempt) -> Literal["success", "failed", "cancelled", "skipped"]:
-    if attempt.stopped_by == "cancel":
+def _ending(run: Run, outcome: Outcome) -> Literal["success", "failed", "cancelled", "skipped"]:
+    if outcome.stopped_by == "cancel":
         return "cancelled"
-    if attempt.failure:
+    if outcome.failure:
         return "failed"
-    return "skipped" if run.cause == "reported" and attempt.number == run.attempts else "success"
+    skipped = run.cause.kind == "reported" and outcome.attempt == run.attempts
+    return "skipped" if skipped else "success"

@@ -13,11 +13,11 @@ from cronlite.reports.chain import (
 from cronlite.reports.jobs import next_runs
 from cronlite.reports.notes import clock_changes, job_notes, other_trouble, run_notes
 from cronlite.reports.reading import Reading
-from cronlite.reports.repairs import went_wrong
 from cronlite.reports.runs import last_lines
 from cronlite.reports.subject import asked_for, latest, on_record
 from cronlite.reports.views.diagnosis import Why, WhyStep
-from cronlite.runs.records import OPEN_STATES
+from cronlite.runs.repairs import command_of, other_command
+from cronlite.runs.states import OPEN_STATES
 from cronlite.store.queries.jobs import progress_of
 
 _LINES = 15
@@ -91,8 +91,8 @@ def _answer(reading: Reading, link: Link, notes: list[str]) -> Why:
     repair = repair_chain(reading, link, root)
     if link.state in OPEN_STATES and reading.agent is None:
         notes.append("No agent is running, so this is how it last stood, and nothing moves on.")
-        repair = reading.places.start_command
-    wrong = went_wrong(link.run) if link.run else link.state == "not_recorded"
+        repair = other_command(reading.places.start_command)
+    wrong = link.run.went_wrong if link.run else link.state == "not_recorded"
     return {
         "job": link.job,
         "logical_time": steps[0]["logical_time"],
@@ -109,6 +109,7 @@ def _answer(reading: Reading, link: Link, notes: list[str]) -> Why:
         ],
         "output": output,
         "output_run_id": root.run.id if output and root.run else None,
-        "repair": repair,
+        "repair": command_of(repair),
+        "repair_action": repair,
         "next_run": reading.stamp(upcoming[0], link.job) if upcoming else None,
     }

@@ -63,6 +63,17 @@ def read_log(path: str, offset: int, limit: int) -> tuple[bytes, int]:
             return data, offset + len(data)
 
 
+def read_range(path: str, position: int, end: int) -> tuple[bytes, int]:
+    """All that the log has between two offsets, and the offset after it."""
+    data = b""
+    while position < end:
+        more, position = read_log(path, position, end - position)
+        if not more:
+            break
+        data += more
+    return data, position
+
+
 def log_end(path: str) -> int:
     """The offset just past the newest byte."""
     ring = _read_ring(path)

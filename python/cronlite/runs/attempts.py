@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from cronlite.runs.origins import Request
 from cronlite.runs.result_file import Report
 
 
@@ -35,3 +36,14 @@ class Outcome(msgspec.Struct, kw_only=True, omit_defaults=True):
     @property
     def key(self) -> tuple[int, int]:
         return self.run_id, self.attempt
+
+
+class Attempt(msgspec.Struct, gc=False):
+    run_id: int
+    number: int
+    started_at: float
+    request: Request
+    retry: bool
+    """Whether an earlier attempt served the same request."""
+    outcome: Outcome | None = None
+    """None while it runs."""

@@ -1,20 +1,53 @@
-"""The command lines that are offered to put things right."""
+"""What puts a run right: a command line for people, and its parts for programs."""
+
+from typing import Literal, NotRequired, TypedDict
 
 from cronlite.jobs.entry import Entry
 
 
-def rerun_run(run_id: int) -> str:
-    return f"cronlite rerun {run_id}"
+class Repair(TypedDict):
+    kind: Literal["rerun", "backfill", "other"]
+    command: str
+    job: NotRequired[str]
+    run_id: NotRequired[int]
+    """A rerun names a run, or else the slot `at` a time."""
+    at: NotRequired[str]
+    first: NotRequired[str]
+    """A backfill's range, to `last`."""
+    last: NotRequired[str]
+    upstream: NotRequired[bool]
+    downstream: NotRequired[bool]
 
 
-def rerun_slot(job: str, stamp: str) -> str:
-    return f"cronlite rerun {job} --at {stamp}"
+def rerun_run(job: str, run_id: int) -> Repair:
+    return Repair(kind="rerun", command=f"cronlite rerun {run_id}", job=job, run_id=run_id)
+
+
+def rerun_slot(job: str, at: str) -> Repair:
+    return Repair(kind="rerun", command=f"cronlite rerun {job} --at {at}", job=job, at=at)
 
 
 def backfill_range(
     entry: Entry, first: int, last: int, *, upstream: bool = False, downstream: bool = False
-) -> str:
+) -> Repair:
     """A job that has upstreams always takes them in, or its runs could be blocked again."""
-    bounds = f"--from {entry.stamp(first)} --to {entry.stamp(last)}"
-    reach = " --upstream" * bool(upstream or entry.job.depends_on) + " --downstream" * downstream
-    return f"cronlite backfill {entry.job.name} {bounds}{reach}"
+    job, start, end = entry.job.name, entry.stamp(first), entry.stamp(last)
+    upstream = upstream or bool(entry.job.depends_on)
+    reach = " --upstream" * upstream + " --downstream" * downstream
+    return Repair(
+        kind="backfill",
+        command=f"cronlite backfill {job} --from {start} --to {end}{reach}",
+        job=job,
+        first=start,
+        last=end,
+        upstream=upstream,
+        downstream=downstream,
+    )
+
+
+def other_command(command: str) -> Repair:
+    return Repair(kind="other", command=command)
+
+
+def command_of(repair: Repair | None) -> str | None:
+    return repair["command"] if repair else None

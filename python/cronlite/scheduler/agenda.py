@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import Any
 
 
-class Due(IntEnum):
+class Timer(IntEnum):
     SLOT = 0  # keyed by job name
     RUN = 1  # by run id
     POOL = 2  # by pool name
@@ -14,14 +14,14 @@ class Due(IntEnum):
 
 
 class Agenda:
-    """One time for each kind and key. Superseded items stay in the heap and are passed over."""
+    """One time for each kind and key. A superseded item stays in the heap and is ignored."""
 
     def __init__(self) -> None:
-        self._heap: list[tuple[float, Due, int, Any]] = []
-        self._times: list[dict[Any, float]] = [{} for _ in Due]
+        self._heap: list[tuple[float, Timer, int, Any]] = []
+        self._times: list[dict[Any, float]] = [{} for _ in Timer]
         self._compact_at = 1024
 
-    def set(self, kind: Due, key: Any, time: float, priority: int = 0) -> None:
+    def set(self, kind: Timer, key: Any, time: float, priority: int = 0) -> None:
         times = self._times[kind]
         if times.get(key) != time:
             times[key] = time
@@ -29,7 +29,7 @@ class Agenda:
             if len(self._heap) > self._compact_at:
                 self._compact()
 
-    def cancel(self, kind: Due, key: Any) -> None:
+    def cancel(self, kind: Timer, key: Any) -> None:
         self._times[kind].pop(key, None)
 
     def next_time(self) -> float | None:
@@ -45,7 +45,7 @@ class Agenda:
         """A look at `next_time` that changes nothing, and so is safe from another thread."""
         return next((item[0] for item in self._heap[:1]), None)
 
-    def pop_due(self, now: float) -> tuple[Due, Any] | None:
+    def pop_due(self, now: float) -> tuple[Timer, Any] | None:
         time = self.next_time()
         if time is None or time > now:
             return None

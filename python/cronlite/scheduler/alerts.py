@@ -1,9 +1,11 @@
-"""Keeping each job's score, and deciding what people are told."""
+"""Counting how each job's runs end, and deciding what people are told."""
 
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Notify
-from cronlite.runs.records import DELIBERATE_SKIPS, Alert, AlertEvent, Backfill, Ending, Run
-from cronlite.scheduler.tracker import Tracker
+from cronlite.runs.attempts import Outcome
+from cronlite.runs.records import Alert, AlertEvent, Backfill
+from cronlite.runs.run import Run, Standing
+from cronlite.scheduler.tracker import Ended, Tracker
 
 
 class Alerts:
@@ -11,8 +13,9 @@ class Alerts:
         self._tracker = tracker
         self.default = default
 
-    def run_ended(self, entry: Entry, run: Run, slots: int) -> None:
-        progress = self._tracker.advance(run.job)
+    def run_ended(self, entry: Entry, ended: Ended) -> None:
+        run, slots = ended.run, ended.run.slots
+        progress = self._tracker.edit_progress(run.job)
         if run.state == "success":
             progress.succeeded += 1
             self._succeeded(entry, run)
@@ -26,13 +29,13 @@ class Alerts:
             progress.missed += slots
         elif run.state == "cancelled":
             progress.cancelled += slots
-        if run.state in ("success", "failed") and not run.notes.cost_a_slot:
+        if run.state in ("success", "failed") and not ended.work.cost_a_slot:
             progress.overrunning = 0
 
-    def attempt_ended(self, entry: Entry, run: Run, ending: Ending) -> None:
-        if run.deadline_at is not None and ending.finished_at > run.deadline_at:
+    def attempt_ended(self, entry: Entry, run: Run, outcome: Outcome) -> None:
+        if run.deadline_at is not None and outcome.finished_at > run.deadline_at:
             self.deadline_passed(run)
-        if ending.output_bytes and run.origin != "backfill" and self._wants(entry, "output"):
+        if outcome.output_bytes and run.rules.alerts and self._wants(entry, "output"):
             self._raise("output", run, f"{_title(entry, run)} wrote output")
 
     def deadline_passed(self, run: Run) -> None:
@@ -80,20 +83,20 @@ class Alerts:
             tracker.set_deadline(run, None)
         if entry.catch_up == "none":
             tracker.writes.made_up_for.append((run.job, run.logical_time))
-        if run.origin == "backfill":
+        if not run.rules.alerts:
             return
-        progress = tracker.advance(run.job)
+        progress = tracker.edit_progress(run.job)
         if progress.alerted and self._wants(entry, "recovery"):
             self._raise("recovery", run, f"{_title(entry, run)} succeeded: the job has recovered")
         progress.failures_in_a_row = progress.alerted = 0
 
     def _failed(self, entry: Entry, run: Run) -> None:
-        if run.origin == "backfill":
+        if not run.rules.alerts:
             return
-        progress = self._tracker.advance(run.job)
+        progress = self._tracker.edit_progress(run.job)
         progress.failures_in_a_row += 1
         streak = progress.failures_in_a_row
-        enough = streak >= self._notify(entry).after or run.notes.last_failure == "disk_full"
+        enough = streak >= self._notify(entry).after or run.last_failure == "disk_full"
         first = not progress.alerted and self._wants(entry, "failure")
         progress.alerted |= enough
         if enough and (first or self._wants(entry, "every_failure")):
@@ -101,10 +104,10 @@ class Alerts:
             self._raise("failure", run, f"{_title(entry, run)} failed{row}: {run.reason}")
 
     def _skipped(self, entry: Entry, run: Run) -> None:
-        progress = self._tracker.advance(run.job)
-        if run.cause in DELIBERATE_SKIPS and run.deadline_at is not None:
+        progress = self._tracker.edit_progress(run.job)
+        if run.standing is Standing.SKIPPED and run.deadline_at is not None:
             self._tracker.set_deadline(run, None)
-        if run.cause == "overlap" and not progress.overrunning:
+        if run.cause.kind == "overlap" and not progress.overrunning:
             progress.overrunning = 1
             if self._wants(entry, "overrun"):
                 self._raise("overrun", run, f"{_title(entry, run)} was skipped: {run.reason}")

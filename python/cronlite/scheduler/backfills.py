@@ -4,14 +4,17 @@ from array import array
 from bisect import bisect_left
 
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
-from cronlite.runs.records import BACKFILL, OPEN_STATES, Backfill, Lane, Notes, Run, Snapshot
-from cronlite.scheduler.agenda import Due
+from cronlite.runs import causes, words
+from cronlite.runs.origins import Rank, Request
+from cronlite.runs.records import Backfill, Lane
+from cronlite.runs.run import Run, Standing
+from cronlite.runs.storage import Snapshot
+from cronlite.scheduler.agenda import Timer
 from cronlite.scheduler.alerts import Alerts
 from cronlite.scheduler.backfill_plan import PlannedSlots, Scope
 from cronlite.scheduler.lifecycle import Lifecycle
-from cronlite.scheduler.tracker import Tracker
+from cronlite.scheduler.tracker import Ended, Tracker
 from cronlite.scheduler.upstreams import Upstreams
-from cronlite.scheduler.verdict import Standing, standing_of
 
 FAILURES_TO_STOP = 3
 
@@ -64,14 +67,14 @@ class Backfills:
         self._wake_all()
 
     def clock_went_back(self) -> None:
-        """A run that a lane was watching may have been withdrawn, and so will never end."""
+        """A run that a lane was waiting for may have been deleted, and so will never end."""
         for lane in [lane for lanes in self._lanes.by_job.values() for lane in lanes.values()]:
             for slot in list(lane.open):
                 if lane.backfill_id in self.running and not self._tracker.slot_record(
                     lane.job, slot
                 ):
                     lane.open.remove(slot)
-                    self._count(self.running[lane.backfill_id], lane, Standing.PASSED)
+                    self._count(self.running[lane.backfill_id], lane, Standing.SKIPPED)
         self._wake_all()
 
     def _wake_all(self) -> None:
@@ -108,9 +111,8 @@ class Backfills:
             lane = Lane(backfill.id, name, array("q", slots))
             self._lanes.add(lane)
             tracker.writes.new_lanes.append(lane)
-            tracker.unexamined += tracker.open_runs(
-                name
-            )  # With no agent, these have lain untouched.
+            # An on-demand agent leaves catch-up runs alone unless a backfill needs them.
+            tracker.unexamined += tracker.open_runs(name)
             self._save(lane)
             self._wake(lane)
         self._finish_if_done(backfill)
@@ -129,49 +131,72 @@ class Backfills:
         self._save(lane)
         self._wake(lane)
         if record and record.state == "success" and not backfill.force:
+            self._list(backfill.id, record)
             backfill.succeeded += 1
             self._upstreams.look_again(job, slot)
             self._finish_if_done(backfill)
             return
         lane.open.append(slot)
-        if record and record.state in OPEN_STATES:
+        if record and record.is_open:
             return  # Someone else is running it, and its end counts here too.
-        notes = Notes(BACKFILL, parallel=backfill.parallel)
-        if record and record.state != "blocked":
-            notes.before = record.state, record.cause, record.reason, record.attention
+        entry, request = (
+            tracker.catalog.entries[job],
+            Request("backfill", backfill.actor, backfill.id),
+        )
         try:
-            run = tracker.fill_slot(tracker.catalog.entries[job], slot, "backfill", notes)
+            run = tracker.repeat(entry, record, slot, request, backfill.created_at)
         except TIMETABLE_ERRORS as error:
             self._stop(backfill, f"stopped because the slots of {job} cannot be found: {error}")
             return
-        run.backfill_id = backfill_id
-        tracker.move(run, "waiting", "person", f"opened by backfill {backfill_id}", backfill.actor)
+        run.work.parallel = backfill.parallel
+        self._list(backfill.id, run)
 
-    def run_ended(self, run: Run) -> None:
+    def run_ended(self, ended: Ended) -> None:
+        run, own_id = ended.run, ended.request.backfill_id
+        if own_id and ended.called_off:
+            self._list(own_id, run, listed=False)
+        elif own_id and own_id not in self.running and ended.work.rank is Rank.BACKFILL:
+            self._count_late(own_id, run)
         for lane in () if run.manual else self._lanes.of_job(run.job):
             for slot in [slot for slot in lane.open if run.logical_time <= slot <= run.last_slot]:
-                if lane.backfill_id in self.running:
+                if backfill := self.running.get(lane.backfill_id):
                     lane.open.remove(slot)
-                    self._count(self.running[lane.backfill_id], lane, standing_of(run))
+                    self._count_end(backfill, lane, ended)
 
     def cancel(self, backfill: Backfill, actor: str) -> None:
         backfill.state, backfill.reason = "cancelled", f"cancelled by {actor}"
-        for run in self._call_off(backfill):
+        for run in self._end(backfill):
             self._lifecycle.cancel(run, actor)
 
     def job_removed(self, job: str) -> None:
         for lane in self._lanes.of_job(job):
             self._stop(self.running[lane.backfill_id], f"stopped because {job} was removed")
 
+    def _count_end(self, backfill: Backfill, lane: Lane, ended: Ended) -> None:
+        run, cause = ended.run, ended.called_off
+        if cause is None:
+            self._list(backfill.id, run)
+            self._count(backfill, lane, run.standing)
+            return
+        if cause.event != "skip" and backfill.reason is None:
+            # The slot keeps no record of this, so the backfill does.
+            text = self._tracker.time_text
+            slot = f"{run.job} for {text(run.logical_time, run.job)}"
+            backfill.reason = f"{slot} did not start: {words.reason(cause, run.job, text)}"
+        skipped = cause.event == "skip"
+        self._count(backfill, lane, Standing.SKIPPED if skipped else Standing.UNFILLED)
+
+    def _count_late(self, backfill_id: int, run: Run) -> None:
+        """Count a run that was still open, and so kept its rank, when its backfill ended."""
+        if backfill := self._tracker.history.backfill(backfill_id):
+            _add_to_counts(backfill, run.standing)
+            self._tracker.writes.backfills[backfill_id] = backfill
+
     def _count(self, backfill: Backfill, lane: Lane, standing: Standing) -> None:
+        _add_to_counts(backfill, standing)
         if standing is Standing.SUCCEEDED:
-            backfill.succeeded += 1
             lane.failures_in_a_row = 0
-        elif standing is Standing.PASSED:
-            backfill.skipped += 1
-        else:
-            backfill.failed += 1
-            lane.failures_in_a_row += standing is Standing.FAILED
+        lane.failures_in_a_row += standing is Standing.FAILED
         self._save(lane)
         self._wake(lane)
         if lane.failures_in_a_row >= FAILURES_TO_STOP and not backfill.keep_going:
@@ -185,20 +210,21 @@ class Backfills:
         if backfill.succeeded + backfill.failed + backfill.skipped < backfill.total:
             return
         if backfill.failed:
-            self._stop(backfill, f"{backfill.failed:,} of {backfill.total:,} runs did not succeed")
+            tally = f"{backfill.failed:,} of {backfill.total:,} runs did not succeed"
+            self._stop(backfill, f"{tally}; {backfill.reason}" if backfill.reason else tally)
         else:
             backfill.state = "success"
-            self._call_off(backfill)
+            self._end(backfill)
 
     def _stop(self, backfill: Backfill, reason: str) -> None:
         backfill.state, backfill.reason = "failed", reason
         self._alerts.backfill_failed(backfill)
-        for run in self._call_off(backfill):
+        for run in self._end(backfill):
             if run.state == "waiting":
-                self._tracker.close(run, "cancelled", "person", f"backfill {backfill.id} {reason}")
+                self._lifecycle.end_waiting(run, causes.BackfillStopped(backfill.id))
 
-    def _call_off(self, backfill: Backfill) -> list[Run]:
-        """End a backfill. Runs that it never began go back to how they were; returns the rest."""
+    def _end(self, backfill: Backfill) -> list[Run]:
+        """End a backfill, and return its runs that are still open."""
         tracker = self._tracker
         del self.running[backfill.id]
         backfill.ended_at = tracker.now
@@ -206,29 +232,23 @@ class Backfills:
         lanes = [
             of_job[backfill.id] for of_job in self._lanes.by_job.values() if backfill.id in of_job
         ]
-        unfinished = []
         for lane in lanes:
             self._lanes.remove(lane)
             self._upstreams.look_again(lane.job)
-            self._release_unreached(lane)
-            for run in tracker.open_runs(lane.job):
-                if run.origin != "backfill" or run.backfill_id != backfill.id:
-                    continue
-                if run.notes.before is None:
-                    unfinished.append(run)
-                else:
-                    state, cause, reason, attention = run.notes.before
-                    tracker.close(run, state, cause, reason, news=False)
-                    run.attention = attention
-        return unfinished
+            self._unblock_unreached(lane)
+        runs = (run for lane in lanes for run in tracker.open_runs(lane.job))
+        return [run for run in runs if run.request.backfill_id == backfill.id]
 
-    def _release_unreached(self, lane: Lane) -> None:
-        """Blocked runs that were left for the lane to open may since have had their upstreams."""
-        tracker = self._tracker
+    def _unblock_unreached(self, lane: Lane) -> None:
+        """The upstreams of blocked runs that were left for the lane may have succeeded since."""
         if lane.position < len(lane.slots):
-            for run in tracker.slot_records(lane.job, lane.slots[lane.position], lane.slots[-1]):
+            first, last = lane.slots[lane.position], lane.slots[-1]
+            for run in self._tracker.slot_records(lane.job, first, last):
                 if run.state == "blocked":
-                    tracker.reopen(run, run.origin, Notes(BACKFILL))
+                    self._upstreams.unblock(run, Rank.BACKFILL)
+
+    def _list(self, backfill_id: int, run: Run, *, listed: bool = True) -> None:
+        self._tracker.writes.backfill_runs[backfill_id, run.logical_time, run.id] = listed
 
     def _save(self, lane: Lane) -> None:
         writes = self._tracker.writes
@@ -236,4 +256,13 @@ class Backfills:
         writes.backfills[lane.backfill_id] = self.running[lane.backfill_id]
 
     def _wake(self, lane: Lane) -> None:
-        self._tracker.agenda.set(Due.LANE, (lane.backfill_id, lane.job), self._tracker.now)
+        self._tracker.agenda.set(Timer.LANE, (lane.backfill_id, lane.job), self._tracker.now)
+
+
+def _add_to_counts(backfill: Backfill, standing: Standing) -> None:
+    if standing is Standing.SUCCEEDED:
+        backfill.succeeded += 1
+    elif standing is Standing.SKIPPED:
+        backfill.skipped += 1
+    else:
+        backfill.failed += 1

@@ -4,13 +4,17 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from cronlite.jobs.job import Job
-from cronlite.runs.records import ADMITTED, LIVE, Cause, PoolUse, Run
+from cronlite.runs import causes
+from cronlite.runs.causes import Cause
+from cronlite.runs.origins import Rank
+from cronlite.runs.records import PoolUse
+from cronlite.runs.run import Run
 from cronlite.scheduler.pools import Pools
 from cronlite.scheduler.queues import Line, Queue, Ticket, seniority
 from cronlite.scheduler.tracker import Tracker
 
 SECONDS_PER_PRIORITY = 300
-"""A level of priority is a head start, not a veto, so whoever waits long enough gets to go."""
+"""Each level of priority is a head start of this long, so a low priority never starves."""
 
 
 class _Hold(NamedTuple):
@@ -52,11 +56,11 @@ class Dispatcher:
         """Count in a run that was running or retrying before a restart."""
         self._line(run.job).active.add(run.id)
         if run.state == "running":
-            self._occupy(run, self._pool_of(run), retry=run.notes.spent is not None)
+            self._occupy(run, self._pool_of(run), retry=run.work.spent is not None)
 
     def offer(self, run: Run, job: Job, *, probe: bool = False) -> None:
         order = self._tracker.now - job.priority * SECONDS_PER_PRIORITY
-        self._enqueue(Ticket(run.notes.rank, order, run.logical_time, run.id, probe))
+        self._enqueue(Ticket(run.work.rank, order, run.logical_time, run.id, probe))
 
     def take(self) -> Iterator[tuple[Run, bool]]:
         """Each run to start now, and whether it is only its sensor's probe that starts."""
@@ -88,13 +92,13 @@ class Dispatcher:
         """Take a run out of the queues, and out of its job's turn unless it is to go on."""
         self._arrivals.pop(run.id, None)
         if self._tickets.pop(run.id, None) and (pool := self._pool_of(run)):
-            self.pools.call(pool)
+            self.pools.wake(pool)
         line = self._lines.get(run.job)
         if line:
             line.live_waiting.discard(run.id)
             if run.state not in ("running", "retrying"):
                 line.active.discard(run.id)
-            self._call_line(run.job, line)
+            self._wake_line(run.job, line)
 
     def _next_ticket(self) -> Ticket | None:
         if not self._tickets or len(self._running) + len(self.probing) >= self.workers:
@@ -115,8 +119,7 @@ class Dispatcher:
             return
         run = self._tracker.open[ticket.run_id]
         if self._has_its_turn(run, ticket) and self._fits_its_pool(run, ticket):
-            behind = "" if run.notes.rank == LIVE else ", behind live work"
-            self._wait(run, "worker", f"waiting for a worker{behind}")
+            self._wait(run, causes.AwaitingWorker(run.work.rank != Rank.LIVE))
 
     def _has_its_turn(self, run: Run, ticket: Ticket) -> bool:
         """Apply `overlap`. A run that may not go is skipped, or queued behind its job's others."""
@@ -128,15 +131,15 @@ class Dispatcher:
         head = line.queue.head()
         if not full and (head is None or seniority(ticket) < seniority(head)):
             return True
-        judged = run.notes.stage == ADMITTED or not run.notes.droppable
+        judged = run.work.overlap_met or not run.work.droppable
         if full and not judged and (job.overlap == "skip" or line.live_waiting):
             self._drop(run, line)
             return False
         line.queue.push(self._reissue(ticket), seniority(ticket))
-        self._wait(run, "previous_run", "waiting for its own previous run to end")
-        self._call_line(run.job, line)
+        self._wait(run, causes.AwaitingPreviousRun())
+        self._wake_line(run.job, line)
         if job.pool:
-            self.pools.call(job.pool)
+            self.pools.wake(job.pool)
         return False
 
     def _fits_its_pool(self, run: Run, ticket: Ticket) -> bool:
@@ -144,30 +147,30 @@ class Dispatcher:
         obstacle = pool and self.pools.obstacle(pool, retry=retry)
         if pool and obstacle:
             self.pools.park(pool, self._reissue(ticket), retry=retry)
-            self._wait(run, "pool", obstacle)
+            self._wait(run, obstacle)
         return not obstacle
 
     def _drop(self, run: Run, line: Line) -> None:
         tracker = self._tracker
         ahead = tracker.open[min(line.active)]
-        ahead.notes.cost_a_slot = True
+        ahead.work.cost_a_slot = True
         tracker.save(ahead)
-        run.blocker_job, run.blocker_time = ahead.job, ahead.logical_time
-        waiting = ", and another was waiting for it" if line.live_waiting else ""
-        reason = f"overlap: its previous run ({ahead.id}) was still {ahead.state}{waiting}"
-        tracker.close(run, "skipped", "overlap", reason)
+        waited = bool(line.live_waiting)
+        tracker.apply(
+            run, causes.Overlapped(run.job, ahead.logical_time, ahead.id, ahead.state, waited)
+        )
         self.withdraw(run)
 
-    def _wait(self, run: Run, cause: Cause, reason: str) -> None:
-        # Overlap is judged once: what load then delays is late, never lost.
-        run.notes.stage = ADMITTED
-        if run.notes.droppable and run.state == "waiting":
+    def _wait(self, run: Run, cause: Cause) -> None:
+        # Overlap is judged only once, so load can make a run late but not skip it.
+        run.work.overlap_met = True
+        if run.work.droppable and run.state == "waiting":
             self._line(run.job).live_waiting.add(run.id)
-        self._tracker.hold(run, cause, reason)
+        self._tracker.apply(run, cause)
 
     def _begin(self, run: Run) -> None:
         del self._tickets[run.id]
-        run.notes.stage = ADMITTED
+        run.work.overlap_met = True
         line = self._line(run.job)
         line.live_waiting.discard(run.id)
         line.active.add(run.id)
@@ -175,16 +178,16 @@ class Dispatcher:
         if pool and retry:
             self.pools.space_out(pool)
         self._occupy(run, pool, retry=retry)
-        self._call_line(run.job, line)
+        self._wake_line(run.job, line)
 
     def _occupy(self, run: Run, pool: str | None, *, retry: bool) -> None:
-        hold = self._running[run.id] = _Hold(run.notes.rank != LIVE, pool, retry)
+        hold = self._running[run.id] = _Hold(run.work.rank != Rank.LIVE, pool, retry)
         self._in_background += hold.background
         if pool:
             self.pools.occupy(pool, +1, retry=retry)
 
-    def _call_line(self, name: str, line: Line) -> None:
-        """Send on the job's best waiting run if its turn has come, and drop an idle line."""
+    def _wake_line(self, name: str, line: Line) -> None:
+        """Queue the job's next run for a worker if its turn has come. Drop an idle line."""
         head = line.queue.head()
         if head is None:
             if not line.active and not line.live_waiting:
@@ -196,17 +199,17 @@ class Dispatcher:
 
     def _enqueue(self, ticket: Ticket) -> None:
         self._tickets[ticket.run_id] = self._arrivals[ticket.run_id] = ticket
-        by_rank = self._live if ticket.rank == LIVE else self._background
+        by_rank = self._live if ticket.rank == Rank.LIVE else self._background
         (self._probes if ticket.probe else by_rank).push(ticket)
 
     def _reissue(self, ticket: Ticket) -> Ticket:
-        """A new object for the same place, which voids the old one wherever it still lies."""
+        """A copy of the ticket. The old object, still in some heap, no longer counts."""
         fresh = self._tickets[ticket.run_id] = Ticket(*ticket)
         return fresh
 
     def _limit(self, run: Run, job: Job) -> int:
         share = self._job_share
-        return share if job.overlap == "allow" else min(run.notes.parallel, share)
+        return share if job.overlap == "allow" else min(run.work.parallel, share)
 
     @property
     def _job_share(self) -> int:

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping
 
 from cronlite.jobs.job import Pool
+from cronlite.runs import causes
 from cronlite.runs.records import PoolUse
-from cronlite.scheduler.agenda import Due
+from cronlite.scheduler.agenda import Timer
 from cronlite.scheduler.queues import PoolLine, Queue, Ticket
 from cronlite.scheduler.tracker import Tracker
 
@@ -28,30 +29,30 @@ class Pools:
 
     def configure(self, limits: Mapping[str, Pool]) -> None:
         self._limits = limits
-        self.call_all()
+        self.wake_all()
 
-    def call_all(self) -> None:
+    def wake_all(self) -> None:
         for name in self._lines:
-            self.call(name)
+            self.wake(name)
 
-    def obstacle(self, name: str, *, retry: bool) -> str | None:
+    def obstacle(self, name: str, *, retry: bool) -> causes.AwaitingPool | None:
         """Why an attempt cannot start in the pool now, if it cannot."""
         limits, line = self._limits.get(name, _UNLIMITED), self._line(name)
         if limits.slots is not None and line.running >= limits.slots:
-            return f"pool {name} is full"
+            return causes.AwaitingPool(name)
         if retry and limits.retry_slots is not None and line.retrying >= limits.retry_slots:
-            return f"pool {name} has no free retry slot"
+            return causes.AwaitingPool(name, "retry_slots")
         if retry and line.use.next_retry_at > self._tracker.now:
-            self._tracker.agenda.set(Due.POOL, name, line.use.next_retry_at)
-            return f"pool {name} is spacing out its retries"
+            self._tracker.agenda.set(Timer.POOL, name, line.use.next_retry_at)
+            return causes.AwaitingPool(name, "retry_rate")
         return None
 
     def park(self, name: str, ticket: Ticket, *, retry: bool) -> None:
         line = self._line(name)
         (line.retries if retry else line.first_tries).push(ticket)
 
-    def call(self, name: str) -> None:
-        """Send on the best waiting first try and retry, where there is room."""
+    def wake(self, name: str) -> None:
+        """Queue the next first try and the next retry for a worker, where the pool has room."""
         line = self._line(name)
         for queue, retry in ((line.first_tries, False), (line.retries, True)):
             if queue.head() and self.obstacle(name, retry=retry) is None:
@@ -61,7 +62,7 @@ class Pools:
         line = self._line(name)
         line.running += change
         line.retrying += change * retry
-        self.call(name)
+        self.wake(name)
 
     def space_out(self, name: str) -> None:
         """A retry is starting: keep the next one to the pool's rate."""
@@ -90,7 +91,7 @@ class Pools:
             use = self._tracker.writes.pools[name] = line.use
             use.next_retry_at -= step
             use.retried_at = [time - step for time in use.retried_at]
-            self.call(name)
+            self.wake(name)
 
     def _line(self, name: str) -> PoolLine:
         if name not in self._lines:

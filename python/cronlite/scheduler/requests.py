@@ -2,15 +2,19 @@
 
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from cronlite.errors import ConflictError, InvalidError
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.schedule.needs import dependent_range
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
-from cronlite.runs.records import OPEN_STATES, Notes, Origin, Run
-from cronlite.runs.repairs import backfill_range, rerun_slot
+from cronlite.runs import causes, words
+from cronlite.runs.origins import ORIGINS, Request
+from cronlite.runs.repairs import Repair, backfill_range, rerun_slot
+from cronlite.runs.run import Run
 from cronlite.scheduler.tracker import Tracker
 from cronlite.scheduler.upstreams import Upstreams
-from cronlite.scheduler.verdict import WIDEST_WINDOW, Standing, standing_of
+from cronlite.scheduler.verdict import WIDEST_WINDOW
 
 # Skips that no upstream had a part in, which a repair upstream therefore leaves alone.
 _OWN_SKIPS = ("paused", "overlap", "holiday")
@@ -24,16 +28,16 @@ class Requests:
     def trigger(
         self,
         entry: Entry,
-        origin: Origin,
-        actor: str | None = None,
+        request: Request,
         env: dict[str, str] | None = None,
         *,
         downstream: bool = False,
     ) -> list[Run]:
         """Open a run for now, and one for each job that is to follow it. Its own comes first."""
         tracker, name = self._tracker, entry.job.name
-        pins = {} if origin == "trigger" else {dep.job: 0 for dep in entry.job.depends_on}
-        runs = {name: self._open(entry, origin, Notes(env=env or None, pins=pins), actor)}
+        upstreams = () if ORIGINS[request.origin].ignores_upstreams else entry.job.depends_on
+        runs = {name: self._open(entry, request, {dep.job: 0 for dep in upstreams})}
+        runs[name].env = env or None
         for child in (
             tracker.catalog.descendants([name]) if downstream or not entry.has_slots else ()
         ):
@@ -41,22 +45,25 @@ class Requests:
                 dep.job: runs[dep.job].id if dep.job in runs else 0 for dep in child.job.depends_on
             }
             if downstream or (child.follows_runs and any(pins.values())):
-                run = runs[child.job.name] = self._open(child, origin, Notes(pins=pins), actor)
+                run = runs[child.job.name] = self._open(child, request, pins)
                 if child.job.paused:
-                    tracker.close(run, "skipped", "paused", "the job was paused")
+                    tracker.apply(run, causes.Paused())
         return list(runs.values())
 
     def rerun(
         self, entry: Entry, record: Run | None, time: int, actor: str, *, downstream: bool
     ) -> list[Run]:
         """Open the run at `time` again. Returns it, then the runs that depend on how it goes."""
-        if record and record.state in OPEN_STATES:
+        if record and record.is_open:
             raise ConflictError(
                 f"run {record.id} of {record.job} is still {record.state}; "
                 f"wait for it to end, or stop it with `cronlite cancel {record.id}`"
             )
         repeats = self._descendant_runs(entry, record, time) if downstream else []
-        runs = [self._reopen(*each, actor) for each in [(entry, record, time), *repeats]]
+        request = Request("rerun", actor)
+        if record and record.state != "blocked":
+            self._require_upstreams(entry, replace(record, logical_time=time, request=request))
+        runs = [self._repeat(*each, request) for each in [(entry, record, time), *repeats]]
         seen = {run.id for run in runs}
         for run in runs:  # The list grows as it is walked.
             runs += [each for each in self._upstreams.blocked_behind(run) if each.id not in seen]
@@ -71,15 +78,15 @@ class Requests:
                 f"{name} has no unsuccessful run to repair; name a run by its id or with --at, "
                 f"or start a new one with `cronlite trigger {name}`"
             )
-        return self._tracker.own(record)
+        return self._tracker.current(record)
 
-    def repair_for_latest_slot(self, entry: Entry) -> str | None:
+    def repair_for_latest_slot(self, entry: Entry) -> Repair | None:
         """The command that would fill the job's latest slot, if that ended without success."""
         name = entry.job.name
         with suppress(*TIMETABLE_ERRORS):
             slot = entry.timetable.latest(int(self._tracker.now))
             record = None if slot is None else self._tracker.slot_record(name, slot)
-            if slot and record and standing_of(record) in (Standing.FAILED, Standing.UNFILLED):
+            if slot and record and record.went_wrong:
                 return record.repair or rerun_slot(name, entry.stamp(slot))
         return None
 
@@ -92,30 +99,39 @@ class Requests:
         if slots:
             raise InvalidError(
                 f"{name} has several slots then; give the exact time, or fill them all with "
-                f"`{backfill_range(entry, first, last)}`"
+                f"`{backfill_range(entry, first, last)['command']}`"
             )
         if runs := tracker.history.runs_between(name, first, last):
-            return tracker.own(runs[-1]), runs[-1].logical_time
+            return tracker.current(runs[-1]), runs[-1].logical_time
         before = timetable.latest(min(last, int(tracker.now)))
         hint = "" if before is None else f"; its latest before then is {entry.time_text(before)}"
         raise InvalidError(f"{name} has no past slot at {entry.time_text(first)}{hint}")
 
-    def _open(self, entry: Entry, origin: Origin, notes: Notes, actor: str | None) -> Run:
-        tracker = self._tracker
-        run = tracker.open_manual(entry.job.name, origin, notes)
-        if actor:
-            tracker.move(run, "waiting", "person", f"triggered by {actor}", actor)
-        tracker.watch_deadline(entry, run)
+    def _open(self, entry: Entry, request: Request, pins: dict[str, int]) -> Run:
+        run = self._tracker.open_manual(entry.job.name, request)
+        run.pins = pins
+        self._tracker.watch_deadline(entry, run)
         return run
 
-    def _reopen(self, entry: Entry, record: Run | None, time: int, actor: str) -> Run:
+    def _repeat(self, entry: Entry, record: Run | None, time: int, request: Request) -> Run:
         tracker = self._tracker
-        if record and record.manual:
-            run = tracker.reopen(tracker.own(record), "rerun", Notes())
-        else:
-            run = tracker.fill_slot(entry, time, "rerun", Notes())
-        tracker.move(run, "waiting", "person", f"rerun by {actor}", actor)
-        return run
+        # Looked up afresh, as an earlier slot of the same request may have split its stretch.
+        manual = record is not None and record.manual
+        record = record if manual else tracker.slot_record(entry.job.name, time)
+        return tracker.repeat(entry, record, time, request, tracker.now)
+
+    def _require_upstreams(self, entry: Entry, run: Run) -> None:
+        """Refuse a rerun that would be blocked, and so leave the record as it is."""
+        verdict, time = self._upstreams.judge.verdict(run, entry), run.logical_time
+        if verdict.skip or verdict.block is None:
+            return
+        why = words.reason(verdict.block, run.job, self._tracker.time_text)
+        if verdict.block.repair:
+            why = f"{why}; first run `{verdict.block.repair['command']}`"
+        if verdict.block.repair and not run.manual:
+            both = backfill_range(entry, time, time)["command"]
+            why = f"{why}, or run both with `{both}{' --force' * (run.state == 'success')}`"
+        raise ConflictError(f"{run.job} for {entry.time_text(time)} would be blocked: {why}")
 
     def _descendant_runs(
         self, root: Entry, record: Run | None, time: int
@@ -132,9 +148,13 @@ class Requests:
                         f"run {record.id} of {record.job} is running on the present result; "
                         "wait for it to end or cancel it, then rerun"
                     )
-                if record.state == "cancelled" or record.cause in _OWN_SKIPS or entry.job.paused:
+                if (
+                    record.state == "cancelled"
+                    or record.cause.kind in _OWN_SKIPS
+                    or entry.job.paused
+                ):
                     continue
-                if record.state not in OPEN_STATES:
+                if not record.is_open:
                     found.append((entry, record, time))
                 self._collect_children(entry, record, time, by_job)
         return found
@@ -155,8 +175,8 @@ class Requests:
         if record and record.manual:
             for user in tracker.history.users_of(record.id):
                 if user.job in children:
-                    by_job.setdefault(user.job, {})[user.logical_time, user.manual] = tracker.own(
-                        user
+                    by_job.setdefault(user.job, {})[user.logical_time, user.manual] = (
+                        tracker.current(user)
                     )
             return
         for name, dependency in children.items():

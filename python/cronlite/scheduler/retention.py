@@ -1,4 +1,4 @@
-"""What of a job's history must outlast retention."""
+"""The part of a job's history that retention must not prune."""
 
 from cronlite.jobs.job import Dependency
 from cronlite.jobs.schedule.needs import needed_range, window_start

@@ -1,15 +1,14 @@
 """What a failed attempt counts as, and whether and when its run tries again."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from cronlite.jobs.job import Job, Sensor
 from cronlite.jobs.retry import AUTO_POLICIES, RetryPolicy, RetryRule
+from cronlite.runs.causes import GaveUp
 from cronlite.runs.result_file import Report
-from cronlite.units import format_duration
+from cronlite.runs.run import Spent
 
 _BEYOND_REPORTS = ("oom", "lost", "cannot_start")
 _SHELL_CANNOT_RUN = (126, 127)
@@ -17,26 +16,6 @@ _ORDINARY = "ordinary"
 _DEFAULT_SENSOR = Sensor(command="true")
 _POLLING = RetryPolicy(strategy="fixed")
 _SHORTEST_ASKED_DELAY = 1.0
-
-
-class Spent(msgspec.Struct, omit_defaults=True):
-    """What a run has used. Each budget is named after the failure class that it serves."""
-
-    retries: int = 0
-    first_failed_at: float | None = None
-    counts: dict[str, int] = {}
-    since: dict[str, float] = {}
-
-
-class Retry(NamedTuple):
-    at: float
-    waiting: bool = False
-    """The job was not ready: it waits as a sensor does, and this is not one of its retries."""
-
-
-class GiveUp(NamedTuple):
-    reason: str | None = None
-    """None if there simply are no more retries."""
 
 
 def classify(job: Job, seen: str, exit_code: int | None, report: Report) -> str:
@@ -68,38 +47,38 @@ def plan_retry(
     spent: Spent,
     now: float,
     random: Callable[[], float],
-) -> Retry | GiveUp:
-    """Decide what follows a failure of this class, and charge it to `spent`."""
+) -> float | GaveUp:
+    """When to try again after a failure of this class, if at all. Charges it to `spent`."""
     if failure == "not_ready":
         return _wait(job, retry_after, spent, now, random)
     budget, policy = _policy(job, failure)
     if failure == "permanent" or policy.max_retries == 0:
         retries_others = job.retry_policy.max_retries != 0
-        return GiveUp(f"{failure} failures are not retried" if retries_others else None)
+        return GaveUp("class" if retries_others else "max_retries")
     used = spent.counts.get(budget, 0)
     if policy.max_retries is not None and used >= policy.max_retries:
-        return GiveUp()
+        return GaveUp("max_retries")
     if job.retry_strategy == "auto" and job.max_retries is not None:  # noqa: SIM102
         if spent.retries >= job.max_retries:
-            return GiveUp()
+            return GaveUp("max_retries")
     if spent.first_failed_at is None:
         spent.first_failed_at = now
     delay = policy.compute_delay(used + 1, random)
-    # The policy's own delay is what is judged, for `retry_after` sets when and never whether.
+    # The limits are checked with the policy's delay: `retry_after` never ends the retries.
     for since, limit in (
         (spent.since.setdefault(budget, now), policy.retry_for),
         (spent.first_failed_at, job.retry_for),
     ):
         if limit is not None and now + delay > since + limit:
-            return GiveUp(f"the {format_duration(limit)} allowed for retries ran out")
+            return GaveUp("retry_for", limit)
     spent.retries += 1
     spent.counts[budget] = used + 1
-    return Retry(now + _as_asked(retry_after, delay))
+    return now + _as_asked(retry_after, delay)
 
 
 def _wait(
     job: Job, retry_after: float | None, spent: Spent, now: float, random: Callable[[], float]
-) -> Retry | GiveUp:
+) -> float | GaveUp:
     sensor = job.wait_for or _DEFAULT_SENSOR
     polling = replace(_POLLING, delay=sensor.every, retry_for=sensor.timeout)
     policy = _overridden(polling, job.retry_rules.get("not_ready"))
@@ -107,12 +86,12 @@ def _wait(
     end = spent.since.setdefault("not_ready", now) + patience
     looks = spent.counts.get("not_ready", 0) + 1
     if now >= end:
-        return GiveUp(f"still not ready after {format_duration(patience)}")
+        return GaveUp("ready_in", patience)
     if policy.max_retries is not None and looks > policy.max_retries:
-        return GiveUp(f"still not ready after {looks} attempts")
+        return GaveUp("ready_after", looks)
     spent.counts["not_ready"] = looks
     delay = min(policy.compute_delay(looks, random), end - now)
-    return Retry(now + _as_asked(retry_after, delay), waiting=True)
+    return now + _as_asked(retry_after, delay)
 
 
 def _as_asked(retry_after: float | None, delay: float) -> float:

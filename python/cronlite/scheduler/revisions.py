@@ -7,14 +7,13 @@ from msgspec.structs import replace
 from cronlite.jobs.catalog import Revision
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Job
-from cronlite.runs.records import Notes, Progress
+from cronlite.runs import causes
+from cronlite.runs.records import Progress
 from cronlite.scheduler.lifecycle import Lifecycle
 from cronlite.scheduler.slotless import SlotlessJobs, trigger_of
 from cronlite.scheduler.slots import Slots
 from cronlite.scheduler.tracker import Tracker
 from cronlite.scheduler.upstreams import Upstreams
-
-_WITHOUT_DEADLINE = ("catch_up", "rerun", "backfill")
 
 
 class Revisions:
@@ -33,7 +32,7 @@ class Revisions:
         self._lifecycle = lifecycle
 
     def account_before(self, revision: Revision) -> None:
-        """Slots so far belong to the jobs as they were."""
+        """Record the slots that are due so far under the jobs' old definitions."""
         for entry in revision.entries:
             old = self._tracker.catalog.entries.get(entry.job.name)
             halts = old and (old.job.paused != entry.job.paused or not entry.has_slots)
@@ -45,8 +44,8 @@ class Revisions:
         before = [catalog.entries.get(entry.job.name) for entry in revision.entries]
         stranded = [run for name in revision.removed for run in tracker.history.blocked_runs(name)]
         catalog.apply(revision)
-        for run in stranded:  # Opened only to be cancelled, like the job's waiting runs.
-            tracker.reopen(tracker.own(run), run.origin, Notes())
+        for run in stranded:
+            tracker.apply(tracker.current(run), causes.JobRemoved())
         tracker.writes.revisions.append(revision)
         for name in revision.removed:
             tracker.forget(name)
@@ -73,7 +72,7 @@ class Revisions:
         tracker, job = self._tracker, entry.job
         if old is None:
             tracker.progress[job.name] = Progress(job.name)
-        progress = tracker.advance(job.name)
+        progress = tracker.edit_progress(job.name)
         if not job.paused:
             progress.paused_slots = 0
         if entry.has_slots:
@@ -90,10 +89,10 @@ class Revisions:
         tracker, job = self._tracker, entry.job
         for run in tracker.open_runs(job.name):
             if job.deadline != old.deadline and not run.overdue:
-                watched = run.deadline_at is not None or run.origin not in _WITHOUT_DEADLINE
+                watched = run.deadline_at is not None or run.rules.has_deadline
                 if watched:
                     tracker.watch_deadline(entry, run)
-            if job.jitter != old.jitter and run.cause == "jitter":
+            if job.jitter != old.jitter and run.cause.kind == "jitter":
                 self._slots.delay_by_jitter(entry, run)
         if job.depends_on != old.depends_on:
             self._upstreams.dependencies_changed(job)

@@ -1,10 +1,10 @@
-"""A clock that went back: what ran stays, and what was only written off is due again."""
+"""A clock that went back: slots that ran keep their records, and the others are due again."""
 
 from contextlib import suppress
 
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
-from cronlite.runs.records import Run
-from cronlite.scheduler.agenda import Due
+from cronlite.runs.run import Run
+from cronlite.scheduler.agenda import Timer
 from cronlite.scheduler.dispatch import Dispatcher
 from cronlite.scheduler.slots import Slots
 from cronlite.scheduler.tracker import Tracker
@@ -20,7 +20,7 @@ def rewind(
     for run in _unstarted_ahead(tracker):
         upstreams.forget(run)
         dispatcher.withdraw(run)
-        tracker.withdraw(run)
+        tracker.delete(run)
     _rewind_jobs(tracker, slots, step)
     _rewind_waits(tracker, step)
     dispatcher.pools.rewind(step)
@@ -31,9 +31,9 @@ def _unstarted_ahead(tracker: Tracker) -> list[Run]:
     now, ahead = int(tracker.now), []
     for record in tracker.history.unstarted_after(now):
         entry = tracker.catalog.entries.get(record.job)
-        if entry is None or record.origin in ("rerun", "backfill"):
+        if entry is None or record.rules.repeats:
             continue
-        run = tracker.own(record)
+        run = tracker.current(record)
         with suppress(*TIMETABLE_ERRORS):
             if later := run if run.logical_time > now else tracker.split(entry, run, now):
                 ahead.append(later)
@@ -45,7 +45,7 @@ def _rewind_jobs(tracker: Tracker, slots: Slots, step: float) -> None:
     tracker.catalog.apply(revision)
     tracker.writes.revisions.append(revision)
     for name, entry in tracker.catalog.entries.items():
-        progress = tracker.advance(name)
+        progress = tracker.edit_progress(name)
         if progress.last_success_at is not None:
             progress.last_success_at = min(progress.last_success_at, tracker.now)
         if entry.has_slots:
@@ -57,10 +57,16 @@ def _rewind_jobs(tracker: Tracker, slots: Slots, step: float) -> None:
 
 def _rewind_waits(tracker: Tracker, step: float) -> None:
     for run in tracker.open.values():
-        if run.wake_at is not None:
-            tracker.sleep(run, run.wake_at - step)
+        work = run.work
+        if work.wake_at is not None:
+            tracker.sleep(run, work.wake_at - step)
         elif run.slots > 1:
-            tracker.agenda.set(Due.RUN, run.id, tracker.now)
-        if run.notes.sensing_since is not None:
-            run.notes.sensing_since -= step
-            tracker.save(run)
+            tracker.agenda.set(Timer.RUN, run.id, tracker.now)
+        if work.sensing_since is not None:
+            work.sensing_since -= step
+        if work.undo:
+            work.undo.requested_at -= step
+        if spent := work.spent:
+            spent.since = {budget: time - step for budget, time in spent.since.items()}
+            spent.first_failed_at = spent.first_failed_at and spent.first_failed_at - step
+        tracker.save(run)

@@ -1,4 +1,4 @@
-"""The scheduler: its parts joined, and the loop that lets each event run its course."""
+"""The scheduler: its parts joined together. docs/architecture.md has a map of them."""
 
 from collections.abc import Callable, Iterable
 from enum import Enum, auto
@@ -7,9 +7,12 @@ from cronlite.errors import ConflictError, NotFoundError
 from cronlite.jobs.catalog import Catalog, Revision
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Notify, Pool
-from cronlite.runs.records import Ending, History, Notes, Run, Snapshot, Writes
-from cronlite.runs.result_file import Report
-from cronlite.scheduler.agenda import Due
+from cronlite.runs import causes
+from cronlite.runs.attempts import Outcome
+from cronlite.runs.run import Run
+from cronlite.runs.states import TRANSITIONS
+from cronlite.runs.storage import History, Snapshot, Writes
+from cronlite.scheduler.agenda import Timer
 from cronlite.scheduler.alerts import Alerts
 from cronlite.scheduler.backfills import Backfills, Lanes
 from cronlite.scheduler.dispatch import Dispatcher
@@ -20,11 +23,11 @@ from cronlite.scheduler.revisions import Revisions
 from cronlite.scheduler.rewind import rewind
 from cronlite.scheduler.slotless import SlotlessJobs
 from cronlite.scheduler.slots import GRACE, Slots
-from cronlite.scheduler.tracker import Tracker
+from cronlite.scheduler.tracker import Ended, Tracker
 from cronlite.scheduler.upstreams import Upstreams
 
 STEP_BACK = 2.0
-"""A clock that goes back by less than this just stands still for us until it has caught up."""
+"""A step back of fewer seconds is ignored: the scheduler's time stands still meanwhile."""
 
 TIMERS_PER_STEP = 256
 """A burst is taken in steps, so that its first jobs start while its last are still being read."""
@@ -35,7 +38,7 @@ class Mode(Enum):
     ON_DEMAND = auto()
     """Runs what people ask for, but fires no schedule and does no catch-up."""
     OFFLINE = auto()
-    """Keeps the books while no agent runs, and starts nothing."""
+    """Edits jobs and records while no agent runs, and starts nothing."""
 
 
 class Scheduler:
@@ -97,11 +100,11 @@ class Scheduler:
             if not entry.has_slots:
                 self._slotless.agent_started(entry)
 
-    def attempt_ended(self, ending: Ending, report: Report) -> None:
-        if ending.number == PROBE:
-            self._lifecycle.probe_ended(ending)
+    def attempt_ended(self, outcome: Outcome) -> None:
+        if outcome.attempt == PROBE:
+            self._lifecycle.probe_ended(outcome)
         else:
-            self._lifecycle.attempt_ended(ending, report)
+            self._lifecycle.attempt_ended(outcome)
 
     def revise(self, revision: Revision) -> None:
         """Put a change to the jobs into effect."""
@@ -110,8 +113,8 @@ class Scheduler:
         for name in revision.removed:
             self.backfills.job_removed(name)
         self._revisions.apply(revision)
-        # A run that its pool had called may have left with its job, and taken the call along.
-        self._dispatcher.pools.call_all()
+        # Removing a job can drop a run that a pool had just woken, so wake the pools again.
+        self._dispatcher.pools.wake_all()
 
     def refresh(self, entries: Iterable[Entry]) -> None:
         """Find these jobs' next slots again: their zone's rules or their calendar have changed."""
@@ -119,9 +122,7 @@ class Scheduler:
 
     def cancel(self, run_id: int, actor: str) -> None:
         run = self.require_run(run_id)
-        if run.state == "blocked":
-            self.tracker.reopen(run, run.origin, Notes())
-        elif run.id not in self.tracker.open:
+        if "cancel" not in TRANSITIONS[run.state]:
             raise ConflictError(f"run {run.id} of {run.job} has already ended as {run.state}")
         self._lifecycle.cancel(run, actor)
 
@@ -150,18 +151,18 @@ class Scheduler:
             self._lifecycle.start_what_can()
 
     def settle(self) -> None:
-        """Let every end take effect. A commit must not come in between: it would be lost."""
+        """Pass each end on to the runs that it affects. These queues do not survive a restart."""
         tracker = self.tracker
         while tracker.ended or tracker.reopened or tracker.unexamined:
             if tracker.ended:
-                self._spread(*tracker.ended.popleft())
+                self._pass_on(tracker.ended.popleft())
                 continue
             if tracker.reopened:
                 for user in self._upstreams.recall(tracker.reopened.popleft()):
                     self._lifecycle.reconsider(user)
                 continue
             run = tracker.unexamined.popleft()
-            if run.state in ("waiting", "retrying") and tracker.open.get(run.id) is run:
+            if run.state != "running" and tracker.open.get(run.id) is run:
                 entry = self._lifecycle.still_wanted(run)
                 if entry and self._may_run(run):
                     self._lifecycle.examine(run, entry)
@@ -185,7 +186,8 @@ class Scheduler:
     def has_work(self) -> bool:
         """Whether anything is under way that needs no schedule in order to go on."""
         sleeping = (
-            run.wake_at is not None and self._may_run(run) for run in self.tracker.open.values()
+            run.work.wake_at is not None and self._may_run(run)
+            for run in self.tracker.open.values()
         )
         return self._dispatcher.busy or bool(self.backfills.running) or any(sleeping)
 
@@ -194,7 +196,8 @@ class Scheduler:
 
     def _may_run(self, run: Run) -> bool:
         if self.mode is Mode.ON_DEMAND:
-            return run.origin != "catch_up" or run.attempts > 0 or run.job in self._lanes.by_job
+            wanted = run.attempts > 0 or run.job in self._lanes.by_job
+            return wanted or not run.rules.needs_scheduling_agent
         return self.mode is Mode.SCHEDULING
 
     def _resume(self, snapshot: Snapshot) -> None:
@@ -204,44 +207,44 @@ class Scheduler:
         for run in snapshot.open_runs:
             if run.state != "waiting":
                 self._dispatcher.resume(run)
-            if run.state == "running" and run.notes.cancelled_by:
+            if isinstance(run.cause, causes.Stopping):
                 self._lifecycle.orders.kills.append((run.id, run.attempts))
         # A backlog is woken by the run ahead of it.
-        behind = {run.notes.next_in_backlog for run in snapshot.open_runs}
+        behind = {run.work.next_in_backlog for run in snapshot.open_runs}
         runs = [run for run in tracker.unexamined if run.slots == 1 or run.id not in behind]
         tracker.unexamined.clear()
         tracker.unexamined += runs
         for run_id, time in snapshot.deadlines:
-            tracker.agenda.set(Due.DEADLINE, run_id, time)
+            tracker.agenda.set(Timer.DEADLINE, run_id, time)
 
-    def _handle(self, kind: Due, key: str | int | tuple[int, str]) -> None:
+    def _handle(self, kind: Timer, key: str | int | tuple[int, str]) -> None:
         tracker = self.tracker
         match kind, key:
-            case Due.SLOT, str(name):
+            case Timer.SLOT, str(name):
                 entry = tracker.catalog.entries[name]
                 (self._slots.fire if entry.has_slots else self._slotless.fire)(entry)
-            case Due.RUN, int(run_id) if run_id in tracker.open:
+            case Timer.RUN, int(run_id) if run_id in tracker.open:
                 tracker.unexamined.append(tracker.open[run_id])
-            case Due.POOL, str(name):
-                self._dispatcher.pools.call(name)
-            case Due.LANE, (int(backfill_id), str(name)):
+            case Timer.POOL, str(name):
+                self._dispatcher.pools.wake(name)
+            case Timer.LANE, (int(backfill_id), str(name)):
                 self.backfills.open_next(backfill_id, name)
-            case Due.DEADLINE, int(run_id):
+            case Timer.DEADLINE, int(run_id):
                 run = tracker.run(run_id)
                 if run and run.deadline_at is not None:
                     self._alerts.deadline_passed(run)
 
-    def _spread(self, run: Run, new_slots: int) -> None:
-        tracker = self.tracker
+    def _pass_on(self, ended: Ended) -> None:
+        tracker, run = self.tracker, ended.run
         if run.id in tracker.open:
             return
         self._dispatcher.withdraw(run)
-        self._upstreams.run_ended(run)
-        self.backfills.run_ended(run)
-        if run.notes.next_in_backlog:
-            tracker.agenda.set(Due.RUN, run.notes.next_in_backlog, tracker.now)
+        self._upstreams.run_ended(ended)
+        self.backfills.run_ended(ended)
+        if ended.work.next_in_backlog:
+            tracker.agenda.set(Timer.RUN, ended.work.next_in_backlog, tracker.now)
         entry = tracker.catalog.entries.get(run.job)
-        if entry and new_slots:
-            self._alerts.run_ended(entry, run, new_slots)
-            if not entry.has_slots:
-                self._slotless.run_ended(entry, run)
+        if entry and not ended.called_off:
+            self._alerts.run_ended(entry, ended)
+        if entry and not entry.has_slots:
+            self._slotless.run_ended(entry, run)

@@ -5,7 +5,8 @@ import math
 from cronlite._core import job_trigger
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
-from cronlite.runs.records import Origin, Run
+from cronlite.runs.origins import Origin, Request
+from cronlite.runs.run import Run
 from cronlite.scheduler.requests import Requests
 from cronlite.scheduler.slots import Slots
 from cronlite.scheduler.tracker import Tracker
@@ -30,7 +31,7 @@ class SlotlessJobs:
     def enable(self, entry: Entry) -> None:
         """The job is new, resumed or newly so scheduled."""
         kind, interval = trigger_of(entry)
-        progress = self._tracker.advance(entry.job.name)
+        progress = self._tracker.edit_progress(entry.job.name)
         progress.next_slot = progress.problem = None
         self._slots.arm(entry)
         if kind == "reboot":
@@ -45,7 +46,7 @@ class SlotlessJobs:
             or tracker.progress[entry.job.name].boot_id == self._boot_id
         ):
             return
-        tracker.advance(entry.job.name).boot_id = self._boot_id
+        tracker.edit_progress(entry.job.name).boot_id = self._boot_id
         first, last = self._bounds(entry)
         if not entry.job.paused and first <= tracker.now <= last:
             self._start(entry, "reboot")
@@ -53,7 +54,7 @@ class SlotlessJobs:
     def fire(self, entry: Entry) -> None:
         """An `@after` job is due. The end of a run, this one or one under way, sets the next."""
         tracker, name = self._tracker, entry.job.name
-        tracker.advance(name).next_slot = None
+        tracker.edit_progress(name).next_slot = None
         if (
             not entry.job.paused
             and not tracker.open_runs(name)
@@ -68,12 +69,12 @@ class SlotlessJobs:
             self._plan(entry, interval, self._tracker.now + pause)
 
     def _start(self, entry: Entry, origin: Origin) -> None:
-        run = self._requests.trigger(entry, origin)[0]
+        run = self._requests.trigger(entry, Request(origin))[0]
         if entry.job.jitter:
             self._slots.delay_by_jitter(entry, run)
 
     def _plan(self, entry: Entry, interval: int, earliest: float) -> None:
-        progress = self._tracker.advance(entry.job.name)
+        progress = self._tracker.edit_progress(entry.job.name)
         first, last = self._bounds(entry)
         due = max(int(earliest), first)
         if progress.last_success_at is not None:

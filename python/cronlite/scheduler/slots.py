@@ -9,10 +9,13 @@ from msgspec.structs import replace
 from cronlite.jobs.catalog import MAX_JOBS
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
-from cronlite.runs.records import CATCH_UP, Cause, Notes, Run, State
-from cronlite.scheduler.agenda import Due
+from cronlite.runs import causes
+from cronlite.runs.causes import Cause
+from cronlite.runs.origins import CATCHING_UP, ON_SCHEDULE
+from cronlite.runs.run import Run, Work
+from cronlite.scheduler.agenda import Timer
 from cronlite.scheduler.alerts import Alerts
-from cronlite.scheduler.tracker import Tracker
+from cronlite.scheduler.tracker import Ended, Tracker
 
 GRACE = 60
 """Slots seen within this many seconds are late; older ones go through `catch_up`."""
@@ -31,10 +34,10 @@ class Slots:
         tracker, job = self._tracker, entry.job
         progress = tracker.progress[job.name]
         if progress.next_slot is None or progress.problem or not self._firing:
-            tracker.agenda.cancel(Due.SLOT, job.name)
+            tracker.agenda.cancel(Timer.SLOT, job.name)
         else:
             parents_first = job.priority * MAX_JOBS - entry.depth
-            tracker.agenda.set(Due.SLOT, job.name, progress.next_slot, parents_first)
+            tracker.agenda.set(Timer.SLOT, job.name, progress.next_slot, parents_first)
 
     def reseek(self, entry: Entry) -> None:
         """Find the next slot afresh, for a changed schedule, zone or calendar."""
@@ -43,12 +46,12 @@ class Slots:
 
     def seek(self, entry: Entry, after: int) -> None:
         """Make the first slot after `after` the one to account for next."""
-        progress = self._tracker.advance(entry.job.name)
+        progress = self._tracker.edit_progress(entry.job.name)
         try:
             progress.next_slot, progress.problem = entry.timetable.next_after(after), None
         except TIMETABLE_ERRORS as error:
             progress.next_slot = after + 1
-            self._get_past(entry, error)
+            self._handle_broken_timetable(entry, error)
         else:
             self.arm(entry)
 
@@ -66,19 +69,19 @@ class Slots:
                     self._account(entry, start, end)
         except TIMETABLE_ERRORS as error:
             tracker.horizon = max(tracker.horizon, now)  # Some of the slots may have their records.
-            self._get_past(entry, error)
+            self._handle_broken_timetable(entry, error)
         else:
             self.seek(entry, now)
 
     def delay_by_jitter(self, entry: Entry, run: Run) -> None:
         slot = run.logical_time
         start = slot + entry.job.jitter * _stable_fraction(run.job, slot)
-        self._tracker.hold(run, "jitter", f"starts at {entry.time_text(start)}, by its jitter")
+        self._tracker.apply(run, causes.AwaitingJitter(start))
         self._tracker.sleep(run, start)
 
     def _account(self, entry: Entry, first: int, last: int) -> None:
         if entry.job.paused:
-            self._pass_over_paused(entry, first, last)
+            self._skip_paused(entry, first, last)
         elif not self._firing:
             self._miss(entry, first, last, newest=True)
         elif self._tracker.busy_since - first <= GRACE:
@@ -104,7 +107,8 @@ class Slots:
         # Slots that a short restart has bunched up do not overlap one another.
         droppable = alone or any(run.state != "waiting" for run in tracker.open_runs(job.name))
         for slot in [first] if alone else entry.timetable.slots(first, last, last - first + 1):
-            run = tracker.open_slots(job.name, "schedule", Notes(droppable=droppable), slot, slot)
+            run = tracker.open_slots(job.name, ON_SCHEDULE, slot, slot)
+            run.work.droppable = droppable
             tracker.watch_deadline(entry, run)
             if job.jitter:
                 self.delay_by_jitter(entry, run)
@@ -123,26 +127,22 @@ class Slots:
         if resume_at > first:
             self._miss(entry, first, timetable.latest(resume_at - 1) or first, newest=False)
         for start, end, slots in _pieces(entry, resume_at, last):
-            run = tracker.open_slots(entry.job.name, "catch_up", Notes(CATCH_UP), start, end, slots)
+            run = tracker.open_slots(entry.job.name, CATCHING_UP, start, end, slots)
             if end == last or start + (entry.job.deadline or 0) > tracker.now:
                 tracker.watch_deadline(entry, run)
 
     def _miss(self, entry: Entry, first: int, last: int, *, newest: bool) -> None:
-        reason = f"the agent or the host was away, and catch_up is {entry.catch_up!r}"
-        if not self._firing:
-            reason = "no agent was running, and the job was changed before one caught it up"
-        elif entry.catch_up == "all":
-            reason = "the agent or the host was away for longer than catch_up_window"
-        records = self._record(entry, first, last, "missed", "away", reason)
+        cause = causes.Missed(entry.catch_up if self._firing else "edited")
+        records = self._record(entry, first, last, cause)
         missed = [run for run in records if run.state == "missed"]
         if missed:
             self._alerts.missed(entry, missed)
             if newest:
                 self._tracker.watch_deadline(entry, missed[-1])
 
-    def _pass_over_paused(self, entry: Entry, first: int, last: int) -> None:
+    def _skip_paused(self, entry: Entry, first: int, last: int) -> None:
         tracker, timetable, name = self._tracker, entry.timetable, entry.job.name
-        progress = tracker.advance(name)
+        progress = tracker.edit_progress(name)
         earlier, slots = progress.paused_slots, timetable.count(first, last)
         progress.paused_slots += slots
         previous = timetable.latest(first - 1) if earlier > LONGEST_LIST else None
@@ -150,53 +150,48 @@ class Slots:
         stretch = before[-1] if before else None
         if (
             stretch
-            and stretch.cause == "paused"
+            and stretch.cause == causes.Paused()
             and stretch.last_slot == previous
             and not stretch.attempts
         ):
-            # A long pause must not push the job's real history out.
+            # One record for a long pause, so that retention does not drop the job's real runs.
             stretch.last_slot, stretch.changed_at = last, tracker.now
             stretch.slots += slots
             tracker.save(stretch)
-            # Only the new slots are news, or all that the pause has blocked would be judged again.
-            tracker.ended.append((replace(stretch, logical_time=first, slots=slots), slots))
+            # Pass on only the new slots, or all that the pause has blocked is judged again.
+            news = replace(stretch, logical_time=first, slots=slots)
+            tracker.ended.append(Ended(news, ON_SCHEDULE, Work()))
             return
-        records = self._record(entry, first, last, "skipped", "paused", "the job was paused")
-        if not earlier and records[0].cause == "paused":
+        records = self._record(entry, first, last, causes.Paused())
+        if not earlier and records[0].cause == causes.Paused():
             tracker.watch_deadline(entry, records[0])
 
-    def _record(
-        self, entry: Entry, first: int, last: int, state: State, cause: Cause, reason: str
-    ) -> list[Run]:
+    def _record(self, entry: Entry, first: int, last: int, cause: Cause) -> list[Run]:
         tracker, records = self._tracker, []
         for start, end, slots in _pieces(entry, first, last):
             holiday = entry.timetable.holiday(start) if slots == 1 else None
-            run = tracker.open_slots(entry.job.name, "schedule", Notes(), start, end, slots)
-            if holiday:
-                tracker.close(run, "skipped", "holiday", holiday_reason(holiday))
-            else:
-                tracker.close(run, state, cause, reason)
+            run = tracker.open_slots(entry.job.name, ON_SCHEDULE, start, end, slots)
+            tracker.apply(run, causes.Holiday(holiday) if holiday else cause)
             records.append(run)
         return records
 
-    def _get_past(self, entry: Entry, error: Exception) -> None:
-        """Wait for a timetable to be mended, unless only a schedule since replaced is at fault."""
+    def _handle_broken_timetable(self, entry: Entry, error: Exception) -> None:
+        """Stop until the timetable is mended. If only an old schedule is broken, go on after it."""
         self.note_problem(entry, error)
-        since, progress = entry.timetable.eras[-1].since, self._tracker.advance(entry.job.name)
+        since, progress = (
+            entry.timetable.eras[-1].since,
+            self._tracker.edit_progress(entry.job.name),
+        )
         if progress.next_slot is not None and progress.next_slot <= since:
             with suppress(*TIMETABLE_ERRORS):
                 progress.next_slot, progress.problem = entry.timetable.next_after(since), None
         self.arm(entry)
 
     def note_problem(self, entry: Entry, error: Exception) -> None:
-        progress = self._tracker.advance(entry.job.name)
+        progress = self._tracker.edit_progress(entry.job.name)
         if progress.problem != str(error):
             progress.problem = str(error)
             self._alerts.cannot_schedule(entry, progress.problem)
-
-
-def holiday_reason(holiday: str) -> str:
-    return f"its calendar is closed: {holiday}"
 
 
 def _pieces(entry: Entry, first: int, last: int) -> list[tuple[int, int, int]]:

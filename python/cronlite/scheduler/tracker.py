@@ -1,45 +1,37 @@
-"""The runs in play. Every change of a run's state happens here."""
+"""The open runs, and the one place where any run changes state."""
 
 from collections import deque
+from datetime import UTC, datetime
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from cronlite.jobs.catalog import Catalog
-from cronlite.jobs.entry import Entry
-from cronlite.runs.records import (
-    OPEN_STATES,
-    Cause,
-    History,
-    Notes,
-    Origin,
-    Progress,
-    Run,
-    Snapshot,
-    State,
-    Writes,
-)
-from cronlite.scheduler.agenda import Agenda, Due
+from cronlite.jobs.entry import Entry, time_text
+from cronlite.runs import causes, words
+from cronlite.runs.causes import Cause
+from cronlite.runs.origins import ORIGINS, Request
+from cronlite.runs.records import Progress
+from cronlite.runs.run import Run, Undo, Work
+from cronlite.runs.states import OPEN_STATES, next_state
+from cronlite.runs.storage import Change, History, Snapshot, Writes
+from cronlite.scheduler.agenda import Agenda, Timer
 
-# An ended run can only be opened again, as `waiting`. From there a backfill that is called off
-# may put it back as it was, which is the one way to `success` that skips `running`.
-_MAY_BECOME: dict[State, set[State]] = {
-    "waiting": {
-        "waiting",
-        "running",
-        "blocked",
-        "skipped",
-        "missed",
-        "failed",
-        "cancelled",
-        "success",
-    },
-    "running": {"running", "success", "failed", "retrying", "waiting", "skipped", "cancelled"},
-    "retrying": {"retrying", "running", "cancelled", "blocked", "skipped", "failed"},
-}
+_DUE, _MISSED = causes.Due(), causes.Missed("called_off")
+
+
+class Ended(NamedTuple):
+    """A run whose end has yet to take effect on other runs."""
+
+    run: Run
+    request: Request
+    work: Work
+    called_off: Cause | None = None
+    """If set, `run` is back as it was before `request`, or has lost its record."""
 
 
 class Tracker:
-    """The state that the scheduler's parts share, and the queues by which they meet."""
+    """The state that the scheduler's parts share, and the queues through which they talk."""
 
     def __init__(
         self, catalog: Catalog, history: History, writes: Writes, snapshot: Snapshot
@@ -50,148 +42,131 @@ class Tracker:
         self.agenda = Agenda()
         self.now = snapshot.clock
         self.busy_since = snapshot.clock
-        """When work began on all that is due. A slot's wait since then is load, not absence."""
+        """When the present burst of due slots began. Time since then is load, not downtime."""
         self.horizon = snapshot.horizon
-        """No slot after this has a record before it is fired, which spares firing a look."""
+        """No slot after this has a record yet, so firing one needs no query."""
         self.progress = {progress.job: progress for progress in snapshot.progress}
         self.open: dict[int, Run] = {}
-        self.unexamined: deque[Run] = deque()
+        self.unexamined: deque[Run] = deque(snapshot.open_runs)
         """Open runs that may be able to go on."""
-        self.ended: deque[tuple[Run, int]] = deque()
-        """Runs whose end has yet to take effect on others, with how many slots are news."""
+        self.ended: deque[Ended] = deque()
         self.reopened: deque[Run] = deque()
-        """Runs whose old result others may still count on."""
+        """Runs whose old result other runs may still count on."""
         self._open_by_job: dict[str, dict[tuple[int, int], Run]] = {}
         self._last_ended: dict[str, Run] = {}
+        """A cache, so that a child finds the upstream run that has just ended without a query."""
         self._last_id = snapshot.last_run_id
         for run in snapshot.open_runs:
             self._index(run)
-            self.unexamined.append(run)
+
+    # Finding runs
 
     def open_runs(self, job: str) -> list[Run]:
         return list(self._open_by_job.get(job, {}).values())
 
     def run(self, run_id: int, job: str = "") -> Run | None:
-        """Naming its `job` spares the look in history for a run that has just ended."""
         if (recent := self._last_ended.get(job)) and recent.id == run_id:
             return recent
         run = self.open.get(run_id) or self.history.run(run_id)
-        return run and self.own(run)
+        return run and self.current(run)
 
     def slot_records(self, job: str, first: int, last: int) -> list[Run]:
         if first == last:
             run = self._open_by_job.get(job, {}).get((first, 0)) or self._last_ended.get(job)
             if run and not run.manual and run.logical_time <= first <= run.last_slot:
                 return [run]
-        return [self.own(run) for run in self.history.slot_records(job, first, last)]
+        return [self.current(run) for run in self.history.slot_records(job, first, last)]
 
     def slot_record(self, job: str, slot: int) -> Run | None:
         found = self.slot_records(job, slot, slot)
         return found[0] if found else None
 
-    def own(self, run: Run) -> Run:
-        """The one object for a run that came from history, so that no change is made to a copy."""
+    def current(self, run: Run) -> Run:
+        """The object in memory for a run that came from history, so that no copy is changed."""
         held = self.open.get(run.id) or self._last_ended.get(run.job)
         return held if held and held.id == run.id else run
 
-    def open_slots(
-        self, job: str, origin: Origin, notes: Notes, first: int, last: int, slots: int = 1
-    ) -> Run:
+    # Opening runs
+
+    def open_slots(self, job: str, request: Request, first: int, last: int, slots: int = 1) -> Run:
         self._last_id += 1
-        run = Run(
-            self._last_id, job, first, 0, last, slots, origin, self.now, self.now, notes=notes
-        )
-        self._take_up(run)
+        run = Run(self._last_id, job, first, 0, last, slots, self.now, self.now)
+        self._take_up(run, request)
         return run
 
-    def open_manual(self, job: str, origin: Origin, notes: Notes) -> Run:
+    def open_manual(self, job: str, request: Request) -> Run:
         self._last_id += 1
         run_id, time = self._last_id, int(self.now)
-        run = Run(run_id, job, time, run_id, time, 1, origin, self.now, self.now, notes=notes)
-        self._take_up(run)
+        run = Run(run_id, job, time, run_id, time, 1, self.now, self.now)
+        self._take_up(run, request)
+        if request.actor:
+            self._enter(run, causes.Requested(request), request.actor)
         return run
 
-    def fill_slot(self, entry: Entry, slot: int, origin: Origin, notes: Notes) -> Run:
-        """Open the run of a past slot that is not open, whatever record it has."""
-        record = self.slot_record(entry.job.name, slot)
-        if record is None:
-            self.horizon = max(self.horizon, slot)
-            return self.open_slots(entry.job.name, origin, notes, slot, slot)
-        return self.reopen(self.carve(entry, record, slot), origin, notes)
-
-    def reopen(self, run: Run, origin: Origin, notes: Notes) -> Run:
+    def reopen(self, run: Run, request: Request, cause: Cause = _DUE) -> Run:
         """Open an ended run again, with fresh budgets."""
-        old = run.notes
-        notes.env, notes.pins, notes.last_failure = old.env, old.pins, old.last_failure
-        run.origin, run.notes, run.attention = origin, notes, 0
-        run.blocker_job = run.blocker_time = run.repair = None
-        self._take_up(run)
+        self.apply(run, cause, request.actor if cause is not _DUE else None)
+        self._take_up(run, request)
         if self.catalog.children(run.job):
             self.reopened.append(run)
         return run
 
-    def move(
-        self,
-        run: Run,
-        state: State,
-        cause: Cause | None = None,
-        reason: str | None = None,
-        actor: str | None = None,
-    ) -> None:
-        if state not in _MAY_BECOME.get(run.state, ()):
-            raise AssertionError(f"run {run.id} cannot go from {run.state} to {state}")
-        run.state, run.cause, run.reason, run.changed_at = state, cause, reason, self.now
-        self.writes.runs[run.id] = run
-        self.writes.changes.append((run.id, self.now, state, cause, reason, actor))
+    def repeat(
+        self, entry: Entry, record: Run | None, time: int, request: Request, requested_at: float
+    ) -> Run:
+        """Open the ended run at `time` for a rerun or a backfill. It may have no record."""
+        if record is None:
+            self.horizon = max(self.horizon, time)
+            run = self.open_slots(entry.job.name, request, time, time)
+            self._enter(run, causes.Requested(request), request.actor)
+            next_slot = self.progress[run.job].next_slot
+            run.work.undo = Undo(
+                requested_at, None, [], next_slot is not None and next_slot <= time
+            )
+            return run
+        run = self.carve(entry, record, time)
+        inputs = self.history.inputs_of(run.id) if entry.job.depends_on else []
+        undo = Undo(requested_at, replace(run, work=Work()), inputs)
+        self.reopen(run, request, causes.Requested(request)).work.undo = undo
+        return run
 
-    def hold(self, run: Run, cause: Cause, reason: str) -> None:
-        """Say why an open run is not running. Only a new cause counts as a change of state."""
-        if cause != run.cause:
-            self.move(run, run.state, cause, reason)
-        elif reason != run.reason:
-            run.reason = reason
-            self.save(run)
+    # Changing runs
+
+    def apply(self, run: Run, cause: Cause, actor: str | None = None) -> None:
+        """Move a run to the state that the table gives for the cause's event."""
+        undo = run.work.undo
+        if undo and self._calls_off(run, undo, cause):
+            # The schedule has passed over the slot for having this record, so it must keep one.
+            cause = _MISSED if undo.unfired and self._is_fired(run) else causes.CalledOff(cause)
+        state = next_state(run.state, cause.event)
+        if state is None:
+            self._call_off(run, cause, actor)
+        elif cause.event == "acknowledge":
+            run.attention = 0
+            self._log(run, cause, self._reason(run, cause), actor)
+        elif state == run.state and cause.kind == run.cause.kind and not actor:
+            # New details of the same cause are not worth a line in the run's history.
+            if cause != run.cause:
+                run.cause, run.reason = cause, self._reason(run, cause)
+                self.save(run)
+        else:
+            run.state, run.attention = state, int(state in ("failed", "missed"))
+            self._enter(run, cause, actor)
+            if state not in OPEN_STATES:
+                self._end(run, Ended(run, run.request, run.work))
 
     def sleep(self, run: Run, until: float) -> None:
-        run.wake_at = until
-        self.agenda.set(Due.RUN, run.id, until)
+        run.work.wake_at = until
+        self.agenda.set(Timer.RUN, run.id, until)
         self.save(run)
 
-    def close(
-        self,
-        run: Run,
-        state: State,
-        cause: Cause | None = None,
-        reason: str | None = None,
-        actor: str | None = None,
-        *,
-        news: bool = True,
-    ) -> None:
-        self.move(run, state, cause, reason, actor)
-        run.wake_at = None
-        run.attention = int(state in ("failed", "missed"))
-        if state != "blocked" and cause != "overlap":
-            run.blocker_job = run.blocker_time = None
-        self._put_down(run)
-        if self.catalog.children(run.job):
-            self._last_ended[run.job] = run
-        self.ended.append((run, run.slots if news else 0))
-
-    def acknowledge(self, run: Run, actor: str) -> None:
-        if run.attention:
-            run.attention = 0
-            self.save(run)
-            self.writes.changes.append(
-                (run.id, self.now, run.state, "person", "acknowledged", actor)
-            )
-
-    def withdraw(self, run: Run) -> None:
+    def delete(self, run: Run) -> None:
         """Delete a record as if it had never been made."""
         if run.id in self.open:
             self._put_down(run)
         self._last_ended.pop(run.job, None)
-        self.agenda.cancel(Due.DEADLINE, run.id)
-        self.writes.withdrawn.append(run.id)
+        self.agenda.cancel(Timer.DEADLINE, run.id)
+        self.writes.deleted.append(run.id)
 
     def carve(self, entry: Entry, record: Run, slot: int) -> Run:
         """The record of `slot` alone, cut out of its stretch if it is part of one."""
@@ -220,16 +195,13 @@ class Tracker:
             logical_time=first,
             last_slot=last,
             slots=1 if first == last else max(2, slots),
-            notes=replace(stretch.notes),
+            work=replace(stretch.work),
         )
-        self.save(rest)
-        self.writes.changes.append(
-            (rest.id, rest.changed_at, rest.state, rest.cause, rest.reason, None)
-        )
+        self._log(rest, rest.cause, rest.reason, None, rest.changed_at)
         if rest.deadline_at is not None:
             self.set_deadline(rest, rest.deadline_at)
             self.set_deadline(stretch, None)
-        if rest.state in OPEN_STATES:
+        if rest.is_open:
             self._index(rest)
         return rest
 
@@ -241,15 +213,15 @@ class Tracker:
         run.deadline_at = time
         self.save(run)
         if time is None:
-            self.agenda.cancel(Due.DEADLINE, run.id)
+            self.agenda.cancel(Timer.DEADLINE, run.id)
         else:
-            self.agenda.set(Due.DEADLINE, run.id, time)
+            self.agenda.set(Timer.DEADLINE, run.id, time)
 
     def save(self, run: Run) -> None:
         self.writes.runs[run.id] = run
 
-    def advance(self, job: str) -> Progress:
-        """A job's progress, for the caller to change."""
+    def edit_progress(self, job: str) -> Progress:
+        """A job's progress, which is stored with whatever the caller changes in it."""
         progress = self.writes.progress[job] = self.progress[job]
         return progress
 
@@ -257,13 +229,72 @@ class Tracker:
         del self.progress[job]
         self.writes.progress.pop(job, None)
         self._last_ended.pop(job, None)
-        self.agenda.cancel(Due.SLOT, job)
+        self.agenda.cancel(Timer.SLOT, job)
 
-    def _take_up(self, run: Run) -> None:
-        run.state, run.cause, run.reason = "waiting", None, "due"
+    def time_text(self, time: float, job: str) -> str:
+        entry = self.catalog.entries.get(job)
+        return entry.time_text(time) if entry else time_text(datetime.fromtimestamp(time, UTC))
+
+    def _calls_off(self, run: Run, undo: Undo, cause: Cause) -> bool:
+        """Whether a cause that ends a rerun or a backfill before its first attempt undoes it."""
+        before = undo.record.state if undo.record else None
+        if isinstance(cause, causes.Blocked) and before not in (None, "blocked"):
+            # What a failure in the same request blocks must go on once that is repaired.
+            upstream = self.history.latest_run(cause.job, cause.time)
+            if upstream is None or upstream.request != run.request:
+                return True
+            return upstream.changed_at < undo.requested_at
+        if cause.event == "cancel":
+            # A blocked run that is free to go would start again by itself.
+            return before != "blocked" or not run.work.upstreams_met
+        return before == "success" and cause.event in ("skip", "fail")
+
+    def _is_fired(self, run: Run) -> bool:
+        progress = self.progress.get(run.job)
+        next_slot = progress.next_slot if progress else None
+        return next_slot is None or next_slot > run.logical_time
+
+    def _call_off(self, run: Run, cause: Cause, actor: str | None) -> None:
+        undo = run.work.undo
+        assert undo is not None and isinstance(cause, causes.CalledOff)
+        ended = Ended(run, run.request, run.work, cause.by)
+        if (old := undo.record) is None:
+            self.delete(run)
+            self.ended.append(ended)
+            return
+        run.state, run.cause, run.reason = old.state, old.cause, old.reason
+        run.request, run.attention, run.changed_at = old.request, old.attention, old.changed_at
+        self.writes.inputs[run.id] = undo.inputs
+        self._log(run, cause, self._reason(run, cause), actor)
+        self._end(run, ended)
+
+    def _enter(self, run: Run, cause: Cause, actor: str | None) -> None:
+        run.cause, run.reason, run.changed_at = cause, self._reason(run, cause), self.now
+        self._log(run, cause, run.reason, actor)
+
+    def _log(
+        self, run: Run, cause: Cause, reason: str | None, actor: str | None, at: float | None = None
+    ) -> None:
+        self.writes.runs[run.id] = run
+        change = Change(run.id, at or self.now, cause.event, run.state, cause.kind, reason, actor)
+        self.writes.changes.append(change)
+
+    def _reason(self, run: Run, cause: Cause) -> str | None:
+        return words.reason(cause, run.job, self.time_text)
+
+    def _take_up(self, run: Run, request: Request) -> None:
+        run.request, run.work = request, Work(ORIGINS[request.origin].rank)
         self._index(run)
         self.save(run)
         self.unexamined.append(run)
+
+    def _end(self, run: Run, ended: Ended) -> None:
+        run.work = Work()
+        if run.id in self.open:
+            self._put_down(run)
+        if self.catalog.children(run.job):
+            self._last_ended[run.job] = run
+        self.ended.append(ended)
 
     def _index(self, run: Run) -> None:
         self.open[run.id] = run
@@ -275,4 +306,4 @@ class Tracker:
         del siblings[run.logical_time, run.manual]
         if not siblings:
             del self._open_by_job[run.job]
-        self.agenda.cancel(Due.RUN, run.id)
+        self.agenda.cancel(Timer.RUN, run.id)

@@ -2,12 +2,16 @@
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Dependency, Job
-from cronlite.runs.records import BACKFILL, CATCH_UP, LIVE, UPSTREAMS_MET, Notes, Run
+from cronlite.runs import causes
+from cronlite.runs.origins import CATCHING_UP, Rank, Request
 from cronlite.runs.repairs import rerun_run
-from cronlite.scheduler.agenda import Due
-from cronlite.scheduler.tracker import Tracker
+from cronlite.runs.run import Run
+from cronlite.scheduler.agenda import Timer
+from cronlite.scheduler.tracker import Ended, Tracker
 from cronlite.scheduler.verdict import Judge, may_decide
 
 
@@ -21,11 +25,11 @@ class Upstreams:
         firing: bool,
     ) -> None:
         self._tracker = tracker
-        self._judge = Judge(tracker, awaits, firing=firing)
+        self.judge = Judge(tracker, awaits, firing=firing)
         self._awaits = awaits
         self._firing = firing
         self._blockers = blockers
-        """The jobs that may have runs blocked behind them; those of others need no query."""
+        """The jobs that may have runs blocked behind them. Other jobs' ends need no query."""
         self._waiters: dict[str, dict[int, set[int]]] = {}
         self._pending: dict[int, dict[tuple[str, int], Dependency]] = {}
 
@@ -33,47 +37,59 @@ class Upstreams:
         """Whether the run may go on. If not, it is left waiting, blocked or skipped."""
         tracker = self._tracker
         self.forget(run)
-        verdict = self._judge.verdict(run, entry)
-        if verdict.skip:
-            tracker.writes.inputs[run.id] = verdict.used
-            tracker.close(run, "skipped", *verdict.skip)
-        elif verdict.block:
-            tracker.writes.inputs[run.id] = verdict.used
-            self._block(run, *verdict.block)
-        elif verdict.pending:
+        verdict = self.judge.verdict(run, entry)
+        if verdict.pins:
+            run.pins = (run.pins or {}) | verdict.pins
+        for upstream, slot in verdict.to_catch_up:
+            if record := tracker.slot_record(upstream.job.name, slot):
+                tracker.reopen(tracker.carve(upstream, record, slot), CATCHING_UP)
+        end = verdict.skip or verdict.block
+        if verdict.pending and not end:
             self._pending[run.id] = verdict.pending
             for job, time in verdict.pending:
                 self._waiters.setdefault(job, {}).setdefault(time, set()).add(run.id)
             self._name_the_wait(run)
-        else:
-            tracker.writes.inputs[run.id] = verdict.used
-            run.blocker_job = run.blocker_time = None
-            return True
-        return False
+            return False
+        tracker.writes.inputs[run.id] = verdict.used
+        if end:
+            tracker.apply(run, end)
+        return end is None
 
-    def _block(self, run: Run, job: str, time: int | None, reason: str, repair: str | None) -> None:
-        run.blocker_job, run.blocker_time, run.repair = job, time, repair
-        self._blockers.add(job)
-        self._tracker.close(run, "blocked", "upstream", _advised(reason, repair))
-
-    def run_ended(self, run: Run) -> None:
+    def run_ended(self, ended: Ended) -> None:
+        run = ended.run
         self.forget(run)
         waiters = self._waiters.get(run.job)
         if waiters:
             times = [run.logical_time] if run.slots == 1 else list(waiters)
             for time in times:
                 if run.logical_time <= time <= run.last_slot:
-                    self._release(run, time)
-        if run.job in self._blockers:
-            self._revive(run)
+                    self._release(ended, time)
+        if isinstance(cause := run.cause, causes.Blocked) and not run.is_open:
+            self._blockers.add(cause.job)
+            if ended.called_off and not self._still_blocked(run, cause):
+                self.unblock(run, Rank.CATCH_UP)
+        if run.job in self._blockers and not ended.called_off:
+            for blocked in self.blocked_behind(run):
+                if blocked.job in self._tracker.catalog.entries:
+                    self.unblock(blocked, max(ended.work.rank, Rank.CATCH_UP))
+
+    def unblock(self, run: Run, rank: Rank) -> None:
+        """Open a blocked run to be judged again, unless a backfill is about to."""
+        if not run.manual and self._awaits(run.job, run.logical_time):
+            return
+        request = run.request
+        # Its backfill has counted it already, and a catch-up would wait for a scheduling agent.
+        if request.backfill_id or (run.rules.needs_scheduling_agent and not self._firing):
+            request = Request("rerun", request.actor)
+        self._tracker.reopen(run, request).work.rank = Rank.LIVE if run.manual else rank
 
     def recall(self, upstream: Run) -> list[Run]:
-        """A run is open again: find and doubt the open runs that its old result let pass."""
+        """A run is open again, so the open runs that counted on its old result must wait anew."""
         tracker = self._tracker
         users = (tracker.open.get(user.id) for user in tracker.history.users_of(upstream.id))
-        recalled = [user for user in users if user and user.notes.stage >= UPSTREAMS_MET]
-        for user in recalled:
-            self._doubt(user)
+        recalled = [user for user in users if user and user.work.upstreams_met]
+        for run in recalled:
+            self._must_meet_again(run)
         return recalled
 
     def dependencies_changed(self, job: Job) -> None:
@@ -81,13 +97,11 @@ class Upstreams:
         tracker, upstreams = self._tracker, {dependency.job for dependency in job.depends_on}
         for run in tracker.open_runs(job.name):
             if run.state == "waiting":
-                self._doubt(run)
-        for run in map(tracker.own, tracker.history.blocked_runs(job.name)):
-            if run.blocker_job not in upstreams:
-                run.repair = rerun_run(run.id)
-                reason = f"it depended on {run.blocker_job}, which did not succeed"
-                run.reason = _advised(reason, run.repair)
-                tracker.save(run)
+                self._must_meet_again(run)
+        for run in map(tracker.current, tracker.history.blocked_runs(job.name)):
+            if isinstance(run.cause, causes.Blocked) and run.cause.job not in upstreams:
+                repair = rerun_run(run.job, run.id)
+                tracker.apply(run, replace(run.cause, fault="dropped", repair=repair, more=0))
 
     def look_again(self, job: str, time: int | None = None) -> None:
         """Judge anew the runs that wait for a slot of `job`, or for any, though no run ended."""
@@ -103,48 +117,39 @@ class Upstreams:
         if run.job not in self._blockers:
             return []
         found = self._tracker.history.blocked_by(run.job, run.logical_time, run.last_slot)
-        return [self._tracker.own(blocked) for blocked in found]
+        return [self._tracker.current(blocked) for blocked in found]
 
-    def _doubt(self, run: Run) -> None:
-        run.notes.doubted = True
+    def _still_blocked(self, run: Run, cause: causes.Blocked) -> bool:
+        upstream = self._tracker.history.latest_run(cause.job, cause.time)
+        mended = upstream and upstream.changed_at >= run.changed_at and not upstream.is_open
+        return not mended and run.job in self._tracker.catalog.entries
+
+    def _must_meet_again(self, run: Run) -> None:
+        run.work.upstreams_met = False
         self._tracker.save(run)
 
-    def _release(self, upstream: Run, time: int) -> None:
-        tracker, key = self._tracker, (upstream.job, time)
+    def _release(self, ended: Ended, time: int) -> None:
+        tracker, upstream, key = self._tracker, ended.run, (ended.run.job, time)
         for run_id in sorted(self._waiters.get(upstream.job, {}).get(time, ())):
             run, pending = tracker.open.get(run_id), self._pending[run_id]
             dependency = pending.pop(key)
             self._stop_waiting(run_id, *key)
             if run is None:
                 continue
-            if not upstream.notes.droppable and run.notes.droppable:
-                run.notes.droppable = False
+            if not ended.work.droppable and run.work.droppable:
+                run.work.droppable = False
                 tracker.save(run)
             # Judging only after the last upstream keeps a wide fan-in linear.
             if not pending:
                 tracker.unexamined.append(run)
             elif may_decide(dependency, upstream):
-                tracker.agenda.set(Due.RUN, run.id, tracker.now)  # Once, after all that is overdue.
-            elif (run.blocker_job, run.blocker_time) == key:
+                # By timer, so that many upstreams that end together cost one verdict.
+                tracker.agenda.set(Timer.RUN, run.id, tracker.now)
+            elif run.blocker == key:
                 self._name_the_wait(run)
 
-    def _revive(self, upstream: Run) -> None:
-        tracker = self._tracker
-        rank = BACKFILL if upstream.notes.rank == BACKFILL else CATCH_UP
-        for run in self.blocked_behind(upstream):
-            in_a_backfill = not run.manual and self._awaits(run.job, run.logical_time)
-            if run.job in tracker.catalog.entries and not in_a_backfill:
-                # Its backfill is done with it, and a catch-up would wait for an agent.
-                disowned = run.origin == "backfill" or (
-                    run.origin == "catch_up" and not self._firing
-                )
-                origin = "rerun" if disowned else run.origin
-                tracker.reopen(run, origin, Notes(LIVE if run.manual else rank))
-
     def _name_the_wait(self, run: Run) -> None:
-        job, time = run.blocker_job, run.blocker_time = next(iter(self._pending[run.id]))
-        when = self._tracker.catalog.entries[job].time_text(time)
-        self._tracker.hold(run, "upstream", f"waiting for upstream {job} for {when}")
+        self._tracker.apply(run, causes.AwaitingUpstream(*next(iter(self._pending[run.id]))))
 
     def _stop_waiting(self, run_id: int, job: str, time: int) -> None:
         times = self._waiters[job]
@@ -153,7 +158,3 @@ class Upstreams:
             del times[time]
             if not times:
                 del self._waiters[job]
-
-
-def _advised(reason: str, repair: str | None) -> str:
-    return f"{reason}; to repair: {repair}" if repair else reason

@@ -2,28 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from enum import Enum, auto
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Dependency
 from cronlite.jobs.schedule.needs import needed_range, window_start
-from cronlite.runs.records import CATCH_UP, DELIBERATE_SKIPS, OPEN_STATES, Cause, Notes, Run
-from cronlite.runs.repairs import backfill_range, rerun_run, rerun_slot
+from cronlite.runs import causes
+from cronlite.runs.causes import Cause
+from cronlite.runs.repairs import Repair, backfill_range, other_command, rerun_run, rerun_slot
+from cronlite.runs.run import Run, Standing
 from cronlite.scheduler.tracker import Tracker
 
 WIDEST_WINDOW = 100_000
-
-
-class Standing(Enum):
-    """Where an upstream slot stands."""
-
-    PENDING = auto()
-    SUCCEEDED = auto()
-    FAILED = auto()
-    PASSED = auto()  # skipped on purpose
-    UNFILLED = auto()  # blocked, missed, cancelled, paused or lost to overlap
-    ABSENT = auto()
 
 
 class Need(NamedTuple):
@@ -32,33 +22,18 @@ class Need(NamedTuple):
     record: Run | None
 
 
-class Block(NamedTuple):
-    job: str
-    time: int | None
-    reason: str
-    repair: str | None
-
-
 @dataclass(slots=True)
 class Verdict:
     """A skip outranks a block, and a block a wait. With none of them the run may go."""
 
-    skip: tuple[Cause, str] | None = None
-    block: Block | None = None
+    skip: Cause | None = None
+    block: causes.Blocked | None = None
     pending: dict[tuple[str, int], Dependency] = field(default_factory=dict)
     used: list[int] = field(default_factory=list)
-
-
-def standing_of(run: Run) -> Standing:
-    if run.state in OPEN_STATES:
-        return Standing.PENDING
-    if run.state == "success":
-        return Standing.SUCCEEDED
-    if run.state == "failed":
-        return Standing.FAILED
-    if run.state == "skipped" and run.cause in DELIBERATE_SKIPS:
-        return Standing.PASSED
-    return Standing.UNFILLED
+    pins: dict[str, int] = field(default_factory=dict)
+    """The upstream runs that were taken as the latest, which the run should keep to."""
+    to_catch_up: list[tuple[Entry, int]] = field(default_factory=list)
+    """Missed upstream slots to open. They count as pending."""
 
 
 def is_met(dependency: Dependency, standing: Standing) -> bool:
@@ -67,7 +42,7 @@ def is_met(dependency: Dependency, standing: Standing) -> bool:
         return standing not in (Standing.PENDING, Standing.ABSENT)
     return dependency.on == "success" and (
         standing is Standing.SUCCEEDED
-        or (standing is Standing.PASSED and dependency.window == "all")
+        or (standing is Standing.SKIPPED and dependency.window == "all")
     )
 
 
@@ -75,10 +50,12 @@ def may_decide(dependency: Dependency, upstream: Run) -> bool:
     """Whether this run's end can settle a verdict while other upstream runs are still awaited."""
     if dependency.on == "failure":
         return dependency.window == "latest" and upstream.state != "failed"
-    return not is_met(dependency, standing_of(upstream))
+    return not is_met(dependency, upstream.standing)
 
 
 class Judge:
+    """Only reads. Acting on a verdict is up to the caller."""
+
     def __init__(
         self, tracker: Tracker, awaits: Callable[[str, int], bool], *, firing: bool
     ) -> None:
@@ -89,7 +66,7 @@ class Judge:
 
     def verdict(self, run: Run, entry: Entry) -> Verdict:
         verdict = Verdict()
-        pins = run.notes.pins
+        pins = run.pins
         for dependency in entry.job.depends_on:
             upstream = self._tracker.catalog.entries[dependency.job]
             if pins is not None:
@@ -108,11 +85,13 @@ class Judge:
         record = tracker.run(pins[name], name) if pins[name] else None
         record = record or tracker.history.latest_run(name)
         if record is None:
-            block = Block(name, None, f"{name} has never run", f"cronlite trigger {name}")
+            block = causes.Blocked(
+                name, None, "never_ran", other_command(f"cronlite trigger {name}")
+            )
             verdict.block = verdict.block or block
             return
         if record.slots == 1:
-            pins[name] = record.id
+            verdict.pins[name] = record.id
         _weigh(verdict, dependency, upstream, [_need(record)])
 
     def _judge_slotless(
@@ -124,11 +103,11 @@ class Judge:
             _weigh(verdict, dependency, upstream, [_need(record) for record in records])
             return
         record = history.latest_run(name, time)
-        if record is None and run.origin in ("rerun", "backfill"):
+        if record is None and run.rules.repeats:
             record = history.latest_run(name)
         if record is None:
-            repair = f"cronlite trigger {name} && {rerun_run(run.id)}"
-            verdict.block = verdict.block or Block(name, time, f"{name} had never run", repair)
+            repair = other_command(f"cronlite trigger {name} && cronlite rerun {run.id}")
+            verdict.block = verdict.block or causes.Blocked(name, time, "never_ran", repair)
         else:
             _weigh(verdict, dependency, upstream, [_need(record)])
 
@@ -138,21 +117,19 @@ class Judge:
         name, time, timetable = dependency.job, run.logical_time, upstream.timetable
         if dependency.window == "latest" and timetable.has_ended(time):
             if dependency.on != "done":
-                verdict.skip = "upstream", f"the schedule of {name} has ended"
+                verdict.skip = causes.UpstreamEnded(name)
             return
         span = needed_range(entry, dependency, upstream, time)
         if span is None:
             if dependency.window == "all":
                 _weigh(verdict, dependency, upstream, [])
             else:
-                reason = f"{name} has no slot at or before {upstream.time_text(time)}"
-                verdict.block = verdict.block or Block(name, time, reason, None)
+                verdict.block = verdict.block or causes.Blocked(name, time, "no_slot")
             return
         first, last = span
         slots = [last] if first == last else timetable.slots(first, last, WIDEST_WINDOW + 1)
         if len(slots) > WIDEST_WINDOW:
-            reason = f"its window holds over {WIDEST_WINDOW:,} slots of {name}"
-            verdict.block = verdict.block or Block(name, time, reason, None)
+            verdict.block = verdict.block or causes.Blocked(name, time, "window_too_wide")
             return
         records = iter(self._tracker.slot_records(name, first, last))
         record = next(records, None)
@@ -162,18 +139,23 @@ class Judge:
                 record = next(records, None)
             covering = record if record and record.logical_time <= slot else None
             needs.append(self._slot_need(run, upstream, slot, covering))
-        self._catch_up(run, dependency, upstream, needs)
+            pulled = needs[-1].standing is Standing.UNFILLED and self._pulls(
+                run, upstream, covering
+            )
+            if pulled and dependency.on != "failure":
+                verdict.to_catch_up.append((upstream, slot))
+                needs[-1] = Need(slot, Standing.PENDING, None)
         _weigh(verdict, dependency, upstream, needs)
 
     def _slot_need(self, run: Run, upstream: Entry, slot: int, record: Run | None) -> Need:
         tracker, name = self._tracker, upstream.job.name
-        standing = standing_of(record) if record else Standing.ABSENT
-        if standing is Standing.SUCCEEDED and run.origin != "backfill":
+        standing = record.standing if record else Standing.ABSENT
+        if standing is Standing.SUCCEEDED and run.request.backfill_id is None:
             return Need(slot, standing, record)
-        if self._awaits(name, slot) and not (record and self._pulls(run, upstream, record)):
+        if self._awaits(name, slot) and not self._pulls(run, upstream, record):
             standing = Standing.PENDING
         elif standing in (Standing.UNFILLED, Standing.ABSENT) and upstream.timetable.holiday(slot):
-            standing, record = Standing.PASSED, None
+            standing, record = Standing.SKIPPED, None
         elif standing is Standing.ABSENT:
             progress = tracker.progress[name]
             unfired = progress.next_slot is not None and progress.next_slot <= slot
@@ -184,33 +166,20 @@ class Judge:
                 standing = Standing.SUCCEEDED
         return Need(slot, standing, record)
 
-    def _pulls(self, run: Run, upstream: Entry, record: Run) -> bool:
+    def _pulls(self, run: Run, upstream: Entry, record: Run | None) -> bool:
+        """Whether the run catches up this missed upstream slot."""
         return (
-            record.state == "missed"
-            and run.origin in ("schedule", "catch_up")
+            record is not None
+            and record.state == "missed"
+            and run.rules.scheduled
             and upstream.catch_up != "none"
             and not upstream.job.paused
             and self._firing
         )
 
-    def _catch_up(
-        self, run: Run, dependency: Dependency, upstream: Entry, needs: list[Need]
-    ) -> None:
-        """Open the missed upstream slots that a scheduled run needs."""
-        wanted = [
-            index
-            for index, (_, standing, record) in enumerate(needs)
-            if standing is Standing.UNFILLED and record and self._pulls(run, upstream, record)
-        ]
-        for index in wanted if dependency.on != "failure" else ():
-            slot = needs[index].time
-            needs[index] = _need(
-                self._tracker.fill_slot(upstream, slot, "catch_up", Notes(CATCH_UP))
-            )
-
 
 def _need(record: Run) -> Need:
-    return Need(record.last_slot, standing_of(record), record)
+    return Need(record.last_slot, record.standing, record)
 
 
 def _weigh(verdict: Verdict, dependency: Dependency, upstream: Entry, needs: list[Need]) -> None:
@@ -223,45 +192,39 @@ def _weigh(verdict: Verdict, dependency: Dependency, upstream: Entry, needs: lis
             return
         unmet = [need for need in needs if need.standing in (Standing.UNFILLED, Standing.ABSENT)]
         if not unmet:
-            verdict.skip = "not_needed", f"{name} did not fail"
+            verdict.skip = causes.NotNeeded(name)
     else:
         unmet = [
             need
             for need in needs
             if need.standing is not Standing.PENDING and not is_met(dependency, need.standing)
         ]
-        if unmet and unmet[0].standing is Standing.PASSED:
-            verdict.skip = "upstream", _passed_on(upstream, unmet[0])
+        if unmet and unmet[0].standing is Standing.SKIPPED:
+            verdict.skip = _skip(upstream, unmet[0])
             return
     if unmet and verdict.block is None:
         verdict.block = _block(upstream, unmet)
 
 
-def _passed_on(upstream: Entry, need: Need) -> str:
-    name, record = upstream.job.name, need.record
-    if record is None:
-        return f"{name} was skipped for a holiday: {upstream.timetable.holiday(need.time)}"
-    # Only the first link gives the cause, or reasons would grow with the length of a chain.
-    why = "" if record.cause == "upstream" else f": {record.reason}"
-    return f"{name} was skipped{why}"
+def _skip(upstream: Entry, need: Need) -> causes.UpstreamSkipped:
+    holiday = causes.Holiday(upstream.timetable.holiday(need.time) or "")
+    cause = need.record.cause if need.record else holiday
+    if isinstance(cause, causes.Holiday | causes.SkipReported | causes.NotNeeded):
+        return causes.UpstreamSkipped(upstream.job.name, need.time, cause)
+    return causes.UpstreamSkipped(upstream.job.name, need.time)
 
 
-def _block(upstream: Entry, unmet: list[Need]) -> Block:
+def _block(upstream: Entry, unmet: list[Need]) -> causes.Blocked:
     name, (time, _, record) = upstream.job.name, unmet[0]
-    repair: str | None = rerun_slot(name, upstream.stamp(time))
-    if record is None:
-        before = time <= upstream.created_at
-        what = "is from before that job existed" if before else "has no run"
-    elif record.state == "blocked":
-        what, repair = "is blocked", record.repair
-    elif record.state == "skipped":
-        what = "was paused" if record.cause == "paused" else "was lost to overlap"
-    else:
-        what = "failed" if record.state == "failed" else f"was {record.state}"
-        if record.manual:
-            repair = rerun_run(record.id)
-    if len(unmet) > 1:
-        what += f", and {len(unmet) - 1:,} more of its slots did not succeed"
-        if upstream.has_slots:
-            repair = backfill_range(upstream, time, unmet[-1].time)
-    return Block(name, time, f"{name} for {upstream.time_text(time)} {what}", repair)
+    repair: Repair | None = rerun_slot(name, upstream.stamp(time))
+    fault: causes.UpstreamFault = "before_job" if time <= upstream.created_at else "no_run"
+    if record:
+        lost_to = record.cause.kind if record.state == "skipped" else record.state
+        fault = cast("causes.UpstreamFault", lost_to)
+        if record.state == "blocked":
+            repair = record.repair
+        elif record.manual:
+            repair = rerun_run(name, record.id)
+    if len(unmet) > 1 and upstream.has_slots:
+        repair = backfill_range(upstream, time, unmet[-1].time)
+    return causes.Blocked(name, time, fault, repair, len(unmet) - 1)

@@ -3,16 +3,18 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from importlib.resources import files
 from urllib.parse import quote
 
 from cronlite.errors import UnavailableError
+from cronlite.store.schema import (
+    APPLICATION_ID,
+    SCHEMA_VERSION,
+    schema_statements,
+)
 
 MEMORY = ":memory:"
-APPLICATION_ID = int.from_bytes(b"cron")
-SCHEMA_VERSION = 1
 _CHECKED_WHOLE_UP_TO = 64 * 1024 * 1024
 
 
@@ -32,8 +34,10 @@ def is_damage(error: sqlite3.Error) -> bool:
     return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
-def open_writer(path: str) -> sqlite3.Connection:
-    """The connection for whoever holds the store's lock. Makes the store if there is none."""
+def open_writer(
+    path: str, on_progress: Callable[[str], None] = lambda _: None
+) -> sqlite3.Connection:
+    """The connection for whoever holds the store's lock. Makes or migrates the store first."""
     if path != MEMORY:
         # SQLite gives its -wal and -shm files the database's mode.
         if not os.path.exists(path):
@@ -44,10 +48,14 @@ def open_writer(path: str) -> sqlite3.Connection:
     connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA synchronous = FULL")
-    connection.execute("PRAGMA foreign_keys = ON")
     connection.execute("PRAGMA journal_size_limit = 8388608")
     if _is_blank(connection):
-        _create_schema(connection)
+        connection.executescript(";\n".join(["BEGIN", *schema_statements(), "COMMIT"]))
+    elif is_outdated(connection):
+        from cronlite.store.migration import migrate
+
+        migrate(connection, on_progress)
+    connection.execute("PRAGMA foreign_keys = ON")
     return connection
 
 
@@ -105,6 +113,10 @@ class Readers:
                 self._idle.pop().close()
 
 
+def is_outdated(connection: sqlite3.Connection) -> bool:
+    return bool(connection.execute("PRAGMA user_version").fetchone()[0] < SCHEMA_VERSION)
+
+
 def _is_blank(connection: sqlite3.Connection) -> bool:
     return connection.execute("SELECT 1 FROM sqlite_schema").fetchone() is None
 
@@ -130,11 +142,3 @@ def _check_pages(connection: sqlite3.Connection, path: str) -> None:
         raise damaged(path, error) from error
     if finding != "ok":
         raise damaged(path, finding.splitlines()[-1])
-
-
-def _create_schema(connection: sqlite3.Connection) -> None:
-    schema = files("cronlite.store").joinpath("schema.sql").read_text("utf-8")
-    connection.executescript(
-        f"BEGIN; {schema} PRAGMA application_id = {APPLICATION_ID};"
-        f" PRAGMA user_version = {SCHEMA_VERSION}; COMMIT;"
-    )

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from sqlite3 import Connection
 
-from cronlite.runs.records import Run
-from cronlite.store.queries import UNSUCCESSFUL
-from cronlite.store.rows import select_run, select_runs
+from cronlite.runs.records import Backfill
+from cronlite.runs.run import Run
+from cronlite.store.rows import SELECT_BACKFILLS, select_run, select_runs
+from cronlite.store.schema import FAULTY, UNSUCCESSFUL
 
 _NEWEST_FIRST = "ORDER BY logical_time DESC, manual DESC"
 _UNSUCCESSFUL = f"INDEXED BY runs_unsuccessful WHERE {UNSUCCESSFUL} AND job = ?"
@@ -44,9 +45,8 @@ class StoredHistory:
         return select_run(self._connect(), clauses, job, 2**62 if until is None else until)
 
     def latest_unsuccessful(self, job: str) -> Run | None:
-        faulty = "state IN ('failed', 'blocked', 'missed', 'cancelled')"
         lost = "state = 'skipped' AND cause IN ('overlap', 'paused')"
-        for kind in (f"{faulty} AND manual = 0", faulty, lost):
+        for kind in (f"{FAULTY} AND manual = 0", FAULTY, lost):
             clauses = f"{_UNSUCCESSFUL} AND {kind} {_NEWEST_FIRST}"
             if run := select_run(self._connect(), clauses, job):
                 return run
@@ -61,6 +61,14 @@ class StoredHistory:
 
     def blocked_runs(self, job: str) -> list[Run]:
         return select_runs(self._connect(), f"{_UNSUCCESSFUL} AND state = 'blocked'", job)
+
+    def inputs_of(self, run_id: int) -> list[int]:
+        query = "SELECT upstream_id FROM inputs JOIN runs ON id = upstream_id WHERE run_id = ?"
+        return [upstream for (upstream,) in self._connect().execute(query, (run_id,))]
+
+    def backfill(self, backfill_id: int) -> Backfill | None:
+        row = self._connect().execute(f"{SELECT_BACKFILLS} WHERE id = ?", (backfill_id,)).fetchone()
+        return Backfill(*row) if row else None
 
     def users_of(self, run_id: int) -> list[Run]:
         clauses = "JOIN inputs ON inputs.run_id = runs.id WHERE inputs.upstream_id = ?"

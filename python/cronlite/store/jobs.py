@@ -11,13 +11,13 @@ from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Pool
 from cronlite.jobs.parsing import decode_job, encode_job
 from cronlite.jobs.schedule.timetable import Era, Timetable
-from cronlite.runs.records import encode
+from cronlite.store.rows import as_json
 
 ENTRY_COLUMNS = (
     "jobs.definition, jobs.source, jobs.created_at, jobs.eras, jobs.zone, jobs.catch_up, "
     "jobs.depth, jobs.paused_in_file"
 )
-_PUT_JOB = """INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT), ?)
+_PUT_JOB = """INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT), ?, ?)
     ON CONFLICT (name) DO UPDATE SET
     depth = excluded.depth, paused = excluded.paused, source = excluded.source,
     zone = excluded.zone, catch_up = excluded.catch_up, definition = excluded.definition,
@@ -63,7 +63,7 @@ def write_revision(db: Connection, revision: Revision) -> None:
     db.executemany("DELETE FROM jobs WHERE name = ?", [(name,) for name in revision.removed])
     db.executemany(_PUT_JOB, map(_job_row, revision.entries))
     jobs = [entry.job for entry in revision.entries]
-    names = encode([job.name for job in jobs]).decode()
+    names = as_json([job.name for job in jobs])
     for table in ("dependencies", "tags"):
         db.execute(f"DELETE FROM {table} WHERE job IN (SELECT value FROM json_each(?))", (names,))
     db.executemany(
@@ -92,8 +92,8 @@ def read_pools(db: Connection) -> dict[str, tuple[str, Pool]]:
 def write_pools(db: Connection, pools: Mapping[str, tuple[str, Pool]]) -> None:
     db.execute("DELETE FROM pools")
     db.executemany(
-        "INSERT INTO pools VALUES (?, ?, CAST(? AS TEXT))",
-        [(name, source, encode(pool)) for name, (source, pool) in pools.items()],
+        "INSERT INTO pools VALUES (?, ?, ?)",
+        [(name, source, as_json(pool)) for name, (source, pool) in pools.items()],
     )
 
 
@@ -108,6 +108,6 @@ def _job_row(entry: Entry) -> tuple[Any, ...]:
         entry.catch_up,
         entry.created_at,
         encode_job(job),
-        encode(entry.timetable.eras),
+        as_json(entry.timetable.eras),
         entry.paused_in_file,
     )

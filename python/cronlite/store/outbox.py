@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from cronlite.runs.records import Alert, encode
+from cronlite.runs.records import Alert
+from cronlite.store.rows import as_json
 
 _NOTIFY = "ifnull(json_extract(definition, '$.notify'), '-')"
 
@@ -43,7 +44,7 @@ def post(db: Connection, until: int, messages: Iterable[tuple[str, Message]], no
     db.execute("DELETE FROM alerts WHERE id <= ?", (until,))
     db.executemany(
         "INSERT INTO outbox VALUES (NULL, ?, ?, 0, NULL, ?)",
-        [(recipient, now, encode(message)) for recipient, message in messages],
+        [(recipient, now, as_json(message)) for recipient, message in messages],
     )
 
 

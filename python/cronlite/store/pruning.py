@@ -3,7 +3,7 @@
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from cronlite.store.queries import OPEN
+from cronlite.store.schema import OPEN
 from cronlite.store.writer import keep_ids_unique
 
 _BLOCK = 4096
@@ -20,7 +20,7 @@ class Keep(NamedTuple):
     ended_since: float
 
 
-class Doomed(NamedTuple):
+class Prunable(NamedTuple):
     id: int
     changed_at: float
     attempts: int
@@ -32,7 +32,7 @@ def jobs_with_more_runs_than(db: Connection, count: int) -> list[str]:
     return [job for (job,) in rows]
 
 
-def doomed_runs(db: Connection, job: str, keep: Keep, limit: int) -> list[Doomed]:
+def prunable_runs(db: Connection, job: str, keep: Keep, limit: int) -> list[Prunable]:
     """Some of a job's runs that are too old or too many, oldest first."""
     unprotected = db.execute(_NTH_NEWEST, (job, keep.newest)).fetchone()
     if unprotected is None:
@@ -47,18 +47,19 @@ def doomed_runs(db: Connection, job: str, keep: Keep, limit: int) -> list[Doomed
         ORDER BY logical_time, manual LIMIT ?""",
         (job, last, *unprotected, keep.ended_since, *surplus, limit),
     )
-    return [Doomed(*row) for row in rows]
+    return [Prunable(*row) for row in rows]
 
 
-def delete_runs(db: Connection, job: str, runs: list[Doomed]) -> list[Doomed]:
+def delete_runs(db: Connection, job: str, runs: list[Prunable]) -> list[Prunable]:
     """Delete those of the runs that have not changed since they were found, and return them."""
     keep_ids_unique(db)
     deleted, slots = [], []
     for run in runs:
-        for last_slot, manual in db.execute(
-            "DELETE FROM runs WHERE id = ? AND changed_at = ? RETURNING last_slot, manual",
-            (run.id, run.changed_at),
-        ).fetchall():
+        query = (
+            "SELECT last_slot, manual FROM runs WHERE id = ? AND changed_at = ? AND work IS NULL"
+        )
+        for last_slot, manual in db.execute(query, (run.id, run.changed_at)).fetchall():
+            db.execute("DELETE FROM runs WHERE id = ?", (run.id,))
             deleted.append(run)
             slots += [] if manual else [last_slot]
     if slots:

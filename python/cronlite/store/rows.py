@@ -1,42 +1,84 @@
-"""Rows to records and back. A record's fields are its table's columns, in order."""
+"""Records to rows and back."""
 
 from sqlite3 import Connection
 from typing import Any
 
 import msgspec
+from msgspec.structs import astuple
 
-from cronlite.runs.records import Backfill, Notes, Progress, Run, encode
+from cronlite.runs.causes import Cause
+from cronlite.runs.origins import Request
+from cronlite.runs.records import Backfill, Progress
+from cronlite.runs.repairs import command_of
+from cronlite.runs.run import Run, Work
 
-_decode_notes = msgspec.json.Decoder(Notes).decode
+_encode = msgspec.json.Encoder().encode
+_decode_cause = msgspec.json.Decoder(Cause).decode
+_decode_work = msgspec.json.Decoder(Work).decode
+
+# A run's first fields are columns as they are. The rest are spread out, or stored as JSON.
+_PLAIN = Run.__struct_fields__.index("request")
+_READ = (
+    *Run.__struct_fields__[:_PLAIN],
+    *Request.__struct_fields__,
+    *("cause_data", "env", "pins", "work"),
+)
+RUN_COLUMNS = (*_READ, "cause", "blocker_job", "blocker_time", "repair")
+"""The last four repeat parts of `cause_data`, for queries and indexes."""
 
 
-def columns(record: type[msgspec.Struct], table: str) -> str:
-    return ", ".join(f"{table}.{name}" for name in record.__struct_fields__)
+def as_json(value: object) -> str:
+    return _encode(value).decode()
 
 
-def upsert(record: type[msgspec.Struct], table: str, fixed: tuple[str, ...]) -> str:
-    """The statement that stores a record whose `fixed` fields, key first, never change."""
-    names = record.__struct_fields__
-    updates = ", ".join(f"{name} = excluded.{name}" for name in names if name not in fixed)
+def upsert(table: str, columns: tuple[str, ...], fixed: tuple[str, ...]) -> str:
+    """The statement that stores a row whose `fixed` columns, key first, never change."""
+    updates = ", ".join(f"{name} = excluded.{name}" for name in columns if name not in fixed)
     return (
-        f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))}) "
+        f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))}) "
         f"ON CONFLICT ({fixed[0]}) DO UPDATE SET {updates}"
     )
 
 
-SELECT_RUNS = f"SELECT {columns(Run, 'runs')} FROM runs"
-SELECT_PROGRESS = f"SELECT {columns(Progress, 'progress')} FROM progress"
-SELECT_BACKFILLS = f"SELECT {columns(Backfill, 'backfills')} FROM backfills"
+def _select(table: str, columns: tuple[str, ...]) -> str:
+    return f"SELECT {', '.join(f'{table}.{name}' for name in columns)} FROM {table}"
+
+
+SELECT_RUNS = _select("runs", _READ)
+SELECT_PROGRESS = _select("progress", Progress.__struct_fields__)
+SELECT_BACKFILLS = _select("backfills", Backfill.__struct_fields__)
 
 
 def run_row(run: Run) -> tuple[Any, ...]:
-    return (*msgspec.structs.astuple(run)[:-1], encode(run.notes))
+    """The values for `RUN_COLUMNS`."""
+    return (
+        *astuple(run)[:_PLAIN],
+        *astuple(run.request),
+        as_json(run.cause),
+        None if run.env is None else as_json(run.env),
+        None if run.pins is None else as_json(run.pins),
+        as_json(run.work) if run.is_open else None,
+        run.cause.kind,
+        *run.blocker,
+        command_of(run.repair),
+    )
+
+
+def _run(row: tuple[Any, ...]) -> Run:
+    *plain, origin, actor, backfill_id, cause, env, pins, work = row
+    return Run(  # type: ignore[misc]
+        *plain,
+        request=Request(origin, actor, backfill_id),
+        cause=_decode_cause(cause),
+        env=env and msgspec.json.decode(env),
+        pins=pins and msgspec.json.decode(pins),
+        work=_decode_work(work) if work else Work(),
+    )
 
 
 def select_runs(db: Connection, clauses: str, *parameters: object) -> list[Run]:
     """The runs chosen by what follows `FROM runs`."""
-    rows = db.execute(f"{SELECT_RUNS} {clauses}", parameters)
-    return [Run(*row[:-1], notes=_decode_notes(row[-1])) for row in rows]  # type: ignore[misc]
+    return [_run(row) for row in db.execute(f"{SELECT_RUNS} {clauses}", parameters)]
 
 
 def select_run(db: Connection, clauses: str, *parameters: object) -> Run | None:

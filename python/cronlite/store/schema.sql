@@ -1,7 +1,8 @@
 -- Times are Unix seconds. A run names its job by text, so history outlives the job.
+-- schema.py fills in the names after a dollar sign. Nothing here may need more than SQLite 3.34.
 
 CREATE TABLE jobs (
-    name        TEXT PRIMARY KEY,
+    name        TEXT PRIMARY KEY NOT NULL,
     depth       INTEGER NOT NULL,
     paused      INTEGER NOT NULL,
     source      TEXT,
@@ -11,7 +12,7 @@ CREATE TABLE jobs (
     definition  TEXT NOT NULL,  -- JSON, in the job vocabulary
     eras        TEXT NOT NULL,  -- JSON, every schedule that it has had
     paused_in_file  INTEGER NOT NULL DEFAULT 0
-) STRICT;
+);
 CREATE INDEX jobs_by_notify ON jobs (ifnull(json_extract(definition, '$.notify'), '-'));
 CREATE INDEX jobs_parents_first ON jobs (depth, name);
 CREATE INDEX jobs_paused ON jobs (depth, name) WHERE paused = 1;
@@ -20,14 +21,14 @@ CREATE TABLE dependencies (
     job       TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
     upstream  TEXT NOT NULL,
     PRIMARY KEY (job, upstream)
-) STRICT, WITHOUT ROWID;
+) WITHOUT ROWID;
 CREATE INDEX dependencies_by_upstream ON dependencies (upstream);
 
 CREATE TABLE tags (
     job  TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
     tag  TEXT NOT NULL,
     PRIMARY KEY (job, tag)
-) STRICT, WITHOUT ROWID;
+) WITHOUT ROWID;
 CREATE INDEX tags_by_tag ON tags (tag);
 
 CREATE TABLE job_changes (
@@ -35,7 +36,7 @@ CREATE TABLE job_changes (
     at      REAL NOT NULL,
     action  TEXT NOT NULL,  -- added, edited, paused, resumed or removed
     actor   TEXT NOT NULL
-) STRICT;
+);
 CREATE INDEX job_changes_by_job ON job_changes (job, at);
 CREATE INDEX job_removals ON job_changes (at) WHERE action = 'removed';
 
@@ -55,7 +56,7 @@ CREATE TABLE progress (
     cancelled          INTEGER NOT NULL,
     skipped            INTEGER NOT NULL,
     missed             INTEGER NOT NULL
-) STRICT, WITHOUT ROWID;
+) WITHOUT ROWID;
 CREATE INDEX progress_by_next_slot ON progress (next_slot) WHERE next_slot IS NOT NULL;
 CREATE INDEX progress_with_problem ON progress (job) WHERE problem IS NOT NULL;
 
@@ -63,12 +64,12 @@ CREATE TABLE pools (
     name        TEXT PRIMARY KEY,
     source      TEXT NOT NULL,
     definition  TEXT NOT NULL
-) STRICT;
+);
 
 CREATE TABLE pool_use (
     name  TEXT PRIMARY KEY,
     use   TEXT NOT NULL
-) STRICT;
+);
 
 CREATE TABLE runs (
     id            INTEGER PRIMARY KEY,
@@ -77,23 +78,27 @@ CREATE TABLE runs (
     manual        INTEGER NOT NULL CHECK (manual = 0 OR manual = id),
     last_slot     INTEGER NOT NULL CHECK (last_slot >= logical_time),
     slots         INTEGER NOT NULL CHECK (slots = 1 OR (slots > 1 AND attempts = 0)),
-    origin        TEXT NOT NULL,
     created_at    REAL NOT NULL,
     changed_at    REAL NOT NULL,
-    state         TEXT NOT NULL,
-    cause         TEXT,
+    state         TEXT NOT NULL CHECK ($IS_STATE),
     reason        TEXT CHECK (reason IS NOT NULL OR state = 'running' OR state = 'success'),
-    repair        TEXT,
-    blocker_job   TEXT,
-    blocker_time  INTEGER,
     attempts      INTEGER NOT NULL,
-    wake_at       REAL,
+    last_failure  TEXT,
     deadline_at   REAL,
     overdue       INTEGER NOT NULL,
     attention     INTEGER NOT NULL,
+    origin        TEXT NOT NULL CHECK ($IS_ORIGIN),
+    actor         TEXT,
     backfill_id   INTEGER,
-    notes         BLOB NOT NULL
-) STRICT;
+    cause_data    TEXT NOT NULL,  -- JSON, as are the next three
+    env           TEXT,
+    pins          TEXT,
+    work          TEXT CHECK ((work IS NOT NULL) = ($IS_OPEN)),
+    cause         TEXT,
+    blocker_job   TEXT,
+    blocker_time  INTEGER,
+    repair        TEXT
+);
 -- One run for a job and slot: this key is what makes firing twice impossible.
 CREATE UNIQUE INDEX runs_by_job ON runs (job, logical_time, manual);
 CREATE INDEX runs_by_time ON runs (logical_time);
@@ -102,10 +107,8 @@ CREATE INDEX runs_by_blocker ON runs (blocker_job, blocker_time) WHERE state = '
 CREATE INDEX runs_needing_attention ON runs (job, logical_time, state, slots, last_slot)
     WHERE attention = 1;
 CREATE INDEX runs_with_deadline ON runs (deadline_at) WHERE deadline_at IS NOT NULL;
-CREATE INDEX runs_by_backfill ON runs (backfill_id, logical_time) WHERE backfill_id IS NOT NULL;
 -- These three serve reports. A run that succeeds on time enters none of them, so costs no more.
-CREATE INDEX runs_unsuccessful ON runs (state, job, logical_time)
-    WHERE state != 'success' AND state != 'running' AND state != 'waiting';
+CREATE INDEX runs_unsuccessful ON runs (state, job, logical_time) WHERE $UNSUCCESSFUL;
 CREATE INDEX runs_changed_late ON runs (changed_at, created_at, job)
     WHERE changed_at > logical_time + 600;
 CREATE INDEX runs_stretched ON runs (last_slot) WHERE slots > 1;
@@ -113,6 +116,10 @@ CREATE INDEX runs_stretched ON runs (last_slot) WHERE slots > 1;
 CREATE TABLE attempts (
     run_id        INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
     number        INTEGER NOT NULL,
+    origin        TEXT NOT NULL,  -- with the next two, the request that it served
+    actor         TEXT,
+    backfill_id   INTEGER,
+    retry         INTEGER NOT NULL,
     started_at    REAL NOT NULL,
     finished_at   REAL,
     exit_code     INTEGER,
@@ -128,7 +135,7 @@ CREATE TABLE attempts (
     command       TEXT NOT NULL,  -- JSON: text for the shell, or a list
     tail          TEXT NOT NULL DEFAULT '',
     UNIQUE (run_id, number)
-) STRICT;
+);
 CREATE INDEX attempts_with_log ON attempts (failure IS NOT NULL, finished_at, log_bytes)
     WHERE log_bytes > 0;
 
@@ -137,19 +144,20 @@ CREATE TABLE changes (
     run_id  INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
     number  INTEGER NOT NULL,
     at      REAL NOT NULL,
+    event   TEXT NOT NULL,
     state   TEXT NOT NULL,
     cause   TEXT,
     reason  TEXT,
     actor   TEXT,
     PRIMARY KEY (run_id, number)
-) STRICT, WITHOUT ROWID;
+) WITHOUT ROWID;
 
 -- The upstream runs that a run used.
 CREATE TABLE inputs (
     run_id       INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
     upstream_id  INTEGER NOT NULL,
     PRIMARY KEY (run_id, upstream_id)
-) STRICT, WITHOUT ROWID;
+) WITHOUT ROWID;
 CREATE INDEX inputs_by_upstream ON inputs (upstream_id);
 
 CREATE TABLE backfills (
@@ -171,24 +179,33 @@ CREATE TABLE backfills (
     succeeded   INTEGER NOT NULL,
     failed      INTEGER NOT NULL,
     skipped     INTEGER NOT NULL
-) STRICT;
+);
+
+-- The runs that a backfill opened or counted, whatever has been asked of them since.
+CREATE TABLE backfill_runs (
+    backfill_id   INTEGER NOT NULL,
+    logical_time  INTEGER NOT NULL,
+    run_id        INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    PRIMARY KEY (backfill_id, logical_time, run_id)
+) WITHOUT ROWID;
+CREATE INDEX backfill_runs_by_run ON backfill_runs (run_id);
 
 -- A running backfill's share for each job. The slots sit apart because they never change.
 CREATE TABLE lanes (
     backfill_id        INTEGER NOT NULL,
     job                TEXT NOT NULL,
     position           INTEGER NOT NULL,
-    open               BLOB NOT NULL,
+    open               TEXT NOT NULL,
     failures_in_a_row  INTEGER NOT NULL,
     PRIMARY KEY (backfill_id, job)
-) STRICT, WITHOUT ROWID;
+) WITHOUT ROWID;
 
 CREATE TABLE lane_slots (
     backfill_id  INTEGER NOT NULL,
     job          TEXT NOT NULL,
     slots        BLOB NOT NULL,
     UNIQUE (backfill_id, job)
-) STRICT;
+);
 
 -- Alerts that have been raised, and not yet turned into messages for their targets.
 CREATE TABLE alerts (
@@ -199,7 +216,7 @@ CREATE TABLE alerts (
     summary      TEXT NOT NULL,
     run_id       INTEGER,
     backfill_id  INTEGER
-) STRICT;
+);
 
 -- Alerts' messages until their targets have taken them. A target is named, as its URL is a secret.
 CREATE TABLE outbox (
@@ -208,15 +225,15 @@ CREATE TABLE outbox (
     created_at  REAL NOT NULL,
     tries       INTEGER NOT NULL,
     error       TEXT,
-    message     BLOB NOT NULL
-) STRICT;
+    message     TEXT NOT NULL
+);
 CREATE INDEX outbox_by_recipient ON outbox (recipient, id, tries);
 
 -- The latest logical time of each job whose record retention has deleted.
 CREATE TABLE pruned (
     job    TEXT PRIMARY KEY,
     until  INTEGER NOT NULL
-) STRICT, WITHOUT ROWID;
+) WITHOUT ROWID;
 
 -- When an agent was firing schedules. `stopped_at` stays empty after a crash.
 CREATE TABLE uptimes (
@@ -225,13 +242,13 @@ CREATE TABLE uptimes (
     started_at  REAL NOT NULL,
     seen_at     REAL NOT NULL,
     stopped_at  REAL
-) STRICT;
+);
 
 -- Single values, such as the last run id and the boot in which attempts were started.
 CREATE TABLE facts (
     name   TEXT PRIMARY KEY,
-    value  ANY
-) STRICT, WITHOUT ROWID;
+    value  BLOB  -- of any type: this one converts none
+) WITHOUT ROWID;
 
 -- The stable way in for anyone's queries.
 CREATE VIEW run_history AS
@@ -242,7 +259,7 @@ SELECT
     runs.slots,
     runs.origin,
     runs.state,
-    runs.reason,
+    runs.reason || coalesce('; to repair: ' || runs.repair, '') AS reason,
     runs.attempts,
     strftime('%Y-%m-%dT%H:%M:%fZ', attempts.started_at, 'unixepoch') AS started_at,
     strftime('%Y-%m-%dT%H:%M:%fZ', attempts.finished_at, 'unixepoch') AS finished_at,

@@ -1,56 +1,60 @@
 """The scheduler's side of the store: its writes, grouped into durable commits, and its snapshot."""
 
 from array import array
+from itertools import starmap
+from operator import attrgetter
 from sqlite3 import Connection
 from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import astuple
 
-from cronlite.runs.records import (
-    Backfill,
-    Cause,
-    Lane,
-    PoolUse,
-    Progress,
-    Run,
-    Snapshot,
-    State,
-    Writes,
-    encode,
-)
+from cronlite.runs.attempts import Attempt
+from cronlite.runs.records import Backfill, Lane, PoolUse, Progress
+from cronlite.runs.repairs import command_of
+from cronlite.runs.storage import Change, Snapshot, Writes
 from cronlite.store.facts import read_fact, write_fact
 from cronlite.store.history import StoredHistory
 from cronlite.store.jobs import write_revision
-from cronlite.store.rows import SELECT_BACKFILLS, SELECT_PROGRESS, run_row, select_runs, upsert
+from cronlite.store.queries.runs import OUTCOME_COLUMNS
+from cronlite.store.rows import (
+    RUN_COLUMNS,
+    SELECT_BACKFILLS,
+    SELECT_PROGRESS,
+    as_json,
+    run_row,
+    select_runs,
+    upsert,
+)
+from cronlite.store.schema import OPEN
 
-_PUT_RUN = upsert(Run, "runs", ("id", "job", "logical_time", "manual", "created_at"))
-_PUT_PROGRESS = upsert(Progress, "progress", ("job",))
-_PUT_BACKFILL = upsert(Backfill, "backfills", ("id",))
+_PUT_RUN = upsert("runs", RUN_COLUMNS, ("id", "job", "logical_time", "manual", "created_at"))
+_PUT_PROGRESS = upsert("progress", Progress.__struct_fields__, ("job",))
+_PUT_BACKFILL = upsert("backfills", Backfill.__struct_fields__, ("id",))
 _ADD_CHANGE = """INSERT INTO changes VALUES (
-    ?1, coalesce((SELECT max(number) FROM changes WHERE run_id = ?1), 0) + 1, ?2, ?3, ?4, ?5, ?6
+    ?1, coalesce((SELECT max(number) FROM changes WHERE run_id = ?1), 0) + 1, ?2, ?3, ?4, ?5, ?6, ?7
 )"""
-_START_ATTEMPT = """INSERT INTO attempts (run_id, number, started_at, command)
-    VALUES (?, ?, ?, CAST(? AS TEXT))"""
-_END_ATTEMPT = """UPDATE attempts SET
-    finished_at = ?3, started_at = coalesce(?4, started_at), exit_code = ?5, signal = ?6,
-    failure = ?7, stopped_by = ?8, detail = ?9, cpu_time = ?10, peak_memory = ?11,
-    output_bytes = ?12, log_bytes = ?13, left_running = ?14, tail = ?15
-    WHERE run_id = ?1 AND number = ?2"""
+_START_ATTEMPT = """INSERT INTO attempts
+    (run_id, number, started_at, origin, actor, backfill_id, retry, command)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?)"""
+_END_ATTEMPT = f"""UPDATE attempts SET {" = ?, ".join(OUTCOME_COLUMNS)} = ?, tail = ?,
+    started_at = coalesce(?, started_at) WHERE run_id = ? AND number = ?"""
+_outcome_row = attrgetter(*OUTCOME_COLUMNS, "tail", "started_at", "run_id", "attempt")
+_LIST_IN_BACKFILL = "INSERT OR IGNORE INTO backfill_runs VALUES (?, ?, ?)"
+_UNLIST_FROM_BACKFILL = """DELETE FROM backfill_runs
+    WHERE backfill_id = ? AND logical_time = ? AND run_id = ?"""
 _MAKE_UP_FOR = """UPDATE runs INDEXED BY runs_needing_attention SET attention = 0
     WHERE attention = 1 AND job = ? AND logical_time <= ?"""
 
 
-class Event(NamedTuple):
-    """A change of state that is worth a line in the journal."""
+class RunEvent(NamedTuple):
+    """A change that is worth a line in the journal."""
 
     job: str
-    run_id: int
     attempt: int
     logical_time: int
-    state: State
-    cause: Cause | None
-    reason: str | None
+    change: Change
+    repair: str | None
 
 
 class StoreWriter:
@@ -58,7 +62,7 @@ class StoreWriter:
 
     def __init__(self, connection: Connection) -> None:
         self._db = connection
-        self._events: list[Event] = []
+        self._events: list[RunEvent] = []
         self.writes = Writes()
         self.alerts_written = 0
         self.history = StoredHistory(self.connection)
@@ -79,7 +83,7 @@ class StoreWriter:
     def has_changes(self) -> bool:
         return self._db.in_transaction or any(vars(self.writes).values())
 
-    def commit(self) -> list[Event]:
+    def commit(self) -> list[RunEvent]:
         self.connection().commit()
         events, self._events = self._events, []
         return events
@@ -101,9 +105,7 @@ class StoreWriter:
             return db.execute(query).fetchone()[0] or 0
 
         return Snapshot(
-            open_runs=select_runs(
-                db, "WHERE state IN ('waiting', 'running', 'retrying') ORDER BY logical_time, id"
-            ),
+            open_runs=select_runs(db, f"WHERE {OPEN} ORDER BY logical_time, id"),
             progress=[Progress(*row) for row in db.execute(SELECT_PROGRESS)],
             pools={
                 name: msgspec.json.decode(use, type=PoolUse)
@@ -131,12 +133,12 @@ class StoreWriter:
 
     def _write_runs(self) -> None:
         db, writes = self._db, self.writes
-        if writes.withdrawn:
-            self._withdraw()
+        if writes.deleted:
+            self._delete_runs()
         self._events += [
-            Event(run.job, run.id, run.attempts, run.last_slot, state, cause, reason)
-            for run_id, _, state, cause, reason, _ in writes.changes
-            if state != "waiting" and (run := writes.runs[run_id])
+            RunEvent(run.job, run.attempts, run.last_slot, change, command_of(run.repair))
+            for change in writes.changes
+            if change.state != "waiting" and (run := writes.runs[change.run_id])
         ]
         if writes.runs:
             db.executemany(_PUT_RUN, map(run_row, writes.runs.values()))
@@ -145,11 +147,11 @@ class StoreWriter:
             db.executemany(_ADD_CHANGE, writes.changes)
             writes.changes.clear()
         if writes.starts:
-            db.executemany(_START_ATTEMPT, writes.starts)
+            db.executemany(_START_ATTEMPT, starmap(_start_row, writes.starts))
             writes.starts.clear()
-        if writes.endings:
-            db.executemany(_END_ATTEMPT, map(astuple, writes.endings))
-            writes.endings.clear()
+        if writes.outcomes:
+            db.executemany(_END_ATTEMPT, map(_outcome_row, writes.outcomes))
+            writes.outcomes.clear()
         if writes.inputs:
             db.executemany("DELETE FROM inputs WHERE run_id = ?", [(id,) for id in writes.inputs])
             db.executemany(
@@ -161,20 +163,24 @@ class StoreWriter:
             db.executemany(_MAKE_UP_FOR, writes.made_up_for)
             writes.made_up_for.clear()
 
-    def _withdraw(self) -> None:
-        writes, gone = self.writes, set(self.writes.withdrawn)
+    def _delete_runs(self) -> None:
+        writes, gone = self.writes, set(self.writes.deleted)
         keep_ids_unique(self._db)
         self._db.executemany("DELETE FROM runs WHERE id = ?", [(id,) for id in gone])
-        writes.changes[:] = [change for change in writes.changes if change[0] not in gone]
+        writes.changes[:] = [change for change in writes.changes if change.run_id not in gone]
+        for key in [key for key in writes.backfill_runs if key[2] in gone]:
+            del writes.backfill_runs[key]
         for run_id in gone:
             writes.runs.pop(run_id, None)
             writes.inputs.pop(run_id, None)
-        writes.withdrawn.clear()
+        writes.deleted.clear()
 
     def _write_backfills(self) -> None:
         db, writes = self._db, self.writes
-        if not writes.backfills and not writes.lanes:
+        if not (writes.backfills or writes.lanes or writes.backfill_runs):
             return
+        for key, listed in writes.backfill_runs.items():
+            db.execute(_LIST_IN_BACKFILL if listed else _UNLIST_FROM_BACKFILL, key)
         db.executemany(
             "INSERT INTO lane_slots VALUES (?, ?, ?)",
             [(lane.backfill_id, lane.job, lane.slots.tobytes()) for lane in writes.new_lanes],
@@ -182,7 +188,7 @@ class StoreWriter:
         db.executemany(
             "INSERT OR REPLACE INTO lanes VALUES (?, ?, ?, ?, ?)",
             [
-                (*key, lane.position, encode(lane.open), lane.failures_in_a_row)
+                (*key, lane.position, as_json(lane.open), lane.failures_in_a_row)
                 for key, lane in writes.lanes.items()
             ],
         )
@@ -190,7 +196,7 @@ class StoreWriter:
         ended = [(id,) for id, backfill in writes.backfills.items() if backfill.state != "running"]
         db.executemany("DELETE FROM lanes WHERE backfill_id = ?", ended)
         db.executemany("DELETE FROM lane_slots WHERE backfill_id = ?", ended)
-        for pending in (writes.new_lanes, writes.lanes, writes.backfills):
+        for pending in (writes.new_lanes, writes.lanes, writes.backfills, writes.backfill_runs):
             pending.clear()
 
     def _write_rest(self) -> None:
@@ -200,8 +206,8 @@ class StoreWriter:
             writes.progress.clear()
         if writes.pools:
             db.executemany(
-                "INSERT OR REPLACE INTO pool_use VALUES (?, CAST(? AS TEXT))",
-                [(name, encode(use)) for name, use in writes.pools.items()],
+                "INSERT OR REPLACE INTO pool_use VALUES (?, ?)",
+                [(name, as_json(use)) for name, use in writes.pools.items()],
             )
             writes.pools.clear()
         if writes.alerts:
@@ -210,6 +216,11 @@ class StoreWriter:
             )
             self.alerts_written += len(writes.alerts)
             writes.alerts.clear()
+
+
+def _start_row(attempt: Attempt, command: str | tuple[str, ...]) -> tuple[object, ...]:
+    request = astuple(attempt.request)
+    return *astuple(attempt)[:3], *request, attempt.retry, as_json(command)
 
 
 def read_lanes(db: Connection) -> list[Lane]:

@@ -1,10 +1,13 @@
 """The page's files, read from the package when the first browser asks."""
 
 import hashlib
+import json
 from functools import cache
 from pathlib import Path
 from string import Template
 from typing import NamedTuple
+
+from cronlite.runs.states import OPEN_STATES, STATES
 
 FOLDER = Path(__file__).parent / "static"
 MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
@@ -28,6 +31,9 @@ def assets() -> Assets:
         for path in sorted(FOLDER.rglob("*"))
         if path.suffix in MEDIA_TYPES
     }
+    sets = {"RUN_STATES": STATES, "OPEN_STATES": sorted(OPEN_STATES)}
+    model = "".join(f"export const {name} = {json.dumps(each)};\n" for name, each in sets.items())
+    files["frame/model.js"] = Asset(model.encode(), MEDIA_TYPES[".js"])
     # Each file costs a browser a millisecond or so, even from its cache.
     sheets = [files.pop(name).body for name in list(files) if name.endswith(".css")]
     files["styles.css"] = Asset(b"\n".join(sheets), MEDIA_TYPES[".css"])

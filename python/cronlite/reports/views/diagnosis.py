@@ -3,7 +3,8 @@
 from typing import Literal, NotRequired, TypedDict
 
 from cronlite.reports.views.runs import BackfillView, RunBrief
-from cronlite.runs.records import State
+from cronlite.runs.repairs import Repair
+from cronlite.runs.states import State
 
 AttentionKind = Literal["failed", "blocked", "overdue", "slow", "missed", "no_next_slot"]
 Verdict = State | Literal["not_due", "not_recorded", "before_job", "ended", "pruned", "never_ran"]
@@ -40,6 +41,7 @@ class Attention(TypedDict):
     last_line: str | None
     """Of a failed run's output."""
     repair: str | None
+    repair_action: Repair | None
 
 
 class Firing(TypedDict):
@@ -120,6 +122,7 @@ class Why(TypedDict):
     """The last lines that the root cause wrote."""
     output_run_id: int | None
     repair: str | None
+    repair_action: Repair | None
     next_run: str | None
 
 

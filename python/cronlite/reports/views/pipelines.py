@@ -3,7 +3,7 @@
 from typing import Literal, TypedDict
 
 from cronlite.reports.views.runs import RunBrief
-from cronlite.runs.records import State
+from cronlite.runs.states import State
 
 PipelineState = Literal["success", "failed", "running", "pending", "skipped"]
 """The first that holds. `failed`: a run failed, or was blocked, missed or cancelled. `running`:

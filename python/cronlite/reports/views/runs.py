@@ -2,7 +2,9 @@
 
 from typing import Literal, NotRequired, TypedDict
 
-from cronlite.runs.records import Cause, Origin, State
+from cronlite.runs.causes import CauseKind
+from cronlite.runs.origins import Origin
+from cronlite.runs.states import Event, State
 
 
 class RunBrief(TypedDict):
@@ -13,6 +15,8 @@ class RunBrief(TypedDict):
     logical_time: str
     state: State
     reason: str | None
+    short_reason: str | None
+    """Without the repair that a blocked run's reason ends with."""
     slots: int
     """Over 1 for a stretch of slots that share one record."""
     started_at: str | None
@@ -23,6 +27,12 @@ class RunBrief(TypedDict):
 
 class AttemptView(TypedDict):
     number: int
+    origin: Origin
+    """With `actor` and `backfill`, who or what asked for this attempt."""
+    actor: str | None
+    backfill: int | None
+    retry: bool
+    """Whether an earlier attempt served the same request."""
     started_at: str
     finished_at: str | None
     duration: float
@@ -45,8 +55,9 @@ class AttemptView(TypedDict):
 
 class StateChange(TypedDict):
     at: str
+    event: Event
     state: State
-    cause: Cause | None
+    cause: CauseKind | None
     reason: str | None
     actor: str | None
 
@@ -58,7 +69,10 @@ class RunView(RunBrief):
     manual: bool
     """Whether it fills no slot."""
     origin: Origin
-    cause: Cause | None
+    """What last opened it, as `backfill` is."""
+    summary: str
+    """How it stands and why, to follow the job's name."""
+    cause: CauseKind | None
     created_at: str
     changed_at: str
     finished_at: str | None

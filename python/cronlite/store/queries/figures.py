@@ -4,9 +4,12 @@ from collections.abc import Iterable, Mapping
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from cronlite.runs.records import State
-from cronlite.store.queries import UNSUCCESSFUL, as_json
+from cronlite.runs.states import STATES, State
+from cronlite.store.rows import as_json
+from cronlite.store.schema import PLAIN_STATES, UNSUCCESSFUL, one_of
 
+# An OFFSET keeps SQLite from flattening a subquery, and so from working out its columns twice.
+_KEEP_APART = "LIMIT -1 OFFSET 0"
 _IN_WINDOW = "job = :job AND logical_time BETWEEN :since AND :until"
 _BADNESS = """CASE state
     WHEN 'failed' THEN 9 WHEN 'blocked' THEN 8 WHEN 'missed' THEN 7 WHEN 'cancelled' THEN 6
@@ -21,7 +24,7 @@ class Measured(NamedTuple):
     run_id: int
     logical_time: int
     state: State
-    attempts: int
+    retried: bool
     duration: float
     lateness: float | None
     cpu_time: float | None
@@ -44,16 +47,16 @@ class Worst(NamedTuple):
 def measured(db: Connection, job: str, since: int, until: int, limit: int) -> list[Measured]:
     """The finished runs among a job's newest `limit` in a window, newest first."""
     rows = db.execute(
-        f"""SELECT id, logical_time, state, newest.attempts,
-        max(0, last.finished_at - last.started_at),
-        CASE WHEN origin = 'schedule' THEN max(0, iif(
+        f"""SELECT id, logical_time, state, newest.attempts > 1 AND EXISTS (
+            SELECT 1 FROM attempts WHERE run_id = id AND retry
+        ), max(0, last.finished_at - last.started_at), iif(
             newest.attempts = 1,
-            last.started_at,
-            (SELECT started_at FROM attempts WHERE run_id = id AND number = 1)
-        ) - logical_time) END,
-        cpu_time, peak_memory
+            iif(origin = 'schedule', max(0, last.started_at - logical_time), NULL),
+            (SELECT max(0, started_at - logical_time) FROM attempts
+            WHERE run_id = id AND number = 1 AND origin = 'schedule')
+        ), cpu_time, peak_memory
         FROM (
-            SELECT id, logical_time, state, attempts, origin FROM runs INDEXED BY runs_by_job
+            SELECT id, logical_time, state, attempts FROM runs INDEXED BY runs_by_job
             WHERE {_IN_WINDOW} ORDER BY logical_time DESC LIMIT :limit
         ) AS newest CROSS JOIN attempts AS last ON run_id = id AND number = newest.attempts
         WHERE state IN ('success', 'failed') ORDER BY logical_time DESC""",
@@ -68,7 +71,7 @@ def state_counts(db: Connection, job: str, since: int, until: int) -> dict[str, 
     others = db.execute(
         f"""SELECT state, count(*), sum(slots) FROM runs INDEXED BY runs_unsuccessful
         WHERE {UNSUCCESSFUL} AND {_IN_WINDOW}
-        AND state IN ('failed', 'blocked', 'missed', 'cancelled', 'skipped', 'retrying')
+        AND {one_of("state", set(STATES) - set(PLAIN_STATES))}
         GROUP BY state
         UNION ALL SELECT state, count(*), sum(slots) FROM runs INDEXED BY runs_by_state
         WHERE state IN ('running', 'waiting') AND {_IN_WINDOW} GROUP BY state""",
@@ -87,10 +90,10 @@ def worst_in(db: Connection, ranges: Iterable[tuple[str, int, int, bool]]) -> di
     The flag says whether triggered runs count, as they do for a job that has no slots.
     """
     rows = db.execute(
-        f"""WITH wanted AS MATERIALIZED (
+        f"""WITH wanted AS (
             SELECT key, json_extract(value, '$[0]') AS name, json_extract(value, '$[1]') AS first,
             json_extract(value, '$[2]') AS last, json_extract(value, '$[3]') AS triggered
-            FROM json_each(?)
+            FROM json_each(?) {_KEEP_APART}
         )
         SELECT key, id, logical_time, state, cause, reason, finished_at - started_at, recorded,
         rank >> 40
@@ -104,7 +107,7 @@ def worst_in(db: Connection, ranges: Iterable[tuple[str, int, int, bool]]) -> di
             ), first) AND last_slot >= first AND (manual = 0 OR triggered)
             GROUP BY key
         ) AS worst LEFT JOIN attempts ON run_id = id AND number = worst.attempts""",
-        (as_json(ranges),),
+        (as_json(list(ranges)),),
     )
     return {row[0]: Worst._make(row[1:]) for row in rows}
 
@@ -119,17 +122,17 @@ def job_figures(db: Connection, lines: Mapping[str, str]) -> dict[str, str]:
         for figure in lines
     )
     texts = db.execute(
-        f"""WITH figures AS MATERIALIZED (
+        f"""WITH figures AS (
             SELECT name, paused, iif(paused OR problem IS NOT NULL, NULL, next_slot) AS next_slot,
             round(last_success_at, 3) AS last_success_at,
             round(last_duration, 6) AS last_duration, (
                 SELECT round(max(0, started_at - logical_time), 6) FROM (
-                    SELECT id, logical_time, origin FROM runs WHERE job = name
+                    SELECT id, logical_time FROM runs WHERE job = name
                     ORDER BY logical_time DESC LIMIT 3
                 ) CROSS JOIN attempts ON run_id = id AND number = 1
                 WHERE origin = 'schedule' ORDER BY logical_time DESC LIMIT 1
             ) AS last_lateness, failures_in_a_row, succeeded, failed, cancelled, skipped, missed
-            FROM progress CROSS JOIN jobs ON name = progress.job
+            FROM progress CROSS JOIN jobs ON name = progress.job {_KEEP_APART}
         ) SELECT {joined} FROM figures""",
         tuple(lines.values()),
     ).fetchone()

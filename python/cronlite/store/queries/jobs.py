@@ -5,10 +5,10 @@ from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 from cronlite.jobs.entry import Entry
-from cronlite.runs.records import Progress, encode
+from cronlite.runs.records import Progress
 from cronlite.store.jobs import ENTRY_COLUMNS, entry_from, read_entries
-from cronlite.store.queries import MAX_TIME, as_json
-from cronlite.store.rows import SELECT_PROGRESS
+from cronlite.store.queries import MAX_TIME
+from cronlite.store.rows import SELECT_PROGRESS, as_json
 
 FEW_JOBS = 1000
 """Up to this many jobs are looked up one by one. More are so common that a scan soon finds them."""
@@ -64,11 +64,11 @@ def listed_page(
         if len(names) > FEW_JOBS:
             conditions.append(_HAS_TAG)
         else:
-            index, values["names"] = "INDEXED BY sqlite_autoindex_jobs_1", as_json(names)
+            index, values["names"] = "INDEXED BY sqlite_autoindex_jobs_1", as_json(list(names))
             conditions.append("name IN (SELECT value FROM json_each(:names))")
     if text:
         conditions.append(_HAS_TEXT)
-        values |= {"text": _containing(text), "stored": _containing(encode(text).decode()[1:-1])}
+        values |= {"text": _containing(text), "stored": _containing(as_json(text)[1:-1])}
     rows = db.execute(
         f"""{_SELECT_LISTED.format(index=index)} WHERE {" AND ".join(conditions)}
         ORDER BY depth, name LIMIT :limit""",
@@ -82,7 +82,7 @@ def listed(db: Connection, names: Iterable[str]) -> list[Listed]:
     rows = db.execute(
         f"""{_SELECT_LISTED.format(index="")} WHERE name IN (SELECT value FROM json_each(?))
         ORDER BY +depth, name""",
-        (as_json(names),),
+        (as_json(list(names)),),
     )
     return [_listed(row) for row in rows]
 
@@ -92,7 +92,7 @@ def entries(db: Connection, names: Iterable[str] | None = None) -> list[Entry]:
     if names is None:
         return read_entries(db, "ORDER BY depth, name")
     chosen = "WHERE name IN (SELECT value FROM json_each(?)) ORDER BY +depth, name"
-    return read_entries(db, chosen, as_json(names))
+    return read_entries(db, chosen, as_json(list(names)))
 
 
 def names_from(db: Connection, prefix: str, limit: int) -> list[str]:
@@ -117,17 +117,17 @@ def tagged(db: Connection, tag: str, limit: int = -1) -> list[str]:
 
 def zones_of(db: Connection, names: Iterable[str]) -> dict[str, str]:
     query = "SELECT name, zone FROM json_each(?) CROSS JOIN jobs ON name = value"
-    return dict(db.execute(query, (as_json(names),)))
+    return dict(db.execute(query, (as_json(list(names)),)))
 
 
 def depths_of(db: Connection, names: Iterable[str]) -> dict[str, int]:
     query = "SELECT name, depth FROM json_each(?) CROSS JOIN jobs ON name = value"
-    return dict(db.execute(query, (as_json(names),)))
+    return dict(db.execute(query, (as_json(list(names)),)))
 
 
 def pruned_times(db: Connection, names: Iterable[str]) -> dict[str, int]:
     query = "SELECT job, until FROM json_each(?) CROSS JOIN pruned ON job = value"
-    return dict(db.execute(query, (as_json(names),)))
+    return dict(db.execute(query, (as_json(list(names)),)))
 
 
 def job_counts(db: Connection) -> tuple[int, int]:
@@ -160,7 +160,7 @@ def last_change(
         """SELECT at, action, actor FROM job_changes
         WHERE job = ? AND at <= ? AND action IN (SELECT value FROM json_each(?))
         ORDER BY at DESC, rowid DESC LIMIT 1""",
-        (job, until, as_json(actions)),
+        (job, until, as_json(list(actions))),
     ).fetchone()
     return JobEdit(*row) if row else None
 

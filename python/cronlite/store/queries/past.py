@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterable
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
-from cronlite.store.queries import OPEN, as_json
+from cronlite.store.rows import as_json
+from cronlite.store.schema import OPEN
 
 PROMPT = 600
 """Most runs see their last change within this long of their logical time, and are found by it.
@@ -14,7 +15,7 @@ The others are in the index `runs_changed_late`, whose condition has the same nu
 
 _OF_JOBS = "AND job IN (SELECT value FROM json_each(:jobs))"
 _STATE_THEN = """changes ON changes.run_id = runs.id AND changes.number = (
-    SELECT max(number) FROM changes WHERE run_id = runs.id AND at <= :at
+    SELECT max(number) FROM changes WHERE run_id = runs.id AND at <= :at AND event != 'acknowledge'
 )"""
 
 
@@ -42,7 +43,7 @@ def active_ids(
     db: Connection, since: float, until: float, jobs: Collection[str] | None, limit: int
 ) -> list[int]:
     """The runs that may have been open in a window, those active latest in it first."""
-    values = {"since": since, "until": until, "limit": limit, "jobs": as_json(jobs or ())}
+    values = {"since": since, "until": until, "limit": limit, "jobs": as_json(list(jobs or ()))}
     wanted = f"""created_at <= :until {"" if jobs is None else _OF_JOBS}
         AND (attempts > 0 OR state NOT IN ('missed', 'skipped'))"""
     select = "SELECT min(changed_at, :until), id FROM runs INDEXED BY"
@@ -110,11 +111,11 @@ def runs_then(db: Connection, ids: Iterable[int], at: float) -> list[tuple[Any, 
     """Rows as of `at`, like those of `brief_rows`, then when that state began and today's state."""
     return db.execute(
         f"""SELECT runs.id, job, logical_time, coalesce(changes.state, 'waiting'), changes.reason,
-        slots, started_at, iif(finished_at <= :at, finished_at, NULL),
+        NULL, slots, started_at, iif(finished_at <= :at, finished_at, NULL),
         coalesce(changes.at, created_at), runs.state
         FROM json_each(:ids) CROSS JOIN runs ON runs.id = value LEFT JOIN {_STATE_THEN}
         LEFT JOIN attempts ON attempts.run_id = runs.id AND attempts.number = (
             SELECT max(number) FROM attempts WHERE run_id = runs.id AND started_at <= :at
         )""",
-        {"ids": as_json(ids), "at": at},
+        {"ids": as_json(list(ids)), "at": at},
     ).fetchall()

@@ -4,80 +4,69 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Iterable
 from sqlite3 import Connection
-from typing import Any, NamedTuple
+from typing import Any
 
-from cronlite.runs.records import Backfill, Cause, Run, State
-from cronlite.store.queries import MAX_TIME, as_json
-from cronlite.store.rows import SELECT_BACKFILLS, select_run, select_runs
+from cronlite.runs.attempts import Attempt, Outcome
+from cronlite.runs.origins import Request
+from cronlite.runs.records import Backfill
+from cronlite.runs.run import Run
+from cronlite.runs.storage import Change
+from cronlite.store.queries import MAX_TIME
+from cronlite.store.rows import SELECT_BACKFILLS, as_json, select_run, select_runs
 
 _LATEST_ATTEMPT = "LEFT JOIN attempts ON run_id = runs.id AND number = runs.attempts"
 _NEWEST_FIRST = "ORDER BY logical_time DESC, manual DESC"
 
 
-class Attempt(NamedTuple):
-    run_id: int
-    number: int
-    started_at: float
-    finished_at: float | None
-    exit_code: int | None
-    signal: int | None
-    failure: str | None
-    stopped_by: str | None
-    detail: str | None
-    cpu_time: float | None
-    peak_memory: int | None
-    output_bytes: int
-    log_bytes: int
-    left_running: int
-
-
-class Change(NamedTuple):
-    run_id: int
-    at: float
-    state: State
-    cause: Cause | None
-    reason: str | None
-    actor: str | None
+OUTCOME_COLUMNS = tuple(
+    name
+    for name in Outcome.__struct_fields__
+    if name not in ("run_id", "attempt", "started_at", "tail", "report")
+)
+_SELECT_ATTEMPTS = f"""SELECT run_id, number, started_at, origin, actor, backfill_id, retry,
+    {", ".join(OUTCOME_COLUMNS)} FROM attempts"""
 
 
 def brief_rows(db: Connection, ids: Iterable[int]) -> list[tuple[Any, ...]]:
-    """Id, job, logical time, state, reason, slots, and the latest attempt's start and end."""
+    """Id, job, logical time, state, reason, repair, slots, and the latest attempt's two ends."""
     return db.execute(
-        f"""SELECT runs.id, job, logical_time, state, reason, slots, started_at, finished_at
+        f"""SELECT runs.id, job, logical_time, state, reason, repair, slots, started_at, finished_at
         FROM json_each(?) CROSS JOIN runs ON runs.id = value {_LATEST_ATTEMPT}""",
-        (as_json(ids),),
+        (as_json(list(ids)),),
     ).fetchall()
 
 
 def runs_by_id(db: Connection, ids: Iterable[int]) -> dict[int, Run]:
-    found = select_runs(db, "WHERE id IN (SELECT value FROM json_each(?))", as_json(ids))
+    found = select_runs(db, "WHERE id IN (SELECT value FROM json_each(?))", as_json(list(ids)))
     return {run.id: run for run in found}
 
 
 def attempts_of(db: Connection, ids: Iterable[int]) -> dict[int, list[Attempt]]:
-    rows = db.execute(
-        f"""SELECT {", ".join(Attempt._fields)} FROM attempts
-        WHERE run_id IN (SELECT value FROM json_each(?)) ORDER BY run_id, number""",
-        (as_json(ids),),
-    )
+    """Their outcomes come without tails."""
+    chosen = "WHERE run_id IN (SELECT value FROM json_each(?)) ORDER BY run_id, number"
     found: dict[int, list[Attempt]] = {}
-    for row in rows:
-        found.setdefault(row[0], []).append(Attempt._make(row))
+    for row in db.execute(f"{_SELECT_ATTEMPTS} {chosen}", (as_json(list(ids)),)):
+        found.setdefault(row[0], []).append(_attempt(*row))
     return found
 
 
 def attempt_of(db: Connection, run_id: int, number: int) -> Attempt | None:
-    row = db.execute(
-        f"SELECT {', '.join(Attempt._fields)} FROM attempts WHERE run_id = ? AND number = ?",
-        (run_id, number),
-    ).fetchone()
-    return Attempt._make(row) if row else None
+    query = f"{_SELECT_ATTEMPTS} WHERE run_id = ? AND number = ?"
+    row = db.execute(query, (run_id, number)).fetchone()
+    return _attempt(*row) if row else None
+
+
+def _attempt(run_id: int, number: int, started_at: float, *row: Any) -> Attempt:
+    attempt = Attempt(run_id, number, started_at, Request(*row[:3]), bool(row[3]))
+    ended = dict(zip(OUTCOME_COLUMNS, row[4:], strict=True))
+    if ended["finished_at"] is not None:
+        attempt.outcome = Outcome(run_id=run_id, attempt=number, **ended)
+    return attempt
 
 
 def command_and_tail(db: Connection, attempt: Attempt) -> tuple[str, str]:
-    command, tail = db.execute(
-        "SELECT command, tail FROM attempts WHERE run_id = ? AND number = ?", attempt[:2]
-    ).fetchone()
+    query = "SELECT command, tail FROM attempts WHERE run_id = ? AND number = ?"
+    command, tail = db.execute(query, (attempt.run_id, attempt.number)).fetchone()
     return command, tail
 
 
@@ -85,7 +74,7 @@ def changes_of(db: Connection, ids: Iterable[int]) -> dict[int, list[Change]]:
     rows = db.execute(
         f"""SELECT {", ".join(Change._fields)} FROM changes
         WHERE run_id IN (SELECT value FROM json_each(?)) ORDER BY run_id, number""",
-        (as_json(ids),),
+        (as_json(list(ids)),),
     )
     found: dict[int, list[Change]] = {}
     for row in rows:
@@ -99,7 +88,7 @@ def latest_ids(db: Connection, jobs: Iterable[str], count: int) -> list[int]:
         f"""SELECT runs.id FROM json_each(?) AS wanted CROSS JOIN runs ON runs.id IN (
             SELECT id FROM runs WHERE job = wanted.value {_NEWEST_FIRST} LIMIT ?
         ) ORDER BY job, logical_time, manual""",
-        (as_json(jobs), count),
+        (as_json(list(jobs)), count),
     )
     return [run_id for (run_id,) in rows]
 
@@ -144,16 +133,17 @@ def manual_ids(db: Connection, jobs: Iterable[str], time: int) -> list[int]:
     rows = db.execute(
         """SELECT id FROM runs INDEXED BY runs_by_job
         WHERE job IN (SELECT value FROM json_each(?)) AND logical_time = ? AND manual > 0""",
-        (as_json(jobs), time),
+        (as_json(list(jobs)), time),
     )
     return [run_id for (run_id,) in rows]
 
 
 def blocker_of(db: Connection, run: Run) -> Run | None:
     """The record that `run` waits for, is blocked by or was skipped for, if there is one."""
-    if run.blocker_job is None or run.blocker_time is None:
+    job, time = run.blocker
+    if job is None or time is None:
         return None
-    pinned = (run.notes.pins or {}).get(run.blocker_job)
+    pinned = (run.pins or {}).get(job)
     if pinned:
         return select_run(db, "WHERE id = ?", pinned)
     return select_run(
@@ -162,14 +152,9 @@ def blocker_of(db: Connection, run: Run) -> Run | None:
             SELECT max(logical_time) FROM runs
             WHERE job = ?1 AND logical_time <= ?2 AND (manual = 0 OR logical_time = ?2)
         ) ORDER BY manual""",
-        run.blocker_job,
-        run.blocker_time,
+        job,
+        time,
     )
-
-
-def upstream_ids(db: Connection, run_id: int) -> list[int]:
-    query = "SELECT upstream_id FROM inputs JOIN runs ON id = upstream_id WHERE run_id = ?"
-    return [upstream for (upstream,) in db.execute(query, (run_id,))]
 
 
 def downstream_ids(db: Connection, run: Run) -> list[int]:
@@ -183,11 +168,6 @@ def downstream_ids(db: Connection, run: Run) -> list[int]:
         (run.id, run.job, run.logical_time, run.last_slot),
     )
     return [run_id for (run_id,) in rows]
-
-
-def find_backfill(db: Connection, backfill_id: int) -> Backfill | None:
-    row = db.execute(f"{SELECT_BACKFILLS} WHERE id = ?", (backfill_id,)).fetchone()
-    return Backfill(*row) if row else None
 
 
 def backfills_before(

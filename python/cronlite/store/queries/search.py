@@ -4,12 +4,18 @@ from collections.abc import Collection, Iterator
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
-from cronlite.store.queries import MAX_TIME, MIN_TIME, UNSUCCESSFUL, as_json
+from cronlite.store.queries import MAX_TIME, MIN_TIME
 from cronlite.store.queries.jobs import FEW_JOBS, tagged
+from cronlite.store.rows import as_json
+from cronlite.store.schema import UNSUCCESSFUL
 
 _NEWEST_FIRST = "ORDER BY logical_time DESC, id DESC LIMIT :limit"
 _OF_JOBS = "job IN (SELECT value FROM json_each(:jobs))"
 _OF_TAG = "EXISTS (SELECT 1 FROM tags WHERE tags.job = runs.job AND tag = :tag)"
+_IN_BACKFILL = """(
+    SELECT listed.logical_time, run_id AS id, job, state FROM backfill_runs AS listed
+    CROSS JOIN runs ON runs.id = run_id WHERE listed.backfill_id = :backfill
+) AS runs WHERE true"""
 _IN_STATES = "state IN (SELECT value FROM json_each(:states))"
 
 
@@ -29,14 +35,13 @@ def search_runs(
     time, run_id = min(before or (MAX_TIME, 0), (wanted.until + 1, 0))
     jobs = _few_jobs(db, wanted)
     values: dict[str, Any] = wanted._asdict() | {"time": time, "id": run_id, "limit": limit}
-    values |= {"jobs": as_json(jobs or ()), "states": as_json(wanted.states)}
+    values |= {"jobs": as_json(list(jobs or ())), "states": as_json(list(wanted.states))}
     filters = " AND ".join(
         condition
         for condition, applies in (
             ("logical_time <= :time AND (logical_time < :time OR id < :id)", True),
             (_OF_JOBS, jobs is not None),
             (_OF_TAG, jobs is None and wanted.tag is not None),
-            ("backfill_id = :backfill", wanted.backfill is not None),
         )
         if applies
     )
@@ -45,11 +50,11 @@ def search_runs(
     for source, state, by_job in _sources(wanted, jobs):
         floor = _floor(db, source, values | {"state": state}) if by_job else wanted.since
         found += db.execute(
-            f"""SELECT logical_time, id FROM runs {source} AND {filters}
+            f"""SELECT logical_time, id FROM {source} AND {filters}
             AND logical_time >= :floor {in_states if state is None else ""} {_NEWEST_FIRST}""",
             values | {"state": state, "floor": floor},
         )
-    if wanted.since > MIN_TIME:
+    if wanted.since > MIN_TIME and wanted.backfill is None:
         # A stretch that begins before the window may reach into it.
         found += db.execute(
             f"""SELECT logical_time, id FROM runs INDEXED BY runs_stretched WHERE slots > 1
@@ -75,18 +80,20 @@ def _few_jobs(db: Connection, wanted: RunFilter) -> list[str] | None:
 def _sources(wanted: RunFilter, jobs: list[str] | None) -> Iterator[tuple[str, str | None, bool]]:
     """Each index to walk: its clause, the state that it is walked for, and if job by job."""
     if wanted.backfill is not None:
-        yield "INDEXED BY runs_by_backfill WHERE true", None, False
+        yield _IN_BACKFILL, None, False
     elif not wanted.states:
         index = "runs_by_time" if jobs is None else "runs_by_job"
-        yield f"INDEXED BY {index} WHERE true", None, jobs is not None
+        yield f"runs INDEXED BY {index} WHERE true", None, jobs is not None
     else:
         for state in set(wanted.states):
             if jobs is None or state in ("waiting", "running"):
-                yield "INDEXED BY runs_by_state WHERE state = :state", state, False
+                yield "runs INDEXED BY runs_by_state WHERE state = :state", state, False
             elif state == "success":
-                yield "INDEXED BY runs_by_job WHERE state = :state", state, True
+                yield "runs INDEXED BY runs_by_job WHERE state = :state", state, True
             else:
-                clause = f"INDEXED BY runs_unsuccessful WHERE {UNSUCCESSFUL} AND state = :state"
+                clause = (
+                    f"runs INDEXED BY runs_unsuccessful WHERE {UNSUCCESSFUL} AND state = :state"
+                )
                 yield clause, state, True
 
 
@@ -96,7 +103,7 @@ def _floor(db: Connection, source: str, values: dict[str, Any]) -> int:
     Sorted by nothing but the index's column, SQLite leaves each job at its first run too old.
     """
     times = db.execute(
-        f"""SELECT logical_time FROM runs {source} AND {_OF_JOBS}
+        f"""SELECT logical_time FROM {source} AND {_OF_JOBS}
         AND logical_time >= :since AND logical_time < :time
         ORDER BY logical_time DESC LIMIT :limit""",
         values,

@@ -3,9 +3,10 @@
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from cronlite.runs.records import Run
-from cronlite.store.queries import OPEN, UNSUCCESSFUL
+from cronlite.runs.run import Run
+from cronlite.runs.states import OPEN_STATES
 from cronlite.store.rows import select_runs
+from cronlite.store.schema import OPEN, UNSUCCESSFUL
 
 _DEAD_LETTERS = "runs INDEXED BY runs_needing_attention WHERE attention = 1"
 
@@ -104,7 +105,7 @@ def running_since_before(db: Connection, time: float) -> list[tuple[int, str, fl
 
 
 def open_counts(db: Connection) -> dict[str, int]:
-    counts = dict.fromkeys(("waiting", "running", "retrying"), 0)
+    counts = dict.fromkeys(sorted(OPEN_STATES), 0)
     query = f"SELECT state, count(*) FROM runs INDEXED BY runs_by_state WHERE {OPEN} GROUP BY state"
     return counts | dict(db.execute(query))
 

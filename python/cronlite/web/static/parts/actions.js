@@ -52,21 +52,19 @@ export function rerunButton(run, { text = "Rerun", primary, downstream = false }
   return button(looks, `/runs/${run.id}/rerun`, { downstream }, announceStart);
 }
 
-/** Repairs the root of a `why`: a run that failed, or a slot that has no run to itself. */
-export function repairButton({ job, logical_time, run_id, state }) {
+/** For a repair that is a rerun: of a run, or of a slot that has no run to itself. */
+export function repairButton({ job, run_id, at }) {
   const text = `Rerun ${job}`;
-  if (state === "failed" || !logical_time)
-    return rerunButton({ id: run_id, job }, { text, primary: true });
+  if (run_id) return rerunButton({ id: run_id, job }, { text, primary: true });
   const looks = { text, iconName: "rerun", primary: true };
-  return button(looks, `/jobs/${job}/rerun`, { at: logical_time }, announceStart);
+  return button(looks, `/jobs/${job}/rerun`, { at }, announceStart);
 }
 
 /** If a repair is a backfill, the way to its preview. */
 export function backfillLink(repair) {
-  const [, job, from, to] = repair?.match(/^cronlite backfill (\S+) --from (\S+) --to (\S+)/) ?? [];
-  if (!job) return null;
-  const query = { from, to, upstream: repair.includes(" --upstream") && 1 };
-  return linkButton("Backfill", address(`/jobs/${job}/backfill`, query), "backfills");
+  if (repair?.kind !== "backfill") return null;
+  const query = { from: repair.first, to: repair.last, upstream: repair.upstream && 1 };
+  return linkButton("Backfill", address(`/jobs/${repair.job}/backfill`, query), "backfills");
 }
 
 export function triggerButton(job, { primary, downstream = false } = {}) {

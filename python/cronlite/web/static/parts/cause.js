@@ -7,7 +7,7 @@ import { look, mark, slotAddress } from "./states.js";
 import { plainOutput } from "./terminal.js";
 
 export function offersRerun(why) {
-  return !why.ok && why.chain.length > 0 && why.repair?.startsWith("cronlite rerun ");
+  return !why.ok && why.chain.length > 0 && why.repair_action?.kind === "rerun";
 }
 
 function chain(steps) {
@@ -43,7 +43,7 @@ export function causeCard(why, { withOutput = true } = {}) {
       h(
         "div.buttons",
         null,
-        offersRerun(why) ? repairButton(root) : backfillLink(why.repair),
+        offersRerun(why) ? repairButton(why.repair_action) : backfillLink(why.repair_action),
         command(why.repair),
       ),
   );

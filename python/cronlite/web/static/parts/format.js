@@ -117,8 +117,3 @@ export function percent(fraction) {
 export function sentence(text) {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
-
-/** A run's reason without the repair that it may end with, which the run's page offers. */
-export function shortReason(reason) {
-  return reason?.split("; to repair: ")[0];
-}

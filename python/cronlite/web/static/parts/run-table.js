@@ -1,5 +1,5 @@
 import { h } from "../frame/dom.js";
-import { NOTHING, relative, shortReason } from "./format.js";
+import { NOTHING, relative } from "./format.js";
 import { table } from "./layout.js";
 import { badge, durationOf, jobLink, runAddress, slotsOf } from "./states.js";
 
@@ -7,7 +7,7 @@ export function runTable(runs, { withJob = true } = {}) {
   const slot = (run) => [
     h("a.plain", { href: runAddress(run.id) }, slotsOf(run)),
     run.origin !== "schedule" && [" ", h("span.tag", null, run.origin.replace("_", "-"))],
-    run.reason && h("span.detail", null, shortReason(run.reason)),
+    run.reason && h("span.detail", null, run.short_reason),
   ];
   const columns = [
     ["State", (run) => badge(run.state, runAddress(run.id)), "tight"],

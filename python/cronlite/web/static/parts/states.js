@@ -1,20 +1,9 @@
 // How states, jobs and runs are shown wherever they are mentioned.
 
 import { h } from "../frame/dom.js";
+import { OPEN_STATES } from "../frame/model.js";
 import { address } from "../frame/router.js";
-import { count, duration, elapsed, moment, sentence, shortReason, timeText } from "./format.js";
-
-export const RUN_STATES = [
-  "success",
-  "failed",
-  "blocked",
-  "running",
-  "retrying",
-  "waiting",
-  "missed",
-  "skipped",
-  "cancelled",
-];
+import { count, duration, elapsed, moment, sentence, timeText } from "./format.js";
 
 // Verdicts and troubles that are no state of a run: whose look they borrow, and their name.
 const BORROWED = {
@@ -39,7 +28,7 @@ export function stateName(state) {
 }
 
 export function isOpen({ state }) {
-  return state === "waiting" || state === "running" || state === "retrying";
+  return OPEN_STATES.includes(state);
 }
 
 export function badge(state, href) {
@@ -76,9 +65,9 @@ export function slotAddress(job, { run_id, logical_time }) {
   return run_id ? runAddress(run_id) : address(`/jobs/${job}`, { at: logical_time });
 }
 
-export function describeRun({ job, logical_time, state, reason }) {
+export function describeRun({ job, logical_time, state, reason, short_reason = reason }) {
   const what = `${job}, ${timeText(logical_time)}: ${stateName(state ?? "not_recorded")}`;
-  return reason ? `${what} (${shortReason(reason)})` : what;
+  return reason ? `${what} (${short_reason})` : what;
 }
 
 export function slotsOf(run) {

@@ -13,7 +13,6 @@ import {
   relative,
   secondsSince,
   sentence,
-  shortReason,
 } from "../parts/format.js";
 import { banner, card, empty, heading, linkButton } from "../parts/layout.js";
 import { pipelineList } from "../parts/pipeline-list.js";
@@ -25,7 +24,7 @@ const MOST_SHOWN = 1000;
 const NEXT_SHOWN = 6;
 const PIPELINES_SHOWN = 6;
 
-function repairs({ kind, job, run, count: runs, repair }) {
+function repairs({ kind, job, run, count: runs, repair_action: repair }) {
   if (kind === "slow") return cancelButton(run);
   if (kind !== "failed" && kind !== "missed") return null;
   const several = runs > 1 || run.slots > 1;
@@ -83,7 +82,7 @@ function waiting(run) {
     "li",
     { key: run.id },
     mark(run.state),
-    h("div.grows", null, runLink(run), h("span.detail", null, shortReason(run.reason))),
+    h("div.grows", null, runLink(run), h("span.detail", null, run.short_reason)),
   );
 }
 

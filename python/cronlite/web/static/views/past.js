@@ -3,7 +3,7 @@
 import { get } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
 import { field, queryForm } from "../parts/form.js";
-import { moment, NOTHING, shortReason } from "../parts/format.js";
+import { moment, NOTHING } from "../parts/format.js";
 import { card, empty, heading, pager, table } from "../parts/layout.js";
 import { orRefusal, refusalBanner } from "../parts/problems.js";
 import { badge, jobLink, runAddress } from "../parts/states.js";
@@ -19,10 +19,7 @@ const COLUMNS = [
   ],
   [
     "Job",
-    ({ job, run }) => [
-      jobLink(job),
-      run?.reason && h("span.detail", null, shortReason(run.reason)),
-    ],
+    ({ job, run }) => [jobLink(job), run?.reason && h("span.detail", null, run.short_reason)],
   ],
   ["Logical time", ({ run }) => moment(run?.logical_time), "roomy"],
   ["Since", ({ since }) => moment(since), "roomy"],

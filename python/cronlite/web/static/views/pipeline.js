@@ -2,13 +2,14 @@
 
 import { get } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
+import { RUN_STATES } from "../frame/model.js";
 import { amended } from "../frame/router.js";
 import { count, number } from "../parts/format.js";
 import { GRAPH_LIMIT, graphCard } from "../parts/graph.js";
 import { gridTable } from "../parts/grid.js";
 import { lanes, lanesLegend } from "../parts/lanes.js";
 import { card, empty, heading, linkButton, pager } from "../parts/layout.js";
-import { badge, legend, RUN_STATES, runAddress } from "../parts/states.js";
+import { badge, legend, runAddress } from "../parts/states.js";
 
 const ROWS = 40;
 const COLUMNS = 30;

@@ -14,7 +14,6 @@ import {
   number,
   relative,
   sentence,
-  shortReason,
   size,
   timeText,
 } from "../parts/format.js";
@@ -105,7 +104,7 @@ function eventsCard({ changes }) {
         null,
         stateName(state),
         actor && ` by ${actor}`,
-        reason && h("span.detail", null, shortReason(reason)),
+        reason && h("span.detail", null, reason),
       ),
       h("span.quiet", null, moment(at, { seconds: true })),
     );

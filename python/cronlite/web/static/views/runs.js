@@ -1,10 +1,11 @@
 import { get } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
+import { RUN_STATES } from "../frame/model.js";
 import { field, jobField, menu, namesLike, queryForm } from "../parts/form.js";
 import { empty, heading, pager } from "../parts/layout.js";
 import { orRefusal, refusalBanner } from "../parts/problems.js";
 import { runTable } from "../parts/run-table.js";
-import { RUN_STATES, stateName } from "../parts/states.js";
+import { stateName } from "../parts/states.js";
 
 const STATES = [
   ["", "Any"],

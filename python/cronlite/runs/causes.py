@@ -1,0 +1,285 @@
+"""Why a run is in its state. Each cause holds the facts that belong to it, and no others.
+
+Causes are stored as JSON under their class names, so renaming one needs a migration.
+"""
+
+from typing import ClassVar, Literal
+
+from msgspec import Struct
+
+from cronlite.runs.attempts import Outcome
+from cronlite.runs.origins import Request
+from cronlite.runs.repairs import Repair
+from cronlite.runs.states import Event, State
+
+CauseKind = Literal[
+    "upstream",
+    "sensor",
+    "not_ready",
+    "jitter",
+    "backlog",
+    "previous_run",
+    "pool",
+    "worker",
+    "overlap",
+    "paused",
+    "holiday",
+    "reported",
+    "not_needed",
+    "away",
+    "attempt",
+    "removed",
+    "person",
+]
+"""The groups of causes, by which the API, metrics and queries tell them apart."""
+
+DELIBERATE_SKIPS: frozenset[CauseKind] = frozenset(
+    {"holiday", "reported", "not_needed", "upstream"}
+)
+"""The skips that a child takes over. The others leave work undone, and block it."""
+
+
+class BaseCause(Struct, frozen=True, tag=True, omit_defaults=True, gc=False):
+    event: ClassVar[Event]
+    kind: ClassVar[CauseKind | None] = None
+
+
+class OtherRun(BaseCause, frozen=True):
+    """A cause that lies in another run: that of `job` at `time`."""
+
+    job: str
+    time: int | None
+
+
+# Opening and waiting
+
+
+class Due(BaseCause, frozen=True):
+    event = "open"
+
+
+class Requested(BaseCause, frozen=True):
+    event, kind = "open", "person"
+    request: Request
+
+
+class AwaitingUpstream(OtherRun, frozen=True):
+    event, kind = "wait", "upstream"
+
+
+class AwaitingSensor(BaseCause, frozen=True):
+    event, kind = "wait", "sensor"
+    path: str | None = None
+    last_look: Outcome | None = None
+
+
+class AwaitingJitter(BaseCause, frozen=True):
+    event, kind = "wait", "jitter"
+    until: float
+
+
+class InBacklog(BaseCause, frozen=True):
+    event, kind = "wait", "backlog"
+
+
+class AwaitingPreviousRun(BaseCause, frozen=True):
+    event, kind = "wait", "previous_run"
+
+
+class AwaitingPool(BaseCause, frozen=True):
+    event, kind = "wait", "pool"
+    pool: str
+    limit: Literal["slots", "retry_slots", "retry_rate"] = "slots"
+
+
+class AwaitingWorker(BaseCause, frozen=True):
+    event, kind = "wait", "worker"
+    behind_live_work: bool = False
+
+
+# Attempts
+
+
+class Started(BaseCause, frozen=True):
+    event = "start"
+
+
+class Stopping(BaseCause, frozen=True):
+    event, kind = "stop", "person"
+    actor: str
+
+
+class Succeeded(BaseCause, frozen=True):
+    event = "succeed"
+
+
+class WillRetry(BaseCause, frozen=True):
+    event, kind = "retry", "attempt"
+    outcome: Outcome
+    at: float
+
+
+class NotReady(BaseCause, frozen=True):
+    event, kind = "not_ready", "not_ready"
+    next_look: float
+
+
+# Failing
+
+
+class GaveUp(Struct, frozen=True):
+    """The limit that ended a run's retries, and its size in seconds or attempts."""
+
+    limit: Literal["max_retries", "class", "retry_for", "pool_budget", "ready_in", "ready_after"]
+    size: float = 0
+
+
+class AttemptFailed(BaseCause, frozen=True):
+    event, kind = "fail", "attempt"
+    outcome: Outcome
+    gave_up: GaveUp = GaveUp("max_retries")
+
+
+class SensorTimedOut(BaseCause, frozen=True):
+    event, kind = "fail", "sensor"
+    sensor: AwaitingSensor
+    waited: float
+
+
+class SlotsUnknown(BaseCause, frozen=True):
+    event, kind = "fail", "upstream"
+    error: str
+
+
+UpstreamFault = Literal[
+    "failed",
+    "blocked",
+    "missed",
+    "cancelled",
+    "paused",
+    "overlap",
+    "no_run",
+    "before_job",
+    "never_ran",
+    "no_slot",
+    "window_too_wide",
+    "dropped",
+]
+
+
+class Blocked(OtherRun, frozen=True):
+    event, kind = "block", "upstream"
+    fault: UpstreamFault
+    repair: Repair | None = None
+    """What fills the slot at the root of the chain."""
+    more: int = 0
+    """How many further slots of the upstream did not succeed."""
+
+
+class Missed(BaseCause, frozen=True):
+    event, kind = "miss", "away"
+    why: Literal["latest", "none", "all", "edited", "called_off"]
+    """The `catch_up` that left it out, or what came before the catch-up could."""
+
+
+# Skipping
+
+
+class Overlapped(OtherRun, frozen=True):
+    event, kind = "skip", "overlap"
+    run_id: int
+    state: State = "running"
+    another_waited: bool = False
+
+
+class Paused(BaseCause, frozen=True):
+    event, kind = "skip", "paused"
+
+
+class Holiday(BaseCause, frozen=True):
+    event, kind = "skip", "holiday"
+    name: str
+
+
+class SkipReported(BaseCause, frozen=True):
+    event, kind = "skip", "reported"
+    text: str
+
+
+class NotNeeded(BaseCause, frozen=True):
+    event, kind = "skip", "not_needed"
+    job: str
+
+
+class UpstreamSkipped(OtherRun, frozen=True):
+    event, kind = "skip", "upstream"
+    because: Holiday | SkipReported | NotNeeded | None = None
+    """Only the first link of a chain has it, or causes would grow with the chain."""
+
+
+class UpstreamEnded(BaseCause, frozen=True):
+    event, kind = "skip", "upstream"
+    job: str
+
+
+# Cancelling and acknowledging
+
+
+class Cancelled(BaseCause, frozen=True):
+    event, kind = "cancel", "person"
+    actor: str
+
+
+class JobRemoved(BaseCause, frozen=True):
+    event, kind = "cancel", "removed"
+
+
+class BackfillStopped(BaseCause, frozen=True):
+    event, kind = "cancel", "person"
+    backfill_id: int
+
+
+class CalledOff(BaseCause, frozen=True):
+    """Logged, like the next, without becoming the run's cause."""
+
+    event, kind = "call_off", "person"
+    by: "Cause"
+
+
+class Acknowledged(BaseCause, frozen=True):
+    event, kind = "acknowledge", "person"
+
+
+Cause = (
+    Due
+    | Requested
+    | AwaitingUpstream
+    | AwaitingSensor
+    | AwaitingJitter
+    | InBacklog
+    | AwaitingPreviousRun
+    | AwaitingPool
+    | AwaitingWorker
+    | Started
+    | Stopping
+    | Succeeded
+    | WillRetry
+    | NotReady
+    | AttemptFailed
+    | SensorTimedOut
+    | SlotsUnknown
+    | Blocked
+    | Missed
+    | Overlapped
+    | Paused
+    | Holiday
+    | SkipReported
+    | NotNeeded
+    | UpstreamSkipped
+    | UpstreamEnded
+    | Cancelled
+    | JobRemoved
+    | BackfillStopped
+    | CalledOff
+    | Acknowledged
+)

@@ -1,0 +1,135 @@
+"""A run's record. Times are Unix seconds."""
+
+from enum import Enum, auto
+
+from msgspec import Struct, field
+
+from cronlite.runs.causes import DELIBERATE_SKIPS, Blocked, Cause, Due, OtherRun
+from cronlite.runs.origins import ORIGINS, Origin, OriginRules, Rank, Request
+from cronlite.runs.repairs import Repair
+from cronlite.runs.states import OPEN_STATES, State
+
+
+class Standing(Enum):
+    """What a slot comes to for the runs that need it."""
+
+    PENDING = auto()
+    SUCCEEDED = auto()
+    FAILED = auto()
+    SKIPPED = auto()  # on purpose
+    UNFILLED = auto()  # blocked, missed, cancelled, paused or lost to overlap
+    ABSENT = auto()
+
+
+class Spent(Struct, omit_defaults=True):
+    """The retries that a run has used. Each budget is named after its failure class."""
+
+    retries: int = 0
+    first_failed_at: float | None = None
+    counts: dict[str, int] = {}
+    since: dict[str, float] = {}
+
+
+class Undo(Struct):
+    """What to go back to if a rerun or a backfill starts no attempt."""
+
+    requested_at: float
+    record: "Run | None"
+    inputs: list[int]
+    unfired: bool = False
+    """The slot was due, but no scheduling agent had got to it yet."""
+
+
+class Work(Struct, omit_defaults=True):
+    """What the scheduler knows of a run while it is open. Each opening begins a new one."""
+
+    rank: Rank = Rank.LIVE
+    parallel: int = 1
+    wake_at: float | None = None
+    upstreams_met: bool = False
+    sensing_since: float | None = None
+    sensor_met: bool = False
+    droppable: bool = False
+    """It is a live slot, which `overlap` may skip."""
+    overlap_met: bool = False
+    cost_a_slot: bool = False
+    """A later slot was skipped because of it."""
+    next_in_backlog: int | None = None
+    spent: Spent | None = None
+    """None until an attempt has failed."""
+    undo: Undo | None = None
+
+
+class Run(Struct):
+    """One job at one logical time, or a stretch of `slots` slots that ends at `last_slot`."""
+
+    id: int
+    job: str
+    logical_time: int
+    manual: int
+    """0 for a slot's run, else the run's id, which keeps it out of the slots' unique key."""
+    last_slot: int
+    slots: int
+    created_at: float
+    changed_at: float
+    state: State = "waiting"
+    reason: str | None = "due"
+    """The cause in words, as they were recorded."""
+    attempts: int = 0
+    last_failure: str | None = None
+    deadline_at: float | None = None
+    overdue: int = 0
+    attention: int = 0
+    """1 for a dead letter or a missed slot, until it is rerun or acknowledged."""
+    request: Request = Request("schedule")
+    """What last opened it."""
+    cause: Cause = Due()
+    env: dict[str, str] | None = None
+    pins: dict[str, int] | None = None
+    """For a run that fills no slot: the run that it needs of each upstream, 0 for the latest."""
+    work: Work = field(default_factory=Work)
+    """The store keeps it only while the run is open."""
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in OPEN_STATES
+
+    @property
+    def origin(self) -> Origin:
+        return self.request.origin
+
+    @property
+    def rules(self) -> OriginRules:
+        return ORIGINS[self.request.origin]
+
+    @property
+    def due_at(self) -> float:
+        """What its deadline counts from."""
+        return self.created_at if self.manual else self.last_slot
+
+    @property
+    def blocker(self) -> tuple[str, int | None] | tuple[None, None]:
+        """The job and time of the run that it waits for, is blocked by or was skipped for."""
+        cause = self.cause
+        return (cause.job, cause.time) if isinstance(cause, OtherRun) else (None, None)
+
+    @property
+    def repair(self) -> Repair | None:
+        return self.cause.repair if isinstance(self.cause, Blocked) else None
+
+    @property
+    def standing(self) -> Standing:
+        if self.state == "success":
+            return Standing.SUCCEEDED
+        if self.is_open:
+            return Standing.PENDING
+        if self.state == "failed":
+            return Standing.FAILED
+        if self.state == "skipped" and self.cause.kind in DELIBERATE_SKIPS:
+            return Standing.SKIPPED
+        return Standing.UNFILLED
+
+    @property
+    def went_wrong(self) -> bool:
+        """Whether it ended without doing work that was due."""
+        return self.standing in (Standing.FAILED, Standing.UNFILLED)

@@ -1,0 +1,80 @@
+"""A run's states, and the events that move it between them. docs/architecture.md draws this."""
+
+from typing import Literal, get_args
+
+State = Literal[
+    "success",
+    "failed",
+    "blocked",
+    "running",
+    "retrying",
+    "waiting",
+    "missed",
+    "skipped",
+    "cancelled",
+]
+Event = Literal[
+    "open",
+    "wait",
+    "start",
+    "stop",
+    "succeed",
+    "retry",
+    "not_ready",
+    "fail",
+    "skip",
+    "block",
+    "miss",
+    "cancel",
+    "call_off",
+    "acknowledge",
+]
+
+AS_BEFORE = None
+"""In place of a next state: the run goes back to what it was before it was opened."""
+
+TRANSITIONS: dict[State, dict[Event, State | None]] = {
+    "waiting": {
+        "wait": "waiting",
+        "start": "running",
+        "fail": "failed",
+        "skip": "skipped",
+        "block": "blocked",
+        "miss": "missed",
+        "cancel": "cancelled",
+        "call_off": AS_BEFORE,
+    },
+    "running": {
+        "stop": "running",
+        "succeed": "success",
+        "retry": "retrying",
+        "not_ready": "waiting",
+        "fail": "failed",
+        "skip": "skipped",
+        "cancel": "cancelled",
+    },
+    "retrying": {
+        "wait": "retrying",
+        "start": "running",
+        "fail": "failed",
+        "skip": "skipped",
+        "block": "blocked",
+        "cancel": "cancelled",
+    },
+    "blocked": {"open": "waiting", "block": "blocked", "cancel": "cancelled"},
+    "success": {"open": "waiting"},
+    "failed": {"open": "waiting", "acknowledge": "failed"},
+    "missed": {"open": "waiting", "acknowledge": "missed"},
+    "skipped": {"open": "waiting"},
+    "cancelled": {"open": "waiting"},
+}
+
+STATES: tuple[State, ...] = get_args(State)
+OPEN_STATES = frozenset(state for state in STATES if "open" not in TRANSITIONS[state])
+FAULT_STATES: frozenset[State] = frozenset({"failed", "blocked", "missed", "cancelled"})
+
+
+def next_state(state: State, event: Event) -> State | None:
+    if event not in TRANSITIONS[state]:
+        raise AssertionError(f"a {state} run cannot take the event {event!r}")
+    return TRANSITIONS[state][event]

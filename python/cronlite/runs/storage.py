@@ -1,0 +1,102 @@
+"""What passes between the scheduler and the store, which do not know each other."""
+
+from typing import NamedTuple, Protocol
+
+from msgspec import Struct, field
+
+from cronlite.jobs.catalog import Revision
+from cronlite.runs.attempts import Attempt, Outcome
+from cronlite.runs.causes import CauseKind
+from cronlite.runs.records import Alert, Backfill, Lane, PoolUse, Progress
+from cronlite.runs.run import Run
+from cronlite.runs.states import Event, State
+
+
+class Change(NamedTuple):
+    """One line in a run's history. `actor` is set for what a person did."""
+
+    run_id: int
+    at: float
+    event: Event
+    state: State
+    cause: CauseKind | None
+    reason: str | None
+    actor: str | None
+
+
+class Writes:
+    """What the scheduler has decided and the store has not yet been told."""
+
+    def __init__(self) -> None:
+        self.revisions: list[Revision] = []
+        self.deleted: list[int] = []
+        self.runs: dict[int, Run] = {}
+        self.changes: list[Change] = []
+        self.starts: list[tuple[Attempt, str | tuple[str, ...]]] = []
+        """Each with its command."""
+        self.outcomes: list[Outcome] = []
+        self.inputs: dict[int, list[int]] = {}
+        self.made_up_for: list[tuple[str, int]] = []
+        """Jobs whose dead letters up to a logical time a success has cleared."""
+        self.progress: dict[str, Progress] = {}
+        self.pools: dict[str, PoolUse] = {}
+        self.backfills: dict[int, Backfill] = {}
+        self.backfill_runs: dict[tuple[int, int, int], bool] = {}
+        """By backfill, logical time and run: whether the run is one of the backfill's."""
+        self.new_lanes: list[Lane] = []
+        self.lanes: dict[tuple[int, str], Lane] = {}
+        self.alerts: list[Alert] = []
+
+
+class Snapshot(Struct):
+    """All that the scheduler needs in order to go on where it, or another, left off."""
+
+    open_runs: list[Run] = field(default_factory=list)
+    progress: list[Progress] = field(default_factory=list)
+    pools: dict[str, PoolUse] = field(default_factory=dict)
+    backfills: list[Backfill] = field(default_factory=list)
+    lanes: list[Lane] = field(default_factory=list)
+    deadlines: list[tuple[int, float]] = field(default_factory=list)
+    blockers: set[str] = field(default_factory=set)
+    probing: set[int] = field(default_factory=set)
+    """The runs whose sensor is being looked at. The store has no record of those."""
+    last_run_id: int = 0
+    last_backfill_id: int = 0
+    horizon: int = 0
+    """The latest slot that has a record."""
+    clock: float = 0
+    """When the store was last written."""
+
+
+class History(Protocol):
+    """The past, as the scheduler may ask about it. Answers include all `Writes` so far."""
+
+    def run(self, run_id: int) -> Run | None: ...
+
+    def slot_records(self, job: str, first: int, last: int) -> list[Run]:
+        """The records that cover any slot in the range, oldest first."""
+
+    def runs_between(self, job: str, first: int, last: int) -> list[Run]:
+        """The runs in the range, manual ones too, oldest first."""
+
+    def latest_run(self, job: str, until: int | None = None) -> Run | None: ...
+
+    def latest_unsuccessful(self, job: str) -> Run | None:
+        """The newest slot with a fault, else such a manual run, else a slot lost to a policy."""
+
+    def blocked_by(self, job: str, first: int, last: int) -> list[Run]:
+        """The runs that are blocked by a run of `job` in the range."""
+
+    def blocked_runs(self, job: str) -> list[Run]: ...
+
+    def inputs_of(self, run_id: int) -> list[int]: ...
+
+    def backfill(self, backfill_id: int) -> Backfill | None: ...
+
+    def users_of(self, run_id: int) -> list[Run]:
+        """The runs that had this one as an upstream."""
+
+    def unstarted_after(self, time: int) -> list[Run]:
+        """The records of slots after `time` that have no attempt and were not cancelled."""
+
+    def pruned_until(self, job: str) -> int | None: ...
