@@ -10,8 +10,8 @@ import click
 import pytest
 
 from cronlite.cli.group import cronlite
-from cronlite.jobs.files.job_file import read_job_file
-from cronlite.jobs.settings import load_settings
+from cronlite.jobs.files.job_file import read_job_files
+from cronlite.jobs.files.settings_file import read_settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -38,9 +38,10 @@ def test_job_files_and_settings_are_valid(block, tmp_path):
     path.write_text(block)
     tables = tomllib.loads(block)
     if "jobs" in tables:
-        assert {job.name for job in read_job_file(path).jobs} == set(tables["jobs"])
+        assert {job.name for job in read_job_files([str(path)]).jobs} == set(tables["jobs"])
     else:
-        assert load_settings(path).to_dict()
+        settings, problems = read_settings(str(path))
+        assert settings.to_dict() and not problems
 
 
 @pytest.mark.parametrize("block", blocks("python"))

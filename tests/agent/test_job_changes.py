@@ -77,6 +77,31 @@ def test_a_files_job_can_only_be_paused_elsewhere_and_the_pause_survives_apply(r
     assert seen == [True, True, False]
 
 
+def test_a_files_pause_holds(home, tmp_path):
+    path = tmp_path / "jobs.toml"
+    path.write_text(
+        'defaults = { command = "true", tags = ["t"] }\n[jobs]\nlive = {}\nretired.paused = true'
+    )
+    home.client.apply(path)
+    home.cli("pause", "--tag", "t")
+    done = home.cli("resume", "--tag", "t")
+    assert (done.stdout, "retired" in done.stderr) == ("Resumed live.\n", True)
+    for attempt in (["resume", "retired"], ["edit", "retired", "--no-paused"]):
+        assert "says `paused = true`" in home.cli(*attempt, status=1).stderr
+    assert [job["name"] for job in home.client.jobs(paused=True)["jobs"]] == ["retired"]
+    path.unlink()
+    assert "retired" in home.cli("resume", "--tag", "t").stdout
+
+
+def test_a_job_that_runs_against_its_files_pause_shows_as_drift(rig, source):
+    wanted = [job("retired", paused=True)]
+    rig.service.apply(source, wanted, {}, "tester")
+    Path(source).unlink()
+    rig.service.resume(["retired"], "tester")
+    [change] = rig.service.apply(source, wanted, {}, "tester")["changes"]
+    assert (change["keys"], rig.reports.job("retired")["paused"]) == (["paused"], True)
+
+
 def test_a_moved_file_takes_its_jobs_along(rig, source):
     rig.service.apply(source, [job("owned", pool="api")], {"api": Pool(slots=1)}, "tester")
     moved = str(Path(source).rename(f"{source}.moved"))

@@ -1,15 +1,16 @@
 import os
-import time
+import shutil
 
 import pytest
 
-from cronlite import Job
+from cronlite import Client, Job
 from cronlite.errors import InvalidError
 from cronlite.jobs.checks.host import check_on_host, job_warnings
-from cronlite.jobs.checks.review import AgentContents, Review
 from cronlite.jobs.errors import FileError
-from cronlite.jobs.files.job_file import read_job_file, read_jobs_dir
-from cronlite.jobs.settings import Settings, load_settings
+from cronlite.jobs.files.job_file import job_files_in, read_job_files
+from cronlite.jobs.files.settings_file import load_settings
+from cronlite.jobs.settings import Settings
+from cronlite.places import Places
 
 PIPELINE = """\
 # Café
@@ -33,12 +34,15 @@ depends_on = ["orders"]
 command = ["true"]
 working_dir = "~"
 """
-HERE = AgentContents(Settings(), (), lambda name: None)
 
 
-def findings(*paths, surroundings=HERE):
-    review = Review(map(str, paths), time.time(), surroundings)
-    return {(level, problem.job, problem.key): problem.cause for level, problem in review.findings}
+def read_job_file(path):
+    return read_job_files([str(path)])
+
+
+def read_jobs_dir(folder):
+    """As the system's agent does."""
+    return read_job_files(job_files_in(str(folder)), Places.system())
 
 
 def test_jobs_take_the_defaults_and_the_files_folder(write, tmp_path):
@@ -97,13 +101,13 @@ def test_a_file_past_the_limit_is_refused(write):
 
 
 def test_a_folder_is_one_set_without_editors_leftovers(write, tmp_path):
-    assert read_jobs_dir(tmp_path / "jobs.d", trusted_only=True).jobs == []
+    assert read_jobs_dir(tmp_path / "jobs.d").jobs == []
     for name in ("a.toml", "a.toml~", ".#a.toml", "a.toml.dpkg-old"):
         write(f"jobs.d/{name}", "[jobs.a]\ncommand = 'x'")
-    assert len(read_jobs_dir(tmp_path / "jobs.d", trusted_only=False).jobs) == 1
+    assert len(read_jobs_dir(tmp_path / "jobs.d").jobs) == 1
     write("jobs.d/b.toml", "[jobs.a]\ncommand = 'y'")
     with pytest.raises(FileError, match=r"b.toml: job 'a': name: .*a.toml has"):
-        read_jobs_dir(tmp_path / "jobs.d", trusted_only=False)
+        read_jobs_dir(tmp_path / "jobs.d")
 
 
 @pytest.mark.parametrize("loose", ["etc", "etc/jobs.d", "repo", "repo/a.toml"])
@@ -113,72 +117,97 @@ def test_nothing_that_others_could_write_or_swap_is_trusted(write, tmp_path, loo
     (folder / "a.toml").symlink_to(write("repo/a.toml", "[jobs.a]\ncommand = 'x'"))
     for name in ("etc", "etc/jobs.d", "repo"):
         (tmp_path / name).chmod(0o755)
-    assert read_jobs_dir(folder, trusted_only=True).jobs
+    assert read_jobs_dir(folder).jobs
     (tmp_path / loose).chmod(0o777)
     with pytest.raises(FileError, match=f"chmod go-w {tmp_path / loose}"):
-        read_jobs_dir(folder, trusted_only=True)
+        read_jobs_dir(folder)
+
+
+@pytest.mark.parametrize("loose", ["repo", "repo/a.toml"])
+@pytest.mark.parametrize("how", ["owner", "mode"])
+def test_root_takes_no_file_that_another_user_could_write(cronlite, write, tmp_path, loose, how):
+    if os.geteuid() != 0:
+        pytest.skip("only root's agent is at risk")
+    path = write("repo/a.toml", "[jobs.a]\ncommand = 'true'")
+    os.chown(tmp_path / loose, 65534, 0) if how == "owner" else (tmp_path / loose).chmod(0o775)
+    cure = f"{'chown root' if how == 'owner' else 'chmod go-w'} {tmp_path / loose}"
+    assert cure in cronlite.attempt("apply", path).stderr
+    assert cure in cronlite.attempt("check", path).stdout
+    with pytest.raises(FileError, match=cure):
+        Client(home=cronlite.home).apply(path)
+    (cronlite.home / "jobs.d").mkdir(parents=True)
+    (cronlite.home / "jobs.d/a.toml").symlink_to(path)
+    assert cure in cronlite.attempt("reload").stderr
+    assert cronlite.stored() == {}
+    cronlite("check", "--no-host", path)
+
+
+def test_whoever_owns_the_agents_folder_may_write_its_jobs(cronlite, write):
+    if os.geteuid() != 0:
+        pytest.skip("only root can give files away")
+    path = write("home/jobs.d/a.toml", "[jobs.a]\ncommand = 'true'")
+    for each in (path, path.parent, cronlite.home):
+        os.chown(each, 65534, 0)
+    assert "1 added" in cronlite("reload").stdout
+
+
+@pytest.mark.parametrize(
+    "blank", ["", " \r\n\t\n", "\ufeff", "\0" * 4096], ids=lambda text: ascii(text[:4])
+)
+def test_a_blank_file_removes_no_job(cronlite, write, blank):
+    for name, command in (("a.toml", ["apply", "a.toml"]), ("home/jobs.d/b.toml", ["reload"])):
+        write(name, "[jobs.kept]\ncommand = 'true'")
+        cronlite(*command)
+        write(name, blank)
+        assert "is empty" in cronlite.attempt(*command).stderr
+        assert "is empty" in cronlite.attempt("check", name).stdout
+        assert list(cronlite.stored()) == ["kept"]
+        write(name, "# retired")
+        assert "1 removed" in cronlite(*command).stdout
+    cronlite("apply", write("none.toml", cronlite("export").stdout))
+
+
+def test_a_missing_jobs_folder_removes_no_job(cronlite, write):
+    folder = write("home/jobs.d/a.toml", "[jobs.kept]\ncommand = 'true'").parent
+    cronlite("reload")
+    shutil.rmtree(folder)
+    assert "is gone" in cronlite.attempt("reload").stderr
+    folder.symlink_to("half-deployed")
+    assert "cannot be read" in cronlite.attempt("reload").stderr
+    assert list(cronlite.stored()) == ["kept"]
+
+
+def test_jobs_of_jobs_d_run_in_their_users_home(write, tmp_path):
+    text = "[jobs]\na.command = 'dump > out.sql'\nb = { command = './b', working_dir = '.' }"
+    write("jobs.d/out.sql", "")
+    write("jobs.d/b", "")
+    a, b = read_job_file(write("jobs.d/a.toml", text)).jobs
+    assert (a.working_dir, b.working_dir) == (None, f"{tmp_path}/jobs.d")
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "command = './bin/run --all'",
+        "command = 'true && python3 \"bin/run\"'",
+        "command = ['sh', 'bin/run']",
+        "command = 'run'\npath = ['bin']",
+        "command = 'true'\nenv_file = 'bin/run'",
+        "command = 'true'\nwait_for.path = 'bin/ready'",
+    ],
+)
+def test_a_job_of_jobs_d_that_counts_on_running_there_is_refused(write, keys):
+    write("jobs.d/bin/run", "")
+    with pytest.raises(FileError, match=r"'bin' is in jobs\.d.*set working_dir"):
+        read_job_file(write("jobs.d/a.toml", f"[jobs.a]\n{keys}"))
+    assert read_job_file(write("jobs.d/a.toml", f"defaults.working_dir = '.'\n[jobs.a]\n{keys}"))
 
 
 def test_a_sticky_jobs_folder_is_not_trusted_either(write, tmp_path):
     write("jobs.d/a.toml", "[jobs.a]\ncommand = 'x'")
     (tmp_path / "jobs.d").chmod(0o1777)
     with pytest.raises(FileError, match="others can write"):
-        read_jobs_dir(tmp_path / "jobs.d", trusted_only=True)
-
-
-FAULTY = """
-[jobs]
-typo = { command = "true", timout = 5 }
-behind-typo = { command = "true", depends_on = ["typo"] }
-a = { command = "true", depends_on = ["b"] }
-b = { command = "true", depends_on = ["a"] }
-selfish = { command = "true", depends_on = ["selfish"] }
-orphan = { command = "true", depends_on = ["hourli"] }
-hourly = { command = "true", expression = "@hourly" }
-never = { command = "true", expression = "0 0 30 2 *" }
-join = { command = "true", depends_on = ["hourly", "never"] }
-lost = { command = "no-such-tool --now" }
-dated = { command = "echo $CRONLITE_LOGICAL_DATE", depends_on = ["hourly"] }
-pooled = { command = "true", pool = "api", notify = { to = ["pager"] } }
-"""
-
-
-def test_check_reports_every_faulty_job_once(write):
-    found = findings(write("jobs.toml", FAULTY))
-    assert set(found) == {
-        ("error", "typo", "timout"),
-        ("error", "a", "depends_on"),
-        ("error", "selfish", "depends_on"),
-        ("error", "orphan", "depends_on"),
-        ("error", "never", "expression"),
-        ("error", "join", "depends_on"),
-        ("error", "lost", "command"),
-        ("error", "pooled", "pool"),
-        ("error", "pooled", "notify.to"),
-        ("warning", "dated", "catch_up"),
-    }
-    assert "a -> b -> a" in found["error", "a", "depends_on"]
-    assert "did you mean 'hourly'?" in found["error", "orphan", "depends_on"]
-
-
-def test_check_can_ignore_what_this_host_lacks(write):
-    path = write("jobs.toml", "[jobs.a]\ncommand = 'no-such-tool'\nuser = 'no-such-user'")
-    assert list(findings(path)) == [("error", "a", "user")]
-    assert findings(path, surroundings=None) == {}
-
-
-def test_check_fails_only_for_errors_and_creates_nothing(cronlite, write):
-    write("good.toml", PIPELINE)
-    write("odd.toml", "[jobs.odd]\nexpression = '*/90 * * * *'\ncommand = 'true'")
-    write("config.toml", "worker = 4")
-    assert (
-        "warning: odd.toml: job 'odd': expression:"
-        in cronlite("check", "good.toml", "odd.toml").stdout
-    )
-    assert cronlite.attempt("check", "--strict", "odd.toml").returncode == 1
-    bad = cronlite.attempt("check", "config.toml")
-    assert (bad.returncode, "did you mean 'workers'?" in bad.stdout) == (1, True)
-    assert not cronlite.home.exists()
+        read_jobs_dir(tmp_path / "jobs.d")
 
 
 def test_apply_shows_its_plan_and_changes_all_or_nothing(cronlite, write):
@@ -240,9 +269,9 @@ def test_programs_are_looked_for_as_the_job_would(write, tmp_path):
 
 
 def test_settings_are_read_like_jobs(write, tmp_path):
-    assert load_settings(tmp_path / "absent.toml") == Settings()
+    assert load_settings(Places.home(tmp_path)) == Settings()
     text = 'keep_for = "30d"\nlog_max = "1M"\nnotify.to = "ops"\n[targets.ops]\nmail = "root"'
-    settings = load_settings(write("config.toml", text))
+    settings = load_settings(Places.home(write("config.toml", text).parent))
     assert (settings.keep_for, settings.log_max, settings.workers) == (30 * 86400, 2**20, 64)
     assert (settings.notify.to, settings.targets["ops"].mail) == (("ops",), ("root",))
 
@@ -258,6 +287,6 @@ def test_settings_are_read_like_jobs(write, tmp_path):
 )
 def test_bad_settings_are_refused_by_file_and_key(write, text, message):
     with pytest.raises(InvalidError, match=r"config\.toml: ") as refusal:
-        load_settings(write("config.toml", text))
+        load_settings(Places.home(write("config.toml", text).parent))
     assert message in str(refusal.value)
     assert "hunter2" not in str(refusal.value)

@@ -6,9 +6,9 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from cronlite.jobs.files.job_file import read_job_file
+from cronlite.jobs.files.job_file import read_job_files
+from cronlite.jobs.files.settings_file import read_settings
 from cronlite.jobs.reference import SCHEMA_FOLDER, schema_files, with_current_tables
-from cronlite.jobs.settings import load_settings
 
 PAGE = (Path(__file__).parents[2] / "docs/jobs.md").read_text()
 STALE = "run `python -m cronlite.jobs.reference docs/jobs.md`"
@@ -32,7 +32,8 @@ def test_the_pages_examples_satisfy_both_cronlite_and_the_schemas(write):
     assert len(examples) > 1
     for text in examples:
         is_settings = text.startswith("# config.toml")
-        (load_settings if is_settings else read_job_file)(write("example.toml", text))
+        path = str(write("example.toml", text))
+        assert not read_settings(path)[1] if is_settings else read_job_files([path])
         schema = shipped("config.schema.json" if is_settings else "jobs.schema.json")
         schema.validate(tomllib.loads(text))
 

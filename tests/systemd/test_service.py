@@ -111,9 +111,33 @@ def test_a_crashed_agent_is_started_again(service):
     service.until(lambda: restarted_since(service, pid))
 
 
+def test_a_typo_in_the_settings_does_not_keep_the_service_down(service):
+    service.run("echo 'workers = 4' > /etc/cronlite/config.toml; systemctl reload cronlite")
+    service.run("echo 'wrokers = 9' > /etc/cronlite/config.toml; systemctl restart cronlite")
+
+    status = service.json("cronlite status --json")
+    assert status["agent"]["workers"] == 4
+    assert "wrokers" in status["problems"][0]["message"]
+
+
+def test_root_runs_nothing_from_a_users_files_and_nothing_inside_jobs_d(service):
+    job = '[jobs.dump]\ncommand = "pwd > backup.sql"\n'
+    service.write("jobs.toml", job, user="alice")
+    assert (
+        "belongs to alice" in service.attempt("sudo cronlite apply jobs.toml", user="alice").stderr
+    )
+    service.write("/etc/cronlite/jobs.d/dump.toml", job)
+    service.run("cronlite reload; cronlite trigger dump")
+    assert service.run("cat /root/backup.sql") == "/root"
+
+    service.run("install -o bob /dev/null /etc/cronlite/config.toml")
+    assert "belongs to bob" in service.attempt("cronlite reload").stderr
+    assert "belongs to bob" in service.attempt("cronlite check /etc/cronlite", user="bob").stdout
+
+
 def test_what_a_restart_cannot_mend_stops_the_service_with_its_cause(service):
     faults = {
-        "wrokers": "echo 'wrokers = 4' > /etc/cronlite/config.toml",
+        "wrokers": "echo 'wrokers = 4' > /etc/cronlite/config.toml; rm /var/lib/cronlite/*-good",
         "newer": "rm /etc/cronlite/config.toml; python3 -c 'import sqlite3; sqlite3.connect"
         '("/var/lib/cronlite/cronlite.db").execute("PRAGMA user_version = 999")\'',
         "damaged": "rm /var/lib/cronlite/cronlite.db*; seq 9999 > /var/lib/cronlite/cronlite.db",

@@ -16,8 +16,8 @@ from cronlite.agent.backfill_request import BackfillRequest
 from cronlite.agent.coordinator import Coordinator
 from cronlite.agent.service import Service
 from cronlite.host.systemd import boot_id
+from cronlite.jobs.files.settings_file import load_settings
 from cronlite.jobs.job import Job
-from cronlite.jobs.settings import load_settings
 from cronlite.reports import Reports
 from cronlite.runs.attempts import Outcome
 from cronlite.scheduler.scheduler import Mode
@@ -84,7 +84,7 @@ class _Past:
         self.places = places
         self.dice = random.Random(7)
         self.endings = []
-        settings = load_settings(places.settings)
+        settings = load_settings(places)
         self.coordinator = Coordinator(
             places, settings, Mode.SCHEDULING, boot_id(), clock=lambda: self.now
         )

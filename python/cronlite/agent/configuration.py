@@ -1,24 +1,71 @@
-"""What an agent reads from its configuration folder, at start and on reload."""
+"""Taking up the settings and `jobs.d`, at start and on reload: both, or neither."""
 
+import os
 from typing import NamedTuple
 
-from cronlite.errors import InvalidError
-from cronlite.jobs.files.job_file import JobSet, read_jobs_dir
-from cronlite.jobs.settings import Settings, load_settings
+from cronlite.agent.coordinator import Coordinator
+from cronlite.agent.job_changes import JobChanges
+from cronlite.errors import ConflictError, InvalidError
+from cronlite.jobs.files.job_file import JobSet, job_files_in, read_job_files
+from cronlite.jobs.files.settings_file import keep_as_last_good, last_good_notice, load_settings
+from cronlite.jobs.settings import Settings
 from cronlite.places import Places
+from cronlite.reports.views.jobs import Plan
+from cronlite.store.facts import write_fact
 
 
 class Configuration(NamedTuple):
-    settings: Settings
-    jobs: JobSet
+    """What was read, or what is wrong with it. `jobs` is None if there is no jobs.d."""
+
+    settings: Settings | InvalidError
+    jobs: JobSet | InvalidError | None
 
 
-def read_configuration(places: Places) -> Configuration | InvalidError:
-    """The settings and `jobs.d`, or what is wrong with them, which `status` must come to show."""
+def read_configuration(places: Places) -> Configuration:
+    """It only reads files, and so may run on any thread."""
     try:
-        return Configuration(
-            load_settings(places.settings),
-            read_jobs_dir(places.jobs_dir, trusted_only=places.scope == "system"),
-        )
+        settings = load_settings(places)
     except InvalidError as error:
-        return error
+        return Configuration(error, None)
+    try:
+        if not os.path.lexists(places.jobs_dir):
+            return Configuration(settings, None)
+        return Configuration(settings, read_job_files(job_files_in(places.jobs_dir), places))
+    except InvalidError as error:
+        return Configuration(settings, error)
+
+
+def take_up(coordinator: Coordinator, read: Configuration, actor: str) -> Plan:
+    """A refusal is also recorded, for `status` to show until a reload succeeds."""
+    with coordinator.step():
+        problem = None
+        try:
+            plan = _replace_configuration(coordinator, read, actor)
+        except (InvalidError, ConflictError) as error:
+            problem = str(error)
+            raise
+        finally:
+            write_fact(coordinator.connection(), "jobs_dir_error", problem)
+    keep_as_last_good(coordinator.places, coordinator.settings)
+    return plan
+
+
+def _replace_configuration(coordinator: Coordinator, read: Configuration, actor: str) -> Plan:
+    folder, (settings, jobs) = coordinator.places.jobs_dir, read
+
+    def in_jobs_dir(source: str) -> bool:
+        return folder in (source, os.path.dirname(source))
+
+    if isinstance(settings, InvalidError):
+        coordinator.settings_problem = last_good_notice(settings)
+        raise settings
+    coordinator.settings_problem = None
+    if isinstance(jobs, InvalidError):
+        raise jobs
+    entries = coordinator.catalog.entries.values()
+    if jobs is None and any(entry.source and in_jobs_dir(entry.source) for entry in entries):
+        raise InvalidError(f"{folder} is gone; to remove its jobs, make it an empty folder")
+    plan = JobChanges(coordinator, actor, settings).match(jobs or JobSet(), folder, in_jobs_dir)
+    coordinator.settings = settings
+    coordinator.configure()
+    return plan

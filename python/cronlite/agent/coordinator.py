@@ -47,6 +47,8 @@ class Coordinator:
     ) -> None:
         self.places = places
         self.settings = settings
+        self.settings_problem: str | None = None
+        """Why `settings` are not those of config.toml, while that is faulty."""
         self.workers = settings.workers
         self.mode = mode
         self.boot_id = boot_id

@@ -23,7 +23,8 @@ from cronlite.background import Background
 from cronlite.errors import CronliteError, UnavailableError
 from cronlite.host import systemd
 from cronlite.host.kernel import Alarm, FolderWatch, trim_heap
-from cronlite.jobs.settings import Settings, load_settings
+from cronlite.jobs.files.settings_file import keep_as_last_good, settings_in_force
+from cronlite.jobs.settings import Settings
 from cronlite.places import Places
 from cronlite.reports import Reports
 from cronlite.scheduler.lifecycle import Orders
@@ -69,16 +70,23 @@ class Daemon:
 
     async def __aenter__(self) -> Self:
         self._loop = asyncio.get_running_loop()
-        settings = load_settings(self.places.settings)
-        if self._workers is not None:
-            settings = replace(settings, workers=Settings(workers=self._workers).workers)
+        settings, settings_problem = settings_in_force(self.places)
+        workers = Settings(
+            workers=settings.workers if self._workers is None else self._workers
+        ).workers
         mode = Mode.SCHEDULING if self._fires_schedules else Mode.ON_DEMAND
         async with AsyncExitStack() as stack:
             stack.enter_context(hold_store(self.places, as_agent=self._fires_schedules))
+            keep_as_last_good(self.places, settings)
             coordinator = Coordinator(
-                self.places, settings, mode, systemd.boot_id(), database=self._database
+                self.places,
+                replace(settings, workers=workers),
+                mode,
+                systemd.boot_id(),
+                database=self._database,
             )
             self.coordinator = stack.enter_context(closing(coordinator))
+            coordinator.settings_problem = settings_problem
             self._health = HealthCheck(coordinator)
             self.service = Service(
                 coordinator,

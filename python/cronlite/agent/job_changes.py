@@ -1,6 +1,5 @@
 """Changing the set of jobs: check the change, work out its plan, and store it."""
 
-import os
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 
@@ -9,18 +8,17 @@ from msgspec.structs import replace
 from cronlite.agent.coordinator import Coordinator
 from cronlite.errors import ConflictError, InvalidError
 from cronlite.host.cgroups import memory_limit_problem
-from cronlite.jobs.catalog import Revision, SourceFile
+from cronlite.jobs.catalog import Revision
 from cronlite.jobs.checks.host import check_on_host
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.files.job_file import JobSet
-from cronlite.jobs.job import Job, Pool
+from cronlite.jobs.files.matching import FilePools, Match, owned_by_file
+from cronlite.jobs.job import Job
 from cronlite.jobs.keys.table import refusal
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
-from cronlite.jobs.settings import Settings
+from cronlite.jobs.settings import Settings, unknown_pool, unknown_targets
 from cronlite.reports.views.jobs import JobChange, Plan
 from cronlite.store.jobs import log_job_changes, write_pools
-
-FilePools = dict[str, tuple[str, Pool]]
 
 
 class JobChanges:
@@ -36,10 +34,12 @@ class JobChanges:
 
     def put(self, jobs: list[Job], *, remove: Collection[str] = (), dry_run: bool = False) -> Plan:
         catalog = self._coordinator.catalog
+        self._require_resumable([job.name for job in jobs if not job.paused])
         self._check(jobs, self._coordinator.file_pools, {})
         return self._apply_revision(catalog.plan(jobs, self._now, remove=remove), jobs, dry_run)
 
     def set_paused(self, names: Collection[str], *, paused: bool) -> None:
+        self._require_resumable(() if paused else names)
         self._apply_revision(
             self._coordinator.catalog.paused(names, paused=paused), [], dry_run=False
         )
@@ -53,69 +53,40 @@ class JobChanges:
         dry_run: bool = False,
     ) -> Plan:
         """Make the jobs and pools of the files for which `is_replaced` holds match `wanted`."""
-        coordinator, entries = self._coordinator, self._coordinator.catalog.entries
-        owners = {job.name: SourceFile(wanted.sources[job.name], job.paused) for job in wanted.jobs}
-        jobs = []
-        for job in wanted.jobs:
-            if old := entries.get(job.name):
-                if old.source and not is_replaced(old.source):
-                    require_unowned(old, "take over")
-                if old.source and job.paused == old.paused_in_file != old.job.paused:
-                    job = replace(job, paused=old.job.paused)
-                if (
-                    old.job == job
-                    and SourceFile(old.source, old.paused_in_file) == owners[job.name]
-                ):
-                    continue
-            jobs.append(job)
-        gone = {
-            n for n, e in entries.items() if e.source and n not in owners and is_replaced(e.source)
-        }
-        pools = self._merge_pools(wanted.pools, source, is_replaced, gone | owners.keys())
+        coordinator = self._coordinator
+        match = Match(coordinator.catalog, wanted, is_replaced)
+        pools = match.merge_pools(
+            coordinator.file_pools,
+            source,
+            old_settings=coordinator.settings.pools,
+            settings=self._settings.pools,
+            settings_file=coordinator.places.settings,
+        )
+        if match.conflicts:
+            raise ConflictError(match.conflicts[0].cause)
         self._check(wanted.jobs, pools, wanted.sources)
-        revision = coordinator.catalog.plan(jobs, self._now, owners=owners, remove=gone)
-        plan = self._apply_revision(revision, wanted.jobs, dry_run)
+        plan = self._apply_revision(match.plan(self._now), wanted.jobs, dry_run)
         if not dry_run and pools != coordinator.file_pools:
             write_pools(coordinator.connection(), pools)
             coordinator.file_pools = pools
             coordinator.configure()
         return plan
 
-    def _merge_pools(
-        self,
-        wanted: Mapping[str, Pool],
-        source: str,
-        is_replaced: Callable[[str], bool],
-        replaced_jobs: Collection[str],
-    ) -> FilePools:
-        coordinator, settings = self._coordinator, self._settings
-        pools = {
-            name: held for name, held in coordinator.file_pools.items() if not is_replaced(held[0])
-        }
-        for name, pool in wanted.items():
-            defined_in, other = pools.get(name) or (
-                coordinator.places.settings,
-                settings.pools.get(name),
-            )
-            if other not in (None, pool) and os.path.exists(defined_in):
-                raise ConflictError(f"pool {name!r} is already defined otherwise, in {defined_in}")
-            if other != pool:
-                pools[name] = source, pool
-        dropped = {*coordinator.file_pools, *coordinator.settings.pools} - {*pools, *settings.pools}
-        for name, entry in coordinator.catalog.entries.items() if dropped else ():
-            if entry.job.pool in dropped and name not in replaced_jobs:
-                raise ConflictError(f"cannot drop pool {entry.job.pool!r}: job {name!r} uses it")
-        return pools
+    def _require_resumable(self, names: Collection[str]) -> None:
+        for entry in filter(None, map(self._coordinator.catalog.entries.get, names)):
+            if entry.paused_in_file and entry.job.paused:
+                require_unowned(entry, "resume", "which says `paused = true`")
 
     def _check(self, jobs: list[Job], file_pools: FilePools, files: Mapping[str, str]) -> None:
         entries = self._coordinator.catalog.entries
+        pools, targets = {*file_pools, *self._settings.pools}, self._settings.targets
         memory_checked = False
         for job in jobs:
             old = entries.get(job.name)
             if old and old.job.paused != job.paused and replace(old.job, paused=job.paused) == job:
                 continue  # Whatever else is wrong, a job can be paused.
             try:
-                for fault in self._settings.unknown_names(job, file_pools):
+                for fault in unknown_pool(job.pool, pools) + unknown_targets(job.notify, targets):
                     raise refusal(f"job {job.name!r}", fault)
                 if old and old.job == job:
                     continue
@@ -170,13 +141,9 @@ class JobChanges:
         return None
 
 
-def require_unowned(entry: Entry, verb: str) -> None:
-    """Refuse to change a job that a file defines, unless that file is gone."""
-    if entry.source and os.path.exists(entry.source):
-        raise ConflictError(
-            f"cannot {verb} job {entry.job.name!r}: it belongs to {entry.source}; change it there, "
-            "then `cronlite apply` that file, or `cronlite reload` if it is in jobs.d"
-        )
+def require_unowned(entry: Entry, verb: str, detail: str = "") -> None:
+    if cause := owned_by_file(entry, verb, detail):
+        raise ConflictError(cause)
 
 
 def _actions(change: JobChange, entries: Mapping[str, Entry]) -> list[tuple[str, str]]:

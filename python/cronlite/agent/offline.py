@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import cache
 from typing import TYPE_CHECKING
 
-from cronlite.jobs.settings import load_settings
+from cronlite.jobs.settings import Settings
 from cronlite.places import Places
 from cronlite.reports import Reports
 from cronlite.store.database import Readers, is_outdated, open_reader
@@ -15,19 +14,18 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def reports_without_agent(places: Places) -> Iterator[Reports]:
+def reports_without_agent(places: Places, settings: Settings) -> Iterator[Reports]:
     with closing(open_reader(places.database)) as db:
         outdated = is_outdated(db)
     if outdated:
-        with service_without_agent(places):
+        with service_without_agent(places, settings):
             pass  # Opening the store for writing migrates it.
     with closing(Readers(places.database)) as readers:
-        settings = cache(lambda: load_settings(places.settings))
-        yield Reports(readers.snapshot, places, lambda: None, settings)
+        yield Reports(readers.snapshot, places, lambda: None, lambda: settings)
 
 
 @contextmanager
-def service_without_agent(places: Places) -> Iterator["Service"]:
+def service_without_agent(places: Places, settings: Settings) -> Iterator["Service"]:
     """Holds the store meanwhile. Raises StoreBusyError if someone else does."""
     # Imported here because a command that only reads has no use for the scheduler.
     from cronlite.agent.coordinator import Coordinator
@@ -36,7 +34,6 @@ def service_without_agent(places: Places) -> Iterator["Service"]:
     from cronlite.host.systemd import boot_id
     from cronlite.scheduler.scheduler import Mode
 
-    settings = load_settings(places.settings)
     with (
         hold_store(places, as_agent=False),
         closing(Coordinator(places, settings, Mode.OFFLINE, boot_id())) as coordinator,

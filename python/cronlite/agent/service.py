@@ -1,6 +1,5 @@
 """Everything that people can have done, for every face. Each command is durable when it returns."""
 
-import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from cronlite.agent.backfill_request import BackfillRequest, preview
-from cronlite.agent.configuration import Configuration, read_configuration
+from cronlite.agent.configuration import Configuration, read_configuration, take_up
 from cronlite.agent.coordinator import Coordinator
 from cronlite.agent.host_zones import follow_calendars, follow_zones
 from cronlite.agent.job_changes import JobChanges, require_unowned
@@ -27,7 +26,6 @@ from cronlite.runs.run import Run
 from cronlite.runs.states import TRANSITIONS
 from cronlite.scheduler.backfill_plan import plan_backfill
 from cronlite.scheduler.scheduler import Mode
-from cronlite.store.facts import write_fact
 from cronlite.store.queries.trouble import needing_attention
 from cronlite.times import parse_time
 
@@ -106,32 +104,12 @@ class Service:
             changes = JobChanges(self._coordinator, actor)
             return changes.match(wanted, source, lambda owner: owner == source, dry_run=dry_run)
 
-    def reload(self, actor: str, read: Configuration | InvalidError | None = None) -> Plan:
+    def reload(self, actor: str, read: Configuration | None = None) -> Plan:
         """Take up the settings and `jobs.d`, as `read` earlier or now: both, or neither."""
-        coordinator, folder = self._coordinator, self._coordinator.places.jobs_dir
+        coordinator = self._coordinator
         follow_zones(coordinator)
         follow_calendars(coordinator)
-        read = read or read_configuration(coordinator.places)
-
-        def in_jobs_dir(source: str) -> bool:
-            return folder in (source, os.path.dirname(source))
-
-        with coordinator.step():
-            problem = None
-            try:
-                if isinstance(read, InvalidError):
-                    raise read
-                plan = JobChanges(coordinator, actor, read.settings).match(
-                    read.jobs, folder, in_jobs_dir
-                )
-                coordinator.settings = read.settings
-                coordinator.configure()
-                return plan
-            except (InvalidError, ConflictError) as error:
-                problem = str(error)
-                raise
-            finally:
-                write_fact(coordinator.connection(), "jobs_dir_error", problem)
+        return take_up(coordinator, read or read_configuration(coordinator.places), actor)
 
     def trigger(
         self,

@@ -13,6 +13,7 @@ from cronlite.api.access import AccessControl
 from cronlite.api.listeners import Listeners
 from cronlite.api.replies import check_size, printable, problem
 from cronlite.api.responder import Responder, response
+from cronlite.api.wire import warning_header
 from cronlite.errors import CronliteError
 from cronlite.host.agent_log import setup_logging
 from cronlite.places import Places
@@ -90,7 +91,7 @@ class Server:
         app.router.add_route(
             "*", r"/{rest:[\s\S]*}", self._responder.answer, expect_handler=self._ask_for_body
         )
-        app.on_response_prepare.append(_add_headers)
+        app.on_response_prepare.append(self._add_headers)
         return app
 
     async def _ask_for_body(self, request: web.Request) -> web.StreamResponse | None:
@@ -128,8 +129,9 @@ class Server:
             raise ConnectionAbortedError
         return response(reply)
 
-
-async def _add_headers(request: web.Request, out: web.StreamResponse) -> None:
-    out.headers["Server"] = "cronlite"
-    out.headers.setdefault("Cache-Control", "no-store")
-    out.headers.setdefault("X-Content-Type-Options", "nosniff")
+    async def _add_headers(self, request: web.Request, out: web.StreamResponse) -> None:
+        out.headers["Server"] = "cronlite"
+        out.headers.setdefault("Cache-Control", "no-store")
+        out.headers.setdefault("X-Content-Type-Options", "nosniff")
+        if request.get("actor"):
+            out.headers.update(warning_header(self._daemon.coordinator.settings_problem))

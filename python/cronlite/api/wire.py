@@ -7,6 +7,8 @@ from io import BufferedReader
 
 from cronlite.api.replies import Reply
 
+WARNING_HEADER = "Cronlite-Warning"
+_LONGEST_WARNING = 600
 _LONGEST_SOCKET_PATH = 107
 _LONGEST_LINE = 64 * 1024
 _UNRESERVED = frozenset(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-~")
@@ -24,6 +26,10 @@ def quote(text: str) -> str:
     """The text, safe in an address or a header."""
     encoded = text.encode(errors="surrogateescape")
     return "".join(chr(byte) if byte in _UNRESERVED else f"%{byte:02X}" for byte in encoded)
+
+
+def warning_header(warning: str | None) -> dict[str, str]:
+    return {WARNING_HEADER: quote(warning[:_LONGEST_WARNING])} if warning else {}
 
 
 def at_socket_path(action: Callable[[str], None], path: str) -> None:

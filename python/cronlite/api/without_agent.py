@@ -8,7 +8,8 @@ from cronlite.agent.offline import reports_without_agent, service_without_agent
 from cronlite.api.replies import Reply, describe_actor
 from cronlite.api.route import find_route
 from cronlite.api.route_table import ROUTES
-from cronlite.jobs.settings import load_settings
+from cronlite.api.wire import warning_header
+from cronlite.jobs.files.settings_file import keep_as_last_good, settings_in_force
 from cronlite.places import Places
 
 
@@ -25,26 +26,31 @@ def answer(places: Places, method: str, target: str, body: bytes) -> Reply | Pos
     path, _, query = target.partition("?")
     route = find_route(ROUTES, method, path)
     arguments = route.arguments(path, query, body)
+    if route.kind == "pure":
+        return route.reply(route.function(**arguments))
+    if route.kind in ("run", "stream") and not getattr(arguments.get("body"), "dry_run", False):
+        return Postponed("agent")
+    settings, problem = settings_in_force(places, only_reading=route.kind in ("read", "poll"))
     match route.kind:
-        case "pure":
-            return route.reply(route.function(**arguments))
         case "read":
-            with reports_without_agent(places) as reports:
-                return route.reply(route.function(reports, **arguments))
+            with reports_without_agent(places, settings) as reports:
+                result = route.function(reports, **arguments)
         case "poll":
-            with reports_without_agent(places) as reports:
-                found, fresh = route.function(reports, **arguments)
-            reply = route.reply(found)
-            return reply if fresh else Postponed("change", reply, arguments["wait"])
+            with reports_without_agent(places, settings) as reports:
+                result, fresh = route.function(reports, **arguments)
+            if not fresh:
+                return Postponed("change", route.reply(result), arguments["wait"])
         case "alert":
-            return route.reply(route.function(load_settings(places.settings), **arguments))
-        case kind if kind == "edit" or getattr(arguments.get("body"), "dry_run", False):
+            result = route.function(settings, **arguments)
+        case _:
             command = route.prepare(arguments, places)
             actor = describe_actor(os.geteuid(), os.environ.get("SUDO_USER"))
             try:
-                with service_without_agent(places) as service:
-                    return route.reply(command(service, actor))
+                with service_without_agent(places, settings) as service:
+                    keep_as_last_good(places, settings)
+                    result = command(service, actor)
             except StoreBusyError:
                 return Postponed("store_lock")
-        case _:
-            return Postponed("agent")
+    reply = route.reply(result)
+    reply.headers.update(warning_header(problem))
+    return reply

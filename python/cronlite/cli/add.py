@@ -151,7 +151,7 @@ def _announce(job: "JobView", verb: str, as_json: bool) -> None:
         say(f"{verb} ", styled(job["name"], "bold"), f". {job['explanation']}.")
         if job["next_run"]:
             say("Next run: ", phrases.moment_and_distance(job["next_run"]))
-        elif job["paused"]:
+        elif job["paused"] and not job["paused_in_file"]:
             say(f"It is paused until `{program()} resume {job['name']}`.")
     for warning in job.get("warnings", ()):
         warn(warning)

@@ -50,7 +50,7 @@ def reload(as_json: bool) -> None:
     """Read the settings and jobs.d again. If any is faulty, nothing changes."""
     from cronlite.cli.job_files import show_plan
 
-    plan = connect().reload()
+    plan = connect(warnings=False).reload()
     return print_json(plan) if as_json else show_plan(plan)
 
 

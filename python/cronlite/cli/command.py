@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cronlite.cli.output import print_json
+from cronlite.cli.output import print_json, warn
 from cronlite.errors import CronliteError, NotFoundError
 from cronlite.places import Places
 
@@ -68,11 +68,21 @@ def find_places(context: click.Context | None = None) -> Places:
     return Places.find(user=wants_own_agent(context))
 
 
-def connect() -> "Client":
-    """A client for the agent that the caller means. It also works while none is running."""
+def connect(*, warnings: bool = True) -> "Client":
+    """A client for the agent that the caller means. It also works while none is running.
+
+    With `warnings`, the command ends by saying so if the settings are faulty.
+    """
     from cronlite.api.client import Client
 
-    return Client(find_places())
+    client = Client(find_places())
+
+    @click.get_current_context().call_on_close
+    def pass_on_warning() -> None:
+        if warnings and client.warning:
+            warn(client.warning)
+
+    return client
 
 
 def run_id_in(client: "Client", target: str) -> int | None:

@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from contextlib import ExitStack, closing
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 import click
@@ -12,6 +12,7 @@ from cronlite.cli import output, phrases
 from cronlite.cli.command import command, complete_job, connect, find_places
 from cronlite.cli.output import Style, say, styled
 from cronlite.errors import CronliteError, InvalidError
+from cronlite.places import Places
 
 if TYPE_CHECKING:
     from cronlite.jobs.checks.review import AgentContents
@@ -28,56 +29,69 @@ _MOST_WARNINGS = 20
 
 @command(
     "check",
-    examples=["cronlite check jobs.toml", "cronlite check --no-host --strict jobs.d/"],
+    examples=[
+        "cronlite check jobs.toml",
+        "cronlite check --no-host --strict jobs.d/ --settings prod.toml",
+    ],
 )
-@click.argument(
-    "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(readable=False)
+@click.argument("files", metavar="FILE...", nargs=-1, type=click.Path(readable=False))
+@click.option(
+    "--settings",
+    type=click.Path(readable=False),
+    metavar="FILE",
+    help="Check these settings too, and take pools and targets from them.",
 )
 @click.option(
     "--no-host", is_flag=True, help="The jobs are for another host: ignore what this one lacks."
 )
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
-def check(files: tuple[str, ...], no_host: bool, strict: bool, as_json: bool) -> None:
-    """Find the faults in job files, with no agent.
+def check(
+    files: tuple[str, ...], settings: str | None, no_host: bool, strict: bool, as_json: bool
+) -> None:
+    """Find the faults in job files and settings, with no agent.
 
     Files and folders are checked together, as one set. A file named config.toml is checked as
-    settings. The exit status is 1 if there is an error, so this suits a pre-commit hook.
+    settings, and a folder's jobs.d is checked with it. The exit status is 1 if there is an error,
+    so this suits a pre-commit hook.
     """
     from cronlite.jobs.checks.review import Review
 
-    with ExitStack() as stack:
-        review = Review(files, time.time(), None if no_host else _agent_contents(stack))
-    errors = sum(finding.severity == "error" for finding in review.findings)
-    warnings = len(review.findings) - errors
-    sound = not (errors or (strict and warnings))
+    if not files and not settings:
+        raise click.UsageError("name a file or a folder to check")
+    review = Review(files, time.time(), None if no_host else _agent_contents(files), settings)
+    found = {"error": review.errors, "warning": review.warnings}
+    sound = not (review.errors or (strict and review.warnings))
     if as_json:
-        problems = [{"severity": level, **problem._asdict()} for level, problem in review.findings]
+        problems = [{"severity": level, **p._asdict()} for level in found for p in found[level]]
         output.print_json({"ok": sound, "jobs": review.job_count, "problems": problems})
     else:
-        for level, problem in review.findings:
-            say(styled(f"{level}: ", "red" if level == "error" else "yellow"), problem)
-        found = ((errors, "error"), (warnings, "warning"))
-        verdict = ", ".join(phrases.count(number, noun) for number, noun in found if number)
+        for level in found:
+            for problem in found[level]:
+                say(styled(f"{level}: ", "red" if level == "error" else "yellow"), problem)
+        verdict = ", ".join(phrases.count(len(each), noun) for noun, each in found.items() if each)
         say(f"{phrases.count(review.job_count, 'job')} checked: {verdict or 'all is well'}")
     if not sound:
         raise click.exceptions.Exit(1)
 
 
-def _agent_contents(stack: ExitStack) -> "AgentContents":
+def _agent_contents(files: tuple[str, ...]) -> "AgentContents":
     """From the store itself, as using the socket could start an agent."""
     from cronlite.jobs.checks.review import AgentContents
-    from cronlite.jobs.settings import Settings, load_settings
     from cronlite.store.database import open_reader
-    from cronlite.store.jobs import find_entry, read_pools
+    from cronlite.store.jobs import read_entries, read_pools
 
+    system = Places.system()
+    for_system = any(
+        f"{os.path.abspath(file)}/".startswith(f"{system.config_dir}/") for file in files
+    )
+    places = system if for_system else Places.user()
     try:
-        places = find_places()
-        settings = load_settings(places.settings)
-        store = stack.enter_context(closing(open_reader(places.database)))
+        places = system if for_system else find_places()
+        with closing(open_reader(places.database)) as store:
+            return AgentContents(places, read_entries(store), read_pools(store))
     except CronliteError as error:
-        output.hint(f"Checking without the agent's own jobs and settings: {error}")
-        return AgentContents(Settings(), (), lambda _: None)
-    return AgentContents(settings, read_pools(store), lambda name: find_entry(store, name))
+        output.hint(f"Checking without the agent's own jobs: {error}")
+        return AgentContents(places, [], {})
 
 
 @command("apply", examples=["cronlite apply jobs.toml --dry-run", "cronlite apply jobs.toml"])
@@ -87,16 +101,17 @@ def apply(file: str, dry_run: bool, as_json: bool) -> None:
     """Make the jobs that came from a file match it.
 
     Jobs are added, changed and removed, all or nothing. They then belong to the file: they can be
-    paused, but are edited only there. To remove them all, empty the file and apply it.
+    paused, but are edited only there. To remove them all, leave only [jobs] in the file. Root
+    applies no file that another user could have written.
     """
-    from cronlite.jobs.files.job_file import read_job_file
+    from cronlite.jobs.files.job_file import read_job_files
 
     if file == "-" or (os.path.exists(file) and not os.path.isfile(file)):
         raise InvalidError(
             f"{file} is not a file, and jobs belong to the file that they came from; give one "
             "file (`cronlite reload` applies the agent's jobs.d folder)"
         )
-    found = read_job_file(file)
+    found = read_job_files([file], find_places())
     plan = connect().apply(file, found.jobs, found.pools, dry_run=dry_run)
     if as_json:
         output.print_json(plan)

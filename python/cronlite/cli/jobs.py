@@ -1,5 +1,6 @@
 """`list`, `remove`, `pause` and `resume`: commands on any number of jobs."""
 
+import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -7,7 +8,7 @@ import click
 
 from cronlite.cli import phrases
 from cronlite.cli.command import command, complete_job, connect, exit_with_json_if, gather, program
-from cronlite.cli.output import hint, say, styled, table
+from cronlite.cli.output import hint, say, styled, table, warn
 from cronlite.errors import NotFoundError
 
 if TYPE_CHECKING:
@@ -78,11 +79,24 @@ def pause(names: tuple[str, ...], tags: tuple[str, ...], as_json: bool) -> None:
 @command("resume", examples=["cronlite resume backup", "cronlite resume --tag nightly"])
 @_chosen_jobs
 def resume(names: tuple[str, ...], tags: tuple[str, ...], as_json: bool) -> None:
-    """Let paused jobs run again, from their next slots."""
+    """Let paused jobs run again, from their next slots.
+
+    A job whose file says `paused = true` is resumed only in that file, and --tag leaves it out.
+    """
     client = connect()
-    chosen = _choose(client, names, tags)
+    tagged = _tagged(client, names, tags)
+    held = {
+        name: None
+        for name, job in tagged.items()
+        if job["paused_in_file"] and os.path.exists(job["source"] or "") and name not in names
+    }
+    # If that leaves none, the agent's refusal says where to resume them.
+    free = {name: None for name in (*names, *tagged) if name not in held}
+    chosen = list(free or held)
     client.resume(*chosen)
     _confirm("Resumed", chosen, as_json)
+    if held:
+        warn(f"left paused, as a job file says `paused = true`: {phrases.listing(list(held))}")
     if not as_json and len(chosen) == 1 and (when := client.job(chosen[0])["next_run"]):
         say("Next run: ", phrases.moment_and_distance(when))
 
@@ -98,15 +112,21 @@ def remove(names: tuple[str, ...], tags: tuple[str, ...], as_json: bool) -> None
 
 
 def _choose(client: "Client", names: tuple[str, ...], tags: tuple[str, ...]) -> list[str]:
+    return list(dict.fromkeys([*names, *_tagged(client, names, tags)]))
+
+
+def _tagged(
+    client: "Client", names: tuple[str, ...], tags: tuple[str, ...]
+) -> dict[str, "JobView"]:
     if not names and not tags:
         raise click.UsageError("name a job, or give --tag")
-    chosen = list(names)
+    found: dict[str, JobView] = {}
     for tag in tags:
-        tagged = gather(client.jobs, "jobs", tag=tag)["jobs"]
-        if not tagged:
+        jobs = gather(client.jobs, "jobs", tag=tag)["jobs"]
+        if not jobs:
             raise NotFoundError(f"no job has the tag {tag!r}")
-        chosen += [job["name"] for job in tagged]
-    return list(dict.fromkeys(chosen))
+        found |= {job["name"]: job for job in jobs}
+    return found
 
 
 def _confirm(verb: str, names: list[str], as_json: bool) -> None:

@@ -26,7 +26,7 @@ def status(at: str | None, limit: int, check: bool, as_json: bool) -> None:
             raise click.UsageError("--check is about the present, and cannot be given with --at")
         then = gather(connect().status_at, "jobs", at=at)
         return print_json(then) if as_json else _print_moment(then)
-    now = connect().status(limit=limit)
+    now = connect(warnings=False).status(limit=limit)
     if as_json:
         print_json(now)
     else:

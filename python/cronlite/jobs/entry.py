@@ -21,7 +21,7 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
     depth: int
     """The longest chain of upstreams above it, so that sorting by depth puts parents first."""
     paused_in_file: bool = False
-    """What its file last said. A pause by hand holds until the file says something new."""
+    """What its file last said. The job is paused if its file or a person says so."""
 
     @property
     def has_slots(self) -> bool:

@@ -1,6 +1,7 @@
 """Refusals that are particular to job definitions."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from cronlite.errors import InvalidError
 
@@ -26,11 +27,22 @@ class CyclicDependencyError(InvalidError):
         return f"depends_on {self.cause}"
 
 
+class FileProblem(NamedTuple):
+    file: str
+    job: str | None
+    key: str | None
+    cause: str
+
+    def __str__(self) -> str:
+        job = None if self.job is None else f"job {self.job[:200]!r}"
+        return ": ".join(filter(None, (self.file, job, self.key, self.cause)))
+
+
 class FileError(InvalidError):
     """Everything that is wrong with a file or a set of them, one line for each problem."""
 
-    def __init__(self, problems: Sequence[str]) -> None:
-        self.problems = list(problems)
+    def __init__(self, problems: Iterable[str | FileProblem]) -> None:
+        self.problems = list(map(str, problems))
         super().__init__(self.problems)
 
     def __str__(self) -> str:

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
 from datetime import datetime, time
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
@@ -84,7 +85,9 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
     name: Annotated[str, NAME, "Letters, digits, `_`, `-` and `.`."]
     description: Annotated[str, Text(64 * 1024, may_be_blank=True), "What the job is for."] = ""
     tags: Annotated[tuple[str, ...], Several(_TAG, "a list of words"), "Labels to filter by."] = ()
-    paused: Annotated[bool, "Whether its slots pass without a run."] = False
+    paused: Annotated[
+        bool, "Whether its slots pass without a run. A file's `true` holds against `resume`."
+    ] = False
 
     expression: Annotated[
         str | None,
@@ -132,7 +135,7 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
     working_dir: Annotated[
         str | None,
         _WorkingDir(),
-        "Where it runs: the job file's folder, or else the user's home (`~`).",
+        "Where it runs: its file's folder, unless that is `jobs.d`; else the user's home (`~`).",
     ] = None
     env: Annotated[Mapping[str, str], ENV, "Environment variables."] = field(default_factory=dict)
     env_file: Annotated[
@@ -231,6 +234,12 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
             retry_for=self.retry_for,
         )
 
+    def commands(self) -> list[tuple[str, str | tuple[str, ...]]]:
+        """Each command that the job has, with its key."""
+        sensor = self.wait_for and self.wait_for.command
+        keyed = ("command", self.command), ("check", self.check), ("wait_for.command", sensor)
+        return [(key, command) for key, command in keyed if command]
+
     def auto_policy(self, failure: str) -> RetryPolicy:
         policy = AUTO_POLICIES[failure]
         longest = policy.max_delay if self.retry_max_delay is None else self.retry_max_delay
@@ -262,38 +271,46 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
         name = data.get("name") if isinstance(data, Mapping) else None
         return f"job {shown(name)}" if isinstance(name, str) else "job"
 
-    def check_keys(self) -> None:
+    def conflicts(self, faulty: Collection[str | None]) -> list[Fault]:
+        faults = []
         if len(self.depends_on) > 1:
-            seen = set()
-            for dependency in self.depends_on:
-                if dependency.job in seen:
-                    raise Fault(f"names {dependency.job!r} twice; keep one entry", "depends_on")
-                seen.add(dependency.job)
-        if self.on_holiday != "skip" and self.calendar is None:
-            raise Fault("needs a `calendar` to say which days are holidays", "on_holiday")
+            times = Counter(dependency.job for dependency in self.depends_on)
+            twice = (name for name in times if times[name] > 1)
+            faults += [Fault(f"names {n!r} twice; keep one entry", "depends_on") for n in twice]
+        if self.on_holiday != "skip" and self.calendar is None and "calendar" not in faulty:
+            faults.append(Fault("needs a `calendar` to say which days are holidays", "on_holiday"))
         if self.expression or self.timezone or self.calendar or self.starts_at or self.ends_at:
-            self._check_schedule()
+            faults += self._schedule_faults(dialect_known="dialect" not in faulty)
+        return faults
 
-    def _check_schedule(self) -> None:
-        key = "timezone"
-        try:
-            if self.timezone:
-                zones.tzinfo(self.timezone)
-            key = "calendar"
-            if self.calendar:
-                calendars.load_calendar(self.calendar)
-                if not self.calendar.startswith("/") and calendars.is_file(self.calendar):
-                    advice = f"give the whole path of {shown(self.calendar)}, beginning with `/`"
-                    raise Fault(advice, key)
-            key = "expression"
-            if self.expression and not job_trigger(self.expression):
-                Schedule(self.expression, "UTC", dialect=self.dialect, seed=self.name)
-                key = "on_holiday"
-                if self.calendar and (timing := self.timing("UTC", 0)):
-                    timing.schedule()
-        except ScheduleError as error:
-            raise Fault(str(error), key) from None
-        if self.starts_at and self.ends_at:
+    def _schedule_faults(self, *, dialect_known: bool) -> list[Fault]:
+        faults = []
+
+        def attempt(key: str, check: Callable[..., object], *given: str) -> None:
+            try:
+                check(*given)
+            except ScheduleError as error:
+                faults.append(Fault(str(error), key))
+
+        if self.timezone:
+            attempt("timezone", zones.tzinfo, self.timezone)
+        if not faults and self.starts_at and self.ends_at:
             first, last = self.bounds(self.timezone or zones.host_zone())
             if first is not None and last is not None and last < first:
-                raise Fault("lies before `starts_at`, so the job would never run", "ends_at")
+                faults.append(
+                    Fault("lies before `starts_at`, so the job would never run", "ends_at")
+                )
+        if self.calendar and not self.calendar.startswith("/") and calendars.is_file(self.calendar):
+            advice = f"give the whole path of {shown(self.calendar)}, beginning with `/`"
+            faults.append(Fault(advice, "calendar"))
+        elif self.calendar:
+            attempt("calendar", calendars.load_calendar, self.calendar)
+        if self.expression and dialect_known:
+            attempt("expression", self._parse_expression, self.expression)
+            if not faults and self.calendar and (timing := self.timing("UTC", 0)):
+                attempt("on_holiday", timing.schedule)
+        return faults
+
+    def _parse_expression(self, expression: str) -> None:
+        if not job_trigger(expression):
+            Schedule(expression, "UTC", dialect=self.dialect, seed=self.name or "unnamed")

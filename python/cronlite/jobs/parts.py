@@ -1,6 +1,6 @@
 """The small tables that a job holds or names: upstreams, a sensor, alerts and pools."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, get_args
 
 from cronlite.jobs.keys.kinds import (
@@ -84,9 +84,10 @@ class Sensor(Table, frozen=True, kw_only=True):
 
         def __init__(self, **keys: Any) -> None: ...
 
-    def check_keys(self) -> None:
-        if (self.command is None) == (self.path is None):
-            raise Fault("give exactly one of `command` and `path`")
+    def conflicts(self, faulty: Collection[str | None]) -> list[Fault]:
+        if faulty or (self.command is None) != (self.path is None):
+            return []
+        return [Fault("give exactly one of `command` and `path`")]
 
 
 class Notify(Table, frozen=True, kw_only=True):

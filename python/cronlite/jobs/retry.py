@@ -6,7 +6,17 @@ from random import random as _random
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from cronlite.errors import InvalidError
-from cronlite.jobs.keys.kinds import Choice, Duration, Fault, Kind, Number, Schema, shown, suggest
+from cronlite.jobs.keys.kinds import (
+    Choice,
+    Duration,
+    Fault,
+    Kind,
+    Number,
+    Schema,
+    read_each,
+    shown,
+    suggest,
+)
 from cronlite.jobs.keys.table import Nested, Table
 
 REPORTABLE_FAILURES = (
@@ -118,13 +128,10 @@ class RetryRules(Kind):
     def read(self, value: Any) -> dict[str, str | RetryRule]:
         if not isinstance(value, Mapping):
             raise self.mismatch(value)
-        rules = {}
-        for key, rule in value.items():
-            try:
-                rules[str(key)] = self._kind_under(str(key)).read(rule)
-            except Fault as fault:
-                raise fault.under(str(key)) from None
-        return rules
+        rules = ((str(key), (str(key), rule)) for key, rule in value.items())
+        return dict(
+            read_each(rules, lambda pair: (pair[0], self._kind_under(pair[0]).read(pair[1])))
+        )
 
     def _kind_under(self, key: str) -> Kind:
         if key in self._ruled:

@@ -1,13 +1,10 @@
 """An agent's settings, as `config.toml` holds them."""
 
-import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import Annotated, ClassVar
 
 from msgspec import field
 
-from cronlite.jobs.files.toml_file import read_toml
-from cronlite.jobs.job import Job
 from cronlite.jobs.keys.kinds import (
     CommandLine,
     Duration,
@@ -19,7 +16,7 @@ from cronlite.jobs.keys.kinds import (
     Word,
     suggest,
 )
-from cronlite.jobs.keys.table import Nested, Table, read_table, refusal
+from cronlite.jobs.keys.table import Nested, Table
 from cronlite.jobs.parts import MAIL_DOMAIN, MAILBOX, NAME, POOLS, Notify, Pool
 from cronlite.spelling import suggestion
 
@@ -54,9 +51,10 @@ class Target(Table, frozen=True, kw_only=True):
 
     known_as: ClassVar = {"to": "mail", "webhook": "url", "apprise": "url"}
 
-    def check_keys(self) -> None:
-        if (self.command, self.mail, self.url).count(None) != 2:
-            raise Fault("give exactly one of `command`, `mail` and `url`")
+    def conflicts(self, faulty: Collection[str | None]) -> list[Fault]:
+        if faulty or (self.command, self.mail, self.url).count(None) == 2:
+            return []
+        return [Fault("give exactly one of `command`, `mail` and `url`")]
 
 
 class Settings(Table, frozen=True, kw_only=True):
@@ -87,36 +85,22 @@ class Settings(Table, frozen=True, kw_only=True):
     ] = field(default_factory=dict)
     notify: Annotated[Notify, "The alerts of jobs that have no `notify` of their own."] = Notify()
 
-    def check_keys(self) -> None:
-        for fault in self._unknown_targets(self.notify):
-            raise fault
-
-    def unknown_names(self, job: Job, file_pools: Collection[str]) -> Iterator[Fault]:
-        """The pool and the targets that `job` names, and that nothing defines."""
-        if job.pool and job.pool not in file_pools and job.pool not in self.pools:
-            advice = f"define [pools.{job.pool}] in a job file or in config.toml"
-            hint = suggestion(job.pool, [*file_pools, *self.pools], advice)
-            yield Fault(f"no pool is named {job.pool!r}; {hint}", "pool")
-        yield from self._unknown_targets(job.notify)
-
-    def _unknown_targets(self, notify: Notify | None) -> Iterator[Fault]:
-        for name in (notify and notify.to) or ():
-            if "@" not in name and name not in self.targets:
-                hint = f"add [targets.{name}] to the settings, or mail {name}@localhost"
-                if self.targets:
-                    hint = suggest(name, self.targets)
-                yield Fault(f"no target is named {name!r}; {hint}", "notify", "to")
+    def conflicts(self, faulty: Collection[str | None]) -> list[Fault]:
+        return [] if "targets" in faulty else unknown_targets(self.notify, self.targets)
 
 
-def load_settings(path: str | os.PathLike[str]) -> Settings:
-    """The settings in a file, or the defaults if there is none."""
-    try:
-        os.lstat(path)
-    except FileNotFoundError:
-        return Settings()
-    except OSError:
-        pass  # Reading it will name the cause.
-    try:
-        return read_table(Settings, read_toml(os.fspath(path)))
-    except Fault as fault:
-        raise refusal(os.fspath(path), fault) from None
+def unknown_pool(pool: str | None, known: Collection[str]) -> list[Fault]:
+    if pool is None or pool in known:
+        return []
+    hint = suggestion(pool, known, f"define [pools.{pool}] in a job file or in config.toml")
+    return [Fault(f"no pool is named {pool!r}; {hint}", "pool")]
+
+
+def unknown_targets(notify: Notify | None, known: Collection[str]) -> list[Fault]:
+    faults = []
+    for name in (notify and notify.to) or ():
+        if "@" not in name and name not in known:
+            advice = f"add [targets.{name}] to the settings, or mail {name}@localhost"
+            hint = suggest(name, known) if known else advice
+            faults.append(Fault(f"no target is named {name!r}; {hint}", "notify", "to"))
+    return faults

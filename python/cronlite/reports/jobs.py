@@ -173,6 +173,7 @@ def _view(reading: Reading, listed: Listed, last_run: RunBrief | None) -> JobVie
         **job.to_dict(),
         "zone": entry.zone,
         "source": entry.source,
+        "paused_in_file": entry.paused_in_file,
         "created_at": stamp(entry.created_at, tz),
         "explanation": explanation(entry),
         "next_run": next_run(reading, listed),

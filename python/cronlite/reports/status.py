@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from cronlite.errors import InvalidError
+from cronlite.jobs.files.settings_file import settings_in_force
 from cronlite.reports.absence import absence, agent_was_up
 from cronlite.reports.alert_delivery import delivery_problems, jobs_whose_alerts_go_nowhere
 from cronlite.reports.arguments import Time, name_cursor
@@ -164,6 +165,10 @@ def problems(reading: Reading, total_jobs: int) -> Iterator[Problem]:
     if error := read_fact(reading.db, "jobs_dir_error"):
         message = f"The last reload was refused, so the jobs and settings before it stand: {error}"
         yield {"kind": "jobs_dir", "message": message}
+    elif not reading.firing:  # Then no reload has looked at the file.
+        _, faulty = settings_in_force(reading.places, only_reading=True)
+        if faulty:
+            yield {"kind": "jobs_dir", "message": faulty[0].upper() + faulty[1:]}
     for message in delivery_problems(reading.db, reading.settings):
         yield {"kind": "alerts", "message": message}
 
@@ -174,7 +179,7 @@ def _headline(reading: Reading, total_jobs: int, kinds: Counter[str], faults: li
     ]
     faulty = {
         "agent": "the agent is in trouble" if reading.firing else "no agent is scheduling",
-        "jobs_dir": "a reload was refused",
+        "jobs_dir": "the configuration is faulty",
         "alerts": "alerts are not getting through",
     }
     parts[:0] = dict.fromkeys(faulty[fault["kind"]] for fault in faults)

@@ -82,9 +82,9 @@ class Client(Reads, Waits):
         Given `jobs`, they and `pools` stand for its content, and the file is not read.
         """
         if jobs is None:
-            from cronlite.jobs.files.job_file import read_job_file
+            from cronlite.jobs.files.job_file import read_job_files
 
-            found = read_job_file(source)
+            found = read_job_files([os.fspath(source)], self._places)
             jobs, pools = found.jobs, found.pools
         return self._post(
             "apply", source=os.path.abspath(source), jobs=list(jobs), pools=pools, dry_run=dry_run

@@ -7,7 +7,7 @@ from typing import Any
 
 from cronlite.api.client.transport import PlacesTransport, PortTransport
 from cronlite.api.replies import PREFIX, PROBLEM, Reply, check_size, refusal
-from cronlite.api.wire import quote
+from cronlite.api.wire import WARNING_HEADER, quote
 from cronlite.errors import InvalidError, NotFoundError, TooLargeError
 from cronlite.places import Places
 
@@ -31,12 +31,15 @@ class BaseClient:
         """
         if (places, home, url).count(None) < 2 or (url is None) != (token is None):
             raise TypeError("give a Client `home`, or `url` and `token`, or nothing")
+        self._places: Places | None = None
         self._transport: PlacesTransport | PortTransport
         if url is not None and token is not None:
             self._transport = PortTransport(url, token, timeout)
         else:
-            places = places or (Places.find() if home is None else Places.home(home))
+            self._places = places = places or (Places.find() if home is None else Places.home(home))
             self._transport = PlacesTransport(places, start, timeout)
+        self.warning: str | None = None
+        """What the last answer came with: that config.toml is faulty, and not in use."""
         self._longest_wait = min(25, timeout / 2)
 
     def request(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> Any:
@@ -78,6 +81,10 @@ class BaseClient:
             repeatable=repeatable or method == "GET",
             needs_agent=needs_agent,
         )
+        if self.warning or WARNING_HEADER in reply.headers:
+            from urllib.parse import unquote
+
+            self.warning = unquote(reply.headers.get(WARNING_HEADER, "")) or None
         unhealthy = reply.status == 503 and reply.headers.get("Content-Type") != PROBLEM
         if reply.status >= 300 and not (unhealthy and target == f"{PREFIX}/health"):
             raise refusal(reply)

@@ -3,6 +3,7 @@
 It never connects to the socket, which could start an agent.
 """
 
+import os
 import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
@@ -12,8 +13,9 @@ from cronlite.host.doctor import cron, machine, mail, service
 from cronlite.host.doctor.finding import Finding, ok, problem
 from cronlite.jobs.checks.review import AgentContents, Review
 from cronlite.jobs.entry import Entry
-from cronlite.jobs.files.job_file import read_jobs_dir
-from cronlite.jobs.settings import Settings, load_settings
+from cronlite.jobs.files.matching import FilePools
+from cronlite.jobs.files.settings_file import settings_in_force
+from cronlite.jobs.settings import Settings
 from cronlite.places import Places
 from cronlite.store.database import Readers
 from cronlite.store.jobs import read_entries, read_pools
@@ -29,7 +31,7 @@ class Examination:
         # The first checks fill these in; if one cannot, the others make do with the defaults.
         self._settings = Settings()
         self._entries: list[Entry] = []
-        self._pools: list[str] = []
+        self._pools: FilePools = {}
         self._backlogs: list[Backlog] = []
 
     def findings(self) -> list[tuple[str, Finding]]:
@@ -53,21 +55,21 @@ class Examination:
         return [(name, finding) for name, check in checks.items() for finding in _run(check)]
 
     def _read_settings(self) -> Iterable[Finding]:
-        self._settings = load_settings(self._places.settings)
-        folder = self._places.jobs_dir
-        if read_jobs_dir(folder, trusted_only=self._places.scope == "system").jobs:
-            stored = {entry.job.name: entry for entry in self._entries}
-            around = AgentContents(self._settings, self._pools, stored.get)
-            for severity, fault in Review([folder], time.time(), around).findings:
-                if severity == "error":
-                    yield problem(str(fault), f"put right what `cronlite check {folder}` lists")
-                    return
-        yield ok(f"no fault in the settings or job files of {self._places.config_dir}")
+        places, folder = self._places, self._places.config_dir
+        self._settings, _ = settings_in_force(places, only_reading=True)
+        paths = [path for path in (places.settings, places.jobs_dir) if os.path.lexists(path)]
+        agent = AgentContents(places, self._entries, self._pools)
+        if errors := Review(paths, time.time(), agent).errors:
+            yield problem(
+                str(errors[0]), f"put right what `cronlite check {' '.join(paths)}` lists"
+            )
+        else:
+            yield ok(f"no fault in the settings or job files of {folder}")
 
     def _read_store(self) -> Iterable[Finding]:
         with closing(Readers(self._places.database)) as readers, readers.snapshot() as store:
             self._entries = read_entries(store)
-            self._pools = list(read_pools(store))
+            self._pools = read_pools(store)
             self._backlogs = backlogs(store)
         yield ok(f"{count(len(self._entries), 'job')} in {self._places.database}")
 

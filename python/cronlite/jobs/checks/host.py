@@ -41,10 +41,7 @@ def job_warnings(job: Job, catch_up: str | None = None) -> list[str]:
 
 def missing_programs(job: Job) -> list[JobWarning]:
     """The programs that a job's commands start with, and that it would not find."""
-    commands = {"command": job.command, "check": job.check}
-    if job.wait_for:
-        commands["wait_for.command"] = job.wait_for.command
-    wanted = [(key, first_program(command)) for key, command in commands.items() if command]
+    wanted = [(key, first_program(command)) for key, command in job.commands()]
     if job.shell != "/bin/sh" and isinstance(job.command, str):
         wanted.append(("shell", job.shell))
     found = ((key, program and _program_problem(job, program)) for key, program in wanted)

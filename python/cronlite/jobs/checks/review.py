@@ -1,161 +1,220 @@
-"""`check`: every error and warning in job files that can be found without an agent."""
+"""`check`: every fault of job files and settings, found without an agent.
 
-import graphlib
+What has no error here, `apply` and `reload` take: it ends with the very plan that they would make.
+"""
+
+import functools
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from cronlite.errors import InvalidError
-from cronlite.jobs.catalog import MAX_JOBS, Catalog, Revision
+from cronlite.errors import CronliteError
+from cronlite.host.cgroups import memory_limit_problem
+from cronlite.jobs.catalog import Catalog
+from cronlite.jobs.checks.graph import GraphReview
 from cronlite.jobs.checks.host import host_problems, missing_programs
-from cronlite.jobs.checks.warnings import warnings_about
+from cronlite.jobs.checks.warnings import (
+    TARGET_VARIABLES,
+    JobWarning,
+    unknown_variables,
+    variable_warnings,
+    warnings_about,
+)
 from cronlite.jobs.entry import Entry
-from cronlite.jobs.errors import CyclicDependencyError
-from cronlite.jobs.files.job_file import FileProblem, JobFileReader, job_files_in
+from cronlite.jobs.errors import FileProblem
+from cronlite.jobs.files.job_file import JOBS_DIR, JobFileReader, job_files_in
+from cronlite.jobs.files.matching import FilePools, Match
+from cronlite.jobs.files.ownership import writable_by_others
+from cronlite.jobs.files.settings_file import read_settings, settings_in_force
 from cronlite.jobs.files.toml_file import read_toml
 from cronlite.jobs.job import Job
 from cronlite.jobs.keys.kinds import Fault
-from cronlite.jobs.keys.table import read_table
-from cronlite.jobs.settings import Settings
-from cronlite.spelling import suggestion
+from cronlite.jobs.settings import Settings, unknown_pool, unknown_targets
+from cronlite.places import Places
+from cronlite.spelling import nearest
 
-_MOST_CYCLES = 20
-_MOST_SUGGESTIONS = 20
+SETTINGS_NAME = "config.toml"
 
 
 class AgentContents(NamedTuple):
     """What this host's agent has besides the files."""
 
-    settings: Settings
-    pools: Iterable[str]
-    find_job: Callable[[str], Entry | None]
-
-
-class FileFinding(NamedTuple):
-    severity: Literal["error", "warning"]
-    problem: FileProblem
+    places: Places
+    entries: list[Entry]
+    pools: FilePools
 
 
 class Review:
-    """Reviews files as one set. Without `agent`, nothing about this host counts."""
+    """Reviews files as one set. Without an `agent`, nothing about this host counts."""
 
-    def __init__(self, paths: Iterable[str], now: float, agent: AgentContents | None) -> None:
+    def __init__(
+        self,
+        paths: Iterable[str],
+        now: float,
+        agent: AgentContents | None,
+        settings_file: str | None = None,
+    ) -> None:
         self._now = now
         self._agent = agent
-        self._reader = reader = JobFileReader()
-        self._given: dict[str, str] = {}
-        self.findings: list[FileFinding] = []
+        self.errors: list[FileProblem] = []
+        self.warnings: list[FileProblem] = []
+        self._files: dict[str, str] = {}
+        """Each job file's absolute path, with the path as it was given."""
+        self._folders: set[str] = set()
+        self._settings_file = settings_file
         for path in paths:
-            if os.path.basename(path) == "config.toml":
-                self._review_settings(path)
-                continue
-            for file in job_files_in(path) if os.path.isdir(path) else [path]:
-                if os.path.abspath(file) not in self._given:
-                    self._given[os.path.abspath(file)] = file
-                    reader.read(file)
-        self.jobs = {job.name: job for job in reader.found.jobs}
-        self.job_count = len(self.jobs.keys() | reader.faulty)
-        self.findings += [FileFinding("error", problem) for problem in reader.problems]
-        self._catalog = Catalog()
-        self._review_graph()
-        for job in self.jobs.values():
-            self._review_job(job)
+            self._gather(path)
+        self._review_settings()
+        self._reader = reader = JobFileReader()
+        for file in self._files.values():
+            reader.read(file)
+        if agent:
+            self.errors += writable_by_others(self._files.values(), agent.places)
+        self.errors += reader.problems
+        self.job_count = len(reader.found.sources.keys() | reader.faulty)
+        self._review_jobs()
 
-    def _review_settings(self, path: str) -> None:
-        try:
-            settings = read_table(Settings, read_toml(path))
-        except Fault as fault:
-            self.findings.append(
-                FileFinding("error", FileProblem(path, None, fault.key, fault.cause))
-            )
+    def _gather(self, path: str) -> None:
+        """A folder stands for its job files, its config.toml and its jobs.d."""
+        folder, name = os.path.split(os.path.abspath(path))
+        if os.path.isdir(path):
+            self._folders.add(os.path.abspath(path))
+            for inner in (*job_files_in(path), os.path.join(path, JOBS_DIR)):
+                if inner.endswith(".toml"):
+                    self._add_file(inner)
+                elif os.path.isdir(inner) and name != JOBS_DIR:
+                    self._gather(inner)
+            return
+        self._add_file(path)
+        if self._agent and folder == self._agent.places.jobs_dir and folder not in self._folders:
+            self._gather(os.path.dirname(path) or ".")  # `reload` takes all of it, or nothing.
+
+    def _add_file(self, path: str) -> None:
+        whole = os.path.abspath(path)
+        folder, name = os.path.split(whole)
+        if self._settings_file and whole == os.path.abspath(self._settings_file):
+            return
+        if name != SETTINGS_NAME or os.path.basename(folder) == JOBS_DIR:
+            self._files.setdefault(whole, path)
+        elif self._settings_file is None:
+            self._settings_file = path
         else:
-            if self._agent:
-                self._agent = self._agent._replace(settings=settings)
+            self._review_settings_file(path)
 
-    def _report(self, job: str, key: str | None, cause: str, *, is_error: bool = True) -> None:
-        problem = FileProblem(self._given[self._reader.found.sources[job]], job, key, cause)
-        self.findings.append(FileFinding("error" if is_error else "warning", problem))
+    def _review_settings(self) -> None:
+        places = self._agent and self._agent.places
+        in_force = places and settings_in_force(places, only_reading=True).settings
+        self._old_settings = self._settings = in_force or Settings()
+        self._pools, self._targets = {*self._settings.pools}, {*self._settings.targets}
+        if places and places.jobs_dir in self._folders and os.path.lexists(places.settings):
+            self._settings_file = self._settings_file or places.settings
+        if self._settings_file:
+            self._settings = self._review_settings_file(self._settings_file)
+            # A pool or a target with a fault of its own is still no misspelling where it is named.
+            document = {}
+            with suppress(Fault):
+                document = read_toml(self._settings_file) or {}
+            self._pools, self._targets = (
+                {*named} if isinstance(named := document.get(key), dict) else set()
+                for key in ("pools", "targets")
+            )
 
-    def _review_job(self, job: Job) -> None:
-        entry = self._catalog.entries.get(job.name)
-        inherited = entry.catch_up if entry and entry.has_slots else None
-        warnings = list(warnings_about(job, self._now, inherited))
-        if agent := self._agent:
-            unknown = agent.settings.unknown_names(job, {*self._reader.found.pools, *agent.pools})
-            problems = [*host_problems(job), *((fault.key, fault.cause) for fault in unknown)]
-            for key, cause in problems:
-                self._report(job.name, key, cause)
-            if not any(key in ("user", "working_dir") for key, _ in problems):
-                warnings += missing_programs(job)
-        for warning in warnings:
-            self._report(job.name, warning.key, warning.text, is_error=warning.is_error)
+    def _review_settings_file(self, path: str) -> Settings:
+        settings, problems = read_settings(path, self._agent and self._agent.places)
+        self.errors += problems
+        for name, target in settings.targets.items():
+            key = f"targets.{name}.command"
+            self._report(path, None, unknown_variables(key, target.command or "", TARGET_VARIABLES))
+        return settings
 
-    def _review_graph(self) -> None:
-        self._find_outside_upstreams()
-        with suppress(InvalidError):
-            self._catalog.apply(self._catalog.plan(self.jobs.values(), self._now))
-            return
-        if len(self.jobs) > MAX_JOBS:
-            last = next(reversed(self.jobs))
-            self._report(last, None, f"an agent holds at most {MAX_JOBS:,} jobs")
-            return
-        # A plan stops at its first fault, so the others are found by placing one job at a time.
-        order = graphlib.TopologicalSorter(
-            {name: [dep.job for dep in job.depends_on] for name, job in self.jobs.items()}
-        )
-        with suppress(graphlib.CycleError):
-            order.prepare()
-        unreached = dict(self.jobs)
-        while ready := order.get_ready():
-            for job in filter(None, (unreached.pop(name, None) for name in ready)):
-                self._place(job)
-            order.done(*ready)
-        self._report_cycles(unreached)
+    def _is_replaced(self, source: str) -> bool:
+        """Whether the files take the place of a stored job's file or a stored pool's.
 
-    def _find_outside_upstreams(self) -> None:
-        misses = 0
-        for job in self.jobs.values():
-            for name in (dependency.job for dependency in job.depends_on):
-                if name in self.jobs or name in self._reader.faulty or self._take_from_store(name):
-                    continue
-                misses += 1
-                known = self.jobs if misses <= _MOST_SUGGESTIONS else ()
-                hint = suggestion(name, known, "check its file along with this one")
-                self._report(job.name, "depends_on", f"no job is named {name!r}; {hint}")
-
-    def _take_from_store(self, name: str) -> bool:
-        """Take an upstream from the store, unless one of these files once held it."""
-        entry = self._agent.find_job(name) if self._agent else None
-        if entry is None or entry.source in self._given:
+        A copy of jobs.d, or of a file in it, is checked as if it had been put there.
+        """
+        folder = os.path.dirname(source)
+        if source in self._files:
+            return True
+        if self._agent is None or self._agent.places.jobs_dir not in (source, folder):
             return False
-        self._catalog.apply(Revision([replace(entry, job=replace(entry.job, depends_on=()))], []))
-        return True
+        if any(os.path.basename(each) == JOBS_DIR for each in self._folders):
+            return True
+        return os.path.basename(source) in self._file_names
 
-    def _place(self, job: Job) -> None:
-        if all(dependency.job in self._catalog.entries for dependency in job.depends_on):
+    def _review_jobs(self) -> None:
+        reader, agent = self._reader, self._agent
+        self._file_names = {os.path.basename(file) for file in self._files}
+        replaced = functools.cache(self._is_replaced)
+        stored = Catalog(agent.entries if agent else ())
+        match = Match(stored, reader.found, replaced)
+        self._pools |= reader.pool_files.keys()
+        if agent:
+            self._pools.update(self._merge_pools(match, agent))
+        self.errors += (
+            each._replace(file=self._files.get(each.file, each.file)) for each in match.conflicts
+        )
+        staying = {
+            name: entry for name, entry in stored.entries.items() if name not in match.removed
+        }
+        jobs = {job.name: job for job in reader.found.jobs}
+        files = {name: self._files[source] for name, source in reader.found.sources.items()}
+        faulty = {name: job for name, (_, job) in reader.faulty.items() if name not in jobs}
+        files |= {name: reader.faulty[name][0] for name in faulty}
+        graph = GraphReview(jobs, faulty, staying, self._now)
+        self.errors += (
+            FileProblem(files[job], job, "depends_on", cause) for job, cause in graph.faults
+        )
+        for name, job in jobs.items():
+            entry = graph.catalog.entries.get(name)
+            inherited = entry.catch_up if entry and entry.has_slots else None
+            self._report(files[name], name, self._needs(job))
+            self._report(files[name], name, warnings_about(job, self._now, inherited))
+        for name, rest in faulty.items():
+            if rest:
+                self._report(files[name], name, [*self._needs(rest), *variable_warnings(rest)])
+        if agent and not self.errors:
             try:
-                self._catalog.apply(self._catalog.plan([job], self._now))
-            except InvalidError as error:
-                self._report(job.name, "depends_on", str(error))
+                match.plan(self._now)
+            except CronliteError as error:
+                self.errors.append(FileProblem(self._set_name, None, None, str(error)))
 
-    def _report_cycles(self, stuck: dict[str, Job]) -> None:
-        for _ in range(_MOST_CYCLES):
-            bare = [
-                replace(
-                    job,
-                    expression=None,
-                    depends_on=tuple(dep for dep in job.depends_on if dep.job in stuck),
-                )
-                for job in stuck.values()
-            ]
-            try:
-                Catalog().plan(bare, self._now)
-            except CyclicDependencyError as cycle:
-                self._report(cycle.path[0], "depends_on", cycle.cause)
-                for name in cycle.path[1:]:
-                    del stuck[name]
-            else:
-                return
+    @property
+    def _set_name(self) -> str:
+        return next(iter(self._files.values()), self._settings_file or JOBS_DIR)
+
+    def _merge_pools(self, match: Match, agent: AgentContents) -> Iterable[str]:
+        stored = agent.pools
+        folder = agent.places.jobs_dir
+        if any(os.path.exists(os.path.join(folder, name)) for name in self._file_names):
+            # The store knows only that a pool is from jobs.d, and not from which of its files.
+            redefined = self._reader.pool_files
+            stored = {n: p for n, p in stored.items() if p[0] != folder or n not in redefined}
+        return match.merge_pools(
+            stored,
+            self._set_name,
+            old_settings=self._old_settings.pools.keys() - self._pools,
+            settings=self._settings.pools,
+            settings_file=self._settings_file or agent.places.settings,
+        )
+
+    def _needs(self, job: Job) -> list[JobWarning]:
+        """What a job names that is missing from the files, the settings or this host."""
+        pool, notify, knows_all = job.pool, job.notify, self._agent or self._settings_file
+        if not knows_all:
+            # Any name may be in the other host's settings, so only a near miss is worth a warning.
+            pool, notify = pool and nearest(pool, self._pools) and pool, None
+        unknown = unknown_pool(pool, self._pools) + unknown_targets(notify, self._targets)
+        found = [JobWarning(fault.key, fault.cause, is_error=bool(knows_all)) for fault in unknown]
+        if self._agent:
+            problems = host_problems(job)
+            if job.memory_max and (problem := memory_limit_problem()):
+                problems.append(("memory_max", f"cannot be enforced: {problem}"))
+            found += (JobWarning(key, cause, is_error=True) for key, cause in problems)
+            if not any(key in ("user", "working_dir") for key, _ in problems):
+                found += missing_programs(job)
+        return found
+
+    def _report(self, file: str, job: str | None, found: Iterable[JobWarning]) -> None:
+        for key, text, is_error in found:
+            (self.errors if is_error else self.warnings).append(FileProblem(file, job, key, text))

@@ -1,21 +1,33 @@
 """What is legal in a job's definition but probably not meant, on any host."""
 
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Collection, Generator, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from cronlite import zones
 from cronlite.jobs.checks.programs import simple_commands
 from cronlite.jobs.job import Job
+from cronlite.jobs.keys.kinds import suggest
 from cronlite.jobs.keys.table import keys_of
 from cronlite.jobs.schedule.timetable import Era, Timetable
 from cronlite.problems import ScheduleError
 
+JOB_VARIABLES = (
+    *(f"CRONLITE_{slot}_{form}" for slot in ("LOGICAL", "PREVIOUS") for form in ("DATE", "TIME")),
+    *(
+        f"CRONLITE_{name}"
+        for name in ("JOB", "RUN_ID", "ATTEMPT", "LAST_FAILURE", "RESULT", "HOME")
+    ),
+)
+TARGET_VARIABLES = tuple(
+    f"CRONLITE_{name}" for name in ("EVENT", "SUBJECT", "JOB", "RUN_ID", "REPAIR", "HOME")
+)
+
+_LIKE_OUR_VARIABLE = re.compile(r"""(?:\$\{?|["'](?=CRON))((?i:CRON[A-Z]+)_(\w+))""")
 _SLOT_VARIABLE = re.compile(r"CRONLITE_(?:LOGICAL|PREVIOUS)_(?:DATE|TIME)")
 _VARIABLE = re.compile(r"\$\{?(CRONLITE_[A-Z_]+|(?:[A-Z_]*PATH|HOME|USER|PWD)\b)")
 _OPERATORS = frozenset(("&&", "||", "|", ">", ">>", "2>&1"))
-_SENSOR = "wait_for.command"
 _SHELL_FLAG = re.compile(r"-[a-z]*c")
 _BACKOFF_KEYS = ("retry_delay", "retry_factor")
 
@@ -51,6 +63,26 @@ def warnings_about(job: Job, now: float, catch_up: str | None = None) -> Iterato
         yield JobWarning("command", pasted)
     yield from _shell_warnings(job)
     yield from _retry_warnings(job)
+    yield from variable_warnings(job)
+
+
+def variable_warnings(job: Job) -> Iterator[JobWarning]:
+    texts = job.commands()
+    if job.wait_for and job.wait_for.path:
+        texts.append(("wait_for.path", job.wait_for.path))
+    for key, text in texts:
+        yield from unknown_variables(key, text, JOB_VARIABLES, job.env)
+
+
+def unknown_variables(
+    key: str, command: str | tuple[str, ...], known: Collection[str], also_set: Collection[str] = ()
+) -> Iterator[JobWarning]:
+    """Names like cronlite's variables that are not among them, and so would be empty."""
+    text = command if isinstance(command, str) else " ".join(command)
+    for name, rest in dict(_LIKE_OUR_VARIABLE.findall(text)).items():
+        is_like_ours = name.startswith("CRONLITE_") or f"CRONLITE_{rest.upper()}" in known
+        if is_like_ours and name not in known and name not in also_set and f"{name}=" not in text:
+            yield JobWarning(key, f"cronlite sets no ${name}; {suggest(name, known)}")
 
 
 def pasted_blank(command: str) -> str | None:
@@ -61,8 +93,7 @@ def pasted_blank(command: str) -> str | None:
 
 def _shell_warnings(job: Job) -> Iterator[JobWarning]:
     """Shell syntax in places that no shell reads, or that /bin/sh does not know."""
-    sensor = job.wait_for and job.wait_for.command
-    for key, command in ("command", job.command), ("check", job.check), (_SENSOR, sensor):
+    for key, command in job.commands():
         if isinstance(command, tuple) and (word := _meant_for_a_shell(command)):
             yield JobWarning(
                 key,

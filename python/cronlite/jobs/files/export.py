@@ -30,7 +30,7 @@ def job_file_text(
         keys = {k: v for k, v in keys.items() if k != "name" and k not in (defaults or {})}
         above = "".join(map(_comment, (comments or {}).get(job["name"], ())))
         sections.append(above + _section(["jobs", job["name"]], keys))
-    return "\n".join(sections)
+    return "\n".join(sections) or "[jobs]\n"  # An empty file would be refused.
 
 
 def shared_keys(jobs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

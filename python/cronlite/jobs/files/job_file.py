@@ -1,23 +1,26 @@
 """Job files: TOML with `[jobs.NAME]`, `[pools.NAME]` and `[defaults]`."""
 
 import os
-import stat
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
 
 import msgspec
 
 from cronlite import calendars
-from cronlite.accounts import user_name
 from cronlite.errors import InvalidError
-from cronlite.jobs.errors import FileError
+from cronlite.jobs.checks.programs import simple_commands
+from cronlite.jobs.errors import FileError, FileProblem
+from cronlite.jobs.files.ownership import writable_by_others
 from cronlite.jobs.files.toml_file import read_toml
 from cronlite.jobs.job import Job, Pool
-from cronlite.jobs.keys.kinds import Fault, shown
+from cronlite.jobs.keys.kinds import Fault, combined, shown
 from cronlite.jobs.keys.table import LastValues, keys_of, read_keys, read_table, unknown_key
 from cronlite.jobs.parsing import merged
 from cronlite.jobs.parts import POOLS
+from cronlite.places import Places
 
+JOBS_DIR = "jobs.d"
 _SECTIONS = dict.fromkeys(("jobs", "pools", "defaults", "$schema"))
 
 
@@ -29,37 +32,27 @@ class JobSet(msgspec.Struct):
     sources: dict[str, str] = {}
 
 
-class FileProblem(NamedTuple):
-    file: str
-    job: str | None
-    key: str | None
-    cause: str
-
-    def __str__(self) -> str:
-        job = None if self.job is None else f"job {shown(self.job)}"
-        return ": ".join(filter(None, (self.file, job, self.key, self.cause)))
-
-
 class JobFileReader:
-    """Gathers the sound jobs of several files, and a line for each thing that is wrong."""
+    """Gathers the valid jobs of several files, and a line for each thing that is wrong."""
 
     def __init__(self) -> None:
         self.found = JobSet()
         self.problems: list[FileProblem] = []
-        self.faulty: set[str] = set()
-        """The names of jobs that are defined, but not soundly."""
-        self._pool_sources: dict[str, str] = {}
-
-    def result(self) -> JobSet:
-        if self.problems:
-            raise FileError([str(problem) for problem in self.problems])
-        return self.found
+        self.faulty: dict[str, tuple[str, Job | None]] = {}
+        """Each job that has a fault: its file, and the job without its faulty keys."""
+        self._listings: dict[str, set[str]] = {}
+        self.pool_files: dict[str, str] = {}
+        """The file of each pool, valid or not."""
 
     def read(self, path: str) -> None:
         try:
             document = read_toml(path)
         except Fault as fault:
             self._report(path, fault)
+            return
+        if document is None:
+            cure = "if it is meant to have no jobs, delete it or write [jobs] in it"
+            self._report(path, Fault(f"is empty, as a failed copy would leave it; {cure}"))
             return
         for name, value in document.items():
             if name not in _SECTIONS:
@@ -72,16 +65,42 @@ class JobFileReader:
             return
         source = os.path.abspath(path)
         folder = os.path.dirname(source)
+        beside: Collection[str] = ()
+        if os.path.basename(folder) != JOBS_DIR:
+            defaults.setdefault("working_dir", folder)
+        elif "working_dir" not in defaults:
+            beside = self._other_files(folder)
         recent: LastValues = {}
         for name, keys in jobs.items():
             try:
-                self._add(_read_job(name, keys, defaults, folder, recent), source)
+                job = _read_job(name, keys, defaults, folder, recent)
+                self._add(job, source)
             except Fault as fault:
                 self._report(path, fault, name)
-                self.faulty.add(name)
+                self.faulty[name] = path, fault.rest
+            else:
+                if beside and "working_dir" not in keys:
+                    self._refuse_paths_into(beside, job, path)
+
+    def _other_files(self, folder: str) -> set[str]:
+        if folder not in self._listings:
+            with suppress(OSError):
+                self._listings[folder] = {n for n in os.listdir(folder) if not n.endswith(".toml")}
+        return self._listings.get(folder, set())
+
+    def _refuse_paths_into(self, beside: Collection[str], job: Job, path: str) -> None:
+        """A job of jobs.d runs in its user's home, where it would miss a file of jobs.d."""
+        for key, word in _relative_paths(job):
+            if (first := os.path.normpath(word.strip("'\"")).partition("/")[0]) in beside:
+                cause = (
+                    f"{first!r} is in {JOBS_DIR}, but the job would run in its user's home; "
+                    'set working_dir to "." to run it there, or to "~"'
+                )
+                self._report(path, Fault(cause, key), job.name)
+                return
 
     def _report(self, path: str, fault: Fault, job: str | None = None) -> None:
-        self.problems.append(FileProblem(path, job, fault.key or None, fault.cause))
+        self.problems += (FileProblem(path, job, each.key or None, each.cause) for each in fault)
 
     def _add(self, job: Job, source: str) -> None:
         if other := self.found.sources.get(job.name):
@@ -90,15 +109,18 @@ class JobFileReader:
         self.found.sources[job.name] = source
 
     def _read_pools(self, tables: object, path: str) -> None:
+        for name in tables if isinstance(tables, dict) else ():
+            self.pool_files.setdefault(name, path)
         try:
             pools = POOLS.read(tables)
         except Fault as fault:
             self._report(path, fault.under("pools"))
             return
         for name, pool in pools.items():
-            other = self._pool_sources.setdefault(name, path)
             if self.found.pools.setdefault(name, pool) != pool:
-                self._report(path, Fault(f"{other} gives it other limits", "pools", name))
+                self._report(
+                    path, Fault(f"{self.pool_files[name]} gives it other limits", "pools", name)
+                )
 
     def _valid_defaults(self, defaults: object, path: str) -> dict[str, Any]:
         """A bad default is reported once, and not again for each job that would take it."""
@@ -111,7 +133,9 @@ class JobFileReader:
                 if key == "name":
                     raise Fault("each job has its own", key)
                 if not (key == "wait_for" and isinstance(value, dict)):  # Jobs may complete it.
-                    read_keys(Job, _with_absolute_paths({key: value}, "/"))
+                    _, faults = read_keys(Job, _with_absolute_paths({key: value}, "/"))
+                    if faults:
+                        raise combined(faults)
             except Fault as fault:
                 self._report(path, fault.under("defaults"))
             else:
@@ -128,7 +152,7 @@ def _unknown_section(name: str, value: object) -> Fault:
 
 
 def _read_job(
-    name: str, keys: object, defaults: Mapping[str, Any], folder: str, recent: LastValues
+    name: str, keys: object, defaults: dict[str, Any], folder: str, recent: LastValues
 ) -> Job:
     if not isinstance(keys, dict):
         raise Fault(f"expected a table under [jobs.NAME], found {shown(keys)}")
@@ -137,10 +161,18 @@ def _read_job(
     for key, value in keys.items():
         if len(keys) == 1 and isinstance(value, dict) and key not in keys_of(Job):
             raise Fault(f'a name with a dot needs quotes: [jobs."{name}.{key}"]')
-    data = merged(defaults, keys) if defaults else keys
-    return read_table(
-        Job, _with_absolute_paths({"working_dir": folder, **data, "name": name}, folder), recent
-    )
+    data = merged(defaults, keys) | {"name": name}
+    return read_table(Job, _with_absolute_paths(data, folder), recent)
+
+
+def _relative_paths(job: Job) -> Iterator[tuple[str, str]]:
+    """Each word that the job might take for a path, with its key."""
+    for key, command in job.commands():
+        lines = simple_commands(command) if isinstance(command, str) else [command]
+        yield from ((key, word) for words in lines for word in words)
+    yield from (("path", folder) for folder in job.path)
+    yield "env_file", job.env_file or ""
+    yield "wait_for.path", (job.wait_for and job.wait_for.path) or ""
 
 
 def _with_absolute_paths(data: dict[str, Any], folder: str) -> dict[str, Any]:
@@ -153,72 +185,28 @@ def _with_absolute_paths(data: dict[str, Any], folder: str) -> dict[str, Any]:
     return data
 
 
-def read_job_file(path: str | os.PathLike[str]) -> JobSet:
-    """The jobs and pools of one file. A refusal has a line for each faulty job."""
-    reader = JobFileReader()
-    reader.read(os.fspath(path))
-    return reader.result()
+def read_job_files(paths: Sequence[str], places: Places | None = None) -> JobSet:
+    """Files as one set. Given the `places` of root's agent, nobody else may be able to write them.
 
-
-def read_jobs_dir(folder: str | os.PathLike[str], *, trusted_only: bool) -> JobSet:
-    """All `*.toml` of a folder as one set, which is empty if there is no such folder.
-
-    `trusted_only` refuses files that anyone but root and this process's user could have written.
+    A refusal has a line for each fault.
     """
-    folder = os.fspath(folder)
-    paths = job_files_in(folder)
-    if trusted_only and paths:
-        found = (_write_access_problem(path, folder) for path in _with_parents(paths))
-        problems = list(dict.fromkeys(filter(None, found)))
-        if problems:
-            raise FileError(problems)
+    if places and (problems := writable_by_others(paths, places)):
+        raise FileError(problems)
     reader = JobFileReader()
     for path in paths:
         reader.read(path)
-    return reader.result()
+    if reader.problems:
+        raise FileError(reader.problems)
+    return reader.found
 
 
 def job_files_in(folder: str) -> list[str]:
+    if not os.path.lexists(folder):
+        return []
     try:
         names = os.listdir(folder)
-    except FileNotFoundError:
-        return []
     except OSError as error:
         raise InvalidError(f"{folder}: cannot be read: {error.strerror}") from None
     # Editors keep their locks and drafts under names that begin with a dot.
     visible = (name for name in sorted(names) if not name.startswith("."))
     return [os.path.join(folder, name) for name in visible if name.endswith(".toml")]
-
-
-def _with_parents(paths: Iterable[str]) -> Iterable[str]:
-    """Whoever can write a folder above a file, or above a link on the way to it, can swap it."""
-    seen: dict[str, None] = {}
-    ahead = [os.path.abspath(path) for path in paths]
-    while ahead:
-        path = ahead.pop()
-        if path in seen:
-            continue
-        seen[path] = None
-        ahead.append(os.path.dirname(path))
-        if os.path.islink(path):
-            folder = os.path.realpath(os.path.dirname(path))
-            ahead.append(os.path.normpath(os.path.join(folder, os.readlink(path))))
-    return seen
-
-
-def _write_access_problem(path: str, jobs_dir: str) -> str | None:
-    try:
-        status = os.stat(path)
-    except OSError as error:
-        return f"{path}: cannot be read: {error.strerror}"
-    path = os.path.realpath(path)
-    risk = "so they could run commands as this agent"
-    if status.st_uid not in (0, os.geteuid()):
-        owner = user_name(status.st_uid)
-        return f"{path}: belongs to {owner}, {risk}; run `chown {user_name(os.geteuid())} {path}`"
-    # In a sticky folder such as /tmp, others cannot replace what is there, only add to it.
-    sticky = status.st_mode & stat.S_ISVTX and stat.S_ISDIR(status.st_mode)
-    harmless = sticky and not os.path.samefile(path, jobs_dir)
-    if status.st_mode & (stat.S_IWGRP | stat.S_IWOTH) and not harmless:
-        return f"{path}: others can write to it, {risk}; run `chmod go-w {path}`"
-    return None

@@ -27,12 +27,12 @@ def read_bytes(file: str | BinaryIO, name: str | None = None) -> bytes:
         raise refusal(name or str(file), fault) from None
 
 
-def read_toml(path: str) -> dict[str, Any]:
-    """Raises Fault, like the tables that are read from the result."""
+def read_toml(path: str) -> dict[str, Any] | None:
+    """None if the file is blank. Raises Fault, like the tables that are read from the result."""
     content = _content(path)
     try:
         text = content.decode("utf-8-sig")
-        return tomllib.loads(text)
+        return tomllib.loads(text) if text.strip("\0 \t\r\n") else None
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise Fault(f"line {line} is not UTF-8; save the file as UTF-8") from None

@@ -1,7 +1,7 @@
 """The kinds of value that a key can hold. Each reads, writes and describes its values."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import date, datetime, time, timedelta, timezone
 from os import PathLike, fsdecode
 from typing import Any
@@ -10,20 +10,31 @@ from cronlite.spelling import suggestion
 from cronlite.units import format_duration, format_size, parse_duration, parse_size
 
 Schema = dict[str, Any]
+MOST_FAULTS = 100
+"""How many faults are looked for in one table or list."""
 _CENTURY = 36525 * 86400.0
 _PEBIBYTE = 1 << 50
 
 
 class Fault(Exception):
-    """A bad value. `place` gathers the keys that lead to it as it passes through their tables."""
+    """A bad value. `place` gathers the keys that lead to it as it passes through their tables.
+
+    It reads as one fault. Iterating over it also gives the others found in the same table.
+    """
 
     def __init__(self, cause: str, *place: str | int, too_large: bool = False) -> None:
         self.cause = cause
         self.place = place
         self.too_large = too_large
+        self.others: list[Fault] = []
+        self.rest: Any = None
+        """The table without its faulty keys, so that `check` can go on with it."""
+
+    def __iter__(self) -> Iterator["Fault"]:
+        return iter((self, *self.others))
 
     def under(self, key: str | int) -> "Fault":
-        return Fault(self.cause, key, *self.place, too_large=self.too_large)
+        return combined([Fault(f.cause, key, *f.place, too_large=f.too_large) for f in self])
 
     @property
     def key(self) -> str:
@@ -35,6 +46,11 @@ class Fault(Exception):
 
     def __str__(self) -> str:
         return f"{self.key}: {self.cause}" if self.place else self.cause
+
+
+def combined(faults: list[Fault]) -> Fault:
+    first, *first.others = faults
+    return first
 
 
 def _plain(key: str) -> str:
@@ -297,7 +313,7 @@ class Several(Kind):
             return (self.entry.read(value),)
         if not value and not self.may_be_empty:
             raise Fault("is empty; give it an entry or leave it out")
-        return tuple(dict.fromkeys(read_each(self.entry, value)))
+        return tuple(dict.fromkeys(read_each(enumerate(value), self.entry.read)))
 
     def write(self, value: tuple[Any, ...]) -> list[Any]:
         return [self.entry.write(entry) for entry in value]
@@ -317,13 +333,10 @@ class Named(Kind):
     def read(self, value: Any) -> dict[str, Any]:
         if not isinstance(value, Mapping):
             raise self.mismatch(value)
-        entries = {}
-        for key, entry in value.items():
-            try:
-                entries[self.key.read(key)] = self.entry.read(entry)
-            except Fault as fault:
-                raise fault.under(str(key)) from None
-        return entries
+        pairs = ((str(key), (key, entry)) for key, entry in value.items())
+        return dict(
+            read_each(pairs, lambda pair: (self.key.read(pair[0]), self.entry.read(pair[1])))
+        )
 
     def write(self, value: Mapping[str, Any]) -> dict[str, Any]:
         return {key: self.entry.write(entry) for key, entry in value.items()}
@@ -346,7 +359,7 @@ class CommandLine(Kind):
             return self._line.read(value)
         if not isinstance(value, list | tuple):
             raise self.mismatch(value)
-        arguments = read_each(self._argument, value)
+        arguments = read_each(enumerate(value), self._argument.read)
         if not arguments or not arguments[0]:
             raise Fault("the list must begin with a program")
         self._line.check_size(len(" ".join(arguments).encode()))
@@ -360,13 +373,19 @@ class CommandLine(Kind):
         return {"anyOf": [self._line.schema(), arguments]}
 
 
-def read_each(kind: Kind, values: Iterable[Any]) -> list[Any]:
+def read_each(values: Iterable[tuple[str | int, Any]], read: Callable[[Any], Any]) -> list[Any]:
+    """Read the entries of a list or a table, each given with its index or key."""
     entries = []
-    for index, value in enumerate(values):
+    faults: list[Fault] = []
+    for key, value in values:
         try:
-            entries.append(kind.read(value))
+            entries.append(read(value))
         except Fault as fault:
-            raise fault.under(index) from None
+            faults += fault.under(key)
+            if len(faults) >= MOST_FAULTS:
+                break
+    if faults:
+        raise combined(faults)
     return entries
 
 

@@ -6,7 +6,7 @@ Calling a table's class checks its arguments and brings them to normal form. Dec
 in, load at msgspec's full speed.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 from types import UnionType
 from typing import (
@@ -25,8 +25,8 @@ from typing import (
 import msgspec
 
 from cronlite.errors import InvalidError, TooLargeError
-from cronlite.jobs.keys.kinds import Choice, Fault, Flag, Kind, Schema, shown
-from cronlite.spelling import suggestion
+from cronlite.jobs.keys.kinds import MOST_FAULTS, Choice, Fault, Flag, Kind, Schema, combined, shown
+from cronlite.spelling import nearest, suggestion
 
 LastValues = dict[str, tuple[object, bytes, Any]]
 """For a series of like tables: each key's last value as given, as JSON, and in normal form.
@@ -71,8 +71,9 @@ class Table(msgspec.Struct, metaclass=_Checked, frozen=True, omit_defaults=True,
     def subject(cls, data: object) -> str:
         return cls.__name__
 
-    def check_keys(self) -> None:
-        """Raise Fault if keys that are each valid do not fit together."""
+    def conflicts(self, faulty: Collection[str | None]) -> list[Fault]:
+        """Where keys that are each valid do not fit together. `faulty` keys have been left out."""
+        return []
 
     def to_dict(self) -> dict[str, Any]:
         """The keys that differ from their defaults, as JSON and TOML hold them."""
@@ -125,14 +126,17 @@ def _required(table: type[Table]) -> tuple[str, ...]:
     return tuple(key.name for key in keys_of(table).values() if key.required)
 
 
-def read_keys(table: type[Table], data: object, recent: LastValues | None = None) -> dict[str, Any]:
-    """The normal form of each key that `data` sets. Null stands for the default."""
+def read_keys(
+    table: type[Table], data: object, recent: LastValues | None = None
+) -> tuple[dict[str, Any], list[Fault]]:
+    """The normal form of each valid key of `data`, and the others' faults. Null is the default."""
     if not isinstance(data, Mapping):
         raise Fault(f"expected a table of keys, found {shown(data)}")
     keys = keys_of(table)
     remember = recent is not None
     recent = {} if recent is None else recent
     values = {}
+    faults: list[Fault] = []
     for name, value in data.items():
         last = recent.get(name)
         if last and last[0] == value and (isinstance(value, str) or _json(value) == last[1]):
@@ -140,25 +144,38 @@ def read_keys(table: type[Table], data: object, recent: LastValues | None = None
             continue
         key = keys.get(name)
         if key is None:
-            raise unknown_key(str(name), keys, table.known_as)
-        if value is not None:
+            if len(faults) < MOST_FAULTS:
+                faults.append(unknown_key(str(name), keys, table.known_as))
+        elif value is not None:
             try:
                 values[name] = normal = key.kind.read(value)
             except Fault as fault:
-                raise fault.under(name) from None
-            if remember:
-                recent[name] = value, b"" if isinstance(value, str) else _json(value), normal
-    return values
+                faults += fault.under(name)
+            else:
+                if remember:
+                    recent[name] = value, b"" if isinstance(value, str) else _json(value), normal
+    return values, faults
 
 
 def read_table(table: type[T], data: object, recent: LastValues | None = None) -> T:
-    values = read_keys(table, data, recent)
+    values, faults = read_keys(table, data, recent)
+    faulty = {_meant_key(table, str(fault.place[0])) for fault in faults} if faults else ()
     for name in _required(table):
         if name not in values:
-            raise Fault("is missing", name)
+            values[name] = ""
+            if name not in faulty:
+                faults.append(Fault("is missing", name))
     made: T = msgspec.StructMeta.__call__(table, **values)
-    made.check_keys()
+    faults += made.conflicts(faulty)
+    if faults:
+        fault = combined(faults)
+        fault.rest = made
+        raise fault
     return made
+
+
+def _meant_key(table: type[Table], name: str) -> str | None:
+    return nearest(table.known_as.get(name.lower(), name), keys_of(table))
 
 
 def unknown_key(name: str, known: Mapping[str, object], known_as: Mapping[str, str]) -> Fault:

@@ -25,6 +25,8 @@ class JobView(TypedDict):
     """The zone in force, whether set, inherited or the host's."""
     source: str | None
     """The job file that owns it."""
+    paused_in_file: bool
+    """Whether that file has it paused, so that it cannot be resumed elsewhere."""
     created_at: str
     explanation: str
     """When it runs, in words."""

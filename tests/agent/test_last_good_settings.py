@@ -1,0 +1,61 @@
+"""A faulty config.toml stops neither the jobs nor the commands that look at them."""
+
+import pytest
+
+SECRET = "hunter2"
+
+
+@pytest.fixture
+def good(home):
+    """The settings of an agent that has run a job with them, and has stopped."""
+    text = (
+        "workers = 3\nnotify.to = 'file'\n[targets.file]\n"
+        f"command = ': {SECRET}; cat >> {home.path}/alerts'\n"
+    )
+    home.configure(text)
+    home.start()
+    home.add("hello", "echo hello")
+    home.run("hello")
+    home.stop()
+    return text
+
+
+@pytest.mark.parametrize("bad", ["wrokers = 4", "workers = [", ""])
+def test_the_agent_goes_on_with_the_last_good_settings(home, good, bad):
+    home.configure(bad)
+    for start in (lambda: None, home.start):
+        start()
+        status = home.cli("status", "--check", status=1).stdout
+        assert "config.toml" in status
+        for command in ("why", "logs"):
+            done = home.cli(command, "hello")
+            assert "hello" in done.stdout
+            assert "last good settings" in done.stderr
+    assert home.client.status()["agent"]["workers"] == 3
+    assert home.run("hello")["state"] == "success"
+
+    home.configure(good)
+    home.client.reload()
+    assert home.client.status()["all_clear"]
+    assert home.cli("why", "hello").stderr == ""
+
+
+def test_the_copy_follows_a_reload_and_is_private(home, good, tmp_path):
+    home.start()
+    home.configure(good.replace("3", "5", 1))
+    home.client.reload()
+    home.configure("wrokers = 4")
+    assert home.restart().client.status()["agent"]["workers"] == 5
+
+    home.cli("backup", tmp_path / "backup.db")
+    files = [tmp_path / "backup.db", *(each for each in home.path.rglob("*") if each.is_file())]
+    [copy] = [file for file in files if SECRET.encode() in file.read_bytes()]
+    assert copy.stat().st_mode & 0o077 == 0
+
+
+def test_with_no_good_settings_to_go_back_to_reads_still_work(home, good):
+    (home.path / "config.toml.last-good").unlink()
+    home.configure("wrokers = 4")
+    assert "did you mean 'workers'?" in home.cli("start", status=78).stderr
+    assert "no agent can start" in home.cli("logs", "hello").stderr
+    assert "wrokers" in home.cli("status").stdout

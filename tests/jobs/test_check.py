@@ -1,0 +1,231 @@
+"""`check` lists every fault, and what it passes, `apply` and `reload` take."""
+
+import time
+from pathlib import Path
+
+import pytest
+
+from cronlite.jobs.checks.review import AgentContents, Review
+from cronlite.jobs.checks.warnings import JOB_VARIABLES, TARGET_VARIABLES
+from cronlite.places import Places
+from tests.harness import wait_for
+from tests.jobs.test_job_files import PIPELINE
+
+
+def findings(*paths, on_host=True, settings=None):
+    agent = AgentContents(Places.home(Path(paths[0]).parent / "home"), [], {}) if on_host else None
+    review = Review(map(str, paths), time.time(), agent, settings and str(settings))
+    return {
+        (level, problem.job, problem.key): problem.cause
+        for level, problems in (("error", review.errors), ("warning", review.warnings))
+        for problem in problems
+    }
+
+
+FAULTY = """
+[jobs]
+typo = { command = "true", timout = 5 }
+behind-typo = { command = "true", depends_on = ["typo"] }
+a = { command = "true", depends_on = ["b"] }
+b = { command = "true", depends_on = ["a"] }
+selfish = { command = "true", depends_on = ["selfish"] }
+orphan = { command = "true", depends_on = ["hourli"] }
+hourly = { command = "true", expression = "@hourly" }
+never = { command = "true", expression = "0 0 30 2 *" }
+join = { command = "true", depends_on = ["hourly", "never"] }
+lost = { command = "no-such-tool --now" }
+dated = { command = "echo $CRONLITE_LOGICAL_DATE", depends_on = ["hourly"] }
+pooled = { command = "true", pool = "api", notify = { to = ["pager"] } }
+"""
+
+
+def test_check_reports_every_faulty_job_once(write):
+    found = findings(write("jobs.toml", FAULTY))
+    assert set(found) == {
+        ("error", "typo", "timout"),
+        ("error", "a", "depends_on"),
+        ("error", "selfish", "depends_on"),
+        ("error", "orphan", "depends_on"),
+        ("error", "never", "expression"),
+        ("error", "join", "depends_on"),
+        ("error", "lost", "command"),
+        ("error", "pooled", "pool"),
+        ("error", "pooled", "notify.to"),
+        ("warning", "dated", "catch_up"),
+    }
+    assert "a -> b -> a" in found["error", "a", "depends_on"]
+    assert "did you mean 'hourly'?" in found["error", "orphan", "depends_on"]
+
+
+def test_check_can_ignore_what_this_host_lacks(write):
+    path = write("jobs.toml", "[jobs.a]\ncommand = 'no-such-tool'\nuser = 'no-such-user'")
+    assert list(findings(path)) == [("error", "a", "user")]
+    assert findings(path, on_host=False) == {}
+
+
+def test_check_fails_only_for_errors_and_creates_nothing(cronlite, write):
+    write("good.toml", PIPELINE)
+    write("odd.toml", "[jobs.odd]\nexpression = '*/90 * * * *'\ncommand = 'true'")
+    write("config.toml", "worker = 4")
+    assert (
+        "warning: odd.toml: job 'odd': expression:"
+        in cronlite("check", "good.toml", "odd.toml").stdout
+    )
+    assert cronlite.attempt("check", "--strict", "odd.toml").returncode == 1
+    bad = cronlite.attempt("check", "config.toml")
+    assert (bad.returncode, "did you mean 'workers'?" in bad.stdout) == (1, True)
+    assert not cronlite.home.exists()
+
+
+MANY_FAULTS = """
+pools = { a.slots = 0, b = { slots = "2", retry_slot = 1 } }
+
+[jobs.all]
+expression = "61 * * * *"
+timezone = "Mars/Base"
+command = "no-such-tool $CRONLITE_LOGICAL_DAY"
+timout = 5
+nice = 99
+tags = ["a b", "c", "d,e"]
+notify = { to = ["pager"], on = ["falure"], aftr = 2 }
+pool = "a"
+depends_on = ["nobody"]
+
+[jobs.misspelt]
+comand = "true"
+wait_for = { paht = "/in" }
+pool = "c"
+"""
+
+
+def test_check_lists_all_faults_of_one_job_and_none_that_follows_from_another(write):
+    found = findings(write("jobs.toml", MANY_FAULTS))
+    keys = {
+        job: {key for _, each, key in found if each == job} for job in (None, "all", "misspelt")
+    }
+    assert keys[None] == {"pools.a.slots", "pools.b.slots", "pools.b.retry_slot"}
+    assert keys["misspelt"] == {"comand", "wait_for.paht", "pool"}
+    assert keys["all"] == {
+        *("expression", "timezone", "command", "timout", "nice", "tags[0]", "tags[2]"),
+        *("notify.on[0]", "notify.aftr", "depends_on"),
+    }
+
+
+SETTINGS = "[pools.shop]\nslots = 1\n[targets.pager]\ncommand = 'true'"
+MISSPELT = "[jobs.a]\ncommand = 'true'\npool = 'shpo'\nnotify.to = ['pagr', 'other']"
+
+
+@pytest.mark.parametrize("on_host", [True, False])
+def test_pools_and_targets_come_from_the_settings_of_the_same_set(write, tmp_path, on_host):
+    jobs, settings = write("etc/jobs.d/a.toml", MISSPELT), write("etc/config.toml", SETTINGS)
+    named = write("prod.toml", SETTINGS)
+    for found in (
+        findings(jobs, settings, on_host=on_host),
+        findings(tmp_path / "etc", on_host=on_host),
+        findings(jobs, settings=named, on_host=on_host),
+    ):
+        assert found.keys() == {("error", "a", "pool"), ("error", "a", "notify.to")}
+        assert "did you mean 'shop'?" in found["error", "a", "pool"]
+    write("etc/jobs.d/a.toml", "[jobs.a]\ncommand = 'true'\npool = 'shop'\nnotify.to = 'pager'")
+    assert findings(tmp_path / "etc", on_host=on_host) == {}
+    write("etc/config.toml", SETTINGS.replace("= 1", "= 0") + "\ntimout = 1")
+    assert {key for _, _, key in findings(tmp_path / "etc", on_host=on_host)} == {
+        "pools.shop.slots",
+        "targets.pager.timout",
+    }
+
+
+def test_without_any_settings_only_a_near_miss_of_a_pool_is_suspect(write):
+    text = "pools.shop.slots = 1\n" + MISSPELT + "\n[jobs.b]\ncommand = 'true'\npool = 'elsewhere'"
+    assert list(findings(write("a.toml", text), on_host=False)) == [("warning", "a", "pool")]
+
+
+@pytest.mark.parametrize(
+    ("keys", "meant"),
+    [
+        ("command = 'echo $CRONLITE_LOGICAL_DAY'", "CRONLITE_LOGICAL_DATE"),
+        ("command = 'true'\ncheck = 'test -f ${CRONLITE_RUNID}.csv'", "CRONLITE_RUN_ID"),
+        ("command = 'true'\nwait_for.path = '/in/$CRONLIGHT_JOB'", "CRONLITE_JOB"),
+        ("command = 'echo $cronlite_attempt'", "CRONLITE_ATTEMPT"),
+        ("""command = ['true', 'os.environ["CRONLITE_RESULTS"]']""", "CRONLITE_RESULT"),
+        ("command = 'echo $CRONLITE_MINE'\nenv.CRONLITE_MINE = '1'", None),
+        ("command = 'CRONLITE_MINE=1; echo $CRONLITE_MINE $CRONTAB_DIR $CRON_TZ'", None),
+    ],
+)
+def test_a_variable_that_cronlite_does_not_set_is_a_warning(write, keys, meant):
+    found = list(findings(write("a.toml", f"[jobs.a]\n{keys}")).values())
+    assert [cause.rpartition("; ")[2] for cause in found] == [f"did you mean {meant!r}?"] * bool(
+        meant
+    )
+
+
+def test_the_variables_that_check_knows_are_those_that_are_set(home):
+    home.configure(f"[targets.env]\ncommand = 'env > {home.path}/seen'")
+    home.add("env", "env")
+    home.cli("alert", "env")
+    seen = {
+        JOB_VARIABLES: home.client.log(home.run("env")["id"]).decode(),
+        TARGET_VARIABLES: wait_for((home.path / "seen").read_text),
+    }
+    for known, text in seen.items():
+        names = {line.partition("=")[0] for line in text.splitlines()}
+        assert {name for name in names if name.startswith("CRONLITE_")} == set(known)
+
+
+def job(name, **keys):
+    lines = "".join(f"{key} = {value!r}\n" for key, value in keys.items())
+    return f"[jobs.{name}]\ncommand = 'true'\n{lines}"
+
+
+POOL = "[pools.p]\nslots = 1\n"
+HOURLY = {"expression": "@hourly"}
+# What a.toml and other.toml hold first, what a.toml holds then, and the refusal.
+REFUSED = [
+    (job("a"), job("b"), job("b"), "belongs to"),
+    (job("a"), job("b", depends_on=["a"]), job("c"), "'b' depends on it"),
+    (job("a"), job("b", depends_on=["a"]), job("a", depends_on=["b"]), "cycle"),
+    (job("a"), POOL, POOL.replace("1", "2"), "already defined otherwise"),
+    (POOL, job("b", pool="p"), job("a"), "cannot drop pool"),
+    (POOL + job("a", pool="p"), "[jobs]", job("a", pool="p"), "no pool is named"),
+    (
+        job("a", **HOURLY),
+        job("b", **HOURLY) + job("c", depends_on=["a", "b"]),
+        job("a", expression="@daily"),
+        "schedules differ",
+    ),
+]
+
+
+@pytest.mark.parametrize(("first", "other", "then", "refusal"), REFUSED, ids=range(len(REFUSED)))
+def test_check_refuses_what_the_stored_jobs_make_apply_refuse(
+    home, write, first, other, then, refusal
+):
+    home.client.apply(write("a.toml", first))
+    home.client.apply(write("other.toml", other))
+    path = write("a.toml", then)
+    assert refusal in home.cli("check", path, status=1).stdout
+    with pytest.raises(Exception, match=refusal):
+        home.client.apply(path)
+
+
+def test_check_agrees_with_apply_on_memory_limits(cronlite, write):
+    path = write("a.toml", job("a", memory_max="64M"))
+    assert cronlite.attempt("check", path).returncode == min(
+        cronlite.attempt("apply", path).returncode, 1
+    )
+
+
+def test_a_file_of_jobs_d_is_checked_with_all_that_reload_would_read(cronlite, write):
+    path = write("home/jobs.d/a.toml", POOL + job("a", pool="p"))
+    write("home/jobs.d/b.toml", job("b", depends_on=["a"], pool="p"))
+    cronlite("reload")
+    changed = POOL.replace("1", "2") + job("a", pool="p")
+    cronlite("check", "--strict", write("next/a.toml", changed))
+    cronlite("check", "--strict", write("next/jobs.d/renamed.toml", changed).parent)
+    assert "'b' depends" in cronlite.attempt("check", write("next/a.toml", POOL)).stdout
+
+    write("home/jobs.d/config.toml", "workers = 4")
+    write("home/config.toml", "wrokers = 4")
+    said = cronlite.attempt("check", path).stdout
+    assert "jobs.d/config.toml: workers" in said
+    assert "home/config.toml: wrokers" in said
