@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from cronlite.api.access import MOST_UNAUTHENTICATED
 from cronlite.api.client import Client
+from cronlite.api.connections import MOST_UNAUTHENTICATED
 from cronlite.api.wire import connect_unix
 from cronlite.errors import UnauthorizedError
 from tests.api.raw import ask, assert_refused, on_port

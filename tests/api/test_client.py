@@ -131,9 +131,10 @@ def test_runs_get_one_on_demand_agent_which_leaves_when_idle(home):
     assert home.client.log(runs[0]["id"]) == b"ran\n"
 
 
-def test_an_owner_that_cannot_start_says_why(home):
+def test_an_on_demand_agent_that_cannot_start_says_why(home):
     home.add("job")
     home.configure("wrkers = 1")
+    (home.path / "config.toml.last-good").unlink()
     with pytest.raises(UnavailableError, match="wrkers"):
         home.client.trigger("job")
 

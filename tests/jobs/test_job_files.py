@@ -93,6 +93,25 @@ def test_a_common_slip_is_named(write, text, message):
     assert message in refusal.value.problems[0]
 
 
+@pytest.mark.parametrize(
+    "form", ["{} = 1", "[{}]", "[[{}]]", "x = {{ {} = 1 }}", 's = """ " """"\nx = [{{ {} = 1 }}]']
+)
+@pytest.mark.parametrize("part", ["a", "1", ' "a.#" ', "\t'\"'"])
+def test_a_key_of_too_many_parts_is_refused_before_it_is_parsed(write, form, part):
+    for parts, refused in ((16, False), (17, True), (30_000, True)):
+        path = write("jobs.toml", "# it's\n" + form.format(".".join([part] * parts)))
+        with pytest.raises(FileError) as refusal:
+            read_job_file(path)
+        assert ("the limit is 16 levels" in str(refusal.value)) == refused
+
+
+def test_text_and_comments_may_hold_any_dots_and_brackets(write):
+    deep = "1." * 40 + "[{" * 40
+    strings = [f"'{deep}'", f'"\\"{deep}"', f"'''\n'{deep}''''", f'"""\\\n""{deep}"""']
+    text = f"[jobs.a] # {deep}\ncommand = [{', '.join(strings)}]"
+    assert len(read_job_file(write("jobs.toml", text)).jobs[0].command) == 4
+
+
 def test_a_file_past_the_limit_is_refused(write):
     path = write("jobs.toml", "")
     os.truncate(path, 33 * 2**20)
@@ -154,11 +173,16 @@ def test_whoever_owns_the_agents_folder_may_write_its_jobs(cronlite, write):
 @pytest.mark.parametrize(
     "blank", ["", " \r\n\t\n", "\ufeff", "\0" * 4096], ids=lambda text: ascii(text[:4])
 )
-def test_a_blank_file_removes_no_job(cronlite, write, blank):
+def test_a_blank_file_is_refused(write, blank):
+    with pytest.raises(FileError, match="is empty"):
+        read_job_file(write("a.toml", blank))
+
+
+def test_a_blank_file_removes_no_job(cronlite, write):
     for name, command in (("a.toml", ["apply", "a.toml"]), ("home/jobs.d/b.toml", ["reload"])):
         write(name, "[jobs.kept]\ncommand = 'true'")
         cronlite(*command)
-        write(name, blank)
+        write(name, "")
         assert "is empty" in cronlite.attempt(*command).stderr
         assert "is empty" in cronlite.attempt("check", name).stdout
         assert list(cronlite.stored()) == ["kept"]

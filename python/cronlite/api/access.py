@@ -15,7 +15,6 @@ from aiohttp import web
 from cronlite.api.replies import SUDO_HEADER, ForbiddenError, describe_actor, printable
 from cronlite.errors import UnauthorizedError, UnavailableError
 
-MOST_UNAUTHENTICATED = 128
 TOKEN_ACTOR = "API token"
 
 # Any port, as the near end of an ssh tunnel may have another than the agent's.
@@ -31,7 +30,6 @@ class AccessControl:
         self._token_path = token_path
         self._page_actor = page_actor
         self._token: bytes | None = None
-        self._unauthenticated: dict[web.RequestHandler, None] = {}
 
     def load_token(self) -> None:
         """Read the token. If there is none, or others could have read it, make a new one."""
@@ -41,15 +39,6 @@ class AccessControl:
             raise UnavailableError(
                 f"cannot keep the API's token in {self._token_path}: {error.strerror}"
             ) from None
-
-    def note_unauthenticated(self, connection: web.RequestHandler) -> None:
-        """Any local user can open the port, so drop the oldest connections that sent no token."""
-        self._unauthenticated[connection] = None
-        if len(self._unauthenticated) > MOST_UNAUTHENTICATED:
-            oldest = next(iter(self._unauthenticated))
-            del self._unauthenticated[oldest]
-            if oldest.transport:
-                oldest.transport.abort()
 
     def admit(self, request: web.Request, *, public: bool) -> str | None:
         """Who is asking. None for a `public` route, which needs no token."""
@@ -65,11 +54,7 @@ class AccessControl:
             raise ForbiddenError(
                 f"this API is not served as {printable(host)!r}; use 127.0.0.1 or localhost"
             )
-        if public:
-            return None
-        actor = self._bearer(request)
-        self._unauthenticated.pop(request.protocol, None)
-        return actor
+        return None if public else self._bearer(request)
 
     def _bearer(self, request: web.Request) -> str:
         scheme, _, given = request.headers.get("Authorization", "").partition(" ")

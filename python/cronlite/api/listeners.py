@@ -1,6 +1,5 @@
 """The sockets that an agent listens on: systemd's, its own unix socket, and a loopback port."""
 
-import asyncio
 import contextlib
 import errno
 import logging
@@ -10,7 +9,9 @@ import socket
 from aiohttp import web
 
 from cronlite.api.access import AccessControl
+from cronlite.api.connections import Connections
 from cronlite.api.wire import at_socket_path
+from cronlite.background import Background
 from cronlite.errors import ConflictError, UnavailableError
 from cronlite.host import systemd
 from cronlite.host.listening import is_listened_at
@@ -25,50 +26,43 @@ logger = logging.getLogger(__name__)
 class Listeners:
     """Only the holder of the store's lock makes these, so no other agent can be listening."""
 
-    def __init__(self, places: Places, access: AccessControl, server: web.Server) -> None:
+    def __init__(
+        self, places: Places, access: AccessControl, connections: Connections, server: web.Server
+    ) -> None:
         self._places = places
         self._access = access
         self._server = server
-        self._accepting: list[asyncio.Server] = []
+        self._connections = connections
+        self._accepting = Background("listeners")
         self._own_file: os.stat_result | None = None
         self._port: int | None = None
 
-    async def open_socket(self, *, embedded: bool) -> None:
+    def open_socket(self, *, embedded: bool) -> None:
         """An `embedded` agent leaves the sockets that systemd passed to its program."""
         given = [] if embedded else systemd.activated_sockets()
         if all(listener.family != socket.AF_UNIX for listener in given):
             given.append(self._bind_unix(self._places.socket))
         for listener in given:
             listener.set_inheritable(False)
-            await self._accept(listener)
+            self._accept(listener)
 
-    async def open_port(self, port: int | None) -> int:
+    def open_port(self, port: int | None) -> int:
         """The loopback port. If none is open, `port` is opened, or else any free one."""
         if self._port is None:
-            await self._accept(_bind_loopback(port or 0))
+            self._accept(_bind_loopback(port or 0))
         assert self._port is not None
         return self._port
 
-    def close(self) -> None:
+    async def close(self) -> None:
         if self._own_file:
             # systemd may have put its own socket there since, for the agent that comes next.
             with contextlib.suppress(FileNotFoundError):
                 if os.path.samestat(os.stat(self._places.socket), self._own_file):
                     os.unlink(self._places.socket)
             self._own_file = None
-        while self._accepting:
-            self._accepting.pop().close()
+        await self._accepting.close()
 
-    async def _accept(self, listener: socket.socket) -> None:
-        loop = asyncio.get_running_loop()
-
-        def connection() -> asyncio.Protocol:
-            handler = self._server()
-            if listener.family != socket.AF_UNIX:
-                # Two turns of the loop later, the handler has a transport that can be closed.
-                loop.call_soon(loop.call_soon, self._access.note_unauthenticated, handler)
-            return handler
-
+    def _accept(self, listener: socket.socket) -> None:
         if listener.family != socket.AF_UNIX:
             self._access.load_token()
             self._port = listener.getsockname()[1]
@@ -78,8 +72,8 @@ class Listeners:
                 self._port,
                 self._places.token,
             )
-        # Not create_unix_server, which from Python 3.13 would delete systemd's socket file.
-        self._accepting.append(await loop.create_server(connection, sock=listener, backlog=BACKLOG))
+        listener.listen(BACKLOG)
+        self._accepting.start(self._connections.accept(listener, self._server))
 
     def _bind_unix(self, path: str) -> socket.socket:
         if is_listened_at(path):

@@ -10,6 +10,7 @@ from typing import Any
 from aiohttp import web
 
 from cronlite.agent.daemon import Daemon
+from cronlite.api.connections import Activity, Connections
 from cronlite.api.logs import PIECE, LogPiece, read_piece
 from cronlite.api.replies import Reply, StoppingError, check_size
 from cronlite.api.route import Route, find_route
@@ -32,8 +33,9 @@ def response(reply: Reply) -> web.Response:
 
 
 class Responder:
-    def __init__(self, daemon: Daemon) -> None:
+    def __init__(self, daemon: Daemon, connections: Connections) -> None:
         self._daemon = daemon
+        self._connections = connections
         self._background = Background("api", READERS)
         # Start them all now, so that the agent's size does not depend on how requests fall.
         together = threading.Barrier(READERS)
@@ -44,10 +46,15 @@ class Responder:
         await self._background.close(join_threads=False)
 
     async def answer(self, request: web.Request) -> web.StreamResponse:
-        path, query = request.rel_url.raw_path, request.rel_url.raw_query_string
-        route = find_route(ROUTES, request.method, path)
+        route = find_route(ROUTES, request.method, request.rel_url.raw_path)
         body = await _read_body(request)
         self._check_running()
+        activity = Activity.WAITING if route.kind in ("poll", "stream") else Activity.WORKING
+        with self._connections.doing(request, activity):
+            return await self._answer(request, route, body)
+
+    async def _answer(self, request: web.Request, route: Route, body: bytes) -> web.StreamResponse:
+        path, query = request.rel_url.raw_path, request.rel_url.raw_query_string
         check = partial(route.arguments, path, query, body)
         arguments = check() if len(body) <= SMALL_BODY else await self._background.in_thread(check)
         call = partial(route.function, **arguments)

@@ -10,6 +10,7 @@ from aiohttp import web
 
 from cronlite.agent.daemon import Daemon
 from cronlite.api.access import AccessControl
+from cronlite.api.connections import Connections
 from cronlite.api.listeners import Listeners
 from cronlite.api.replies import check_size, printable, problem
 from cronlite.api.responder import Responder, response
@@ -55,7 +56,8 @@ class Server:
     def __init__(self, places: Places, daemon: Daemon) -> None:
         self._places = places
         self._daemon = daemon
-        self._responder = Responder(daemon)
+        self._connections = Connections()
+        self._responder = Responder(daemon, self._connections)
         self._site = Site(daemon, lambda port: self._listeners.open_port(port))
         self._access = AccessControl(places.token, self._site.actor)
         self._listeners: Listeners
@@ -73,15 +75,15 @@ class Server:
         )
         await runner.setup()
         assert runner.server is not None
-        self._listeners = Listeners(self._places, self._access, runner.server)
+        self._listeners = Listeners(self._places, self._access, self._connections, runner.server)
         try:
             if port is not None:
-                await self._listeners.open_port(port)
-            await self._listeners.open_socket(embedded=self._daemon.embedded)
+                self._listeners.open_port(port)
+            self._listeners.open_socket(embedded=self._daemon.embedded)
             yield
         finally:
-            self._listeners.close()
             self._daemon.drain()
+            await self._listeners.close()
             await runner.cleanup()
             await self._responder.close()
 
@@ -108,6 +110,8 @@ class Server:
 
     def _admit(self, request: web.Request) -> str | None:
         actor = self._access.admit(request, public=self._site.is_public(request))
+        if actor:
+            self._connections.note_authenticated(request)
         check_size(request.content_length or 0)
         return actor
 

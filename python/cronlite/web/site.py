@@ -1,7 +1,7 @@
 """The routes that serve the page, log a browser in, and tell it when something has changed."""
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from typing import Annotated, TypeVar
 
 import msgspec
@@ -44,7 +44,7 @@ class LoginRequest(msgspec.Struct, forbid_unknown_fields=True):
 class Site:
     """The page's routes on the agent's server. `open_port` gives the loopback port, opening one."""
 
-    def __init__(self, daemon: Daemon, open_port: Callable[[int | None], Awaitable[int]]) -> None:
+    def __init__(self, daemon: Daemon, open_port: Callable[[int | None], int]) -> None:
         self._daemon = daemon
         self._open_port = open_port
         self._codes = ExpiringSecrets(CODE_LIFETIME)
@@ -83,7 +83,7 @@ class Site:
         return _serve(asset, HEADERS | {"Cache-Control": "max-age=31536000, immutable"})
 
     async def _link(self, request: web.Request) -> web.Response:
-        port = await self._open_port((await _read(request, LinkRequest)).port)
+        port = self._open_port((await _read(request, LinkRequest)).port)
         self._wanted_until = time.monotonic() + LINGER
         code = self._codes.issue(request["actor"])
         return _reply({"port": port, "code": code, "expires_in": CODE_LIFETIME})

@@ -4,12 +4,25 @@ import re
 import tomllib
 import unicodedata
 from contextlib import nullcontext
+from itertools import accumulate
 from typing import Any, BinaryIO
 
 from cronlite.jobs.keys.kinds import Fault
 from cronlite.jobs.keys.table import refusal
 
 MAX_FILE_BYTES = 32 * 1024 * 1024
+MAX_NESTING = 16
+# An unclosed string matches to the end of its line or file, so that no text is scanned twice.
+_STRING_OR_COMMENT = re.compile(
+    r"""  \#.*
+        | "{3} (?: [^"\\]++ | \\[\s\S] | "(?!"") )*+ "{0,5}
+        | '{3} (?: [^']++ | '(?!'') )*+ '{0,5}
+        | " (?: [^"\\\n]++ | \\. )*+ "?
+        | ' [^'\n]*+ '?
+    """,
+    re.VERBOSE,
+)
+_LONG_KEY = re.compile(rf"\.(?:[\w \t-]++\.){{{MAX_NESTING - 1}}}")
 _SLIPS = (
     (r"<{7}|={7}|>{7}", "finish the merge that left its marks here"),
     (r"[\d*@]\S*\s+[^=\s]", "if this is a crontab, `cronlite import` reads it"),
@@ -32,14 +45,26 @@ def read_toml(path: str) -> dict[str, Any] | None:
     content = _content(path)
     try:
         text = content.decode("utf-8-sig")
+        _check_nesting(text)
         return tomllib.loads(text) if text.strip("\0 \t\r\n") else None
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise Fault(f"line {line} is not UTF-8; save the file as UTF-8") from None
     except ValueError as error:
         raise Fault(f"is not valid TOML: {error}{_advice(text, error)}") from None
-    except RecursionError:
-        raise Fault("lists or tables are nested too deeply") from None
+
+
+def _check_nesting(text: str) -> None:
+    """tomllib's time and memory grow with the square of a key's parts, and it recurses on lists."""
+    code = _STRING_OR_COMMENT.sub(lambda found: "x" + "\n" * found[0].count("\n"), text)
+    brackets = re.findall(r"[][{}]", code)
+    depths = accumulate(1 if bracket in "[{" else -1 for bracket in brackets)
+    limit = f"nested too deeply; the limit is {MAX_NESTING} levels"
+    if key := _LONG_KEY.search(code):
+        line = code.count("\n", 0, key.start()) + 1
+        raise Fault(f"the key in line {line} is {limit}")
+    if max(depths, default=0) > MAX_NESTING:
+        raise Fault(f"lists or tables are {limit}")
 
 
 def _advice(text: str, error: ValueError) -> str:
