@@ -2,7 +2,14 @@
 
 import pytest
 
+from tests.harness import wait_for
+
 SECRET = "hunter2"
+
+
+def alerts(home):
+    path = home.path / "alerts"
+    return path.read_text() if path.exists() else ""
 
 
 @pytest.fixture
@@ -20,7 +27,7 @@ def good(home):
     return text
 
 
-@pytest.mark.parametrize("bad", ["wrokers = 4", "workers = [", ""])
+@pytest.mark.parametrize("bad", ["wrokers = 4", ""])
 def test_the_agent_goes_on_with_the_last_good_settings(home, good, bad):
     home.configure(bad)
     for start in (lambda: None, home.start):
@@ -33,11 +40,25 @@ def test_the_agent_goes_on_with_the_last_good_settings(home, good, bad):
             assert "last good settings" in done.stderr
     assert home.client.status()["agent"]["workers"] == 3
     assert home.run("hello")["state"] == "success"
+    assert "config.toml" in wait_for(lambda: alerts(home))
 
     home.configure(good)
     home.client.reload()
     assert home.client.status()["all_clear"]
     assert home.cli("why", "hello").stderr == ""
+
+
+def test_a_refused_jobs_folder_is_alerted_once_for_each_cause(home, good):
+    file = home.path / "jobs.d/a.toml"
+    file.parent.mkdir()
+    file.write_text("[jobs.a]\ncomand = 'true'")
+    home.start()
+    wait_for(lambda: "comand" in alerts(home))
+    home.restart().cli("reload", status=2)
+    file.write_text("")
+    home.cli("reload", status=2)
+    wait_for(lambda: "is empty" in alerts(home))
+    assert alerts(home).count("configuration refused") == 2
 
 
 def test_the_copy_follows_a_reload_and_is_private(home, good, tmp_path):

@@ -11,7 +11,8 @@ from cronlite.jobs.files.settings_file import keep_as_last_good, last_good_notic
 from cronlite.jobs.settings import Settings
 from cronlite.places import Places
 from cronlite.reports.views.jobs import Plan
-from cronlite.store.facts import write_fact
+from cronlite.runs.records import Alert
+from cronlite.store.facts import read_fact, write_fact
 
 
 class Configuration(NamedTuple):
@@ -36,13 +37,18 @@ def read_configuration(places: Places) -> Configuration:
 
 
 def take_up(coordinator: Coordinator, read: Configuration, actor: str) -> Plan:
-    """A refusal is also recorded, for `status` to show until a reload succeeds."""
-    with coordinator.step():
+    """A refusal is alerted once, and `status` shows it until a reload succeeds."""
+    with coordinator.step() as scheduler:
         problem = None
         try:
             plan = _replace_configuration(coordinator, read, actor)
         except (InvalidError, ConflictError) as error:
             problem = str(error)
+            if problem != read_fact(coordinator.connection(), "jobs_dir_error"):
+                summary = f"configuration refused; the last good one stays in use: {problem}"
+                scheduler.tracker.writes.alerts.append(
+                    Alert("agent", "", scheduler.tracker.now, summary)
+                )
             raise
         finally:
             write_fact(coordinator.connection(), "jobs_dir_error", problem)

@@ -69,6 +69,8 @@ class MessageWriter:
         return message(event, subject, parts, alerts[0].job if jobs == 1 else None, None, only)
 
     def _details(self, alert: Alert, all_output: bool) -> tuple[list[str], str | None]:
+        if alert.event == "agent":
+            return ["See: cronlite status"], None
         if alert.backfill_id is not None:
             return self._backfill(alert.backfill_id)
         if alert.run_id is None:
@@ -162,7 +164,7 @@ class MessageWriter:
 
 def bare(alert: Alert, parts: Iterable[str] = (), repair: str | None = None) -> Message:
     lines = [alert.summary, *parts]
-    return message(alert.event, alert.summary, lines, alert.job, alert.run_id, repair)
+    return message(alert.event, alert.summary, lines, alert.job or None, alert.run_id, repair)
 
 
 def message(

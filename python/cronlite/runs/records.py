@@ -5,7 +5,9 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-AlertEvent = Literal["failure", "recovery", "missed", "deadline", "overrun", "output", "backfill"]
+AlertEvent = Literal[
+    "failure", "recovery", "missed", "deadline", "overrun", "output", "backfill", "agent"
+]
 
 
 class Progress(Struct, gc=False):
