@@ -7,8 +7,8 @@ BIOME := npx --yes @biomejs/biome@2.6.12
 TEST_WORKERS ?= 4
 RUST_SOURCES := $(wildcard Cargo.*) cronlite_core/Cargo.toml $(shell find cronlite_core/src -type f)
 
-.PHONY: help build demo test test-rust test-python test-installers lint lint-rust lint-python \
-	lint-web test-guest test-chaos soak bench wheel deb clean
+.PHONY: help build demo test test-rust test-python test-oldest test-installers lint lint-rust \
+	lint-python lint-web lint-deb test-guest test-chaos soak bench wheel deb clean
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -26,10 +26,20 @@ test-rust:
 test-python: build .venv/.test
 	"$(BIN)/pytest" --numprocesses=$(TEST_WORKERS) --dist=worksteal $(PYTEST_FLAGS)
 
+# The tests that lean most on each dependency. `make test-oldest OLDEST_TESTS=tests` runs them all.
+OLDEST_TESTS ?= tests/api/test_routes.py tests/api/test_access.py tests/cli/test_frame.py \
+	tests/alerts/test_delivery.py::test_a_url_is_retried_and_its_secrets_stay_in_the_settings \
+	tests/engine/test_calendars.py tests/engine/test_zones.py \
+	tests/jobs/test_job.py tests/jobs/test_reference.py \
+	tests/jobs/test_job_files.py::test_an_export_gives_the_same_jobs_from_any_folder
+
+test-oldest: build .venv/.test .venv/.oldest ## Test with every dependency at its lower bound
+	PYTHONPATH="$(CURDIR)/.venv/oldest" "$(BIN)/pytest" --numprocesses=$(TEST_WORKERS) $(OLDEST_TESTS)
+
 test-installers: build .venv/.test .venv/.installers ## Try pip, pipx and uv on each of PYTHONS (slow)
 	PYTHONS="$(PYTHONS)" "$(BIN)/pytest" -v tests/packaging/installers.py
 
-test-guest: build .venv/.test ## Try memory limits on Debian's kernel under qemu (root, slow)
+test-guest: build .venv/.test ## Try memory and slice limits on Debian's kernel under qemu (root, slow)
 	"$(BIN)/pytest" -v tests/systemd/memory.py
 
 test-chaos: build .venv/.test ## Kill a busy agent 200 times, and audit its history (slow)
@@ -56,6 +66,9 @@ lint-rust: .venv/.created
 			--locked --all-targets --all-features -- -D warnings; \
 	done
 
+lint-deb: deb ## Check the Debian package with lintian
+	lintian --allow-root --profile debian --fail-on error,warning dist/*.deb
+
 bench: build .venv/.test .venv/.bench ## Measure speed and memory beside other schedulers
 	cargo bench --locked --manifest-path cronlite_core/benches/Cargo.toml
 	env -u PYTHONDONTWRITEBYTECODE "$(BIN)/pytest" benches $(PYTEST_FLAGS)
@@ -65,6 +78,7 @@ wheel: .venv/.created ## Build a wheel in dist/
 	"$(BIN)/maturin" build --release --interpreter "$(BIN)/python" --out dist
 
 deb: wheel ## Build a Debian package in dist/
+	rm -f dist/*.deb
 	packaging/deb/build.sh "$(BIN)/python" dist/*.whl dist
 
 clean: ## Remove all that was built
@@ -82,6 +96,11 @@ clean: ## Remove all that was built
 .venv/.test: .venv/.created pyproject.toml
 	$(PIP) --group test
 	if pkg-config --exists libsystemd 2>/dev/null; then $(PIP) systemd-python; fi
+	touch $@
+
+.venv/.oldest: .venv/.created pyproject.toml
+	rm -rf .venv/oldest
+	$(PIP) --target .venv/oldest --no-warn-conflicts $$("$(BIN)/python" -m tests.packaging.oldest)
 	touch $@
 
 .venv/.lint .venv/.bench .venv/.installers: .venv/.%: .venv/.created pyproject.toml

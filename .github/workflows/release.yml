@@ -13,7 +13,7 @@ jobs:
     strategy:
       matrix:
         runner: [ubuntu-24.04, ubuntu-24.04-arm]
-        python: ["3.11", "3.12", "3.13", "3.14"]
+        python: ["3.11", "3.12", "3.13", "3.14", "3.15"]
     runs-on: ${{ matrix.runner }}
     steps:
       - uses: actions/checkout@v4
@@ -31,17 +31,21 @@ jobs:
           python -m pip install dist/*.whl
           cronlite add hello "0 2 * * *" "echo hello"
           cronlite trigger hello
-      - name: Make a package for Debian 12
-        if: matrix.python == '3.11'
-        run: packaging/deb/build.sh python dist/*.whl debs
+      - name: Make a package for Debian 12 or 13
+        if: matrix.python == '3.11' || matrix.python == '3.13'
+        run: |
+          packaging/deb/build.sh python dist/*.whl debs
+          sudo apt-get -qq update
+          sudo apt-get -qq install --no-install-recommends lintian
+          lintian --profile debian --fail-on error debs/*.deb
       - uses: actions/upload-artifact@v4
         with:
           name: pypi-${{ matrix.runner }}-${{ matrix.python }}
           path: dist
       - uses: actions/upload-artifact@v4
-        if: matrix.python == '3.11'
+        if: matrix.python == '3.11' || matrix.python == '3.13'
         with:
-          name: deb-${{ matrix.runner }}
+          name: deb-${{ matrix.runner }}-${{ matrix.python }}
           path: debs
 
   sdist:

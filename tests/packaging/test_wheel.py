@@ -1,5 +1,7 @@
 """The wheel and the source archive hold all that cronlite needs."""
 
+import json
+import re
 import subprocess
 import sys
 import tarfile
@@ -7,6 +9,7 @@ import zipfile
 
 from tests.packaging.artifacts import PROJECT
 from tests.packaging.first_job import run_first_job
+from tests.packaging.oldest import METADATA
 
 UNITS = ("cronlite.service", "cronlite.socket", "user/cronlite.service", "user/cronlite.socket")
 
@@ -41,3 +44,10 @@ def test_the_source_archive_has_the_engine_and_the_units(tmp_path):
         files = {entry.name.partition("/")[2] for entry in archive if entry.isfile() and entry.size}
     units = {f"python/cronlite/host/unit_files/{unit}" for unit in UNITS}
     assert {"Cargo.lock", "cronlite_core/src/lib.rs", *units} <= files
+
+
+def test_the_release_has_a_wheel_for_every_supported_python():
+    workflow = (PROJECT / ".github/workflows/release.yml").read_text()
+    built = json.loads(re.search(r"python: (\[.*\])", workflow)[1])
+    assert built == re.findall(r"Python :: (3\.\d+)", " ".join(METADATA["classifiers"]))
+    assert METADATA["requires-python"] == f">={built[0]}"

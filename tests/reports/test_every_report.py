@@ -11,6 +11,7 @@ import pytest
 from benches.synthetic import fill
 from cronlite.agent.offline import reports_without_agent
 from cronlite.errors import CronliteError, InvalidError
+from cronlite.jobs.settings import Settings
 from cronlite.problems import ScheduleError
 from cronlite.reports import Reports
 from cronlite.store import pruning
@@ -190,7 +191,7 @@ def test_a_restart_and_pruning_read_no_history_whole(busy):
 
 
 def test_a_synthetic_store_has_the_size_asked_for_and_reads_like_a_real_one(tmp_path):
-    with reports_without_agent(fill(tmp_path, jobs=50, runs=4000)) as reports:
+    with reports_without_agent(fill(tmp_path, jobs=50, runs=4000), Settings()) as reports:
         figures = reports.stats(since="60d")["jobs"]
         assert len(figures) == 50
         assert 3800 < sum(job["runs"] for job in figures) < 4200

@@ -1,4 +1,4 @@
-"""`memory_max`, peak memory and the `oom` class, on a real cgroup v2 kernel: `make test-guest`.
+"""Memory, the `oom` class and the slice's limits, on a real cgroup v2 kernel: `make test-guest`.
 
 A container has only the controllers that its host puts in cgroup v2, so these run in a guest.
 """
@@ -84,3 +84,36 @@ def test_the_host_running_out_of_memory_is_seen_without_a_limit(agent):
     greedy = "python3 -c 'x = []\nwhile True: x.append(b\"x\" * 2**24)'"
     assert agent.run(greedy, "greedy")["failure"] == "oom"
     agent.host.until(lambda: not agent.cgroups())
+
+
+def limit_all_jobs(agent, setting):
+    agent.shell(f"systemctl {agent.manager} set-property cronlite.slice {setting}")
+
+
+def test_the_slices_limits_reach_jobs(agent):
+    limit_all_jobs(agent, "MemoryMax=150M MemorySwapMax=0")
+    assert agent.run(allocate(200), "in-slice")["failure"] == "oom"
+
+    limit_all_jobs(agent, "MemoryMax= TasksMax=40")
+    threads = (
+        "for _ in range(60): threading.Thread(target=time.sleep, args=[99], daemon=True).start()"
+    )
+    agent.run(f"python3 -c 'import threading, time\n{threads}'", "threads")
+    assert "can't start new thread" in agent.log("threads")
+
+    limit_all_jobs(agent, "TasksMax= CPUQuota=20%")
+    busy = agent.run("timeout 5 sh -c 'while :; do :; done'", "busy")
+    assert busy["cpu_time"] < 0.3 * busy["duration"]
+    limit_all_jobs(agent, "CPUQuota=")
+
+
+def test_the_slice_can_cut_the_systems_jobs_off_the_network(machine):
+    agent = Agent(machine, None)
+    send = (
+        'python3 -c \'from socket import *; socket(type=SOCK_DGRAM).sendto(b"", ("127.0.0.1", 9))\''
+    )
+    assert agent.run(send, "allowed")["exit_code"] == 0
+    limit_all_jobs(agent, "IPAddressDeny=any")
+    agent.run(send, "denied")
+    assert "not permitted" in agent.log("denied")
+    limit_all_jobs(agent, "IPAddressDeny=")

@@ -1,5 +1,6 @@
 """The Debian package, through its whole life."""
 
+import os
 import subprocess
 import sys
 
@@ -16,9 +17,8 @@ dpkg-deb -Znone --build /root/next /root/next.deb
 
 @pytest.fixture
 def deb(base_layer, wheel, tmp_path):
-    subprocess.run(
-        [PROJECT / "packaging/deb/build.sh", sys.executable, wheel, tmp_path], check=True
-    )
+    build = [PROJECT / "packaging/deb/build.sh", sys.executable, wheel, tmp_path]
+    subprocess.run(build, env=os.environ | {"DPKG_DEB_COMPRESSOR_LEVEL": "0"}, check=True)
     return next(tmp_path.glob("*.deb"))
 
 
@@ -45,6 +45,14 @@ def test_it_installs_upgrades_under_a_running_job_and_leaves_the_data_on_removal
     host.run("cronlite trigger long")
 
     assert "cronlite trigger" in host.run("zcat /usr/share/man/man1/cronlite.1.gz")
+    assert "catch_up_window" in host.run("zcat /usr/share/man/man5/cronlite-jobs.5.gz")
+    assert host.exists("/usr/share/doc/cronlite/docs/jobs.md")
+    host.write("/etc/cronlite/config.toml", "targets.chat.url = 'json://localhost'")
+    assert "`apt install apprise`" in host.attempt("cronlite reload; cronlite alert chat").stderr
+
+    # With the next Python as the default, python3-systemd would be built for that one alone.
+    needs = host.run("dpkg-query --show --showformat='${Depends}' cronlite")
+    assert {"python3 (>= 3.11~)", "python3 (<< 3.12)"} <= set(needs.split(", "))
     completion = """
         . /usr/share/bash-completion/completions/cronlite
         COMP_WORDS=(cronlite trigger l) COMP_CWORD=2

@@ -15,7 +15,9 @@ def test_uninstall_stops_the_agent_and_keeps_the_jobs(service):
 
     assert "/var/lib/cronlite" in service.run("cronlite uninstall")
     assert service.run(f"find {UNITS} /run/cronlite -name 'cronlite.*' -o -name api.sock") == ""
-    assert service.run("systemctl list-units --all --no-legend 'cronlite.*'") == ""
+    assert (
+        service.run("systemctl list-units --all --no-legend -t service,socket 'cronlite.*'") == ""
+    )
     assert "hello" in service.run("cronlite list")
     assert "No units" in service.run("cronlite uninstall")
 
@@ -51,6 +53,7 @@ def test_without_the_extra_both_install_and_the_service_say_how_to_get_it(host):
 
     assert advice in host.attempt("cronlite install").stderr
     assert host.attempt("systemctl start cronlite").returncode == 1
+    assert host.unit_property("SubState") == "failed"
     host.until(lambda: advice in host.messages("-u cronlite"))
 
 

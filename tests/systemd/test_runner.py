@@ -112,3 +112,11 @@ def test_a_job_of_another_user_has_their_groups_and_a_result_file(host):
     groups, folder, cgroup = agent.log().splitlines()
     assert (groups, folder) == ("bob audio video", "/home/bob")
     assert cgroup.endswith(".scope/1-1")
+
+
+def test_jobs_are_in_the_slice_whose_limits_an_admin_sets(agent):
+    agent.shell(f"systemctl {agent.manager} set-property cronlite.slice TasksMax=500")
+    agent.run("cat /proc/self/cgroup")
+    assert "/cronlite.slice/cronlite-runner-" in agent.log()
+    assert agent.host.unit_property("TasksMax", "cronlite.slice", user=agent.user) == "500"
+    assert agent.host.unit_property("Slice", user=agent.user) != "cronlite.slice"

@@ -36,11 +36,12 @@ def start(workers: int | None, port: int | None, on_demand: bool) -> None:
     # The agent speaks no TLS, but given `ssl`, aiohttp loads every root certificate twice: 4 MiB.
     sys.modules.setdefault("ssl", None)  # type: ignore[arg-type]
     from cronlite.api.server import serve
+    from cronlite.extras import MissingExtraError
     from cronlite.store.database import UnusableStoreError
 
     try:
         serve(find_places(), workers=workers, port=port, on_demand=on_demand)
-    except (UnusableStoreError, InvalidError) as error:
+    except (UnusableStoreError, InvalidError, MissingExtraError) as error:
         complain(str(error))
         raise Exit(EX_CONFIG) from None
 

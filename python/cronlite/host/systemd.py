@@ -10,7 +10,7 @@ from contextlib import suppress
 from types import ModuleType
 
 from cronlite.accounts import user_name
-from cronlite.errors import UnavailableError
+from cronlite.extras import MissingExtraError, install_advice
 
 PINGS_PER_WATCHDOG_PERIOD = 2
 
@@ -120,23 +120,13 @@ def extra() -> ModuleType | None:
 def require_extra() -> ModuleType:
     if found := extra():
         return found
-    raise UnavailableError(
+    raise MissingExtraError(
         f"to run under systemd, {sys.executable} needs the package systemd-python: {extra_advice()}"
     )
 
 
 def extra_advice() -> str:
-    """The commands that add systemd-python, for the tool that made this environment."""
-    if os.path.exists(f"{sys.prefix}/pipx_metadata.json"):
-        install = "pipx inject cronlite-scheduler systemd-python"
-    elif os.path.exists(f"{sys.prefix}/uv-receipt.toml"):
-        install = f"uv pip install --python {sys.executable} systemd-python"
-    else:
-        install = f"{sys.executable} -m pip install systemd-python"
-    return (
-        "install what builds it (`apt install gcc pkg-config libsystemd-dev python3-dev`, or "
-        f"`dnf install gcc systemd-devel python3-devel`), then run `{install}`"
-    )
+    return install_advice("systemd-python")
 
 
 def _notify(*assignments: str) -> None:

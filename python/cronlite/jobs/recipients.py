@@ -9,13 +9,13 @@ import shutil
 from importlib.util import find_spec
 
 from cronlite.accounts import user_name
+from cronlite.extras import install_advice
 from cronlite.jobs.job import Job
 from cronlite.jobs.parts import MAIL_DOMAIN, MAILBOX
 from cronlite.jobs.settings import Settings, Target
 
 ACCOUNT_PREFIX = "user:"
 NO_SENDMAIL = "this host has no `sendmail`"
-NO_APPRISE = "a URL needs the package apprise: pip install 'cronlite-scheduler[notify]'"
 
 # Mail servers put it where an ordinary user's PATH does not look.
 _SENDMAIL_FOLDERS = "/usr/sbin:/usr/bin:/usr/lib"
@@ -49,7 +49,7 @@ def obstacle(recipient: str, settings: Settings) -> str | None:
     if target.mail and not find_sendmail():
         return NO_SENDMAIL
     if target.url and not find_spec("apprise"):
-        return NO_APPRISE
+        return f"a URL needs the package apprise: {install_advice('apprise')}"
     return None
 
 

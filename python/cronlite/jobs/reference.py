@@ -74,11 +74,11 @@ def _markdown(table: type[Table]) -> str:
         value = (
             ", ".join(f"`{c}`" for c in kind.choices) if isinstance(kind, Choice) else kind.label
         )
-        rows.append(f"| `{key.name}` | {value} | {_default(key)} | {key.description} |")
+        rows.append(f"| `{key.name}` | {value} | {default_text(key)} | {key.description} |")
     return "\n".join(rows) + "\n"
 
 
-def _default(key: Key) -> str:
+def default_text(key: Key) -> str:
     if key.required:
         return "required"
     written = None if key.default is None else key.kind.write(key.default)

@@ -23,6 +23,7 @@ def in_scope(name: str, command: list[str]) -> list[str]:
         "--scope",
         "--quiet",
         "--collect",
+        "--slice=cronlite.slice",  # Where admins set limits for all jobs together.
         f"--unit={name}",
         "--description=cronlite jobs",
         *(f"--property={setting}" for setting in properties),
