@@ -19,6 +19,8 @@ mod parse;
 mod pattern;
 mod problem;
 #[cfg(feature = "python")]
+mod process;
+#[cfg(feature = "python")]
 mod python;
 mod timetable;
 mod wall_search;

@@ -227,6 +227,42 @@ def parse_duration(text: str) -> float:
 def job_trigger(expression: str) -> tuple[Literal["reboot", "after"], int] | None:
     """("reboot", 0), ("after", seconds), or None. A malformed one raises ScheduleError."""
 
+@final
+class _Child:
+    @property
+    def pid(self) -> int: ...
+    @property
+    def pidfd(self) -> int:
+        """Readable once the process has ended. It is closed with this object."""
+
+    def is_starting(self) -> bool: ...
+    def failure(self) -> tuple[str, int, int] | None:
+        """The step that failed, its errno, and an index into `programs`. It is told only once."""
+
+def _start_process(
+    *,
+    stdin: int,
+    output: int,
+    folder: str,
+    folder_optional: bool,
+    user: tuple[int, int, Sequence[int]] | None,
+    programs: Sequence[str] = ...,
+    argv: Sequence[str] = ...,
+    env: Sequence[str] = ...,
+    print_file: str | None = None,
+    cgroup: int | None = None,
+    limits: Sequence[tuple[int, int, int]] = ...,
+    nice: int | None = None,
+    umask: int = 0o022,
+    copy_memory: bool = False,
+) -> _Child:
+    """Start a child in the cgroup that the descriptor `cgroup` names, and return at once.
+
+    The child sets `limits` (resource, soft, hard), `nice` and `umask`, becomes `user` (uid, gid,
+    groups) and enters `folder`, or / if that is optional and out of reach. Then it copies
+    `print_file` to `output`, or else runs the first of `programs` that it can.
+    """
+
 def _tzinfo(name: str) -> tzinfo: ...
 def _forget_zones() -> None: ...
 

@@ -31,6 +31,8 @@ fn extension(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(functions::job_trigger, module)?)?;
     // Set, not added, to keep them out of `__all__`.
     module.setattr("_Calendar", module.py().get_type::<options::CompiledCalendar>())?;
+    module.setattr("_Child", module.py().get_type::<crate::process::Child>())?;
+    module.setattr("_start_process", wrap_pyfunction!(crate::process::start, module)?)?;
     module.setattr("_tzinfo", wrap_pyfunction!(zones::tzinfo_named, module)?)?;
     module.setattr("_forget_zones", wrap_pyfunction!(zones::forget_zones, module)?)?;
     module.setattr("_restore_times", wrap_pyfunction!(results::restore_times, module)?)?;

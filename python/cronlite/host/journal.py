@@ -28,9 +28,14 @@ class Spool(Generic[T]):
         self._gap = gap
         self._waiting: queue.SimpleQueue[T | threading.Event] = queue.SimpleQueue()
         self._dropped = 0
-        threading.Thread(target=self._deliver, name="journal", daemon=True).start()
+        self._has_thread = threading.Lock()
 
     def put(self, entry: T) -> None:
+        if self._has_thread.acquire(blocking=False):
+            try:
+                threading.Thread(target=self._deliver, name="journal", daemon=True).start()
+            except RuntimeError:  # the host is out of threads; the next entry tries again
+                self._has_thread.release()
         if self._waiting.qsize() < self._limit:
             self._waiting.put(entry)
         else:
@@ -38,8 +43,9 @@ class Spool(Generic[T]):
 
     def flush(self, seconds: float) -> None:
         """Wait at most this long until all that was put has been written."""
-        self._waiting.put(written := threading.Event())
-        written.wait(seconds)
+        if self._has_thread.locked():
+            self._waiting.put(written := threading.Event())
+            written.wait(seconds)
 
     @property
     def full(self) -> bool:

@@ -6,7 +6,6 @@ import signal
 
 _MFD_CLOEXEC = 1
 _PR_SET_CHILD_SUBREAPER = 36
-_SYS_PIDFD_OPEN = 434  # on every architecture but Alpha and MIPS
 
 # None of these calls waits, so they keep the GIL.
 _libc = ctypes.PyDLL(None, use_errno=True)
@@ -16,16 +15,8 @@ def adopt_orphans() -> None:
     _libc.prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0)
 
 
-def pidfd_open(pid: int) -> int:
-    """conda's Python has no `os.pidfd_open`."""
-    descriptor: int = _libc.syscall(_SYS_PIDFD_OPEN, pid, 0)
-    if descriptor < 0:
-        raise OSError(number := ctypes.get_errno(), f"pidfd_open: {os.strerror(number)}")
-    return descriptor
-
-
 def memfd_create(name: str) -> int:
-    """conda's Python has no `os.memfd_create` either."""
+    """conda's Python has no `os.memfd_create`."""
     descriptor: int = _libc.memfd_create(name.encode(), _MFD_CLOEXEC)
     if descriptor < 0:
         raise OSError(number := ctypes.get_errno(), f"memfd_create: {os.strerror(number)}")

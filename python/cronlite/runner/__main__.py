@@ -3,6 +3,7 @@
 All of cronlite that it needs is imported here, so the package can be upgraded under it.
 """
 
+from cronlite.runner.capacity import descriptors_for, possible_workers
 import gc
 import os
 import resource
@@ -16,37 +17,24 @@ import msgspec
 from cronlite.runner.messages import Setup
 from cronlite.runner.server import RunnerServer
 
-_DESCRIPTORS_PER_WORKER = 10
 _STACK_BYTES = 1024 * 1024
 
 
 def main() -> None:
     setup = msgspec.json.decode(sys.argv[1], type=Setup)
-    _reset_what_jobs_inherit()
-    _allow_descriptors(64 + setup.workers * _DESCRIPTORS_PER_WORKER)
+    setup.workers = possible_workers(setup.workers)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    # No higher than needed: without `close_range`, a child closes every number below it.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(2 * descriptors_for(setup.workers), hard), hard))
+    # The agent may have been started with any umask, and with signals blocked or ignored.
+    os.umask(0o022)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.stack_size(_STACK_BYTES)
     threading.excepthook = _exit_on_thread_error
     gc.freeze()
-    RunnerServer(setup).serve()
-
-
-def _reset_what_jobs_inherit() -> None:
-    """A job must not see whether the agent was started under `nohup`, or with an odd umask."""
-    os.umask(0o022)
-    signal.pthread_sigmask(signal.SIG_SETMASK, ())
-    # subprocess restores the two that Python ignores for its own sake.
-    for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:
-        if signal.getsignal(number) == signal.SIG_IGN:
-            signal.signal(number, signal.SIG_DFL)
-    # Unlike an ignored signal, a handled one is back to its default in a child.
-    for number in (signal.SIGHUP, signal.SIGINT):
-        signal.signal(number, lambda *_: None)
-
-
-def _allow_descriptors(needed: int) -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if soft < needed:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (min(needed, hard), hard))
+    RunnerServer(setup, job_limits=[(resource.RLIMIT_NOFILE, soft, hard)]).serve()
 
 
 def _exit_on_thread_error(failure: threading.ExceptHookArgs) -> None:

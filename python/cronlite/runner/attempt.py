@@ -1,5 +1,6 @@
 """One attempt in a worker thread: its command, its check, its timeout and its outcome."""
 
+from cronlite.host.user_files import SHORTAGES
 import os
 import time
 import traceback
@@ -10,7 +11,6 @@ from typing import Literal
 from cronlite.errors import InvalidError
 from cronlite.runner.context import RunnerContext
 from cronlite.runner.descendants import Descendants
-from cronlite.runner.folder import open_private
 from cronlite.runner.messages import Launch, StoppedBy
 from cronlite.runner.output import Output
 from cronlite.runner.process import Process
@@ -19,15 +19,24 @@ from cronlite.runs.attempts import Outcome
 from cronlite.runs.result_file import MAX_RESULT_BYTES, Report, parse_result
 
 _STOP_POLL_SECONDS = 0.05
+_STALLED = "is on a filesystem that did not answer"
+
+
+class Postponed(Exception):
+    """The host lacks something that the attempt needs. Nothing of it ran, and it can be retried."""
 
 
 class RunningAttempt:
+    """It is prepared while the agent commits it, and starts once the agent has released it."""
+
     def __init__(self, launch: Launch, context: RunnerContext) -> None:
         self.launch = launch
         self.wakeup: int | None = None
         """The eventfd of the worker that has taken this attempt."""
+        self.released = False
+        self.withdrawn = False
+        self.asked_to_stop: StoppedBy | None = None
         self._context = context
-        self._asked_to_stop: StoppedBy | None = None
         self._stopped_by: StoppedBy | Literal["timeout"] | None = None
         self._deadline: float | None = None
         self._outcome = Outcome(run_id=launch.run_id, attempt=launch.attempt, finished_at=0.0)
@@ -35,22 +44,31 @@ class RunningAttempt:
         self._descendants: Descendants | None = None
         self._output: Output | None = None
         self._processes: list[Process] = []
-        self._result_path = context.result_path(launch.key)
         self._result_file: int | None = None
 
-    def stop(self, reason: StoppedBy) -> None:
-        """Ask the attempt to stop, from any thread."""
-        self._asked_to_stop = self._asked_to_stop or reason
-        if self.wakeup is not None:
-            os.eventfd_write(self.wakeup, 1)
+    def release(self) -> None:
+        self.released = True
+        self._wake()
 
-    def run(self) -> Outcome:
-        """Never raises: the agent needs an outcome whatever goes wrong."""
+    def withdraw(self) -> None:
+        self.withdrawn = True
+        self._wake()
+
+    def stop(self, reason: StoppedBy) -> None:
+        self.asked_to_stop = self.asked_to_stop or reason
+        self._wake()
+
+    def run(self) -> Outcome | None:
+        """Whatever goes wrong there is an outcome, unless the attempt is withdrawn or postponed."""
         outcome = self._outcome
         try:
             self._run()
         except Exception as error:
+            if isinstance(error, OSError) and outcome.started_at is None:
+                raise Postponed(str(error)) from None
             self._fail_on(error)
+        if not self._await_release():
+            return None
         if self._output and (problem := self._output.close(outcome)):
             self._notes.append(problem)
         if self._notes:
@@ -58,35 +76,68 @@ class RunningAttempt:
             detail = self._output.masker.mask_whole(detail) if self._output else detail
             outcome.detail = detail.decode(errors="replace")
         outcome.finished_at = outcome.finished_at or time.time()
-        if self._stopped_by != "timeout":
+        if self._stopped_by == "timeout":
+            outcome.failure = "timeout"
+        else:
             outcome.stopped_by = self._stopped_by
         return outcome
 
     def clean_up(self) -> None:
         """Release descriptors, the result file and the cgroup. The outcome need not wait."""
-        for process in self._processes:
-            process.close()
+        context, key = self._context, self.launch.key
         if self._result_file is not None:
             os.close(self._result_file)
-            with suppress(OSError):
-                os.unlink(self._result_path)
+            context.result_files.remove(key)
         if self._descendants:
             self._descendants.release()
+        self._result_file = self._descendants = None
+        if context.key_holders.get(key) is self:
+            del context.key_holders[key]
+        while self._processes:
+            self._processes.pop().close()
+
+    def _wake(self) -> None:
+        if (wakeup := self.wakeup) is not None:
+            os.eventfd_write(wakeup, 1)
+
+    def _await_release(self) -> bool:
+        while not (self.released or self.withdrawn):
+            assert self.wakeup is not None
+            os.eventfd_read(self.wakeup)
+        return self.released
+
+    def _reason_to_stop(self) -> StoppedBy | Literal["timeout"] | None:
+        overdue = self._deadline is not None and time.monotonic() >= self._deadline
+        return self.asked_to_stop or ("timeout" if overdue else None)
+
+    def _prepare(self) -> Spawner:
+        """Do all that has no effect on the job's own world."""
+        launch, context = self.launch, self._context
+        while context.key_holders.setdefault(launch.key, self) is not self:
+            time.sleep(_STOP_POLL_SECONDS)
+        result_path, self._result_file = context.result_files.create(launch.key)
+        spawner = Spawner(launch, context.defaults, result_path)
+        spawner.account.give(self._result_file)
+        self._descendants = context.descendants(launch)
+        return spawner
 
     def _run(self) -> None:
         launch, outcome = self.launch, self._outcome
-        if self._asked_to_stop:
-            self._stopped_by = self._asked_to_stop
-            outcome.failure = "lost"
-            self._notes.append("it was stopped before it started")
+        spawner = None if self.asked_to_stop or self.withdrawn else self._prepare()
+        if not self._await_release() or self.asked_to_stop or spawner is None:
+            self._end_unstarted("it was stopped before it started")
             return
-        spawner = Spawner(launch, self._context.defaults, self._result_path)
-        self._descendants = descendants = self._context.descendants(launch)
-        self._output = output = Output(launch, spawner.secrets.values(), self._context.journal)
-        self._result_file = open_private(self._result_path, os.O_RDONLY | os.O_CREAT | os.O_EXCL)
-        spawner.account.give(self._result_file)
-        if launch.timeout is not None:
-            self._deadline = time.monotonic() + launch.timeout
+        self._deadline = None if launch.timeout is None else time.monotonic() + launch.timeout
+        secrets = {}
+        if launch.env_file:
+            try:
+                secrets = spawner.load_env_file(launch.env_file, lambda: bool(self._reason_to_stop()))
+            except TimeoutError:
+                self._end_unstarted(f"it never started: env_file {launch.env_file} {_STALLED}")
+                return
+        self._output = output = Output(launch, secrets.values(), self._context.journal)
+        descendants, result_file = self._descendants, self._result_file
+        assert descendants and result_file is not None
 
         status = self._execute(spawner, launch.command, launch.stdin)
         if status is not None and status < 0:
@@ -94,49 +145,64 @@ class RunningAttempt:
         else:
             outcome.exit_code = status
             outcome.failure = None if status in launch.success_codes else "exit"
-        outcome.report = self._read_report(self._result_file, output)
+        outcome.report = self._read_report(result_file, output)
         # A run that reported `skip=` has produced nothing to check.
         if launch.check and not (outcome.failure or outcome.report.skip):
-            self._check(spawner, launch.check)
-            outcome.report = self._read_report(self._result_file, output)
+            self._processes[0].close()
+            if problem := self._check(spawner, launch.check):
+                outcome.failure = "check"
+                self._notes.append(problem)
+            outcome.report = self._read_report(result_file, output)
         outcome.left_running = descendants.left_behind()
         self._measure(descendants)
-        if self._stopped_by == "timeout":
-            outcome.failure = "timeout"
 
-    def _check(self, spawner: Spawner, command: str | Sequence[str]) -> None:
-        problem = None
-        self._stopped_by = self._stopped_by or self._asked_to_stop
-        if self._stopped_by:
-            problem = "the check was not run"
-        else:
+    def _end_unstarted(self, note: str) -> None:
+        self._stopped_by = self._reason_to_stop()
+        self._outcome.failure = "lost"
+        self._notes.append(note)
+
+    def _check(self, spawner: Spawner, command: str | Sequence[str]) -> str | None:
+        """Run the check, and return what is wrong."""
+        self._stopped_by = self._stopped_by or self.asked_to_stop
+        while not self._stopped_by:
             try:
                 status = self._execute(spawner, command, None)
-                if status != 0:
-                    problem = f"the check {_ending(status)}"
+                return None if status == 0 else f"the check {_ending(status)}"
             except InvalidError as error:
-                problem = f"the check could not start: {error}"
-        if problem:
-            self._outcome.failure = "check"
-            self._notes.append(problem)
+                return f"the check could not start: {error}"
+            except OSError as error:
+                if error.errno not in SHORTAGES:
+                    raise
+                self._processes.pop().close()
+                time.sleep(_STOP_POLL_SECONDS)
+                self._stopped_by = self._reason_to_stop()
+        return "the check was not run"
 
     def _execute(
         self, spawner: Spawner, command: str | Sequence[str], stdin: str | None
     ) -> int | None:
         """Run a command to its end. Returns its status, or None if it could not be killed."""
-        descendants, outcome = self._descendants, self._outcome
+        descendants, outcome, argv = self._descendants, self._outcome, spawner.argv(command)
         assert descendants and self._output and self.wakeup is not None
         process = Process(self._output, self.wakeup)
         self._processes.append(process)
-        started_at = time.time()
-        process.start(spawner, command, stdin, descendants)
-        outcome.started_at = outcome.started_at or started_at
+        earlier_start, started_at = outcome.started_at, time.time()
+        process.start(spawner, argv, stdin, descendants)
+        outcome.started_at = earlier_start or started_at
         while process.status is None and not self._stopped_by:
             left = None if self._deadline is None else self._deadline - time.monotonic()
-            stop = self._asked_to_stop or ("timeout" if left is not None and left <= 0 else None)
+            stop = self._reason_to_stop()
             process.wait(0 if stop else left)
             if process.status is None:
                 self._stopped_by = stop
+        if process.status is not None:
+            descendants.leader = None
+        elif process.is_starting:
+            self._notes.append(f"{argv[0]} never started: it or {spawner.folder.path} {_STALLED}")
+        if error := process.start_error():
+            outcome.started_at = earlier_start
+            process.collect_last_output()
+            raise spawner.explain(error, argv)
         shutdown = self._context.shutdown
         if not self._stopped_by and shutdown.ended(process.status, time.time() - started_at):
             self._stopped_by = "shutdown"
@@ -198,14 +264,12 @@ class RunningAttempt:
         if not isinstance(error, InvalidError | OSError | ValueError):
             with suppress(OSError):
                 traceback.print_exception(error)
-        if self._descendants:
-            self._descendants.kill()
-        if self._outcome.started_at is None and not (
-            self._descendants and self._descendants.leader
-        ):
+        if self._outcome.started_at is None:
             self._outcome.failure = "cannot_start"
             self._notes.append(str(error))
         else:
+            assert self._descendants is not None
+            self._descendants.kill()
             self._outcome.failure = "lost"
             self._notes.append(f"it was killed, because the runner could not watch it: {error}")
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from cronlite.host.cgroups import controllers, unified_tree
 from cronlite.host.systemd import own_cgroup
-from cronlite.runner.descendants import SPAWN_LOCK, Descendants, Usage, read_kernel_file
+from cronlite.runner.descendants import Descendants, Usage, read_kernel_file
 from cronlite.runner.folder import key_name
 from cronlite.runner.messages import Key
 
@@ -16,7 +16,6 @@ class ScopeCgroup:
     def __init__(self, path: str) -> None:
         self.path = path
         self.has_memory = False
-        self._home = -1
         self.occupied: set[str] = set()
         """The cgroups of ended attempts that left processes behind."""
 
@@ -28,8 +27,7 @@ class ScopeCgroup:
         cgroups = cls(tree + place)
         try:
             os.mkdir(f"{cgroups.path}/runner")
-            cgroups._home = os.open(f"{cgroups.path}/runner/cgroup.procs", os.O_WRONLY)
-            cgroups.go_home()
+            _write(f"{cgroups.path}/runner/cgroup.procs", "0")
         except OSError:
             return None
         if "memory" in controllers(cgroups.path):
@@ -37,9 +35,6 @@ class ScopeCgroup:
                 _write(f"{cgroups.path}/cgroup.subtree_control", "+memory")
                 cgroups.has_memory = True
         return cgroups
-
-    def go_home(self) -> None:
-        os.write(self._home, b"0")
 
     def remove(self, path: str) -> None:
         try:
@@ -55,34 +50,33 @@ class ScopeCgroup:
         self.occupied.discard(path)
 
     def remove_emptied(self) -> None:
-        if self.occupied:
-            with SPAWN_LOCK:
-                for path in self.occupied.copy():
-                    self.remove(path)
+        for path in self.occupied.copy():
+            self.remove(path)
 
 
 class Cgroup(Descendants):
-    def __init__(self, parent: ScopeCgroup, key: Key, memory_max: int | None = None) -> None:
+    def __init__(self, parent: ScopeCgroup, key: Key) -> None:
         self._parent = parent
         self._path = f"{parent.path}/{key_name(key)}"
-        self._memory_max = memory_max
 
-    def enter(self) -> None:
+    @classmethod
+    def create(cls, parent: ScopeCgroup, key: Key, memory_max: int | None) -> "Cgroup":
+        cgroup = cls(parent, key)
+        path = cgroup._path
         try:
-            os.mkdir(self._path)
-        except FileExistsError:
-            self._parent.occupied.discard(self._path)
-            # A limit holds only while the runner is outside, or the kernel might kill the runner.
-            if self._parent.has_memory:
-                _write(f"{self._path}/memory.max", "max")
-        _write(f"{self._path}/cgroup.procs", "0")
-
-    def leave(self) -> None:
-        self._parent.go_home()
-        if self._memory_max is not None:
-            with suppress(FileNotFoundError):  # a kernel without swap accounting
-                _write(f"{self._path}/memory.swap.max", "0")
-            _write(f"{self._path}/memory.max", str(self._memory_max))
+            os.mkdir(path)
+        except FileExistsError:  # an earlier probe of the same run left processes there
+            parent.occupied.discard(path)
+        try:
+            if memory_max is not None:
+                with suppress(FileNotFoundError):  # a kernel without swap accounting
+                    _write(f"{path}/memory.swap.max", "0")
+                _write(f"{path}/memory.max", str(memory_max))
+            cgroup.cgroup = os.open(path, os.O_PATH)
+        except OSError:
+            cgroup.release()
+            raise
+        return cgroup
 
     def members(self) -> list[int]:
         if not _populated(self._path):
@@ -104,6 +98,8 @@ class Cgroup(Descendants):
         return Usage(cpu_time, int(peak) if peak else None, oom_kills or 0)
 
     def release(self) -> None:
+        if self.cgroup is not None:
+            os.close(self.cgroup)
         self._parent.remove(self._path)
 
 

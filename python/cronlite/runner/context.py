@@ -1,13 +1,14 @@
 """What all the attempts of one runner share."""
 
+from cronlite.runner.result_files import ResultFiles
 import os
 
 from cronlite.errors import InvalidError
 from cronlite.host import systemd
 from cronlite.host.cgroups import memory_limit_problem
 from cronlite.runner.cgroups import Cgroup, ScopeCgroup
-from cronlite.runner.descendants import Descendants
-from cronlite.runner.folder import RunnerFolder, key_name
+from cronlite.runner.descendants import Descendants, Limit, read_kernel_file
+from cronlite.runner.folder import RunnerFolder
 from cronlite.runner.journal_output import RunnerJournal
 from cronlite.runner.messages import Key, Launch, Setup
 from cronlite.runner.orphans import Orphans
@@ -20,26 +21,30 @@ _PEAK_MARGIN = 2 * 1024 * 1024
 
 
 class RunnerContext:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, job_limits: list[Limit]) -> None:
         self.folder = RunnerFolder(setup.folder)
-        self.defaults = Defaults.of_host()
+        self.defaults = Defaults.of_host(job_limits)
         self.shutdown = Shutdown(setup.scope)
         self.journal = None if setup.journal_fields is None else RunnerJournal(setup.journal_fields)
         self._orphans = Orphans()
         self._cgroups = ScopeCgroup.take_over(setup.scope) if setup.scope else None
-        cgroup = self._cgroups.path if self._cgroups else None
-        self._results = self.folder.begin(_memory_folder(setup), cgroup)
+        self.result_files = ResultFiles(self.folder, _memory_folder(setup))
+        self.key_holders: dict[Key, object] = {}
+        """Who has each attempt's result file and cgroup. A withdrawn key may come again at once."""
         self._own_peak = 0
+        self.write_links()
 
-    def result_path(self, key: Key) -> str:
-        return f"{self._results}/{key_name(key)}"
+    def write_links(self) -> None:
+        self.folder.link("results", self.result_files.path)
+        if self._cgroups:
+            self.folder.link("cgroup", self._cgroups.path)
 
     def descendants(self, launch: Launch) -> Descendants:
         if launch.memory_max is not None and not (self._cgroups and self._cgroups.has_memory):
             problem = memory_limit_problem() or "the runner has no cgroup: restart the agent"
             raise InvalidError(f"memory_max cannot be enforced: {problem}")
         if self._cgroups:
-            return Cgroup(self._cgroups, launch.key, launch.memory_max)
+            return Cgroup.create(self._cgroups, launch.key, launch.memory_max)
         return ProcessTree(self.folder.name, launch.key, self._orphans)
 
     def reap_orphans(self) -> None:
@@ -49,8 +54,10 @@ class RunnerContext:
     def exceeds_own_peak(self, size: int) -> bool:
         """A child's `ru_maxrss` starts from the runner's, so only a larger one is the child's."""
         if size > self._own_peak + _PEAK_MARGIN:
-            with open("/proc/self/status", "rb") as file:
-                self._own_peak = int(file.read().partition(b"VmHWM:")[2].split()[0]) * 1024
+            peak = read_kernel_file("/proc/self/status").partition(b"VmHWM:")[2].split()
+            if not peak:
+                return False
+            self._own_peak = int(peak[0]) * 1024
         return size > self._own_peak + _PEAK_MARGIN
 
 

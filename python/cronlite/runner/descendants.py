@@ -1,17 +1,17 @@
 """All the processes of one attempt: finding, measuring and stopping them."""
 
+from collections.abc import Iterable, Sequence
 import os
 import signal
-import threading
 import time
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from typing import NamedTuple
 
-SPAWN_LOCK = threading.Lock()
-"""Held to start any process: a child is born in whichever cgroup the runner has entered."""
-
 KILL_WAIT_SECONDS = 10.0
+
+Limit = tuple[int, int, int]
+"""A resource, with its soft and hard limits."""
 
 
 class Usage(NamedTuple):
@@ -23,20 +23,13 @@ class Usage(NamedTuple):
 
 
 class Descendants(ABC):
-    """The runner enters, starts a process, and leaves.
+    """A process belongs here from its first instruction: it starts in `cgroup`, with `limits`."""
 
-    So the command is enclosed from its first instruction, with no wrapper program and no Python
-    between `vfork` and `exec`.
-    """
-
+    cgroup: int | None = None
+    """A descriptor of the cgroup's folder."""
+    limits: Sequence[Limit] = ()
     leader: int | None = None
     """The main process, until it is reaped."""
-
-    @abstractmethod
-    def enter(self) -> None: ...
-
-    @abstractmethod
-    def leave(self) -> None: ...
 
     @abstractmethod
     def members(self) -> list[int]:
@@ -56,8 +49,10 @@ class Descendants(ABC):
         """Free what the kernel holds for this attempt."""
 
     def terminate(self) -> None:
+        # Without `clone3`, a new leader may not have joined its cgroup yet.
+        pids = {*self.members(), *filter(None, [self.leader])}
         # A stopped process acts on TERM only once it is continued.
-        _send(self.members(), signal.SIGTERM, signal.SIGCONT)
+        _send(pids, signal.SIGTERM, signal.SIGCONT)
 
     def kill(self) -> int:
         """Kill until nothing is left. Returns how many processes would not die."""
@@ -82,7 +77,7 @@ def read_kernel_file(path: str) -> bytes:
         return b""
 
 
-def _send(pids: list[int], *signals: signal.Signals) -> None:
+def _send(pids: Iterable[int], *signals: signal.Signals) -> None:
     for pid in pids:
         with suppress(ProcessLookupError, PermissionError):
             for number in signals:

@@ -1,29 +1,25 @@
 """A runner's folder: how a later agent finds the runner, or what it left.
 
     socket          accepts connections for exactly as long as the runner lives
-    results         a link to the jobs' result files, there from before the runner takes its first
-                    attempt until it has accounted for its last
+    results         a link to the jobs' result files, until the runner exits in good order
     cgroup          a link to the cgroup that holds the attempts' cgroups
     RUN-N.json      an outcome that no agent has recorded yet
+    unstarted       the attempts that were prepared, and that its agent never released
     errors          the runner's standard error
 
 Agents read the folders of older runners, so nothing in this layout may change its meaning.
 """
 
-import fcntl
 import os
 import shutil
-import time
-from collections.abc import Iterator
+import socket
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
 import msgspec
 
 from cronlite.runner.messages import Key
 from cronlite.runs.attempts import Outcome
-
-_RESULTS_PREFIX = "cronlite-results-"
-_UNLOCKED_SECONDS = 60
 
 
 def key_name(key: Key) -> str:
@@ -36,7 +32,7 @@ class RunnerFolder:
         self.name = os.path.basename(path)
         self.errors = f"{path}/errors"
         self._results = f"{path}/results"
-        self._own_results: str | None = None
+        self._unstarted = f"{path}/unstarted"
         self._cgroup = f"{path}/cgroup"
 
     @contextmanager
@@ -45,52 +41,58 @@ class RunnerFolder:
         with _opened(self.path) as folder:
             yield f"/proc/self/fd/{folder}/socket"
 
-    def begin(self, memory_folder: str | None, cgroup: str | None) -> str:
-        """Declare that attempts may start from now on. Returns the folder for result files.
+    def make(self) -> None:
+        """Make the folder and its parent, but not a state folder that someone has removed."""
+        for folder in (os.path.dirname(self.path), self.path):
+            with suppress(FileExistsError):
+                os.mkdir(folder, 0o700)
 
-        They go under `memory_folder` if they can: a full disk leaves it writable, and a job of
-        another user cannot enter the agent's state.
-        """
-        results = f"{memory_folder or self.path}/{_RESULTS_PREFIX}{self.name}"
+    def listen(self) -> socket.socket:
+        listener = socket.socket(socket.AF_UNIX)
         try:
-            _remove_abandoned_results(os.path.dirname(results))
-            os.mkdir(results)
+            with self.socket_address() as address:
+                with suppress(FileNotFoundError):
+                    os.unlink(address)
+                listener.bind(address)
+                os.chmod(address, 0o600)
+            listener.listen(socket.SOMAXCONN)
         except OSError:
-            if memory_folder is None:
-                raise
-            return self.begin(None, cgroup)
-        self._own_results = results
-        os.chmod(results, 0o711)
-        fcntl.flock(os.open(results, os.O_RDONLY), fcntl.LOCK_SH)  # for the rest of its life
-        if cgroup:
-            os.symlink(cgroup, self._cgroup)
-        os.symlink(results, self._results)
-        return results
+            listener.close()
+            raise
+        return listener
 
-    def end(self) -> None:
-        """Declare that every attempt which started is recorded, or has its outcome saved here."""
+    def link(self, name: str, target: str) -> None:
+        """Only the clean-up after a crash needs a link, so a failure is ignored."""
         with suppress(OSError):
-            shutil.rmtree(self._own_results or os.readlink(self._results), ignore_errors=True)
-            os.unlink(self._results)
+            os.symlink(target, f"{self.path}/{name}.new")
+            os.rename(f"{self.path}/{name}.new", f"{self.path}/{name}")
 
-    @property
-    def unfinished(self) -> bool:
-        """Whether the runner, if it is dead, may have started attempts that left no outcome."""
-        return os.path.islink(self._results)
+    def unlink_results(self) -> None:
+        with suppress(OSError):
+            os.unlink(self._results)
 
     @property
     def cgroup(self) -> str | None:
         return os.readlink(self._cgroup) if os.path.islink(self._cgroup) else None
 
     def save(self, outcome: Outcome) -> None:
-        path = self._outcome(outcome.key)
-        with open(f"{path}.new", "wb", opener=open_private) as file:
-            file.write(msgspec.json.encode(outcome))
-            file.flush()
-            os.fsync(file.fileno())
-        os.rename(f"{path}.new", path)
-        with _opened(self.path) as folder:
-            os.fsync(folder)
+        self._write(self._outcome(outcome.key), outcome)
+
+    def save_unstarted(self, keys: Collection[Key]) -> None:
+        self._write(self._unstarted, sorted(keys))
+
+    def unstarted(self) -> list[Key]:
+        try:
+            with open(self._unstarted, "rb") as file:
+                return msgspec.json.decode(file.read(), type=list[Key])
+        except (OSError, msgspec.DecodeError):
+            return []
+
+    def forget_unstarted(self) -> bool:
+        """Returns whether that proof is gone, so that no later agent can use it again."""
+        with suppress(OSError):
+            os.unlink(self._unstarted)
+        return not os.path.lexists(self._unstarted)
 
     def has_outcome(self, key: Key) -> bool:
         return os.path.exists(self._outcome(key))
@@ -113,15 +115,25 @@ class RunnerFolder:
         return ""
 
     def remove(self) -> None:
-        self.end()
+        with suppress(OSError):
+            shutil.rmtree(os.readlink(self._results), ignore_errors=True)
         shutil.rmtree(self.path, ignore_errors=True)
+
+    def _write(self, path: str, content: object) -> None:
+        with open(f"{path}.new", "wb", opener=open_private) as file:
+            file.write(msgspec.json.encode(content))
+            file.flush()
+            os.fsync(file.fileno())
+        os.rename(f"{path}.new", path)
+        with _opened(self.path) as folder:
+            os.fsync(folder)
 
     def _outcome(self, key: Key) -> str:
         return f"{self.path}/{key_name(key)}.json"
 
 
 def open_private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
+    return os.open(path, flags | os.O_NOFOLLOW, 0o600)
 
 
 def make_private_folder(path: str) -> None:
@@ -130,18 +142,6 @@ def make_private_folder(path: str) -> None:
         make_private_folder(parent)
     with suppress(FileExistsError):
         os.mkdir(path, 0o700)
-
-
-def _remove_abandoned_results(parent: str) -> None:
-    """Remove what killed runners left, if their state was deleted before an agent could."""
-    for name in os.listdir(parent):
-        if name.startswith(_RESULTS_PREFIX):
-            with suppress(OSError), _opened(f"{parent}/{name}") as folder:
-                status = os.fstat(folder)
-                had_time_to_lock = status.st_mtime < time.time() - _UNLOCKED_SECONDS
-                if status.st_uid == os.geteuid() and had_time_to_lock:
-                    fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    shutil.rmtree(f"{parent}/{name}")
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import msgspec
 
 from cronlite.runs.attempts import Outcome
 
-VERSION = 1
+VERSION = 2
 """Raised when a runner learns something that an agent may want to rely on."""
 
 Key = tuple[int, int]
@@ -68,9 +68,19 @@ class Setup(msgspec.Struct, kw_only=True):
 
 
 class Order(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """One line from an agent to a runner."""
+    """One line from an agent to a runner.
 
+    An agent sends `prepare` before it commits an attempt, and `release` or `withdraw` after. So a
+    runner that never got the second knows that the attempt did not start.
+    """
+
+    prepare: list[Launch] = []
+    release: list[Key] = []
+    withdraw: list[Key] = []
     start: list[Launch] = []
+    """`prepare` and `release` in one."""
+    unstarted: list[Key] = []
+    """Attempts that an earlier runner proved unstarted. This one takes over the proof."""
     cancel: list[Key] = []
     recorded: list[Key] = []
 
@@ -88,6 +98,10 @@ class Notice(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     greeting: Greeting | None = None
     outcome: Outcome | None = None
+    obstacle: str | None = None
+    """Why attempts are waiting to start; empty once none is."""
+    farewell: bool = False
+    """The last notice of a runner that has reported on every attempt that it read."""
 
 
 def encode(message: Order | Notice) -> bytes:

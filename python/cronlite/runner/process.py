@@ -6,16 +6,18 @@ import select
 import subprocess
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 
-from cronlite.host import libc
+from cronlite._core import _Child
+from cronlite.host.user_files import SHORTAGES, StepError, reap_later
 from cronlite.jobs.checks.programs import STANDARD_PATH
-from cronlite.runner.descendants import SPAWN_LOCK, Descendants
+from cronlite.runner.descendants import Descendants
 from cronlite.runner.output import Output
 from cronlite.runner.spawn import Spawner
 
 _NO_INPUT = os.open(os.devnull, os.O_RDONLY)
 _READ_BYTES = 65536
+_FAILED_TO_START = 127
+_SHORTAGE_SECONDS = 0.1
 _LONGEST_POLL_SECONDS = 86400.0
 _LAST_OUTPUT_SECONDS = 0.1
 # A pipe holds at most this, unless root has raised the limit.
@@ -36,13 +38,14 @@ class Process:
         self._poll.register(wakeup, select.POLLIN)
         self._open: set[int] = set()
         self._watched: set[int] = set()
-        self._pid = self._pidfd = self._reader = self._writer = -1
+        self._child: _Child | None = None
+        self._pidfd = self._reader = self._writer = -1
         self._input = memoryview(b"")
 
     def start(
         self,
         spawner: Spawner,
-        command: str | Sequence[str],
+        argv: Sequence[str],
         stdin: str | None,
         descendants: Descendants,
     ) -> None:
@@ -57,13 +60,22 @@ class Process:
                 spawner.account.give(source)
                 os.set_blocking(self._writer, False)
                 self._input = memoryview(stdin.encode())
-            self._pid = descendants.leader = spawner.spawn(command, source, output, descendants)
+            self._child = child = spawner.spawn(argv, source, output, descendants)
         finally:
             os.close(output)
             if source != _NO_INPUT:
                 os.close(source)
-        self._pidfd = libc.pidfd_open(self._pid)
-        self._watch(self._pidfd, select.POLLIN)
+        descendants.leader, self._pidfd = child.pid, child.pidfd
+        self._poll.register(self._pidfd, select.POLLIN)
+
+    @property
+    def is_starting(self) -> bool:
+        return self._child is not None and self._child.is_starting()
+
+    def start_error(self) -> StepError | None:
+        """Why the process ended without reaching its program, if it did."""
+        failure = self.status == _FAILED_TO_START and self._child and self._child.failure()
+        return StepError(*failure) if failure else None
 
     def wait(self, seconds: float | None) -> bool:
         """Handle what happens first within `seconds`. Returns whether anything did."""
@@ -91,21 +103,23 @@ class Process:
         deadline = time.monotonic() + _LAST_OUTPUT_SECONDS
         while self._reader in self._watched and (left := deadline - time.monotonic()) > 0:
             self.wait(left)
-        if self._reader in self._watched:
-            _discard_further_output(self._reader)
 
     def close(self) -> None:
-        if self._pid > 0 and self.status is None:
-            with suppress(ChildProcessError):
-                os.waitpid(self._pid, os.WNOHANG)
+        child, self._child = self._child, None
+        if child and self.status is None:
+            reap_later(child)
+        if child and self._reader in self._watched:
+            while not _discard_further_output(self._reader):
+                time.sleep(_SHORTAGE_SECONDS)
         while self._open:
             os.close(self._open.pop())
 
     def _reap(self) -> None:
-        _, status, self.usage = os.wait4(self._pid, 0)
+        assert self._child is not None
+        _, status, self.usage = os.wait4(self._child.pid, 0)
         self.status = os.waitstatus_to_exitcode(status)
         self.ended_at = time.time()
-        self._unwatch(self._pidfd)
+        self._poll.unregister(self._pidfd)
 
     def _feed(self) -> None:
         try:
@@ -129,14 +143,19 @@ class Process:
         self._poll.unregister(descriptor)
 
 
-def _discard_further_output(pipe: int) -> None:
-    """Leave the pipe to a `cat`, so that its writers meet no SIGPIPE when the runner has gone."""
-    with SPAWN_LOCK, suppress(OSError):
-        subprocess.run(
+def _discard_further_output(pipe: int) -> bool:
+    """Leave the pipe to a `cat`, so that its writers meet no SIGPIPE when the runner has gone.
+
+    Returns False if a shortage prevented that.
+    """
+    try:
+        shell = subprocess.run(
             ["/bin/sh", "-c", "exec 3<&0; cat <&3 3<&- &"],
             stdin=pipe,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             env={"PATH": STANDARD_PATH},
-            check=False,
         )
+    except OSError as error:
+        return error.errno not in SHORTAGES
+    return shell.returncode == 0

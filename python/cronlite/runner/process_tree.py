@@ -6,20 +6,22 @@ They carry a mark: a huge number as their soft RLIMIT_LOCKS, which Linux has not
 A process that resets its limits, as `sudo` may, is found through its parent or session.
 """
 
+from cronlite.host.user_files import SHORTAGES
 import os
 import resource
+import time
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 from cronlite.runner.descendants import Descendants, read_kernel_file
 from cronlite.runner.messages import Key
 from cronlite.runner.orphans import Orphans
 
+_SHORTAGE_SECONDS = 0.1
 _RLIMIT_LOCKS = 10
-_OWN_LIMITS = resource.getrlimit(_RLIMIT_LOCKS)
+_HARD_LIMIT = resource.getrlimit(_RLIMIT_LOCKS)[1]
 
 
 class _ProcessInfo(NamedTuple):
@@ -33,16 +35,11 @@ class ProcessTree(Descendants):
     def __init__(self, runner: str, key: Key, orphans: Orphans | None = None) -> None:
         serial = (key[0] * 1021 + key[1]) % 2**30
         self._mark = 1 << 62 | zlib.crc32(runner.encode()) << 30 | serial
+        if _HARD_LIMIT == resource.RLIM_INFINITY:
+            self.limits = [(_RLIMIT_LOCKS, self._mark, _HARD_LIMIT)]
         self._orphans = orphans
         self._orphans_before = orphans.last_listing if orphans else None
         self._seen: set[tuple[int, int]] = set()
-
-    def enter(self) -> None:
-        with suppress(ValueError, OverflowError):
-            resource.setrlimit(_RLIMIT_LOCKS, (self._mark, _OWN_LIMITS[1]))
-
-    def leave(self) -> None:
-        resource.setrlimit(_RLIMIT_LOCKS, _OWN_LIMITS)
 
     def members(self) -> list[int]:
         # One search can miss a process that forks and exits while it goes on.
@@ -86,9 +83,19 @@ class ProcessTree(Descendants):
 
 
 def _living_processes() -> Iterator[_ProcessInfo]:
-    for name in os.listdir("/proc"):
+    for name in _list_proc():
         if name.isdecimal() and (process := _living_process(int(name))):
             yield process
+
+
+def _list_proc() -> list[str]:
+    while True:
+        try:
+            return os.listdir("/proc")
+        except OSError as error:
+            if error.errno not in SHORTAGES:
+                raise
+            time.sleep(_SHORTAGE_SECONDS)
 
 
 def _living_process(pid: int) -> _ProcessInfo | None:

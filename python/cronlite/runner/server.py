@@ -9,63 +9,58 @@ import select
 import signal
 import socket
 import threading
+import time
 from contextlib import suppress
 
-import msgspec
-
+from cronlite.runner.agent_socket import AgentSocket
 from cronlite.runner.attempt import RunningAttempt
 from cronlite.runner.context import RunnerContext
-from cronlite.runner.messages import (
-    VERSION,
-    Greeting,
-    Key,
-    LineBuffer,
-    Notice,
-    Order,
-    Setup,
-    encode,
-)
+from cronlite.runner.descendants import Limit
+from cronlite.runner.messages import VERSION, Greeting, Key, Launch, Notice, Order, Setup
 from cronlite.runner.orphans import Reaper
 from cronlite.runner.pool import ThreadPool
 from cronlite.runs.attempts import Outcome
 
-_RECEIVE_BYTES = 65536
 _SAVE_AGAIN_SECONDS = 30
-_decode_order = msgspec.json.Decoder(Order).decode
+_ACCEPT_AGAIN_SECONDS = 0.05
 
 
 class RunnerServer:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, job_limits: list[Limit]) -> None:
         self._woken, self._waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-        self._terminated = False
-        signal.signal(signal.SIGTERM, self._on_term)
+        self._signals: set[int] = set()
+        signal.signal(signal.SIGTERM, self._on_signal)
+        signal.signal(signal.SIGHUP, self._on_signal)
         signal.set_wakeup_fd(self._waker, warn_on_full_buffer=False)
-        self._context = RunnerContext(setup)
-        self._pool = ThreadPool(setup.workers, self._on_outcome)
+        self._context = RunnerContext(setup, job_limits)
         self._listener = socket.socket(fileno=setup.listener_fd)
         self._epoll = select.epoll()
         self._epoll.register(self._woken, select.EPOLLIN)
         self._epoll.register(self._listener, select.EPOLLIN)
         self._reaper = Reaper(self._context.reap_orphans)
-        self._lines = LineBuffer()
         self._saved: set[Key] = set()
+        self._unstarted: set[Key] = set()
+        """Attempts that the first agent may have committed, and has not released."""
         self._first_agent_gone = False
-        """The agent that started this runner has gone, and no other gives it work."""
+        """Only the agent that started this runner gives it work."""
+        self._obstacle = ""
 
         self._lock = threading.Lock()
         """Guards the rest, which workers use too."""
+        self._pool = ThreadPool(setup.workers, self._on_outcome, self._wake, self._lock)
         self._attempts: dict[Key, RunningAttempt] = {}
         self._outcomes: dict[Key, Outcome] = {}
-        self._agent: socket.socket | None = None
-        self._unsent = bytearray()
+        self._agent: AgentSocket | None = None
         self._attach(socket.socket(fileno=setup.connection_fd))
 
     def serve(self) -> None:
         """Return once nothing is running and nothing would be lost."""
         all_saved = True
         while True:
-            timeout = self._reaper.reap_if_due() or (None if all_saved else _SAVE_AGAIN_SECONDS)
-            for descriptor, event in self._epoll.poll(timeout):
+            waits = self._reaper.reap_if_due(), self._pool.retry_if_due()
+            self._report_obstacle()
+            longest = None if all_saved else _SAVE_AGAIN_SECONDS
+            for descriptor, event in self._epoll.poll(min(filter(None, waits), default=longest)):
                 self._handle(descriptor, event)
             shutting_down = self._context.shutdown.begun
             if not (self._first_agent_gone or shutting_down):
@@ -76,30 +71,37 @@ class RunnerServer:
             if idle and (shutting_down or not self._outcomes or (all_saved and not self._agent)):
                 break
         self._pool.close()
-        if not self._outcomes:
+        self._context.result_files.remove_all()
+        self._context.folder.unlink_results()
+        if not (self._outcomes or self._context.folder.unstarted()):
             self._context.folder.remove()
-        elif all_saved:
-            self._context.folder.end()
+        self._send(Notice(farewell=True))
 
     def _handle(self, descriptor: int, event: int) -> None:
         if descriptor == self._woken:
             os.read(self._woken, 4096)
-            if self._terminated and not self._context.shutdown.begun:
+            if signal.SIGTERM in self._signals and not self._context.shutdown.begun:
                 self._shut_down()
+            if signal.SIGHUP in self._signals:
+                self._signals.remove(signal.SIGHUP)
+                self._rebuild_folder()
         elif descriptor == self._listener.fileno():
             # Carry out the last agent's remaining orders before greeting the next one.
-            while self._receive():
-                pass
+            while self._agent and self._agent.has_input():
+                self._receive()
             self._detach()
-            self._attach(self._listener.accept()[0])
-        else:
+            try:
+                self._attach(self._listener.accept()[0])
+            except OSError:  # out of descriptors; the agent waits in the listener's queue
+                time.sleep(_ACCEPT_AGAIN_SECONDS)
+        elif self._agent:
             if event & select.EPOLLOUT:
                 with self._lock:
-                    self._flush()
+                    self._agent.flush()
             self._receive()
 
-    def _on_term(self, *_: object) -> None:
-        self._terminated = True
+    def _on_signal(self, number: int, _: object) -> None:
+        self._signals.add(number)
         self._wake()
 
     def _shut_down(self) -> None:
@@ -108,57 +110,65 @@ class RunnerServer:
             for attempt in self._attempts.values():
                 attempt.stop("shutdown")
 
-    def _attach(self, agent: socket.socket) -> None:
-        agent.setblocking(False)
-        self._epoll.register(agent, select.EPOLLIN)
-        self._lines = LineBuffer()
+    def _rebuild_folder(self) -> None:
+        """An agent that cannot find this runner's socket asks for this with SIGHUP."""
+        with suppress(OSError):
+            self._context.folder.make()
+            listener = self._context.folder.listen()
+            self._epoll.register(listener, select.EPOLLIN)
+            self._epoll.unregister(self._listener)
+            self._listener.close()
+            self._listener = listener
+            self._context.write_links()
+            self._saved.clear()
+
+    def _attach(self, channel: socket.socket) -> None:
         with self._lock:
-            self._agent = agent
+            self._agent = AgentSocket(channel, self._epoll)
             self._context.shutdown.agent_present = True
             holding = [key for key in (*self._attempts, *self._outcomes) if key[1]]
             self._send(Notice(greeting=Greeting(version=VERSION, pid=os.getpid(), holding=holding)))
             for outcome in self._outcomes.values():
                 self._send(Notice(outcome=outcome))
+        self._obstacle = ""
 
     def _detach(self) -> None:
         with self._lock:
             self._first_agent_gone = True
             if self._agent:
-                self._epoll.unregister(self._agent)
                 self._agent.close()
             self._agent = None
             self._context.shutdown.agent_present = False
-            self._unsent.clear()
-            for attempt in self._attempts.values():
-                if not attempt.launch.attempt:
+            for key, attempt in list(self._attempts.items()):
+                if not attempt.released:
+                    self._attempts.pop(key).withdraw()
+                elif not attempt.launch.attempt:
                     attempt.stop("cancel")
+        unstarted, self._unstarted = [key for key in self._unstarted if key[1]], set()
+        if unstarted:
+            with suppress(OSError):  # without this proof they count as lost
+                self._context.folder.save_unstarted(unstarted)
 
-    def _receive(self) -> bool:
-        """Act on what the agent has sent. Returns whether there may be more."""
-        try:
-            data = self._agent.recv(_RECEIVE_BYTES) if self._agent else b""
-        except BlockingIOError:
-            return False
-        except OSError:
-            data = b""
-        if not data:
+    def _receive(self) -> None:
+        assert self._agent is not None
+        for order in self._agent.receive():
+            self._carry_out(order)
+        if self._agent.ended:
             self._detach()
-        for line in self._lines.feed(data):
-            self._carry_out(_decode_order(line))
-        return bool(data)
 
     def _carry_out(self, order: Order) -> None:
-        for launch in order.start:
-            self._reaper.busy()
-            attempt = RunningAttempt(launch, self._context)
-            if self._context.shutdown.begun:
-                attempt.stop("shutdown")
-            with self._lock:
-                if launch.key in self._attempts or launch.key in self._outcomes:
-                    continue
-                self._attempts[launch.key] = attempt
-            self._pool.submit(attempt, len(self._attempts))
+        self._unstarted.update(order.unstarted)
+        for launch in (*order.prepare, *order.start):
+            self._prepare(launch)
+        released = [*order.release, *(launch.key for launch in order.start)]
+        self._unstarted.difference_update(released, order.withdraw)
         with self._lock:
+            for key in released:
+                if key in self._attempts:
+                    self._attempts[key].release()
+            for key in order.withdraw:
+                if key in self._attempts and not self._attempts[key].released:
+                    self._attempts.pop(key).withdraw()
             for key in order.cancel:
                 if key in self._attempts:
                     self._attempts[key].stop("cancel")
@@ -168,9 +178,20 @@ class RunnerServer:
             self._saved.remove(key)
             self._context.folder.forget(key)
 
-    def _on_outcome(self, attempt: RunningAttempt, outcome: Outcome) -> None:
+    def _prepare(self, launch: Launch) -> None:
+        self._reaper.busy()
+        key, attempt = launch.key, RunningAttempt(launch, self._context)
+        if self._context.shutdown.begun:
+            attempt.stop("shutdown")
         with self._lock:
-            attempt.wakeup = None
+            if key in self._attempts or key in self._outcomes:
+                return
+            self._attempts[key] = attempt
+        self._unstarted.add(key)
+        self._pool.submit(attempt)
+
+    def _on_outcome(self, outcome: Outcome) -> None:
+        with self._lock:
             del self._attempts[outcome.key]
             if outcome.attempt:
                 self._outcomes[outcome.key] = outcome
@@ -178,14 +199,21 @@ class RunnerServer:
             if self._first_agent_gone or self._context.shutdown.begun:
                 self._wake()
 
+    def _report_obstacle(self) -> None:
+        if (obstacle := self._pool.obstacle) != self._obstacle:
+            self._obstacle = obstacle
+            with self._lock:
+                self._send(Notice(obstacle=obstacle))
+
     def _save(self) -> bool:
         """Put the unrecorded outcomes on disk. On a full one they stay in memory."""
         with self._lock:
             unsaved = [self._outcomes[key] for key in self._outcomes.keys() - self._saved]
         try:
             for outcome in unsaved:
-                # With the folder gone, no agent will ever ask.
+                # With the whole state folder gone, no agent will ever ask.
                 with suppress(FileNotFoundError):
+                    self._context.folder.make()
                     self._context.folder.save(outcome)
                 self._saved.add(outcome.key)
         except OSError:
@@ -193,31 +221,9 @@ class RunnerServer:
         return True
 
     def _send(self, notice: Notice) -> None:
-        """Never blocks: a stuck agent must hold up no attempt."""
-        if self._agent is None:
-            return
-        data = encode(notice)
-        if not self._unsent:
-            data = data[_send_some(self._agent, data) :]
-            if data:
-                self._epoll.modify(self._agent, select.EPOLLIN | select.EPOLLOUT)
-        self._unsent += data
-
-    def _flush(self) -> None:
         if self._agent:
-            del self._unsent[: _send_some(self._agent, self._unsent)]
-            if not self._unsent:
-                self._epoll.modify(self._agent, select.EPOLLIN)
+            self._agent.send(notice)
 
     def _wake(self) -> None:
         with suppress(BlockingIOError):
             os.write(self._waker, b"\0")
-
-
-def _send_some(agent: socket.socket, data: bytes | bytearray) -> int:
-    try:
-        return agent.send(data)
-    except BlockingIOError:
-        return 0
-    except OSError:
-        return len(data)  # the agent has gone, as the next read will show

@@ -8,7 +8,6 @@ import signal
 import threading
 
 from cronlite.runner import scope
-from cronlite.runner.descendants import SPAWN_LOCK
 
 _AFTER_TERM_SECONDS = 0.25
 _AFTER_OTHER_SECONDS = 0.05
@@ -22,6 +21,7 @@ class Shutdown:
         self.agent_present = True
         self._scope = scope_name
         self._begun = threading.Event()
+        self._asking = threading.Lock()
         self._by_systemd = False
 
     @property
@@ -34,7 +34,7 @@ class Shutdown:
     def reached_jobs(self) -> bool:
         """Whether systemd has sent TERM to the jobs. A second one would disturb their clean-up."""
         if self._scope and not self._by_systemd:
-            with SPAWN_LOCK:
+            with self._asking:
                 stopping = self._by_systemd or scope.is_stopping(self._scope)
             # `systemctl` runs in the scope too, so the same TERM may have killed it.
             if stopping or (stopping is None and self._begun.wait(_NO_ANSWER_SECONDS)):

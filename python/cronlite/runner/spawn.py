@@ -1,194 +1,144 @@
-"""Turns a launch into a process: its user, folder, environment and priority."""
+"""Turns a launch into a process: its user, folder, environment and priority.
+
+The runner itself touches none of the job's paths. The child does, once it is the job's user.
+"""
 
 import errno
 import os
-import pwd
-import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from cronlite._core import _Child, _start_process
 from cronlite.errors import InvalidError
-from cronlite.jobs.checks.programs import STANDARD_PATH, find_program
+from cronlite.host.user_files import SHORTAGES, Folder, StepError
+from cronlite.host.users import Account
+from cronlite.jobs.checks.programs import STANDARD_PATH
 from cronlite.jobs.files.env_file import read_env_file
-from cronlite.runner.descendants import SPAWN_LOCK, Descendants
+from cronlite.jobs.files.job_secrets import read_secrets
+from cronlite.runner.descendants import Descendants, Limit
 from cronlite.runner.messages import Launch
 
-_NOT_EXECUTABLE = "it must be executable by the job's user"
 _LOCALE_FILES = ("/etc/locale.conf", "/etc/default/locale")
-
-
-class Account(NamedTuple):
-    name: str
-    home: str
-    uid: int
-    gid: int | None = None
-    groups: list[int] | None = None
-    """With `gid`, set only for another user than the runner's own."""
-
-    @classmethod
-    def own(cls) -> "Account":
-        uid = os.geteuid()
-        try:
-            entry = pwd.getpwuid(uid)
-        except KeyError:  # usual in containers
-            return cls(str(uid), os.environ.get("HOME", "/"), uid)
-        return cls(entry.pw_name, entry.pw_dir, uid)
-
-    @classmethod
-    def named(cls, user: str) -> "Account":
-        try:
-            entry = pwd.getpwuid(int(user)) if user.isdecimal() else pwd.getpwnam(user)
-        except (KeyError, OverflowError):
-            raise InvalidError(f"there is no user {user!r} on this host") from None
-        if entry.pw_uid == os.geteuid():
-            return cls(entry.pw_name, entry.pw_dir, entry.pw_uid)
-        if os.geteuid() != 0:
-            raise InvalidError(f"only an agent run by root can run a job as {user!r}")
-        groups = os.getgrouplist(entry.pw_name, entry.pw_gid)
-        return cls(entry.pw_name, entry.pw_dir, entry.pw_uid, entry.pw_gid, groups)
-
-    def give(self, descriptor: int) -> None:
-        """Let this user open the file or pipe again by name, as `> /dev/stderr` does."""
-        if self.gid is not None:
-            os.fchown(descriptor, self.uid, self.gid)
+_EXEC_ADVICE: dict[int | None, str] = {
+    errno.ENOENT: "its interpreter is missing: check its #! line, and for Windows line ends",
+    errno.ENOEXEC: "it is not a program: a script needs a #! line",
+    errno.EACCES: "it must be executable by the job's user",
+}
 
 
 class Defaults(NamedTuple):
-    """What a job gets unless it says otherwise. None of it depends on who started the agent."""
+    """What a job gets unless it says otherwise."""
 
     account: Account
     language: str
+    limits: list[Limit]
 
     @classmethod
-    def of_host(cls) -> "Defaults":
+    def of_host(cls, limits: list[Limit]) -> "Defaults":
         for path in _LOCALE_FILES:
             with suppress(InvalidError, KeyError):
-                return cls(Account.own(), read_env_file(path)["LANG"])
-        return cls(Account.own(), "C.UTF-8")
+                return cls(Account.own(), read_env_file(path)["LANG"], limits)
+        return cls(Account.own(), "C.UTF-8", limits)
 
 
 class Spawner:
-    """Starts an attempt's command and its check. What stands in the way is an `InvalidError`."""
+    """Starts an attempt's command and its check.
+
+    A fault of the job is an `InvalidError`. An `OSError` is the host's, and may pass.
+    """
 
     def __init__(self, launch: Launch, defaults: Defaults, result_path: str) -> None:
         self._launch = launch
+        self._limits = defaults.limits
         self.account = account = Account.named(launch.user) if launch.user else defaults.account
-        self._folder = self._locate(launch.working_dir or "~", account.home)
-        if not os.path.isdir(self._folder):
-            if launch.working_dir:
-                raise InvalidError(f"working_dir {self._folder} is not a folder, or out of reach")
-            self._folder = "/"  # accounts such as `nobody` have a home that does not exist
-        self.secrets = (
-            read_env_file(self._locate(launch.env_file, self._folder)) if launch.env_file else {}
-        )
-        self._env = self._environment(defaults.language, result_path)
-
-    def spawn(
-        self, command: str | Sequence[str], stdin: int, output: int, descendants: Descendants
-    ) -> int:
-        """Start `command` in a session of its own, and return its process id."""
-        argv = [self._launch.shell, "-c", command] if isinstance(command, str) else [*command]
-        program = self._find_program(argv[0])
-        own_nice = 0 if self._launch.nice is None else os.getpriority(os.PRIO_PROCESS, 0)
-        change = 0 if self._launch.nice is None else self._launch.nice - own_nice
-        # A child takes its thread's priority. The thread can come back from a higher one, but
-        # not from a lower one, so that is left to nice(1).
-        if change > 0:
-            argv = ["nice", "-n", str(change), "--", *argv]
-            program = self._find_program("nice", STANDARD_PATH)
-        elif change < 0:
-            _raise_priority(own_nice + change)
-        try:
-            return self._spawn_enclosed(program, argv, stdin, output, descendants)
-        except OSError as error:
-            raise InvalidError(_explain(error, program)) from None
-        except ValueError as error:
-            raise InvalidError(f"cannot run {program}: {error}") from None
-        finally:
-            if change < 0:
-                os.setpriority(os.PRIO_PROCESS, 0, own_nice)
-
-    def _spawn_enclosed(
-        self, program: str, argv: list[str], stdin: int, output: int, descendants: Descendants
-    ) -> int:
-        account = self.account
-        with SPAWN_LOCK:
-            descendants.enter()
-            try:
-                process = subprocess.Popen(
-                    argv,
-                    executable=program,
-                    stdin=stdin,
-                    stdout=output,
-                    stderr=output,
-                    cwd=self._folder,
-                    env=self._env,
-                    start_new_session=True,
-                    user=None if account.gid is None else account.uid,
-                    group=account.gid,
-                    extra_groups=account.groups,
-                )
-                # The attempt reaps it, with wait4 for the resource figures.
-                process.returncode = 0
-            finally:
-                descendants.leave()
-        return process.pid
-
-    def _environment(self, language: str, result_path: str) -> dict[str, str]:
-        launch, account = self._launch, self.account
-        env = {
+        account.require_unexpired()
+        # Accounts such as `nobody` have a home that does not exist.
+        folder = account.locate(launch.working_dir or "~", account.home)
+        self.folder = Folder(folder, optional=not launch.working_dir)
+        self._env = {
             "HOME": account.home,
             "USER": account.name,
             "LOGNAME": account.name,
             "SHELL": launch.shell,
             "PATH": STANDARD_PATH,
-            "LANG": language,
+            "LANG": defaults.language,
             **launch.env,
             "CRONLITE_RESULT": result_path,
         }
-        for name, value in self.secrets.items():
-            if not (name.startswith("CRONLITE_") and name in env):
-                env[name] = value
-        if launch.path:
-            folders = [self._locate(folder, self._folder) for folder in launch.path]
-            env["PATH"] = ":".join([*folders, env["PATH"]])
-        return env
 
-    def _locate(self, path: str, base: str) -> str:
-        if path == "~" or path.startswith("~/"):
-            return self.account.home + path[1:]
-        return os.path.join(base, path)
+    def load_env_file(self, path: str, give_up: Callable[[], bool]) -> dict[str, str]:
+        """Add its variables to the environment, and return them."""
+        try:
+            secrets = read_secrets(self.account, self.folder, path, give_up)
+        except StepError as error:
+            raise self.explain(error, ()) from None
+        for name, value in secrets.items():
+            if not (name.startswith("CRONLITE_") and name in self._env):
+                self._env[name] = value
+        return secrets
 
-    def _find_program(self, name: str, search: str | None = None) -> str:
-        """Looked up before the spawn lock is taken, so a dead mount holds up only its own job."""
-        search = search or self._env["PATH"]
-        if program := find_program(name, search.split(":"), self._folder):
-            return program
-        if "/" not in name:
-            raise InvalidError(
-                f"cannot find {name!r} in {search}: add its folder to the job's `path`"
+    def argv(self, command: str | Sequence[str]) -> Sequence[str]:
+        return [self._launch.shell, "-c", command] if isinstance(command, str) else command
+
+    def spawn(
+        self, argv: Sequence[str], stdin: int, output: int, descendants: Descendants
+    ) -> _Child:
+        env = self._env | {"PATH": self._search_path()} if self._launch.path else self._env
+        try:
+            return _start_process(
+                stdin=stdin,
+                output=output,
+                folder=self.folder.path,
+                folder_optional=self.folder.optional,
+                user=self.account.credentials,
+                programs=self._programs(argv[0]),
+                argv=argv,
+                env=[f"{name}={value}" for name, value in env.items()],
+                cgroup=descendants.cgroup,
+                limits=[*self._limits, *descendants.limits],
+                nice=self._launch.nice,
+                # For lack of memory the kernel kills all who share it, which would be the runner.
+                copy_memory=self._launch.memory_max is not None,
             )
-        program = os.path.join(self._folder, name)
-        problem = _NOT_EXECUTABLE if os.path.exists(program) else "there is no such file"
-        raise InvalidError(f"cannot run {program}: {problem}")
+        except ValueError as error:
+            raise InvalidError(f"cannot run {argv[0]}: {error}") from None
 
+    def explain(self, error: StepError, argv: Sequence[str]) -> Exception:
+        """What to raise for a child that did not reach its program."""
+        launch = self._launch
+        over_own_limit = error.errno == errno.ENOMEM and launch.memory_max is not None
+        if error.step in ("cgroup", "setup") or (error.errno in SHORTAGES and not over_own_limit):
+            return error
+        match error.step:
+            case "limits":
+                problem = f"cannot set its resource limits: {error.strerror}"
+            case "nice":
+                problem = (
+                    f"nice = {launch.nice} is a higher priority than the agent's, "
+                    "which only root can give"
+                )
+            case "user":
+                problem = f"cannot become {self.account.name!r}: {error.strerror}"
+            case "folder":
+                problem = f"cannot enter working_dir {self.folder.path}: {error.strerror}"
+            case "search" if "/" not in argv[0]:
+                problem = (
+                    f"cannot find {argv[0]!r} in {self._search_path()}: "
+                    "add its folder to the job's `path`"
+                )
+            case step:
+                program = os.path.join(self.folder.path, self._programs(argv[0])[error.index])
+                absent = step == "search" and error.errno in (errno.ENOENT, errno.ENOTDIR)
+                advice = _EXEC_ADVICE.get(error.errno, error.strerror)
+                problem = f"cannot run {program}: {'there is no such file' if absent else advice}"
+        return InvalidError(problem)
 
-def _raise_priority(nice: int) -> None:
-    try:
-        os.setpriority(os.PRIO_PROCESS, 0, nice)
-    except PermissionError:
-        raise InvalidError(
-            f"nice = {nice} is a higher priority than the agent's, which only root can give"
-        ) from None
+    def _search_path(self) -> str:
+        folders = (self.account.locate(folder, self.folder.path) for folder in self._launch.path)
+        return ":".join([*folders, self._env["PATH"]])
 
-
-def _explain(error: OSError, program: str) -> str:
-    if error.filename not in (None, program):
-        return f"cannot use {error.filename}: {error.strerror}"
-    advice = {
-        errno.ENOENT: "its interpreter is missing: check its #! line, and for Windows line ends",
-        errno.ENOEXEC: "it is not a program: a script needs a #! line",
-        errno.EACCES: _NOT_EXECUTABLE,
-    }
-    return f"cannot run {program}: {advice.get(error.errno or 0, error.strerror)}"
+    def _programs(self, name: str) -> list[str]:
+        if "/" in name:
+            return [name]
+        return [f"{folder or '.'}/{name}" for folder in self._search_path().split(":")]
