@@ -54,8 +54,11 @@ class Account(NamedTuple):
 
     def give(self, descriptor: int) -> None:
         """Let this user open the file or pipe again by name, as `> /dev/stderr` does."""
-        if self.credentials:
-            os.fchown(descriptor, *self.credentials[:2])
+        try:
+            if self.credentials:
+                os.fchown(descriptor, *self.credentials[:2])
+        except OSError as error:  # a container may lack the right, or the uid
+            raise InvalidError(f"cannot become {self.name!r}: {error.strerror}") from None
 
 
 @lru_cache(maxsize=256)

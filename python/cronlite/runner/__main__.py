@@ -3,7 +3,6 @@
 All of cronlite that it needs is imported here, so the package can be upgraded under it.
 """
 
-from cronlite.runner.capacity import descriptors_for, possible_workers
 import gc
 import os
 import resource
@@ -14,6 +13,7 @@ import traceback
 
 import msgspec
 
+from cronlite.runner.capacity import descriptors_for, possible_workers
 from cronlite.runner.messages import Setup
 from cronlite.runner.server import RunnerServer
 
@@ -25,7 +25,9 @@ def main() -> None:
     setup.workers = possible_workers(setup.workers)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     # No higher than needed: without `close_range`, a child closes every number below it.
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(2 * descriptors_for(setup.workers), hard), hard))
+    resource.setrlimit(
+        resource.RLIMIT_NOFILE, (min(2 * descriptors_for(setup.workers), hard), hard)
+    )
     # The agent may have been started with any umask, and with signals blocked or ignored.
     os.umask(0o022)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())

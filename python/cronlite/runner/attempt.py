@@ -1,6 +1,5 @@
 """One attempt in a worker thread: its command, its check, its timeout and its outcome."""
 
-from cronlite.host.user_files import SHORTAGES
 import os
 import time
 import traceback
@@ -9,6 +8,7 @@ from contextlib import suppress
 from typing import Literal
 
 from cronlite.errors import InvalidError
+from cronlite.host.user_files import SHORTAGES
 from cronlite.runner.context import RunnerContext
 from cronlite.runner.descendants import Descendants
 from cronlite.runner.messages import Launch, StoppedBy
@@ -131,7 +131,9 @@ class RunningAttempt:
         secrets = {}
         if launch.env_file:
             try:
-                secrets = spawner.load_env_file(launch.env_file, lambda: bool(self._reason_to_stop()))
+                secrets = spawner.load_env_file(
+                    launch.env_file, lambda: bool(self._reason_to_stop())
+                )
             except TimeoutError:
                 self._end_unstarted(f"it never started: env_file {launch.env_file} {_STALLED}")
                 return

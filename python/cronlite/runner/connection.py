@@ -25,10 +25,13 @@ _decode_notice = msgspec.json.Decoder(Notice).decode
 class Connection(asyncio.BufferedProtocol):
     """A runner closes its end only by exiting, so an open connection proves that it is alive."""
 
-    def __init__(self, folder: RunnerFolder, channel: socket.socket | None) -> None:
+    def __init__(self, folder: RunnerFolder, channel: socket.socket | None, pid: int) -> None:
         self.folder = folder
-        self.pid: int | None = None
-        """Known once the runner has greeted us."""
+        self.pid = pid
+        """0 if it is not known."""
+        self.greeted = False
+        """A runner greets before it reads any order."""
+        self.said_farewell = False
         self.in_scope = False
         self.awaited: dict[Key, Launch | None] = {}
         """Attempts whose outcome is still to come, with the launch if this agent sent it."""
@@ -43,15 +46,15 @@ class Connection(asyncio.BufferedProtocol):
         self._ended = asyncio.Event()
 
     @classmethod
-    def to_older_runner(cls, folder: RunnerFolder) -> "Connection":
+    def to_older_runner(cls, folder: RunnerFolder, pid: int) -> "Connection":
         channel = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
         try:
             with folder.socket_address() as address:
                 channel.connect(address)
         except (ConnectionRefusedError, FileNotFoundError):
             channel.close()
-            return cls(folder, None)
-        return cls(folder, channel)
+            return cls(folder, None, pid)
+        return cls(folder, channel, pid)
 
     @classmethod
     def to_new_runner(
@@ -62,26 +65,22 @@ class Connection(asyncio.BufferedProtocol):
         ours, theirs = socket.socketpair()
         try:
             make_private_folder(folder.path)
-            with theirs, socket.socket(socket.AF_UNIX) as listener:
-                with folder.socket_address() as address:
-                    listener.bind(address)
-                    os.chmod(address, 0o600)
-                listener.listen(socket.SOMAXCONN)
+            with theirs, folder.listen() as listener:
                 setup = Setup(
                     folder=folder.path,
                     workers=workers,
                     connection_fd=theirs.fileno(),
                     listener_fd=listener.fileno(),
-                    scope=f"cronlite-runner-{folder.name}.scope" if in_scope else None,
+                    scope=scope.name_for(folder.name) if in_scope else None,
                     journal_fields=scope.journal_fields() if journal else None,
                 )
-                _start_runner(setup, folder)
+                pid = _start_runner(setup, folder)
         except OSError:
             ours.close()
             theirs.close()
             folder.remove()
             raise
-        connection = cls(folder, ours)
+        connection = cls(folder, ours, pid)
         connection.in_scope = in_scope
         return connection
 
@@ -134,7 +133,7 @@ class Connection(asyncio.BufferedProtocol):
         self._ended.set()
 
 
-def _start_runner(setup: Setup, folder: RunnerFolder) -> None:
+def _start_runner(setup: Setup, folder: RunnerFolder) -> int:
     # The runner imports from where the agent does, without the cost of `site`.
     package_parent = os.path.abspath(f"{__file__}/../../..")
     search = [package_parent, *(entry for entry in sys.path if os.path.isabs(entry))]
@@ -162,4 +161,6 @@ def _start_runner(setup: Setup, folder: RunnerFolder) -> None:
             pass_fds=(setup.connection_fd, setup.listener_fd),
             start_new_session=True,
         )
-    threading.Thread(target=process.wait, name="cronlite-runner-reaper", daemon=True).start()
+    with suppress(RuntimeError):  # with no thread to spare, `subprocess` reaps it later
+        threading.Thread(target=process.wait, name="cronlite-runner-reaper", daemon=True).start()
+    return process.pid

@@ -1,6 +1,5 @@
 """What all the attempts of one runner share."""
 
-from cronlite.runner.result_files import ResultFiles
 import os
 
 from cronlite.errors import InvalidError
@@ -13,6 +12,7 @@ from cronlite.runner.journal_output import RunnerJournal
 from cronlite.runner.messages import Key, Launch, Setup
 from cronlite.runner.orphans import Orphans
 from cronlite.runner.process_tree import ProcessTree
+from cronlite.runner.result_files import ResultFiles
 from cronlite.runner.shutdown import Shutdown
 from cronlite.runner.spawn import Defaults
 

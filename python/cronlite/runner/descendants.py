@@ -1,10 +1,10 @@
 """All the processes of one attempt: finding, measuring and stopping them."""
 
-from collections.abc import Iterable, Sequence
 import os
 import signal
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 

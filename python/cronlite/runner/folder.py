@@ -72,6 +72,11 @@ class RunnerFolder:
             os.unlink(self._results)
 
     @property
+    def unfinished(self) -> bool:
+        """Whether the runner, if it is dead, was killed or crashed."""
+        return os.path.islink(self._results)
+
+    @property
     def cgroup(self) -> str | None:
         return os.readlink(self._cgroup) if os.path.islink(self._cgroup) else None
 

@@ -1,31 +1,34 @@
 """The agent's link to its own runner and to those of earlier agents.
 
-Every attempt gets exactly one outcome, and none is started twice. An attempt counts as never
-started only if no living runner holds it, no dead one saved its outcome, and none died with work
-unaccounted for. So a dead runner's folder stays until all its attempts are recorded.
+Every attempt gets exactly one outcome, and none is started twice. One that the store calls running
+is started again only on a runner's own word that it did not start it. Missing evidence is never
+proof: an attempt that no runner accounts for is killed, if anything of it runs, and is lost.
 """
 
 import asyncio
 import logging
 import os
-from collections.abc import Callable, Collection, Coroutine
+from collections.abc import Callable, Collection, Coroutine, Mapping
 from contextlib import suppress
 
 from cronlite.host.systemd import scope_problem
+from cronlite.host.user_files import SHORTAGES
 from cronlite.runner.connection import Connection
-from cronlite.runner.folder import RunnerFolder
-from cronlite.runner.messages import Failure, Key, Launch, Notice, Order, encode
-from cronlite.runner.recovery import kill_unwatched, without_status
+from cronlite.runner.messages import Key, Launch, Notice, Order, encode
+from cronlite.runner.recovery import connect_to_older_runners, kill_unwatched, without_status
 from cronlite.runs.attempts import Outcome
 
 log = logging.getLogger(__name__)
 
 GREETING_SECONDS = 10.0
 _RECORDED_DELAY_SECONDS = 0.05
+_TRY_AGAIN_SECONDS = 0.5
+_TRY_AGAIN_AFTER_FAILURE_SECONDS = 10.0
 _RUNNER_DIED = (
     "its runner died, so its exit status is unknown; what it still had running was killed"
 )
 _HOST_WENT_DOWN = "the host went down while it was running"
+_UNACCOUNTED = "no runner has a record of it, so it may have run; anything left of it was killed"
 
 
 class Runners:
@@ -34,6 +37,8 @@ class Runners:
     def __init__(
         self, folder: str, workers: int, on_outcome: Callable[[Outcome], None], *, journal: bool
     ) -> None:
+        self.obstacle: str | None = None
+        """Why no attempt can be started, while that is so."""
         self._folder = os.path.abspath(folder)
         self._workers = workers
         self._on_outcome = on_outcome
@@ -45,6 +50,12 @@ class Runners:
         """Older runners that have neither greeted us nor died."""
         self._unclaimed: set[Key] = set()
         """Attempts from before this agent that no runner has reported yet."""
+        self._prepared: list[Launch] = []
+        self._is_sent = False
+        """Whether the own runner has been sent those."""
+        self._queued: list[Launch] = []
+        """Committed attempts that wait because the host is too short of something for a runner."""
+        self._retry_timer: asyncio.TimerHandle | None = None
         self._cancelled: set[Key] = set()
         self._all_heard = asyncio.Event()
         self._recorded_timer: asyncio.TimerHandle | None = None
@@ -54,21 +65,27 @@ class Runners:
     @property
     def pid(self) -> int | None:
         """The process id of this agent's runner, once it has started."""
-        return self._own.pid if self._own else None
+        return self._own.pid if self._own and self._own.greeted else None
 
-    async def open(self, running: Collection[Key], rebooted: bool) -> list[Key]:
+    def roster(self) -> dict[str, int]:
+        """Each runner's name and pid. With these a later agent finds one whose folder is gone."""
+        return {connection.folder.name: connection.pid for connection in self._connections}
+
+    async def open(
+        self, running: Collection[Key], rebooted: bool, roster: Mapping[str, int] | None = None
+    ) -> list[Key]:
         """Adopt earlier runners and start a new one.
 
         Returns those of `running` that provably never started. Each other gets an outcome.
         """
         self._unclaimed = set(running)
-        known = os.path.isdir(self._folder)
-        for entry in os.scandir(self._folder) if known else ():
-            if entry.is_dir():
-                self._adopt(Connection.to_older_runner(RunnerFolder(entry.path)))
-        older = list(self._connections)
-        with suppress(OSError):  # tried again, and reported, when there is something to start
-            self._own_runner()
+        older = await connect_to_older_runners(self._folder, {} if rebooted else roster or {})
+        for connection in older:
+            self._connections.append(connection)
+            if connection.alive:
+                self._silent.add(connection)
+                self._in_background(self._follow(connection))
+        self._start_runner()
         if self._own:
             await self._own.connected.wait()
         if self._silent:
@@ -76,33 +93,50 @@ class Runners:
                 await asyncio.wait_for(self._all_heard.wait(), GREETING_SECONDS)
         if self._silent:
             log.warning("An earlier runner does not answer; its attempts count as running")
+            self._take_proofs(older, usable=False)
             self._in_background(self._account_late(older))
             return []
-        if rebooted or not known:
-            return await self._account_for(older, _HOST_WENT_DOWN if rebooted else _RUNNER_DIED)
-        return await self._account_for(older, None)
+        # After a crash of the host, a proof that was used and removed might be back.
+        unstarted = self._take_proofs(older, usable=not rebooted)
+        await self._account_for(older, _HOST_WENT_DOWN if rebooted else None)
+        return unstarted
+
+    def prepare(self, launches: list[Launch]) -> None:
+        """Call before these attempts are committed, and then `release` or `withdraw`."""
+        self._prepared, self._is_sent = launches, False
+        if launches and not self._own and not self._queued:
+            self._start_runner()
+        if launches and self._own:
+            with suppress(UnicodeEncodeError):  # `start` finds which one
+                self._own.send(encode(Order(prepare=launches)))
+                self._is_sent = True
+
+    def release(self) -> None:
+        launches, self._prepared = self._prepared, []
+        if launches and self._is_sent and self._own:
+            self._own.send(encode(Order(release=[launch.key for launch in launches])))
+            self._own.awaited.update((launch.key, launch) for launch in launches)
+        else:
+            self.start(launches)
+
+    def withdraw(self) -> None:
+        launches, self._prepared = self._prepared, []
+        if launches and self._is_sent and self._own:
+            self._own.send(encode(Order(withdraw=[launch.key for launch in launches])))
 
     def start(self, launches: list[Launch]) -> None:
+        """Start attempts that are committed already."""
         if not launches:
             return
-        try:
-            runner = self._own_runner()
-        except OSError as error:
-            for launch in launches:
-                self._refuse(launch, f"the runner could not be started: {error}")
-            return
-        lines = []
-        for launch in launches:
-            try:
-                lines.append(encode(Order(start=[launch])))
-            except UnicodeEncodeError:
-                self._refuse(launch, "its command or settings hold text that is not valid UTF-8")
-            else:
-                runner.awaited[launch.key] = launch
-        runner.send(b"".join(lines))
+        self._queued += launches
+        if not self._own:
+            self._start_runner()
+        self._send_queued()
 
     def cancel(self, run_id: int, attempt: int) -> None:
         key = run_id, attempt
+        if any(launch.key == key for launch in self._queued):
+            self._cancelled.add(key)
         for connection in self._connections:
             if key in connection.awaited or (key in self._unclaimed and connection in self._silent):
                 self._cancelled.add(key)
@@ -118,36 +152,74 @@ class Runners:
     async def close(self) -> None:
         """Jobs go on, and each runner exits once it has none."""
         self._send_recorded()
+        if self._retry_timer:
+            self._retry_timer.cancel()
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*(connection.close() for connection in self._connections))
         self._connections.clear()
         self._own = None
 
-    def _own_runner(self) -> Connection:
-        if self._own is None:
-            in_scope = not self._scope_refused and scope_problem() is None
-            self._scope_refused = False
+    def _start_runner(self) -> None:
+        in_scope = not self._scope_refused and scope_problem() is None
+        self._scope_refused = False
+        try:
             self._own = Connection.to_new_runner(
                 self._folder, self._workers, journal=self._journal, in_scope=in_scope
             )
-            self._connections.append(self._own)
-            self._in_background(self._follow(self._own))
-        return self._own
+        except OSError as error:
+            self._runner_failed(str(error), may_pass=error.errno in SHORTAGES)
+            return
+        self._connections.append(self._own)
+        self._in_background(self._follow(self._own))
 
-    def _adopt(self, connection: Connection) -> None:
-        self._connections.append(connection)
-        if connection.alive:
-            self._silent.add(connection)
-            self._in_background(self._follow(connection))
+    def _runner_failed(self, cause: str, *, may_pass: bool) -> None:
+        """In a shortage the queued attempts wait. Otherwise they fail, so that somebody is told."""
+        problem = f"the runner could not be started: {cause}"
+        self._set_obstacle(problem)
+        while self._queued and not may_pass:
+            self._refuse(self._queued.pop(0), problem)
+        if self._retry_timer:
+            self._retry_timer.cancel()
+        delay = _TRY_AGAIN_SECONDS if may_pass else _TRY_AGAIN_AFTER_FAILURE_SECONDS
+        self._retry_timer = asyncio.get_running_loop().call_later(delay, self._try_again)
+
+    def _try_again(self) -> None:
+        if not self._own:
+            self._start_runner()
+        self._send_queued()
+
+    def _send_queued(self) -> None:
+        if not self._own:
+            return
+        launches, self._queued = self._queued, []
+        for launch in launches:
+            # In the same order as its start, a cancel takes effect before anything runs.
+            cancel = [launch.key] if launch.key in self._cancelled else []
+            try:
+                self._own.send(encode(Order(start=[launch], cancel=cancel)))
+            except UnicodeEncodeError:
+                self._refuse(launch, "its command or settings hold text that is not valid UTF-8")
+            else:
+                self._own.awaited[launch.key] = launch
+
+    def _set_obstacle(self, obstacle: str | None) -> None:
+        if obstacle and not self.obstacle:
+            log.error("Jobs cannot start: %s", obstacle)
+        elif self.obstacle and not obstacle:
+            log.warning("Jobs can start again")
+        self.obstacle = obstacle
 
     def _on_notice(self, connection: Connection, notice: Notice) -> None:
         if notice.greeting:
-            connection.pid = notice.greeting.pid
+            connection.pid, connection.greeted = notice.greeting.pid, True
             held = self._unclaimed.intersection(notice.greeting.holding)
             self._unclaimed -= held
             connection.awaited.update(dict.fromkeys(held))
             self._heard_from(connection)
+        if connection is self._own and (notice.greeting or notice.obstacle is not None):
+            self._set_obstacle(notice.obstacle or None)
+        connection.said_farewell = notice.farewell
         if outcome := notice.outcome:
             if outcome.key in connection.awaited:
                 self._deliver(connection, outcome)
@@ -159,9 +231,11 @@ class Runners:
         if connection in self._silent:
             self._heard_from(connection)
             return
-        if connection is self._own:
+        if was_own := connection is self._own:
             self._own = None
-        await self._recover_from(connection)
+            if connection.greeted:
+                self._set_obstacle(None)
+        await self._recover_from(connection, was_own=was_own)
 
     def _heard_from(self, connection: Connection) -> None:
         self._silent.discard(connection)
@@ -175,36 +249,44 @@ class Runners:
             connection.unrecorded.add(outcome.key)
         self._on_outcome(outcome)
 
-    async def _account_for(self, older: list[Connection], lost_reason: str | None) -> list[Key]:
-        """Account for the attempts that no living runner holds. Returns the unstarted ones.
+    def _take_proofs(self, older: list[Connection], *, usable: bool) -> list[Key]:
+        """The attempts that a runner never released. Each proof is destroyed, as it holds once."""
+        proofs = {connection: connection.folder.unstarted() for connection in older}
+        claimed = {key for keys in proofs.values() for key in keys if usable} & self._unclaimed
+        if claimed and self._own:
+            self._own.send(encode(Order(unstarted=sorted(claimed))))
+        for connection, keys in proofs.items():
+            if not connection.folder.forget_unstarted():
+                claimed.difference_update(keys)
+        self._unclaimed -= claimed
+        return sorted(claimed)
 
-        `lost_reason` is given when it is unknown whether they started: they are all lost.
-        """
-        dead = [connection for connection in older if connection.pid is None]
+    async def _account_for(self, older: list[Connection], lost_reason: str | None) -> None:
+        """Give an outcome to each attempt that no living runner holds."""
+        dead = [connection for connection in older if not connection.greeted]
         for connection in dead:
             for key in sorted(filter(connection.folder.has_outcome, self._unclaimed)):
                 self._unclaimed.remove(key)
                 lost = without_status(key, "lost", "its saved outcome is damaged", None)
                 self._deliver(connection, connection.folder.load(key) or lost)
         unknown, self._unclaimed = sorted(self._unclaimed), set()
-        crashed = [connection for connection in dead if connection.folder.unfinished]
-        if unknown and (crashed or lost_reason):
-            for connection in crashed:
-                connection.unrecorded.update(unknown)
-            for connection in crashed:
-                await asyncio.to_thread(kill_unwatched, connection.folder, unknown)
-            for key in unknown:
-                self._on_outcome(without_status(key, "lost", lost_reason or _RUNNER_DIED, None))
-            unknown = []
+        for connection in dead:
+            connection.unrecorded.update(unknown)
+        for connection in dead:
+            await kill_unwatched(connection.folder, unknown)
+        crashed = any(connection.folder.unfinished for connection in dead)
+        lost_reason = lost_reason or (_RUNNER_DIED if crashed else _UNACCOUNTED)
+        for key in unknown:
+            self._on_outcome(without_status(key, "lost", lost_reason, None))
         for connection in dead:
             self._drop_if_done(connection)
-        return unknown
 
     async def _account_late(self, older: list[Connection]) -> None:
         await self._all_heard.wait()
-        await self._account_for(older, "the agent stopped before it could start it")
+        self._take_proofs(older, usable=False)
+        await self._account_for(older, None)
 
-    async def _recover_from(self, connection: Connection) -> None:
+    async def _recover_from(self, connection: Connection, *, was_own: bool) -> None:
         """Deal with the attempts of a runner that has ended under this agent."""
         folder, unknown = connection.folder, {}
         for key, launch in list(connection.awaited.items()):
@@ -212,45 +294,27 @@ class Runners:
                 self._deliver(connection, outcome)
             else:
                 unknown[key] = launch
-        if folder.unfinished:
-            log.error("The runner died with %d attempts. %s", len(unknown), folder.last_error())
-            await asyncio.to_thread(kill_unwatched, folder, unknown)
-            self._fail(connection, unknown, "lost", _RUNNER_DIED)
-        elif connection.pid is not None:
-            self._start_again(connection, unknown)
-        elif connection.in_scope:
-            log.warning("systemd gave the runner no scope: %s", folder.last_error())
-            self._scope_refused = True
-            self._start_again(connection, unknown)
+        if not was_own or (connection.greeted and not connection.said_farewell):
+            if unknown or folder.unfinished:
+                log.error("The runner died with %d attempts. %s", len(unknown), folder.last_error())
+            await kill_unwatched(folder, unknown)
+            for key, launch in unknown.items():
+                self._deliver(connection, without_status(key, "lost", _RUNNER_DIED, launch))
         else:
-            problem = f"the runner could not be started: {folder.last_error() or 'it was killed'}"
-            self._fail(connection, unknown, "cannot_start", problem)
+            # It has read none of these, so they go to the next runner.
+            connection.awaited.clear()
+            self._queued[:0] = filter(None, unknown.values())
+            if connection.in_scope and not connection.greeted:
+                log.warning("systemd gave the runner no scope: %s", folder.last_error())
+                self._scope_refused = True
+            elif not connection.greeted:
+                self._runner_failed(folder.last_error() or "it was killed", may_pass=False)
+            if self._queued:
+                self._try_again()
         self._drop_if_done(connection)
 
-    def _start_again(self, connection: Connection, unread: dict[Key, Launch | None]) -> None:
-        """Give a new runner the launches that the last one never read."""
-        if connection.pid is not None and not os.path.isdir(self._folder):
-            self._fail(connection, unread, "lost", "the runners' folder was removed")
-            return
-        self._fail(
-            connection, {key: None for key in unread if not unread[key]}, "lost", _RUNNER_DIED
-        )
-        connection.awaited.clear()
-        self.start([launch for launch in unread.values() if launch])
-        for key in self._cancelled.intersection(unread):
-            self.cancel(*key)
-
-    def _fail(
-        self,
-        connection: Connection,
-        attempts: dict[Key, Launch | None],
-        failure: Failure,
-        detail: str,
-    ) -> None:
-        for key, launch in attempts.items():
-            self._deliver(connection, without_status(key, failure, detail, launch))
-
     def _refuse(self, launch: Launch, detail: str) -> None:
+        self._cancelled.discard(launch.key)
         outcome = without_status(launch.key, "cannot_start", detail, None)
         asyncio.get_running_loop().call_soon(self._on_outcome, outcome)
 

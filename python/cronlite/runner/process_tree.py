@@ -6,7 +6,6 @@ They carry a mark: a huge number as their soft RLIMIT_LOCKS, which Linux has not
 A process that resets its limits, as `sudo` may, is found through its parent or session.
 """
 
-from cronlite.host.user_files import SHORTAGES
 import os
 import resource
 import time
@@ -15,6 +14,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from cronlite.host.user_files import SHORTAGES
 from cronlite.runner.descendants import Descendants, read_kernel_file
 from cronlite.runner.messages import Key
 from cronlite.runner.orphans import Orphans

@@ -1,9 +1,17 @@
-"""What became of a dead runner's attempts."""
+"""Finding the runners of earlier agents, and cleaning up after a dead one."""
 
+import asyncio
+import os
+import signal
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 
+from cronlite.host.cgroups import unified_tree
+from cronlite.runner import scope
 from cronlite.runner.cgroups import Cgroup, ScopeCgroup
+from cronlite.runner.connection import Connection
+from cronlite.runner.descendants import read_kernel_file
 from cronlite.runner.folder import RunnerFolder
 from cronlite.runner.logs import log_end, log_size, read_log
 from cronlite.runner.messages import Failure, Key, Launch
@@ -11,12 +19,58 @@ from cronlite.runner.output import TAIL_BYTES
 from cronlite.runner.process_tree import ProcessTree
 from cronlite.runs.attempts import Outcome
 
+_REBUILD_SECONDS = 3.0
+_LOOK_EVERY_SECONDS = 0.02
 
-def kill_unwatched(folder: RunnerFolder, keys: Collection[Key]) -> None:
+
+async def connect_to_older_runners(parent: str, known: Mapping[str, int]) -> list[Connection]:
+    """Those that have a folder, and those `known` by name and pid, whose folder may be gone."""
+    names = set(known)
+    with suppress(FileNotFoundError):
+        names.update(entry.name for entry in os.scandir(parent) if entry.is_dir())
+    folders = (RunnerFolder(f"{parent}/{name}") for name in sorted(names))
+    return await asyncio.gather(*(_connect(each, known.get(each.name, 0)) for each in folders))
+
+
+async def _connect(folder: RunnerFolder, pid: int) -> Connection:
+    """A runner that lives without its socket is asked to make it again, and killed if it cannot."""
+    deadline = time.monotonic() + _REBUILD_SECONDS
+    number: signal.Signals | None = signal.SIGHUP
+    while not (connection := Connection.to_older_runner(folder, pid)).alive:
+        # The name is random, so no other process that got this pid has it.
+        if f"/{folder.name}".encode() not in read_kernel_file(f"/proc/{pid}/cmdline"):
+            break
+        overdue = time.monotonic() > deadline
+        if overdue or number:
+            with suppress(OSError):
+                os.kill(pid, number or signal.SIGKILL)
+        if overdue:
+            break
+        number = None
+        await asyncio.sleep(_LOOK_EVERY_SECONDS)
+    return connection
+
+
+async def kill_unwatched(folder: RunnerFolder, keys: Collection[Key]) -> None:
     """Kill whatever these attempts still have running, so that no retry runs beside them."""
-    cgroup = folder.cgroup
-    for key in keys:
-        (Cgroup(ScopeCgroup(cgroup), key) if cgroup else ProcessTree(folder.name, key)).kill()
+
+    def kill() -> None:
+        cgroup = folder.cgroup or _find_cgroup(scope.name_for(folder.name))
+        for key in keys:
+            (Cgroup(ScopeCgroup(cgroup), key) if cgroup else ProcessTree(folder.name, key)).kill()
+
+    if keys:
+        try:
+            await asyncio.to_thread(kill)
+        except RuntimeError:  # the host has no thread to spare
+            kill()
+
+
+def _find_cgroup(scope_name: str) -> str | None:
+    tree = unified_tree()
+    places = os.walk(tree) if tree else ()
+    scopes = (path for path, inside, _ in places if "runner" in inside)
+    return next((path for path in scopes if path.endswith(f"/{scope_name}")), None)
 
 
 def without_status(key: Key, failure: Failure, detail: str, launch: Launch | None) -> Outcome:

@@ -9,6 +9,10 @@ from cronlite.host import systemd
 _STOP_SECONDS = 30
 
 
+def name_for(runner: str) -> str:
+    return f"cronlite-runner-{runner}.scope"
+
+
 def in_scope(name: str, command: list[str]) -> list[str]:
     """The command line that runs `command`, as the same process, in a new scope."""
     properties = ["Delegate=yes", "OOMPolicy=continue", f"TimeoutStopSec={_STOP_SECONDS}"]

@@ -163,15 +163,15 @@ class RunnerServer:
         released = [*order.release, *(launch.key for launch in order.start)]
         self._unstarted.difference_update(released, order.withdraw)
         with self._lock:
-            for key in released:
-                if key in self._attempts:
-                    self._attempts[key].release()
             for key in order.withdraw:
                 if key in self._attempts and not self._attempts[key].released:
                     self._attempts.pop(key).withdraw()
             for key in order.cancel:
                 if key in self._attempts:
                     self._attempts[key].stop("cancel")
+            for key in released:
+                if key in self._attempts:
+                    self._attempts[key].release()
             for key in order.recorded:
                 self._outcomes.pop(key, None)
         for key in self._saved.intersection(order.recorded):
