@@ -60,6 +60,7 @@ class Coordinator:
         self.commits = 0
         self.before_step: list[Callable[[Scheduler], None]] = []
         self.on_commit: list[Callable[[Orders, list[RunEvent]], None]] = []
+        self.before_commit: list[Callable[[Orders], None]] = []
         self.on_alert: list[Callable[[], None]] = []
         self.on_setback: list[Callable[[], None]] = []
         self._random = random
@@ -98,6 +99,9 @@ class Coordinator:
             except CronliteError as error:
                 refusal = error
             (scheduler.settle if self._holding_back else scheduler.advance)()
+            orders = scheduler.take_orders()
+            for announce in self.before_commit:
+                announce(orders)
             events = self._commit()
         except BaseException as error:
             writer.discard()
@@ -107,7 +111,7 @@ class Coordinator:
             raise
         finally:
             self._stepping.release()
-        orders, self._probing = scheduler.take_orders(), set(scheduler.probing)
+        self._probing = set(scheduler.probing)
         for committed in self.on_commit:
             committed(orders, events)
         for alerted in self.on_alert if writer.alerts_written > alerts else ():

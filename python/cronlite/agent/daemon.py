@@ -27,6 +27,7 @@ from cronlite.jobs.files.settings_file import keep_as_last_good, settings_in_for
 from cronlite.jobs.settings import Settings
 from cronlite.places import Places
 from cronlite.reports import Reports
+from cronlite.runner.capacity import descriptors_for, possible_workers
 from cronlite.scheduler.lifecycle import Orders
 from cronlite.scheduler.scheduler import Mode
 from cronlite.store.writer import RunEvent
@@ -71,9 +72,12 @@ class Daemon:
     async def __aenter__(self) -> Self:
         self._loop = asyncio.get_running_loop()
         settings, settings_problem = settings_in_force(self.places)
-        workers = Settings(
+        wanted = Settings(
             workers=settings.workers if self._workers is None else self._workers
         ).workers
+        if (workers := possible_workers(wanted)) < wanted:
+            message = "the limit on open files allows only %d of %d workers; raise it to %d"
+            log.warning(message, workers, wanted, descriptors_for(wanted))
         mode = Mode.SCHEDULING if self._fires_schedules else Mode.ON_DEMAND
         async with AsyncExitStack() as stack:
             stack.enter_context(hold_store(self.places, as_agent=self._fires_schedules))
@@ -87,7 +91,7 @@ class Daemon:
             )
             self.coordinator = stack.enter_context(closing(coordinator))
             coordinator.settings_problem = settings_problem
-            self._health = HealthCheck(coordinator)
+            self._health = HealthCheck(coordinator, lambda: self._execution.obstacle)
             self.service = Service(
                 coordinator,
                 Reports(

@@ -1,5 +1,6 @@
 """Carrying out the scheduler's orders through the runners, and bringing their outcomes back."""
 
+import json
 import time
 from collections.abc import Callable
 from typing import Self
@@ -10,7 +11,7 @@ from cronlite.agent.run_events import RunLog
 from cronlite.host.journal import journal_available
 from cronlite.runner.link import Runners
 from cronlite.runner.logs import log_size
-from cronlite.runner.messages import Key
+from cronlite.runner.messages import Key, Launch
 from cronlite.runs import causes
 from cronlite.runs.attempts import Outcome
 from cronlite.scheduler.lifecycle import PROBE, Orders, Start
@@ -41,21 +42,30 @@ class Execution:
         self._crowded_until = 0.0
         self._log_bytes = 0
         self._boot_noted = False
+        self._noted_roster: dict[str, int] = {}
 
     async def __aenter__(self) -> Self:
         coordinator = self._coordinator
         with coordinator.snapshot() as db:
             self._boot_noted = read_fact(db, "boot_id") == coordinator.boot_id
+            roster = json.loads(str(read_fact(db, "runners") or "{}"))
         open_runs = coordinator.scheduler.tracker.open.values()
         running = [(run.id, run.attempts) for run in open_runs if run.state == "running"]
-        self._start_again(await self._runners.open(running, rebooted=not self._boot_noted))
+        self._start_again(await self._runners.open(running, not self._boot_noted, roster))
         coordinator.before_step.append(self._put_outcomes)
+        coordinator.before_commit.append(self._prepare)
         coordinator.on_commit.append(self._carry_out)
+        coordinator.on_setback.append(self._withdraw)
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self._log.flush()
         await self._runners.close()
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why no job can be started, while that is so."""
+        return self._runners.obstacle
 
     def take_log_bytes(self) -> int:
         """How much log has been recorded since the last call."""
@@ -80,7 +90,7 @@ class Execution:
                         detail="called off before it started",
                     )
                 )
-        self._start(starts)
+        self._runners.start(self._launches(starts))
 
     def _on_outcome(self, outcome: Outcome) -> None:
         if outcome.failure == "lost" and outcome.attempt != PROBE and not outcome.log_bytes:
@@ -97,11 +107,23 @@ class Execution:
         if not self._boot_noted:
             write_fact(self._coordinator.connection(), "boot_id", self._coordinator.boot_id)
 
+    def _prepare(self, orders: Orders) -> None:
+        """The runner gets ready while the step is committed."""
+        if orders.starts:
+            self._runners.prepare(self._launches(orders.starts))
+        if (roster := self._runners.roster()) != self._noted_roster:
+            write_fact(self._coordinator.connection(), "runners", json.dumps(roster))
+            self._noted_roster = roster
+
+    def _withdraw(self) -> None:
+        self._runners.withdraw()
+        self._noted_roster = {}
+
     def _carry_out(self, orders: Orders, events: list[RunEvent]) -> None:
+        self._runners.release()
         self._boot_noted = True
         if self._coordinator.scheduler.short_of_workers:
             self._crowded_until = time.monotonic() + _CROWD_DISPERSES_IN
-        self._start(orders.starts)
         for key in orders.kills:
             self._runners.cancel(*key)
         if self._put:
@@ -112,9 +134,6 @@ class Execution:
             self._log_bytes += sum(each.log_bytes for each in recorded)
         self._log.add(events)
 
-    def _start(self, starts: list[Start]) -> None:
-        if starts:
-            places, log_max = self._coordinator.places, self._coordinator.settings.log_max
-            self._runners.start(
-                [launch_for(each, places, log_max, self._journal) for each in starts]
-            )
+    def _launches(self, starts: list[Start]) -> list[Launch]:
+        places, log_max = self._coordinator.places, self._coordinator.settings.log_max
+        return [launch_for(each, places, log_max, self._journal) for each in starts]

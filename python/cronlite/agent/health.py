@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable
 
 from cronlite.agent.coordinator import Coordinator
 from cronlite.reports.agent_state import AgentState
@@ -13,7 +14,8 @@ _STUCK_AFTER = 30.0
 class HealthCheck:
     """Only looks, so it is safe from any thread."""
 
-    def __init__(self, coordinator: Coordinator) -> None:
+    def __init__(self, coordinator: Coordinator, obstacle: Callable[[], str | None]) -> None:
+        self._obstacle = obstacle
         self._coordinator = coordinator
         self._started_at = time.time()
 
@@ -30,6 +32,8 @@ class HealthCheck:
         coordinator = self._coordinator
         stuck = ["the scheduler has stopped starting jobs"] if self.is_stuck() else []
         problems = [coordinator.stalled] if coordinator.stalled else stuck
+        if obstacle := self._obstacle():
+            problems.append(f"jobs cannot start: {obstacle}")
         firing = coordinator.mode is Mode.SCHEDULING
         return AgentState(
             os.getpid(), self._started_at, coordinator.workers, firing, not problems, problems
