@@ -1,7 +1,8 @@
 """How late jobs start and how long a hop takes: cronlite beside a bare pool that records nothing.
 
 `python -m benches.lateness` measures the agent that the command line would find, so the same
-code serves in the foreground and under systemd. It prints JSON, in seconds.
+code serves in the foreground and under systemd. It prints JSON, in seconds. With `--timers` it
+also installs systemd timers to compare with, which is for a throwaway container.
 """
 
 import json
@@ -9,20 +10,23 @@ import os
 import sqlite3
 import statistics
 import subprocess
+import sys
 import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from cronlite import Client
 
 WORKERS = 64
 SINGLES = 100
-ROUNDS = 3
+ROUNDS = 5
 HOPS = 500
+TOLD_EACH_SECOND = {"apscheduler": 300, "timers": 100}
 
 
 def stamping(path):
@@ -31,7 +35,7 @@ def stamping(path):
 
 
 def stamps(path):
-    return [float(line) for line in Path(path).read_text().split()] if os.path.exists(path) else []
+    return [float(line) for line in Path(path).read_text().split()]
 
 
 def percentile(values, share):
@@ -62,17 +66,42 @@ def once_at(moment):
     return f"@at {datetime.fromtimestamp(moment, UTC):%Y-%m-%dT%H:%M:%S}"
 
 
+class Timers:
+    """systemd's own timers, at their most accurate."""
+
+    def start(self, calendar, path, count=1):
+        command = stamping(path).replace("%", "%%")
+        Path("/run/systemd/system/stamp@.service").write_text(
+            f"[Unit]\nStartLimitIntervalSec=0\n[Service]\nExecStart=/bin/sh -c '{command}'\n"
+        )
+        Path("/run/systemd/system/stamp@.timer").write_text(
+            f"[Timer]\nOnCalendar={calendar}\nAccuracySec=1us\n"
+        )
+        self.stop()
+        subprocess.run(["systemctl", "daemon-reload"], check=True)
+        names = (f"stamp@{number}.timer" for number in range(count))
+        subprocess.run(["systemctl", "start", *names], check=True)
+
+    def start_once_at(self, due, path, count):
+        self.start(f"{datetime.fromtimestamp(due, UTC):%Y-%m-%d %H:%M:%S} UTC", path, count)
+
+    def stop(self):
+        subprocess.run(["systemctl", "stop", "stamp@*.timer"], check=True)
+
+
 class Bench:
     """`client` is to an agent with 64 workers. `peer`, if given, is an APScheduler."""
 
-    def __init__(self, client, folder, peer=None):
-        self.client, self.folder, self.peer = client, Path(folder), peer
+    def __init__(self, client, folder, peer=None, timers=None):
+        self.client, self.folder, self.peer, self.timers = client, Path(folder), peer, timers
         self.pool = ThreadPoolExecutor(WORKERS)
         self._files = 0
 
     def one_job(self, seconds=SINGLES):
         """All contenders run through the same seconds, each at its own fraction of them."""
-        ours, bare, peer = self._file(), self._file(), self._file()
+        ours, bare, peer, timer = (self._file() for _ in range(4))
+        if self.timers:
+            self.timers.start("*:*:0.8/1", timer)
         self._define([{"name": "one", "expression": "* * * * * *", "command": stamping(ours)}])
         first = int(time.time()) + 1
         for second in range(first, first + seconds) if self.peer else ():
@@ -82,30 +111,43 @@ class Bench:
             self.pool.submit(run_bare, stamping(bare))
         time.sleep(0.5)
         self._define([])
-        offsets = {"cronlite": (ours, 0), "bare": (bare, 0.3), "apscheduler": (peer, 0.6)}
+        if self.timers:
+            self.timers.stop()
+        offsets = {
+            "cronlite": (ours, 0),
+            "bare": (bare, 0.3),
+            "apscheduler": (peer, 0.6),
+            "timers": (timer, 0.8),
+        }
         return {
             name: spread([(stamp - offset) % 1 for stamp in stamps(path)])
             for name, (path, offset) in offsets.items()
             if stamps(path)
         }
 
-    def burst(self, count):
+    def burst(self, count, rounds=ROUNDS):
         """The median over some rounds of the p99 of `count` jobs that are due at once."""
         contenders = {"cronlite": self._tell_agent, "bare": self._tell_pool}
+        if os.geteuid() == 0:
+            contenders["with user"] = partial(self._tell_agent, user="nobody")
+        if self.timers and count <= 200:
+            contenders["timers"] = self.timers.start_once_at
         if self.peer:
             contenders["apscheduler"] = lambda due, path, count: [
                 self._tell_peer(due, path) for _ in range(count)
             ]
         found = {name: [] for name in contenders}
-        for _ in range(ROUNDS):
+        for _ in range(rounds):
             for name, tell in contenders.items():
                 path = self._file()
-                due = int(time.time()) + 2 + count // (300 if name == "apscheduler" else 2000)
+                due = int(time.time()) + 2 + count // TOLD_EACH_SECOND.get(name, 2000)
                 tell(due, path, count)
                 assert time.time() < due, f"{name} took too long to be told"
                 sleep_until(due + count / 500)
                 found[name].append(percentile(await_stamps(path, count), 0.99) - due)
         self._define([])
+        if self.timers:
+            self.timers.stop()
         return {name: statistics.median(values) for name, values in found.items()}
 
     def hop(self, length=HOPS, rounds=ROUNDS):
@@ -159,8 +201,8 @@ class Bench:
             "hop": self.hop(),
         }
 
-    def _tell_agent(self, due, path, count):
-        keys = {"expression": once_at(due), "timezone": "UTC", "command": stamping(path)}
+    def _tell_agent(self, due, path, count, **keys):
+        keys |= {"expression": once_at(due), "timezone": "UTC", "command": stamping(path)}
         self._define([{"name": f"burst{number}", **keys} for number in range(count)])
 
     def _tell_pool(self, due, path, count):
@@ -180,9 +222,21 @@ class Bench:
 
     def _file(self):
         self._files += 1
-        return self.folder / f"stamps{self._files}"
+        path = self.folder / f"stamps{self._files}"
+        path.touch()
+        path.chmod(0o666)
+        return path
+
+
+@contextmanager
+def scratch_folder():
+    """One that the user `nobody` can enter."""
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        os.chmod(folder, 0o755)
+        yield folder
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
-        print(json.dumps(Bench(Client(), scratch).everything()))
+    with scratch_folder() as scratch:
+        timers = Timers() if "--timers" in sys.argv else None
+        print(json.dumps(Bench(Client(), scratch, timers=timers).everything()))

@@ -20,7 +20,7 @@ from tests.harness import Home, wait_for
 
 pytestmark = pytest.mark.timeout(1800)
 
-ASSUMED_COMMIT = 0.0003
+PEERS = ("apscheduler", "timers")
 MIB = 1024 * 1024
 
 
@@ -52,22 +52,26 @@ def wake_ups(pids):
 
 
 def report_lateness(score, where, figures):
-    # A disk that commits more slowly than the targets assume is allowed the difference.
-    allowance = max(0, figures["commit"] - ASSUMED_COMMIT)
-    score(f"{where}: one durable commit", ms(figures["commit"]), f"allowance {ms(allowance)}")
+    score(f"{where}: one durable commit", ms(figures["commit"]))
     one = figures["one job"]
+    medians = {name: each["p50"] for name, each in one.items()}
     rows = [
-        ("one job, p50", {name: each["p50"] for name, each in one.items()}, 2),
+        ("one job, p50", medians, 1.6),
         ("one job, p99", {name: each["p99"] for name, each in one.items()}, 5),
-        ("200 at once, p99", figures["200 at once"], 1.5),
-        ("2,000 at once, p99", figures["2,000 at once"], 1.5),
-        ("one hop in a chain", figures["hop"], 2.2),
+        ("200 at once, p99", figures["200 at once"], 1.25),
+        ("2,000 at once, p99", figures["2,000 at once"], 1.25),
+        ("one hop in a chain", figures["hop"], 1.8),
     ]
     for what, times, target in rows:
-        ours, bare = times["cronlite"], times["bare"]
-        peer = f"APScheduler {ms(times['apscheduler'])}; " if "apscheduler" in times else ""
-        comparison = f"{peer}{ours / bare:.2f}x bare ({ms(bare)}), target {target}x"
-        score(f"{where}: {what}", ms(ours), comparison, ours - allowance <= target * bare)
+        bare = times["bare"]
+        peers = "".join(f"{name} {ms(times[name])}; " for name in PEERS if name in times)
+        for name, label in (("cronlite", what), ("with user", f"{what}, with `user`")):
+            if ours := times.get(name):
+                comparison = f"{peers}{ours / bare:.2f}x bare ({ms(bare)}), target {target}x"
+                score(f"{where}: {label}", ms(ours), comparison, ours <= target * bare)
+    if "timers" in medians:
+        share = medians["cronlite"] / medians["timers"]
+        score(f"{where}: one job, p50, against timers", f"{share:.2f}x", "target 0.5x", share < 0.5)
 
 
 def test_lateness_in_the_foreground(agent, tmp_path, score):
@@ -78,7 +82,8 @@ def test_lateness_in_the_foreground(agent, tmp_path, score):
     )
     peer.start()
     try:
-        figures = lateness.Bench(agent.client, tmp_path, peer).everything()
+        with lateness.scratch_folder() as folder:
+            figures = lateness.Bench(agent.client, folder, peer).everything()
     finally:
         peer.shutdown()
     report_lateness(score, "foreground", figures)
@@ -87,9 +92,8 @@ def test_lateness_in_the_foreground(agent, tmp_path, score):
 def test_lateness_under_systemd(service, score):
     service.write("/root/lateness.py", Path(lateness.__file__).read_text())
     python = service.run("head -n 1 $(command -v cronlite)").removeprefix("#!")
-    service.run(
-        f"systemd-run --unit=bench -p StandardOutput=file:/root/out {python} /root/lateness.py"
-    )
+    bench = f"{python} /root/lateness.py --timers"
+    service.run(f"systemd-run --unit=bench -p StandardOutput=file:/root/out {bench}")
     time.sleep(lateness.SINGLES)
     while service.unit_property("ActiveState", "bench") == "active":
         time.sleep(20)
@@ -134,7 +138,7 @@ def test_a_thousand_jobs_against_a_hundred_thousand(tmp_path, score):
     each = (held[100_000] - held[1000]) / 99_000
     score("100,000 jobs ready", f"{ready:.2f} s", "target 3 s", ready <= 3)
     score(
-        "idle, 1,000 jobs, PSS", f"{held[1000] / MIB:.1f} MiB", "target 60", held[1000] <= 60 * MIB
+        "idle, 1,000 jobs, PSS", f"{held[1000] / MIB:.1f} MiB", "target 50", held[1000] <= 50 * MIB
     )
     score("each further job", f"{each:,.0f} bytes", "target 2,048", each < 2048)
     score("API: 50 jobs of 1,000", ms(listing[1000]), "target 2 ms", listing[1000] <= 0.002)
