@@ -10,7 +10,7 @@ from tests.packaging.artifacts import wheel_in
 if not SHARED_CASES.is_dir():
     collect_ignore_glob = ["*/test_shared_*.py"]
 
-pytest_plugins = ["tests.harness", "tests.scheduler.rig"]
+pytest_plugins = ["tests.harness", "tests.faults", "tests.scheduler.rig"]
 
 
 @pytest.fixture(scope="session")

@@ -15,13 +15,13 @@ PATIENCE = 60
 
 
 class Driver:
-    def __init__(self, folder, *, workers=8, running=(), rebooted=False):
+    def __init__(self, folder, *, workers=8, running=(), rebooted=False, roster=None):
         self.folder = Path(folder)
         self.outcomes = []
         self._loop = asyncio.new_event_loop()
         self._last_id = max((run_id for run_id, _ in running), default=0)
         self.runners = Runners(f"{folder}/runners", workers, self.outcomes.append, journal=False)
-        self.unstarted = self._loop.run_until_complete(self.runners.open(running, rebooted))
+        self.unstarted = self._loop.run_until_complete(self.runners.open(running, rebooted, roster))
 
     def launch(self, command, **settings):
         self._last_id += 1

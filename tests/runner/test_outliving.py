@@ -81,13 +81,6 @@ def test_outcomes_that_the_store_already_has_are_cleared_away(drivers):
     assert len(os.listdir(second.folder / "runners")) == 1
 
 
-def test_an_attempt_that_no_runner_was_given_is_handed_back(drivers):
-    first = drivers()
-    key = first.start(wait_for("never"))
-    leave(first)
-    assert drivers(running=[key, (50, 1)]).unstarted == [(50, 1)]
-
-
 def test_a_launch_still_unread_in_a_socket_is_not_handed_back(drivers):
     first = drivers()
     runner = first.pid
@@ -117,18 +110,6 @@ def test_a_frozen_runner_delays_only_its_own_attempts(drivers, monkeypatch):
         os.kill(runner, signal.SIGCONT)
     assert second.outcome(key).stopped_by == "cancel"
     assert second.outcome((50, 1)).failure == "lost"
-
-
-@pytest.mark.parametrize("doubt", ["rebooted", "folder removed"])
-def test_without_evidence_nothing_is_started_again(drivers, doubt):
-    first = drivers()
-    runner = leave(first)
-    until(lambda: not alive(runner))
-    if doubt == "folder removed":
-        shutil.rmtree(first.folder / "runners")
-    second = drivers(running=[(1, 1)], rebooted=doubt == "rebooted")
-    assert second.unstarted == []
-    assert [outcome.failure for outcome in second.outcomes] == ["lost"]
 
 
 def test_a_dead_runners_jobs_are_killed_before_they_are_reported_lost(driver):

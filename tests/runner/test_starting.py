@@ -3,6 +3,7 @@
 import grp
 import os
 import pwd
+import resource
 import signal
 import stat
 import subprocess
@@ -81,7 +82,31 @@ def test_a_job_inherits_no_descriptor_signal_setting_or_umask(drivers):
     found = dict(line.split(":", 1) for line in lines)
     assert found["Umask"].strip() == "0022"
     assert int(found["SigBlk"], 16) == 0
-    assert int(found["SigIgn"], 16) & 0x7FFFFFFF == 0  # glibc keeps the next two to itself
+    assert int(found["SigIgn"], 16) == 0
+
+
+def test_umask_and_limits_are_set_and_the_runners_own_limit_is_not_passed_on(driver):
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    show = "umask; ulimit -Sn; ulimit -Hn"
+    assert driver.run(show).tail.split() == ["0022", str(soft), str(hard)]
+    for limit, shown in {(20, None): [20, hard], (None, 30): [30, 30], (5, 9): [5, 9]}.items():
+        outcome = driver.run(show, umask=0o027, limits=[(resource.RLIMIT_NOFILE, *limit)])
+        assert outcome.tail.split() == ["0027", *map(str, shown)]
+    impossible = driver.run("true", limits=[(resource.RLIMIT_NOFILE, -1, -1)])
+    assert impossible.failure == "cannot_start"
+    assert "cannot set its resource limits" in impossible.detail
+
+
+def test_a_program_that_cannot_run_does_not_hide_a_later_one_on_the_path(driver):
+    (driver.folder / "first/true").mkdir(parents=True)
+    (driver.folder / "second").mkdir()
+    (driver.folder / "second/true").touch()
+    assert driver.run(["true"], path=["first", "second", "absent"]).failure is None
+
+
+def test_a_command_that_exits_with_127_did_start(driver):
+    outcome = driver.run("exit 127")
+    assert (outcome.failure, outcome.exit_code, outcome.detail) == ("exit", 127, None)
 
 
 def test_state_is_the_owners_alone(driver):
@@ -171,7 +196,9 @@ def test_a_runner_that_cannot_start_fails_its_attempts_and_is_tried_again(driver
         outcome = driver.run("true")
     assert outcome.failure == "cannot_start"
     assert "the runner could not be started" in outcome.detail
+    assert driver.runners.obstacle == outcome.detail
     assert driver.run("true").failure is None
+    assert driver.runners.obstacle is None
 
 
 def test_no_more_attempts_run_at_once_than_there_are_workers(drivers):

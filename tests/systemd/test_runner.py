@@ -45,6 +45,8 @@ def test_a_dead_runners_job_is_gone_before_its_retry_starts(agent):
     command = f"if test $CRONLITE_ATTEMPT = 1; then {first}; else {retry}; fi"
     agent.start(command, max_retries=1, retry_delay=0)
     agent.written("pid")
+    if not agent.user:  # Then its cgroup has to be found without the link to it.
+        agent.shell("rm -r /var/lib/cronlite/runners")
     agent.shell(f"kill -9 {agent.runner()}")
 
     agent.ended()
@@ -120,3 +122,34 @@ def test_jobs_are_in_the_slice_whose_limits_an_admin_sets(agent):
     assert "/cronlite.slice/cronlite-runner-" in agent.log()
     assert agent.host.unit_property("TasksMax", "cronlite.slice", user=agent.user) == "500"
     assert agent.host.unit_property("Slice", user=agent.user) != "cronlite.slice"
+def test_where_seccomp_refuses_clone3_a_job_is_in_its_cgroup_all_the_same(host):
+    host.write(
+        "/etc/systemd/system/cronlite.service.d/seccomp.conf",
+        "[Service]\nSystemCallFilter=~clone3 close_range\nSystemCallErrorNumber=ENOSYS\n",
+    )
+    agent = Agent(host, None)
+    command = "tail -1 /proc/self/cgroup; ls /proc/$$/fd; id -un; sleep 1000"
+    assert agent.run(command, user="bob", working_dir="/", timeout=0.5)["failure"] == "timeout"
+    cgroup, *rest = agent.log().split()
+    assert cgroup.endswith(".scope/1-1")
+    assert rest == ["0", "1", "2", "bob"]
+
+
+def test_an_expired_account_runs_no_job_and_doctor_sees_an_open_env_file(host):
+    agent = Agent(host, None)
+    host.run("echo A=1 > /etc/job.env; chage --expiredate 2020-01-01 bob")
+    host.run("chage --expiredate 2200-01-01 alice")
+    attempt = agent.run("true", user="bob", working_dir="/", env_file="/etc/job.env")
+    assert attempt["failure"] == "cannot_start"
+    assert "expired on 2020-01-01" in attempt["detail"]
+    assert agent.run("true", "other", user="alice", working_dir="/")["failure"] is None
+
+    def finding():
+        checks = host.json("cronlite doctor --json || :")["checks"]
+        return next(each for each in checks if each["check"] == "secrets")
+
+    assert "other users can read /etc/job.env" in finding()["detail"]
+    host.run("chmod 640 /etc/job.env; chgrp bob /etc/job.env")
+    assert finding()["state"] == "ok"
+    host.run("chgrp alice /etc/job.env")
+    assert finding()["state"] == "warning"

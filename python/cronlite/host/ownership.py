@@ -1,50 +1,53 @@
-"""Whether another user could change what a path leads to."""
+"""Whether another user could change what a path leads to, and so run commands as root."""
 
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 
 from cronlite.accounts import user_name
 
+_RISK = "so they could run commands as root"
 
-def ways_to_replace(paths: Iterable[str], risk: str, *, listed: str | None = None) -> Iterator[str]:
-    """How anyone but root and this process's user could change these files, each with its remedy.
 
-    `listed` is a folder whose every file is used, so that adding one is as bad as changing one.
+def on_the_way(path: str, seen: set[str]) -> Iterator[str]:
+    """Each folder, link and file that the kernel passes to reach `path`, unless it is in `seen`.
+
+    They come from the top, and a link before its target. So a caller that stops at the first
+    fault never follows another user's link.
     """
-    for path in _with_parents(paths):
-        try:
-            status = os.lstat(path)
-        except OSError as error:
-            yield f"{path}: cannot be read: {error.strerror}"
-            continue
-        is_link = stat.S_ISLNK(status.st_mode)
-        # In a sticky folder such as /tmp, others can replace only what they own.
-        if is_link and not os.stat(os.path.dirname(path)).st_mode & stat.S_ISVTX:
-            continue
-        sticky = status.st_mode & stat.S_ISVTX and stat.S_ISDIR(status.st_mode)
-        harmless = is_link or (sticky and not (listed and os.path.samefile(path, listed)))
-        if status.st_uid not in (0, os.geteuid()):
-            remedy = f"chown {'-h ' * is_link}{user_name(os.geteuid())} {path}"
-            yield f"{path}: belongs to {user_name(status.st_uid)}, {risk}; run `{remedy}`"
-        elif status.st_mode & (stat.S_IWGRP | stat.S_IWOTH) and not harmless:
-            yield f"{path}: others can write to it, {risk}; run `chmod go-w {path}`"
+    path = path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
+    parent, name = os.path.split(path)
+    if path in seen:
+        return
+    seen.add(path)
+    yield from on_the_way(parent, seen)
+    if name not in ("", ".", "..") or parent == path:
+        yield path
+        if os.path.islink(path):
+            yield from on_the_way(os.path.join(os.path.realpath(parent), os.readlink(path)), seen)
 
 
-def _with_parents(paths: Iterable[str]) -> Iterable[str]:
-    """Every folder, link and file that the kernel passes on its way, each by its real name."""
-    met: dict[str, None] = {}
-    done = set()
-    ahead = [os.path.join(os.getcwd(), path) if path[:1] != "/" else path for path in paths]
-    while ahead:
-        if (path := ahead.pop()) in done:
-            continue
-        done.add(path)
-        parent, name = os.path.split(path)
-        folder = os.path.realpath(parent)
-        real = os.path.normpath(os.path.join(folder, name))
-        ahead.append(parent)
-        if real not in met and os.path.islink(real):
-            ahead.append(os.path.join(folder, os.readlink(real)))
-        met[real] = None
-    return met
+def write_access(path: str, trusted: Collection[int]) -> tuple[str, str] | None:
+    """If users who are not `trusted` can change this one entry: its real path, and how."""
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return None  # Reading the file will name the cause.
+    is_link = stat.S_ISLNK(status.st_mode)
+    # In a sticky folder such as /tmp, others can add files but not replace them. jobs.d reads all.
+    sticky = stat.S_ISDIR(status.st_mode) and status.st_mode & stat.S_ISVTX
+    if status.st_uid in trusted and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        return None
+    path = path if is_link else os.path.realpath(path)
+    if status.st_uid not in trusted:
+        cure = f"run `chown{' -h' * is_link} root {path}`, or use a copy in a folder of root's"
+        return path, f"belongs to {user_name(status.st_uid)}, {_RISK}; {cure}"
+    if is_link or (sticky and os.path.basename(path) != "jobs.d"):
+        return None
+    return path, f"others can write to it, {_RISK}; run `chmod go-w {path}`"
+
+
+def not_roots_alone(path: str) -> str | None:
+    """How anyone but root could change what `path` leads to, or None if nobody could."""
+    found = (write_access(each, {0}) for each in on_the_way(path, set()))
+    return next((": ".join(fault) for fault in found if fault), None)

@@ -40,7 +40,7 @@ class StepError(OSError):
 
 
 def read_as(
-    account: Account, folder: Folder, path: str, limit: int, give_up: Callable[[], bool]
+    account: Account, folder: Folder, path: str, limit: int, give_up: Callable[[], object]
 ) -> bytes:
     """At most `limit` bytes of a regular file, reached from `folder`.
 
@@ -74,6 +74,15 @@ def read_as(
     if at_end and status:
         raise OSError(errno.EINTR, "the process that read it was killed")
     return bytes(content)
+
+
+def enter_as(account: Account, folder: str, give_up: Callable[[], object]) -> None:
+    """Raise as `read_as` does, unless this user can enter the folder."""
+    try:
+        read_as(account, Folder(folder), ".", 1, give_up)
+    except StepError as error:
+        if error.step != "file":
+            raise
 
 
 def after(seconds: float) -> Callable[[], bool]:

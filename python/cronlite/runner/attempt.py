@@ -3,7 +3,7 @@
 import os
 import time
 import traceback
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Literal
 
@@ -128,12 +128,10 @@ class RunningAttempt:
             self._end_unstarted("it was stopped before it started")
             return
         self._deadline = None if launch.timeout is None else time.monotonic() + launch.timeout
-        secrets = {}
+        secrets: Mapping[str, str] = {}
         if launch.env_file:
             try:
-                secrets = spawner.load_env_file(
-                    launch.env_file, lambda: bool(self._reason_to_stop())
-                )
+                secrets = spawner.load_env_file(launch.env_file, self._reason_to_stop)
             except TimeoutError:
                 self._end_unstarted(f"it never started: env_file {launch.env_file} {_STALLED}")
                 return

@@ -41,6 +41,9 @@ class Launch(msgspec.Struct, kw_only=True, omit_defaults=True):
     timeout: float | None = None
     memory_max: int | None = None
     nice: int | None = None
+    umask: int = 0o022
+    limits: Sequence[tuple[int, int | None, int | None]] = ()
+    """Each a resource, with its soft and hard limits. None keeps the agent's; -1 is no limit."""
     check: str | Sequence[str] | None = None
     success_codes: Sequence[int] = (0,)
     log_path: str | None = None

@@ -5,7 +5,8 @@ The runner itself touches none of the job's paths. The child does, once it is th
 
 import errno
 import os
-from collections.abc import Callable, Sequence
+import resource
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -50,7 +51,7 @@ class Spawner:
 
     def __init__(self, launch: Launch, defaults: Defaults, result_path: str) -> None:
         self._launch = launch
-        self._limits = defaults.limits
+        self._limits = _limits_for(launch, defaults) if launch.limits else defaults.limits
         self.account = account = Account.named(launch.user) if launch.user else defaults.account
         account.require_unexpired()
         # Accounts such as `nobody` have a home that does not exist.
@@ -67,7 +68,7 @@ class Spawner:
             "CRONLITE_RESULT": result_path,
         }
 
-    def load_env_file(self, path: str, give_up: Callable[[], bool]) -> dict[str, str]:
+    def load_env_file(self, path: str, give_up: Callable[[], object]) -> Mapping[str, str]:
         """Add its variables to the environment, and return them."""
         try:
             secrets = read_secrets(self.account, self.folder, path, give_up)
@@ -98,6 +99,7 @@ class Spawner:
                 cgroup=descendants.cgroup,
                 limits=[*self._limits, *descendants.limits],
                 nice=self._launch.nice,
+                umask=self._launch.umask,
                 # For lack of memory the kernel kills all who share it, which would be the runner.
                 copy_memory=self._launch.memory_max is not None,
             )
@@ -142,3 +144,13 @@ class Spawner:
         if "/" in name:
             return [name]
         return [f"{folder or '.'}/{name}" for folder in self._search_path().split(":")]
+
+
+def _limits_for(launch: Launch, defaults: Defaults) -> list[Limit]:
+    limits = {kind: (soft, hard) for kind, soft, hard in defaults.limits}
+    for kind, soft, hard in launch.limits:
+        old_soft, old_hard = limits.get(kind) or resource.getrlimit(kind)
+        hard = old_hard if hard is None else hard
+        # As unsigned numbers, in which no limit is the largest.
+        limits[kind] = min(old_soft if soft is None else soft, hard, key=lambda n: n % 2**64), hard
+    return [(kind, *limit) for kind, limit in limits.items()]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 
 from cronlite.errors import CronliteError
-from cronlite.host.doctor import cron, machine, mail, service
+from cronlite.host.doctor import cron, machine, mail, secrets, service
 from cronlite.host.doctor.finding import Finding, ok, problem
 from cronlite.jobs.checks.review import AgentContents, Review
 from cronlite.jobs.entry import Entry
@@ -44,6 +44,7 @@ class Examination:
             "socket": lambda: service.check_socket(places),
             "lingering": lambda: service.check_lingering(places),
             "cgroups": lambda: machine.check_cgroups(self._entries),
+            "secrets": lambda: secrets.check_env_files(self._entries),
             "zones": lambda: machine.check_zones(self._entries),
             "clock": machine.check_clock,
             "disk": lambda: machine.check_disk(places, self._settings),

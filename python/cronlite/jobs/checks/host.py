@@ -1,19 +1,25 @@
 """Whether this host, and this process's user, can do what a job asks."""
 
+import errno
 import os
 import pwd
 import resource
 import time
+from collections.abc import Collection
 from functools import lru_cache
 
 from cronlite.errors import InvalidError
+from cronlite.host.user_files import Folder, StepError, after, enter_as, read_as
+from cronlite.host.users import Account
 from cronlite.jobs.checks.programs import STANDARD_PATH, find_program, first_program
 from cronlite.jobs.checks.warnings import JobWarning, warnings_about
-from cronlite.jobs.files.env_file import read_env_file
+from cronlite.jobs.files.job_secrets import read_secrets
 from cronlite.jobs.job import Job
 from cronlite.spelling import suggestion
 
 _CAP_SYS_NICE = 23
+_STALL_SECONDS = 1.0
+_REMEMBER_SECONDS = 10
 
 
 def check_on_host(job: Job) -> None:
@@ -23,12 +29,12 @@ def check_on_host(job: Job) -> None:
 
 
 def host_problems(job: Job) -> list[tuple[str, str]]:
-    """Each key that this host cannot serve, with the cause."""
+    """Each key that this host cannot serve, with the cause. A path that stalls is no fault."""
     found = (
         ("user", job.user and _user_problem(job.user)),
-        ("working_dir", job.working_dir and _folder_problem(working_dir(job))),
+        ("working_dir", job.working_dir and _folder_problem(job.user, working_dir(job))),
         ("nice", job.nice is not None and _nice_problem(job.nice)),
-        ("env_file", job.env_file and _env_file_problem(resolve(job, job.env_file))),
+        ("env_file", job.env_file and _env_file_problem(job.user, resolve(job, job.env_file))),
     )
     return [(key, problem) for key, problem in found if problem]
 
@@ -55,14 +61,14 @@ def _program_problem(job: Job, program: str) -> str | None:
     folders = [*(resolve(job, folder) for folder in job.path), *search.split(":")]
     folder = "/" if program.startswith("/") else working_dir(job)
     if found := find_program(program, folders, folder):
-        if "/" in program and _saved_on_windows(found, int(time.monotonic())):
+        if "/" in program and _saved_on_windows(job.user, found, _version(found)):
             return (
                 f"{os.path.normpath(found)!r} has Windows line ends, so its #! line names no "
                 "program; mend that with `dos2unix`"
             )
         return None
     if "/" not in program:
-        if job.env_file and "PATH" in _secrets(job, job.env_file):
+        if job.env_file and "PATH" in _secret_names(job.user, resolve(job, job.env_file)):
             return None
         return (
             f"{program!r} is not on the job's PATH ({':'.join(folders)}); "
@@ -75,23 +81,29 @@ def _program_problem(job: Job, program: str) -> str | None:
 
 
 @lru_cache(maxsize=1024)
-def _saved_on_windows(script: str, second: int) -> bool:
-    """Remembered for a second, as many jobs run the same script."""
-    if not os.path.isfile(script):
-        return False
+def _saved_on_windows(user: str | None, script: str, version: object) -> bool:
     try:
-        with open(script, "rb") as file:
-            first = file.readline(256)
+        start = read_as(_acting_for(user), Folder("/"), script, 256, after(_STALL_SECONDS))
     except OSError:
         return False
-    return first.startswith(b"#!") and first.endswith(b"\r\n")
+    return start.startswith(b"#!") and start.partition(b"\n")[0].endswith(b"\r")
 
 
-def _secrets(job: Job, env_file: str) -> dict[str, str]:
+def _version(path: str) -> object:
+    """A cache key. Many jobs share a path, and opening it as their user takes a process."""
     try:
-        return read_env_file(resolve(job, env_file))
+        status = os.stat(path)
+    except OSError:
+        return object()
+    return status.st_ino, status.st_ctime_ns, time.monotonic() // _REMEMBER_SECONDS
+
+
+def _acting_for(user: str | None) -> Account:
+    """The job's user, if this process can become them. Paths are opened with their rights."""
+    try:
+        return Account.named(user) if user else Account.own()
     except InvalidError:
-        return {}
+        return Account.own()
 
 
 def account(user: str | None) -> pwd.struct_passwd | None:
@@ -139,12 +151,25 @@ def _user_problem(user: str) -> str | None:
     return None
 
 
-def _folder_problem(folder: str) -> str | None:
+def _folder_problem(user: str | None, folder: str) -> str | None:
     try:
-        os.stat(f"{folder}/.")
+        if user:
+            _enter(user, folder, _version(folder))
+        else:
+            os.stat(f"{folder}/.")
     except OSError as error:
-        return f"cannot enter {folder!r}: {error.strerror}; create it or name another folder"
+        who = f" as {user}" if user and error.errno == errno.EACCES else ""
+        return f"cannot enter {folder!r}{who}: {error.strerror}; create it or name another folder"
     return None
+
+
+@lru_cache(maxsize=1024)
+def _enter(user: str, folder: str, version: object) -> None:
+    try:
+        enter_as(_acting_for(user), folder, after(_STALL_SECONDS))
+    except OSError as error:
+        if isinstance(error, StepError) and error.step == "folder":
+            raise
 
 
 def _nice_problem(nice: int) -> str | None:
@@ -165,19 +190,24 @@ def _may_raise_priority() -> bool:
     return bool(int(effective, 16) >> _CAP_SYS_NICE & 1)
 
 
-def _env_file_problem(path: str) -> str | None:
+def _env_file_problem(user: str | None, path: str) -> str | None:
     try:
-        status = os.stat(path)
-        version = status.st_ino, status.st_ctime_ns
-    except OSError:
-        return _read_problem.__wrapped__(path, None)
-    return _read_problem(path, version)
-
-
-@lru_cache(maxsize=256)
-def _read_problem(path: str, version: object) -> str | None:
-    try:
-        read_env_file(path)
+        _read_names(user, path, _version(path))
     except InvalidError as error:
         return str(error)
     return None
+
+
+def _secret_names(user: str | None, path: str) -> Collection[str]:
+    try:
+        return _read_names(user, path, _version(path))
+    except InvalidError:
+        return ()
+
+
+@lru_cache(maxsize=256)
+def _read_names(user: str | None, path: str, version: object) -> Collection[str]:
+    try:
+        return [*read_secrets(_acting_for(user), Folder("/"), path, after(_STALL_SECONDS))]
+    except OSError:
+        return ()

@@ -1,38 +1,47 @@
-"""Reading a job's `env_file`, with the rights of the job's user."""
+"""Reading a job's `env_file`. Root's rights are used only on a path that root alone controls."""
 
 import errno
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from cronlite.errors import InvalidError
-from cronlite.host.ownership import ways_to_replace
+from cronlite.host.ownership import not_roots_alone
 from cronlite.host.user_files import SHORTAGES, Folder, StepError, read_as
 from cronlite.host.users import Account
 from cronlite.jobs.files.env_file import MAX_ENV_FILE_BYTES, parse_env_file
 
 
 def read_secrets(
-    account: Account, folder: Folder, path: str, give_up: Callable[[], bool]
-) -> dict[str, str]:
+    account: Account, folder: Folder, path: str, give_up: Callable[[], object]
+) -> Mapping[str, str]:
     """The file's variables, or an `InvalidError` that says what is wrong with it.
 
     What is no fault of the file, such as a shortage or a stall, is an `OSError`.
     """
     path = account.locate(path, folder.path)
     try:
-        content = read_as(account, folder, path, MAX_ENV_FILE_BYTES + 1, give_up)
-        if account.uid == 0:
-            # The first read showed that the filesystem answers, so this check will not hang.
-            for problem in ways_to_replace([path], "so they could run commands as root"):
-                raise InvalidError(problem)
-            # Only what is read after the check is surely root's.
-            content = read_as(account, folder, path, MAX_ENV_FILE_BYTES + 1, give_up)
-        return parse_env_file(content)
+        return parse_env_file(_content(account, folder, path, give_up))
     except StepError as error:
         if error.step != "file" or error.errno in SHORTAGES:
             raise
-        problem = "it is not a regular file" if error.errno == errno.EINVAL else f"{error.strerror}"
-        if error.errno == errno.EACCES and account.credentials:
-            problem += f" for {account.name}, the job's user"
-        raise InvalidError(f"cannot read env_file {path}: {problem}") from None
+        problem = "it is not a regular file" if error.errno == errno.EINVAL else error.strerror
+        reader = f" as {account.name}" if account.credentials else ""
+        raise InvalidError(f"cannot read env_file {path}{reader}: {problem}") from None
     except InvalidError as error:
         raise InvalidError(f"cannot use env_file {path}: {error}") from None
+
+
+def _content(account: Account, folder: Folder, path: str, give_up: Callable[[], object]) -> bytes:
+    try:
+        content = read_as(account, folder, path, MAX_ENV_FILE_BYTES + 1, give_up)
+        if account.uid != 0:
+            return content
+        # That read showed that the filesystem answers. Only one after this check is surely root's.
+        if problem := not_roots_alone(path):
+            raise InvalidError(problem)
+    except StepError as error:
+        # Root may give a user's job a secret that the user cannot read.
+        denied = (error.step, error.errno) == ("file", errno.EACCES)
+        if not (denied and account.credentials) or not_roots_alone(path):
+            raise
+    root = account._replace(credentials=None)
+    return read_as(root, Folder("/"), path, MAX_ENV_FILE_BYTES + 1, give_up)
