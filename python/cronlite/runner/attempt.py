@@ -19,6 +19,7 @@ from cronlite.runs.attempts import Outcome
 from cronlite.runs.result_file import MAX_RESULT_BYTES, Report, parse_result
 
 _STOP_POLL_SECONDS = 0.05
+_STALLED_KILL_SECONDS = 0.5
 _STALLED = "is on a filesystem that did not answer"
 
 
@@ -195,9 +196,10 @@ class RunningAttempt:
             process.wait(0 if stop else left)
             if process.status is None:
                 self._stopped_by = stop
+        stalled = process.kill_if_stalled()
         if process.status is not None:
             descendants.leader = None
-        elif process.is_starting:
+        if stalled:
             self._notes.append(f"{argv[0]} never started: it or {spawner.folder.path} {_STALLED}")
         if error := process.start_error():
             outcome.started_at = earlier_start
@@ -206,7 +208,11 @@ class RunningAttempt:
         shutdown = self._context.shutdown
         if not self._stopped_by and shutdown.ended(process.status, time.time() - started_at):
             self._stopped_by = "shutdown"
-        if self._stopped_by:
+        if stalled:
+            # It may not die before its filesystem answers, but it can no longer run anything.
+            descendants.kill(_STALLED_KILL_SECONDS)
+            process.wait(0)
+        elif self._stopped_by:
             self._stop_all(process, descendants)
         descendants.leader = None
         outcome.finished_at = process.ended_at or time.time()

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from cronlite.host.cgroups import controllers, unified_tree
 from cronlite.host.systemd import own_cgroup
-from cronlite.runner.descendants import Descendants, Usage, read_kernel_file
+from cronlite.runner.descendants import KILL_WAIT_SECONDS, Descendants, Usage, read_kernel_file
 from cronlite.runner.folder import key_name
 from cronlite.runner.messages import Key
 
@@ -83,10 +83,10 @@ class Cgroup(Descendants):
             return []
         return [pid for folder, _, _ in os.walk(self._path) for pid in _processes(folder)]
 
-    def kill(self) -> int:
+    def kill(self, seconds: float = KILL_WAIT_SECONDS) -> int:
         with suppress(OSError):  # before Linux 5.14
             _write(f"{self._path}/cgroup.kill", "1")
-        return super().kill()
+        return super().kill(seconds)
 
     def usage(self) -> Usage:
         microseconds = _figure(f"{self._path}/cpu.stat", b"usage_usec")

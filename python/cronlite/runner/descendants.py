@@ -49,14 +49,16 @@ class Descendants(ABC):
         """Free what the kernel holds for this attempt."""
 
     def terminate(self) -> None:
-        # Without `clone3`, a new leader may not have joined its cgroup yet.
-        pids = {*self.members(), *filter(None, [self.leader])}
+        others = set(self.members())
+        if self.leader:
+            # A signal to a group also reaches a process that is forked meanwhile.
+            others = {-self.leader, *(pid for pid in others if _group(pid) != self.leader)}
         # A stopped process acts on TERM only once it is continued.
-        _send(pids, signal.SIGTERM, signal.SIGCONT)
+        _send(others, signal.SIGTERM, signal.SIGCONT)
 
-    def kill(self) -> int:
+    def kill(self, seconds: float = KILL_WAIT_SECONDS) -> int:
         """Kill until nothing is left. Returns how many processes would not die."""
-        deadline = time.monotonic() + KILL_WAIT_SECONDS
+        deadline = time.monotonic() + seconds
         pause = 0.001
         while (members := self.members()) and time.monotonic() < deadline:
             _send(members, signal.SIGKILL)
@@ -75,6 +77,12 @@ def read_kernel_file(path: str) -> bytes:
             os.close(descriptor)
     except OSError:
         return b""
+
+
+def _group(pid: int) -> int | None:
+    with suppress(OSError):
+        return os.getpgid(pid)
+    return None
 
 
 def _send(pids: Iterable[int], *signals: signal.Signals) -> None:

@@ -58,6 +58,7 @@ class Runners:
         self._retry_timer: asyncio.TimerHandle | None = None
         self._cancelled: set[Key] = set()
         self._all_heard = asyncio.Event()
+        self._proofs_taken = asyncio.Event()
         self._recorded_timer: asyncio.TimerHandle | None = None
         self._recorded: list[Key] = []
         self._tasks: set[asyncio.Task[None]] = set()
@@ -235,6 +236,8 @@ class Runners:
             self._own = None
             if connection.greeted:
                 self._set_obstacle(None)
+        else:
+            await self._proofs_taken.wait()  # recovery removes the folder that holds them
         await self._recover_from(connection, was_own=was_own)
 
     def _heard_from(self, connection: Connection) -> None:
@@ -259,6 +262,7 @@ class Runners:
             if not connection.folder.forget_unstarted():
                 claimed.difference_update(keys)
         self._unclaimed -= claimed
+        self._proofs_taken.set()
         return sorted(claimed)
 
     async def _account_for(self, older: list[Connection], lost_reason: str | None) -> None:

@@ -3,6 +3,7 @@
 import os
 import resource
 import select
+import signal
 import subprocess
 import time
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ _NO_INPUT = os.open(os.devnull, os.O_RDONLY)
 _READ_BYTES = 65536
 _FAILED_TO_START = 127
 _SHORTAGE_SECONDS = 0.1
+_STALLED_AFTER_SECONDS = 0.25
 _LONGEST_POLL_SECONDS = 86400.0
 _LAST_OUTPUT_SECONDS = 0.1
 # A pipe holds at most this, unless root has raised the limit.
@@ -68,9 +70,15 @@ class Process:
         descendants.leader, self._pidfd = child.pid, child.pidfd
         self._poll.register(self._pidfd, select.POLLIN)
 
-    @property
-    def is_starting(self) -> bool:
-        return self._child is not None and self._child.is_starting()
+    def kill_if_stalled(self) -> bool:
+        """Kill a process that does not reach its program even now. Returns whether it did."""
+        child, deadline = self._child, time.monotonic() + _STALLED_AFTER_SECONDS
+        while child and self.status is None and child.is_starting():
+            if time.monotonic() > deadline:
+                os.kill(child.pid, signal.SIGKILL)
+                return True
+            self.wait(0.005)
+        return False
 
     def start_error(self) -> StepError | None:
         """Why the process ended without reaching its program, if it did."""
@@ -108,7 +116,7 @@ class Process:
         child, self._child = self._child, None
         if child and self.status is None:
             reap_later(child)
-        if child and self._reader in self._watched:
+        if child and self._reader in self._watched and not child.is_starting():
             while not _discard_further_output(self._reader):
                 time.sleep(_SHORTAGE_SECONDS)
         while self._open:
