@@ -42,11 +42,11 @@ test-installers: build .venv/.test .venv/.installers ## Try pip, pipx and uv on 
 test-guest: build .venv/.test ## Try memory and slice limits on Debian's kernel under qemu (root, slow)
 	"$(BIN)/pytest" -v tests/systemd/memory.py
 
-test-chaos: build .venv/.test ## Kill a busy agent 200 times, and audit its history (slow)
-	CRONLITE_KILLS=200 "$(BIN)/pytest" -s tests/test_chaos.py
+test-chaos: build .venv/.test ## Audit the history after 200 rounds of faults, also under systemd (root, slow)
+	CRONLITE_ROUNDS=200 "$(BIN)/pytest" -rP tests/test_chaos.py tests/systemd/test_chaos.py
 
-soak: build .venv/.test ## Do 100,000 runs, and check that nothing grows (slow)
-	"$(BIN)/python" -m benches.soak
+soak: build .venv/.test ## Do 100,000 runs, also under systemd, and check that nothing grows (root, slow)
+	"$(BIN)/pytest" -s benches/run_soak.py
 
 lint: lint-python lint-web lint-rust ## Check style, types and the direction of imports
 

@@ -1,23 +1,21 @@
-"""Runs 100,000 jobs through one agent, and fails if it or its runner grows: `make soak`.
+"""Does many runs through one agent, and fails if it or its runner grows. See run_soak.py.
 
 The runs are a mix of quiet and noisy ones, failures with a retry, timeouts, checks, and processes
-left behind. Under systemd the attempts' cgroups are counted too.
+left behind. It needs only cronlite, so that it also runs in a container: `python soak.py RUNS`.
 """
 
-import argparse
 import os
 import sqlite3
 import sys
 import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
-from tests.harness import Home, wait_for
-from tests.runner.driver import status
+from cronlite import Client
+from cronlite.places import Places
 
 WIDTH = 500
-WORKERS = 16
 MEMORY_SLACK_KIB = 2048
 KINDS = [
     *[{"command": "true"}] * 60,
@@ -31,68 +29,76 @@ KINDS = [
 ]
 
 
-def children(pid: int) -> list[int]:
+def children(pid):
     lists = Path(f"/proc/{pid}/task").glob("*/children")
     return [int(child) for each in lists for child in each.read_text().split()]
 
 
-def measure(home: Home) -> dict[str, int]:
+def status(pid, name):
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{pid}/status").read_text().partition(f"\n{name}:")[2].split()[0]
+
+
+def until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def measure(client, places):
     """Taken at rest, between two rounds."""
-    [runner] = children(home.process.pid)
-    wait_for(lambda: all(status(pid, "State") == "Z" for pid in children(runner)), "orphans to end")
+    agent = client.status()["agent"]["pid"]
+    [runner] = children(agent)
+    until(lambda: all(status(pid, "State") == "Z" for pid in children(runner)))
     time.sleep(0.5)
     figures = {}
-    for name, pid in (("agent", home.process.pid), ("runner", runner)):
+    for name, pid in (("agent", agent), ("runner", runner)):
         figures[f"{name} KiB"] = int(status(pid, "RssAnon"))
         figures[f"{name} fds"] = len(os.listdir(f"/proc/{pid}/fd"))
         figures[f"{name} threads"] = int(status(pid, "Threads"))
-    runners = Path(home.places.runners)
+    runners = Path(places.runners)
     figures["zombies"] = len(children(runner))
-    figures["cgroups"] = sum(path.is_dir() for path in runners.glob("*/cgroup/*-*"))
     figures["files"] = len([*runners.glob("*/*"), *runners.glob("*/results/*")])
+    for scope in runners.glob("*/cgroup"):
+        counts = dict(line.split() for line in (scope / "cgroup.stat").read_text().splitlines())
+        figures["cgroups"] = int(counts["nr_descendants"]) - 1  # The one is the runner's own.
+        figures["dying cgroups"] = int(counts["nr_dying_descendants"])
     return figures
 
 
-def run_round(home: Home) -> None:
-    home.client.trigger("go", downstream=True)
-    unended = "SELECT 1 FROM runs WHERE state IN ('waiting', 'running', 'retrying') LIMIT 1"
-    with closing(sqlite3.connect(home.places.database)) as db:
-        wait_for(lambda: not db.execute(unended).fetchall(), "the round to end")
+def soak(client, places, folder, runs):
+    """Returns the last figures."""
 
+    def query(sql):
+        with closing(sqlite3.connect(places.database)) as db:
+            return db.execute(sql).fetchall()
 
-def soak(home: Home, runs: int) -> list[dict[str, int]]:
-    (home.path / ".env").write_text("TOKEN=long-enough-to-mask")
-    home.start("--workers", WORKERS)
-    common = {"depends_on": ["go"], "working_dir": str(home.path)}
+    Path(folder, ".env").write_text("TOKEN=long-enough-to-mask")
+    common = {"depends_on": ["go"], "working_dir": str(folder)}
     jobs = [{"name": f"job{n}", **common, **KINDS[n % len(KINDS)]} for n in range(WIDTH - 1)]
-    home.client.add_jobs([{"name": "go", "command": "true"}, *jobs])
+    client.add_jobs([{"name": "go", "command": "true"}, *jobs])
+    unended = "SELECT 1 FROM runs WHERE state IN ('waiting', 'running', 'retrying') LIMIT 1"
     samples = []
     for tenth in range(1, 11):
         for _ in range(max(runs // WIDTH // 10, 1)):
-            run_round(home)
-        with closing(sqlite3.connect(home.places.database)) as db:
-            [(done,)] = db.execute("SELECT count(*) FROM runs")
-        samples.append(measure(home))
+            client.trigger("go", downstream=True)
+            until(lambda: not query(unended))
+        samples.append(measure(client, places))
         if tenth == 1:
             print(f"{'runs':>7}", *samples[0], sep="  ")
+        [(done,)] = query("SELECT max(id) FROM runs")
         row = (f"{value:>{len(name)}}" for name, value in samples[-1].items())
         print(f"{done:>7}", *row, sep="  ", flush=True)
-    return samples
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("runs", type=int, nargs="?", default=100_000)
-    with tempfile.TemporaryDirectory() as folder, Home(folder) as home:
-        samples = soak(home, parser.parse_args().runs)
     # The first third fills caches and starts threads.
     warm, last = samples[2], samples[-1]
-    grown = [
-        name for name in last if last[name] > warm[name] + MEMORY_SLACK_KIB * name.endswith("KiB")
-    ]
-    grown += [name for name in ("zombies", "cgroups") if last[name]]
-    sys.exit(f"Grown: {', '.join(grown)}" if grown else None)
+    for name, figure in last.items():
+        slack = MEMORY_SLACK_KIB if name.endswith("KiB") else 0
+        assert figure <= warm[name] + slack, f"{name} has grown"
+    assert not last["zombies"] and not last.get("cgroups")
+    return last
 
 
 if __name__ == "__main__":
-    main()
+    system = Places.system()
+    assert "cgroups" in soak(Client(system), system, tempfile.mkdtemp(), int(sys.argv[1]))

@@ -17,6 +17,7 @@ from benches import lateness
 from benches.scoreboard import ms
 from cronlite.api.wire import connect_unix
 from tests.harness import Home, wait_for
+from tests.systemd import image
 
 pytestmark = pytest.mark.timeout(1800)
 
@@ -91,13 +92,8 @@ def test_lateness_in_the_foreground(agent, tmp_path, score):
 
 def test_lateness_under_systemd(service, score):
     service.write("/root/lateness.py", Path(lateness.__file__).read_text())
-    python = service.run("head -n 1 $(command -v cronlite)").removeprefix("#!")
-    bench = f"{python} /root/lateness.py --timers"
-    service.run(f"systemd-run --unit=bench -p StandardOutput=file:/root/out {bench}")
-    time.sleep(lateness.SINGLES)
-    while service.unit_property("ActiveState", "bench") == "active":
-        time.sleep(20)
-    report_lateness(score, "systemd", json.loads(service.run("cat /root/out")))
+    figures = service.run_for_long(f"{image.VENV}/bin/python /root/lateness.py --timers")
+    report_lateness(score, "systemd", json.loads(figures))
 
 
 def test_long_chains_and_wide_fan_ins_cost_linear_time(agent, tmp_path, score):

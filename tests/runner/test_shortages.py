@@ -66,6 +66,20 @@ def test_workers_do_not_take_the_last_tasks_from_their_own_jobs(drivers, task_li
     assert [driver.outcome(launch.key).failure for launch in launches] == [None] * 16
 
 
+def test_a_check_waits_for_room_to_start(driver, task_limit):
+    os.mkfifo(driver.folder / "gate")
+    key = driver.start(["sh", "-c", "echo > ready; read line < gate"], check=["touch", "checked"])
+    driver.written("ready")
+    task_limit.add(driver.pid)
+    task_limit.set(task_limit.current)
+    (driver.folder / "gate").write_text("\n")
+    driver.pause(0.3)
+    assert not driver.outcomes
+    task_limit.set("max")
+    assert driver.outcome(key).failure is None
+    assert (driver.folder / "checked").exists()
+
+
 def test_a_user_at_their_limit_of_processes_holds_up_nobody_else(root, driver):
     one_process = {"user": "irc", "working_dir": "/", "limits": [(resource.RLIMIT_NPROC, 0, 0)]}
     first = driver.start(["sh", "-c", "echo $$; exec sleep 100"], user="irc", working_dir="/")

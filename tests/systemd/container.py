@@ -46,7 +46,7 @@ class Container:
         )
         return result.stdout.strip()
 
-    def attempt(self, script, *, user=None, input=""):
+    def attempt(self, script, *, user=None, input="", timeout=2 * PATIENCE):
         """Like `run`, for a script that may fail: gives `returncode`, `stdout` and `stderr`."""
         shell = ["bash", "-ec", script]
         if user:
@@ -60,8 +60,14 @@ class Container:
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=2 * PATIENCE,
+            timeout=timeout,
         )
+
+    def run_for_long(self, command):
+        """Like `run`, with no time limit, as a service of its own."""
+        result = self.attempt(f"systemd-run --quiet --wait --pipe {command}", timeout=None)
+        assert result.returncode == 0, f"{result.stdout}{result.stderr}"
+        return result.stdout.strip()
 
     def json(self, script, *, user=None):
         return json.loads(self.run(script, user=user))

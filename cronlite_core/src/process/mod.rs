@@ -15,7 +15,7 @@ use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
 use std::{fs::File, ptr};
 
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 
 use child::{Plan, STEPS, Strings};
@@ -89,7 +89,7 @@ pub fn start(
     umask: u32,
     copy_memory: bool,
 ) -> PyResult<Child> {
-    let (report, report_writer) = pipe()?;
+    let (report, report_writer) = pipe().map_err(os_error)?;
     let plan = Box::new(Plan {
         descriptors: [stdin, output, report_writer.as_raw_fd()],
         cgroup_to_join: None,
@@ -104,7 +104,7 @@ pub fn start(
         argv: Strings::new(c_strings(argv)?),
         env: Strings::new(c_strings(env)?),
     });
-    Ok(py.detach(|| clone(plan, cgroup, copy_memory, report))?)
+    py.detach(|| clone(plan, cgroup, copy_memory, report)).map_err(os_error)
 }
 
 fn clone(
@@ -192,6 +192,13 @@ fn events(descriptor: &impl AsRawFd) -> i16 {
     // SAFETY: the pointer is to one valid entry.
     unsafe { libc::poll(&mut entry, 1, 0) };
     entry.revents
+}
+
+/// PyO3's own conversion leaves `errno` unset.
+fn os_error(error: io::Error) -> PyErr {
+    let text = error.to_string();
+    let words = text.split(" (os error").next().unwrap_or_default();
+    PyOSError::new_err((error.raw_os_error(), words.to_owned()))
 }
 
 fn c_string(text: OsString) -> PyResult<CString> {

@@ -17,9 +17,6 @@ from typing import NamedTuple
 from cronlite._core import _Child, _start_process
 from cronlite.host.users import Account
 
-SHORTAGES = frozenset({errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE})
-"""The errors that say that the host lacks something just now."""
-
 _KILL_WAIT_SECONDS = 1.0
 _LOOK_EVERY_SECONDS = 0.05
 

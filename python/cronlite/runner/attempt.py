@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Literal
 
 from cronlite.errors import InvalidError
-from cronlite.host.user_files import SHORTAGES
+from cronlite.host.shortages import SHORTAGES
 from cronlite.runner.context import RunnerContext
 from cronlite.runner.descendants import Descendants
 from cronlite.runner.messages import Launch, StoppedBy
@@ -66,7 +66,7 @@ class RunningAttempt:
             self._run()
         except Exception as error:
             if isinstance(error, OSError) and outcome.started_at is None:
-                raise Postponed(str(error)) from None
+                raise Postponed(error.strerror or str(error)) from None
             self._fail_on(error)
         if not self._await_release():
             return None

@@ -11,8 +11,8 @@ import os
 from collections.abc import Callable, Collection, Coroutine, Mapping
 from contextlib import suppress
 
+from cronlite.host.shortages import SHORTAGES
 from cronlite.host.systemd import scope_problem
-from cronlite.host.user_files import SHORTAGES
 from cronlite.runner.connection import Connection
 from cronlite.runner.messages import Key, Launch, Notice, Order, encode
 from cronlite.runner.recovery import connect_to_older_runners, kill_unwatched, without_status

@@ -11,9 +11,11 @@ import struct
 from contextlib import suppress
 from typing import NamedTuple
 
+from cronlite.host.shortages import outwait
 from cronlite.runner.folder import make_private_folder, open_private
 
 _HEADER = struct.Struct("<4Q?")
+_SHORTAGE_SECONDS = 5
 _COPY_BYTES = 256 * 1024
 
 
@@ -143,13 +145,13 @@ class LogWriter:
 
     def _write_some(self, data: memoryview) -> int:
         if self._file is None:
-            self._file = _create(self._path)
+            self._file = self._create(self._path)
         if room := self._ring.head - self._written:
             count = os.write(self._file, data[:room])
             self._written += count
             return count
         if self._ring_file is None:
-            self._ring_file = _create(_ring_path(self._path))
+            self._ring_file = self._create(_ring_path(self._path))
         ring = self._ring
         position, count = ring.place(ring.end, len(data))
         # For readers: move `start` before overwriting old bytes, and `end` after writing new.
@@ -158,6 +160,10 @@ class LogWriter:
         count = os.pwrite(self._ring_file, data[:count], position)
         self._publish(self._ring_file, ring._replace(end=ring.end + count))
         return count
+
+    def _create(self, path: str) -> int:
+        """A short lack of descriptors delays the output. After a long one it is dropped at once."""
+        return outwait(0 if self._dropped else _SHORTAGE_SECONDS, _create, path)
 
     def _publish(self, ring_file: int, ring: _Ring) -> None:
         os.pwrite(ring_file, _HEADER.pack(*ring), 0)

@@ -9,7 +9,8 @@ import time
 from collections.abc import Sequence
 
 from cronlite._core import _Child
-from cronlite.host.user_files import SHORTAGES, StepError, reap_later
+from cronlite.host.shortages import SHORTAGES
+from cronlite.host.user_files import StepError, reap_later
 from cronlite.jobs.checks.programs import STANDARD_PATH
 from cronlite.runner.descendants import Descendants
 from cronlite.runner.output import Output

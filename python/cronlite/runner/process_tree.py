@@ -8,18 +8,17 @@ A process that resets its limits, as `sudo` may, is found through its parent or 
 
 import os
 import resource
-import time
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cronlite.host.user_files import SHORTAGES
+from cronlite.host.shortages import outwait
 from cronlite.runner.descendants import Descendants, read_kernel_file
 from cronlite.runner.messages import Key
 from cronlite.runner.orphans import Orphans
 
-_SHORTAGE_SECONDS = 0.1
+_SHORTAGE_SECONDS = 60
 _RLIMIT_LOCKS = 10
 _HARD_LIMIT = resource.getrlimit(_RLIMIT_LOCKS)[1]
 
@@ -83,19 +82,9 @@ class ProcessTree(Descendants):
 
 
 def _living_processes() -> Iterator[_ProcessInfo]:
-    for name in _list_proc():
+    for name in outwait(_SHORTAGE_SECONDS, os.listdir, "/proc"):
         if name.isdecimal() and (process := _living_process(int(name))):
             yield process
-
-
-def _list_proc() -> list[str]:
-    while True:
-        try:
-            return os.listdir("/proc")
-        except OSError as error:
-            if error.errno not in SHORTAGES:
-                raise
-            time.sleep(_SHORTAGE_SECONDS)
 
 
 def _living_process(pid: int) -> _ProcessInfo | None:

@@ -147,6 +147,7 @@ class RunnerServer:
         unstarted, self._unstarted = [key for key in self._unstarted if key[1]], set()
         if unstarted:
             with suppress(OSError):  # without this proof they count as lost
+                self._context.folder.make()
                 self._context.folder.save_unstarted(unstarted)
 
     def _receive(self) -> None:

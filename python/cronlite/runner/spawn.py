@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from cronlite._core import _Child, _start_process
 from cronlite.errors import InvalidError
-from cronlite.host.user_files import SHORTAGES, Folder, StepError
+from cronlite.host.shortages import SHORTAGES
+from cronlite.host.user_files import Folder, StepError
 from cronlite.host.users import Account
 from cronlite.jobs.checks.programs import STANDARD_PATH
 from cronlite.jobs.files.env_file import read_env_file

@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping
 
 from cronlite.errors import InvalidError
 from cronlite.host.ownership import not_roots_alone
-from cronlite.host.user_files import SHORTAGES, Folder, StepError, read_as
+from cronlite.host.shortages import SHORTAGES
+from cronlite.host.user_files import Folder, StepError, read_as
 from cronlite.host.users import Account
 from cronlite.jobs.files.env_file import MAX_ENV_FILE_BYTES, parse_env_file
 
