@@ -46,7 +46,8 @@ def launch_for(start: Start, places: Places, log_max: int, journal: bool) -> Lau
     )
     if attempt == PROBE and (sensor := job.wait_for):
         # A path is looked for by a process of the job's user, so a hung mount stalls no one else.
-        path = resolve(job, Template(sensor.path or "").safe_substitute(env))
+        path = Template(sensor.path or "").safe_substitute(env)
+        path = resolve(job, path) if path.startswith("~") else path
         launch.command = sensor.command or ["test", "-e", path]
         launch.timeout = min(sensor.timeout, max(sensor.every, _SHORTEST_PROBE_TIMEOUT))
         return launch
