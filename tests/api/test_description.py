@@ -12,14 +12,13 @@ from tests.api.raw import ask
 
 # Generated jobs are stored, scheduled and triggered, but nothing of theirs reaches the runner.
 HARMLESS_RUNNER = """
-from cronlite.runner.link import Runners
+from cronlite.agent import execution
 from cronlite.runner.messages import Launch
 
-def start(self, launches, really=Runners.start):
-    keys = [launch.key for launch in launches]
-    really(self, [Launch(run_id=run, attempt=n, job="x", command="false") for run, n in keys])
+def launch_for(start, *_):
+    return Launch(run_id=start.run.id, attempt=start.attempt, job="x", command="false")
 
-Runners.start = start
+execution.launch_for = launch_for
 """
 SCHEMATHESIS = """
 [dictionaries.jobs]

@@ -109,6 +109,12 @@ def test_secrets_reach_the_job_but_not_its_log_tail_or_report(driver):
     assert "s3cr3t" not in outcome.report.problem
 
 
+def test_a_runs_own_variables_beat_the_env_file_which_beats_env(driver):
+    (driver.folder / ".env").write_text("A=file\nB=file")
+    keys = {"env": dict.fromkeys("ABC", "env"), "env_file": ".env", "overrides": ["A"]}
+    assert driver.run("echo $A $B $C", **keys).tail == "env file env\n"
+
+
 def test_the_env_file_is_read_at_each_start_and_cannot_replace_cronlites_variables(driver):
     for value in ("one", "two"):
         (driver.folder / ".env").write_text(f"A={value}\nCRONLITE_JOB=other")

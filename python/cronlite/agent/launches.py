@@ -40,6 +40,7 @@ def launch_for(start: Start, places: Places, log_max: int, journal: bool) -> Lau
         env=env,
         path=job.path,
         env_file=job.env_file,
+        overrides=tuple(run.env or ()),
         user=job.user,
         working_dir=job.working_dir,
         nice=job.nice,

@@ -36,6 +36,8 @@ class Launch(msgspec.Struct, kw_only=True, omit_defaults=True):
     env: dict[str, str] = {}
     path: Sequence[str] = ()
     env_file: str | None = None
+    overrides: Sequence[str] = ()
+    """The names in `env` that beat `env_file`, as those that begin with CRONLITE_ always do."""
     user: str | None = None
     working_dir: str | None = None
     timeout: float | None = None

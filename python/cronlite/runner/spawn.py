@@ -76,7 +76,8 @@ class Spawner:
         except StepError as error:
             raise self.explain(error, ()) from None
         for name, value in secrets.items():
-            if not (name.startswith("CRONLITE_") and name in self._env):
+            protected = name.startswith("CRONLITE_") or name in self._launch.overrides
+            if not (protected and name in self._env):
                 self._env[name] = value
         return secrets
 
