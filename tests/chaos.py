@@ -48,6 +48,7 @@ def jobs(folder):
     return [
         *(job(f"tick{n}", n * n / 100, **ticking) for n in range(12)),
         job("stalling", 0, command=[f"{folder}/program"], **ticking),
+        job("probe", 0),
         job("source", 0.02, **ticking),
         job("left", 0, depends_on=["source"], overlap="allow"),
         job("right", 0.3, depends_on=["source"], overlap="allow"),
@@ -117,6 +118,8 @@ class Chaos:
         until(lambda: len(self.ledger()) > before, "another job to run")
 
     def limit_files(self):
+        # A runner that is still starting would take the limit for the agent's, and pass it to jobs.
+        self.agent.client.wait(self.agent.client.trigger("probe")["id"])
         with ExitStack() as limits:
             for pid in self.runner_pids():
                 with suppress(OSError):
@@ -177,7 +180,7 @@ class Chaos:
     def audit_slots(self):
         slots = "SELECT job, max(logical_time) - min(logical_time) + 1, count(*) FROM runs"
         for job, seconds, records in self.query(f"{slots} WHERE state != 'skipped' GROUP BY job"):
-            assert job.startswith("loop") or records == seconds, job
+            assert job.startswith(("loop", "probe")) or records == seconds, job
         # Only a slot that the pause skipped may leave others blocked.
         paused = "SELECT logical_time FROM runs WHERE cause = 'paused'"
         unrun = f"state = 'missed' OR (state = 'blocked' AND logical_time NOT IN ({paused}))"
