@@ -122,6 +122,8 @@ def test_jobs_are_in_the_slice_whose_limits_an_admin_sets(agent):
     assert "/cronlite.slice/cronlite-runner-" in agent.log()
     assert agent.host.unit_property("TasksMax", "cronlite.slice", user=agent.user) == "500"
     assert agent.host.unit_property("Slice", user=agent.user) != "cronlite.slice"
+
+
 def test_where_seccomp_refuses_clone3_a_job_is_in_its_cgroup_all_the_same(host):
     host.write(
         "/etc/systemd/system/cronlite.service.d/seccomp.conf",
