@@ -1,36 +1,73 @@
-"""Reads a file of dates: one on each line, as YYYY-MM-DD, with an optional name beside it."""
+"""Reads a file of dates: one on each line, with an optional name beside it, or iCalendar events."""
 
 import os
 import re
 from datetime import date
+from typing import NamedTuple
 
 from cronlite.control_codes import blanked
 from cronlite.problems import ScheduleError
 
 MAX_BYTES = 4 << 20
 
-_DATE = re.compile(r"(\d{4})([-/.])(\d\d?)\2(\d\d?)(?:[ T]00:00(?::00)?)?", re.ASCII)
-_DATE_LIKE = re.compile(r"\d+[-/.]\d+[-/.]\d+")
+# Not `calendar.month_name`, which follows the process's locale.
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december"
+)
+_MONTHS = {
+    spelling: number
+    for number, name in enumerate(_MONTH_NAMES.split(), start=1)
+    for spelling in (name, name[:3])
+} | {"sept": 9}
+_PADDING = " \t\u00a0\ufeff,;|\"'“”"
+_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})\.?"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
+_WEEKDAY = r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\.?,? +)?"
+_MIDNIGHT = r"(?:[ T](?:0?0:00(?::00(?:\.0+)?)?(?:Z|[-+]\d\d:?\d\d)?|12:00(?::00)? AM))?"
+_FORMS = [
+    re.compile(
+        rf"(?<![^{_PADDING}]){_WEEKDAY}(?:{form}){_MIDNIGHT}(?=:?(?:[{_PADDING}]|$))",
+        re.ASCII | re.IGNORECASE,
+    )
+    for form in (
+        r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
+        r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
+        rf"{_DAY}[- /]?(?:of )?{_MONTH},?[- /]?(?P<year>\d{{4}}|(?<=[-/])\d\d)",
+        rf"{_MONTH}[- ]{_DAY},?[- ](?P<year>\d{{4}})",
+        # Day and month in either order. 27-12-24 is left out, as its year could be first.
+        r"(?P<first>\d\d?)(?P<mark>[-/.]) ?(?P<second>\d\d?)(?P=mark) ?(?P<year>\d{4}|(?<!-)\d\d)",
+    )
+]
 _YEARS = re.compile(r"([1-9]\d{3})(?:\s*-\s*([1-9]\d{3}))?", re.ASCII)
+_HEADING = re.compile(r"(?:\D|\b20\d\d(?:/\d\d)?\b)*")
 _COMMENT = re.compile(r"(?:^|\s)#.*")
-_PADDING = " \t\u00a0\ufeff,;\"'"
+
+
+class _DatedLine(NamedTuple):
+    place: str
+    date: re.Match[str]
+    name: str
 
 
 def read_dates(path: str) -> tuple[dict[date, str], set[int]]:
     """The holidays with their names, and the years that the file covers."""
-    names: dict[date, str] = {}
+    text = _read_text(path)
+    if text.lstrip()[:15].upper() == "BEGIN:VCALENDAR":
+        return _read_icalendar(text, path)
+    lines: list[_DatedLine] = []
     years: set[int] = set()
-    for number, raw in enumerate(_read_text(path).splitlines(), start=1):
-        line = _COMMENT.sub("", raw).strip(_PADDING)
-        if not line:
-            continue
+    for number, raw in enumerate(text.splitlines(), start=1):
+        line = _COMMENT.sub("", raw).replace("\u00a0", " ").strip(_PADDING)
         if span := _YEARS.fullmatch(line):
             years.update(int(year) for year in span.groups() if year)
-        elif names or any(char.isdigit() for char in line):  # Anything else is a heading.
-            day, name = _read_entry(line, f"{path}, line {number}")
-            names[day] = names.get(day) or name
-            years.add(day.year)
-    return names, years
+        elif line and (lines or not _HEADING.fullmatch(line)):
+            lines.append(_split_line(line, f"{path}, line {number}"))
+    day_first = _day_comes_first(lines)
+    names: dict[date, str] = {}
+    for dated in lines:
+        day = _date_of(dated, day_first)
+        names[day] = names.get(day) or dated.name
+    return names, years | {day.year for day in names}
 
 
 def _read_text(path: str) -> str:
@@ -41,19 +78,62 @@ def _read_text(path: str) -> str:
         return file.read()
 
 
-def _read_entry(line: str, place: str) -> tuple[date, str]:
-    match = _DATE.search(line)
-    before, after = (line[: match.start()], line[match.end() :]) if match else ("", "")
-    name = " ".join(blanked(before + after).split())
-    if not match or before[-1:] not in _PADDING or after[:1] not in _PADDING:
-        cause = f"{place}: {line[:40]!r} holds no date"
-        raise _bad_file(cause, "write the year first, as in 2027-12-25, and save the file as UTF-8")
-    if _DATE_LIKE.search(name):
-        raise _bad_file(f"{place}: there is a second date", "give each day a line of its own")
+def _read_icalendar(text: str, path: str) -> tuple[dict[date, str], set[int]]:
+    from cronlite.calendar_events import event_days
+
     try:
-        return date(int(match[1]), int(match[3]), int(match[4])), name.strip(_PADDING)
+        names = event_days(text)
+    except (ValueError, OverflowError) as error:
+        cause = f"{path}: {blanked(str(error))[:200]}"
+        raise _bad_file(cause, "export it again, or give a file of dates") from None
+    return names, {day.year for day in names}
+
+
+def _find_date(text: str) -> re.Match[str] | None:
+    return next(filter(None, (form.search(text) for form in _FORMS)), None)
+
+
+def _split_line(line: str, place: str) -> _DatedLine:
+    found = _find_date(line)
+    if found is None:
+        cause = f"{place}: {line[:40]!r} holds no date"
+        raise _bad_file(cause, "write it as in 2027-12-25, and save the file as UTF-8")
+    name = " ".join(blanked(line[: found.start()] + line[found.end() :].lstrip(":")).split())
+    if _find_date(name):
+        raise _bad_file(f"{place}: there is a second date", "give each day a line of its own")
+    return _DatedLine(place, found, name.strip(_PADDING))
+
+
+def _day_comes_first(lines: list[_DatedLine]) -> bool:
+    """The order in dates such as 03/04/2027. One number above 12 settles it for the whole file."""
+    unordered = [line for line in lines if "first" in line.date.re.groupindex]
+    day_first = next((line for line in unordered if int(line.date["first"]) > 12), None)
+    month_first = next((line for line in unordered if int(line.date["second"]) > 12), None)
+    advice = "write the year first, as in 2027-12-25, or the month's name"
+    if day_first and month_first and day_first is not month_first:
+        cause = f"{month_first.date[0]} has the month first, but {day_first.date[0]} the day"
+        raise _bad_file(f"{month_first.place}: {cause}", advice)
+    if not (day_first or month_first):
+        for place, found, _ in unordered:
+            # Those who write dots put the day first.
+            if found["mark"] != "." and int(found["first"]) != int(found["second"]):
+                raise _bad_file(
+                    f"{place}: {found[0]} could have the day or the month first", advice
+                )
+    return not month_first
+
+
+def _date_of(line: _DatedLine, day_first: bool) -> date:
+    parts = line.date.groupdict()
+    if "first" in parts:
+        order = ("day", "month") if day_first else ("month", "day")
+        parts.update(zip(order, (parts["first"], parts["second"]), strict=True))
+    year = int(parts["year"]) + (2000 if len(parts["year"]) == 2 else 0)
+    month = _MONTHS.get(parts["month"].lower()) or int(parts["month"])
+    try:
+        return date(year, month, int(parts["day"]))
     except ValueError:
-        cause = f"{place}: there is no such day as {match[0]}"
+        cause = f"{line.place}: there is no such day as {line.date[0]}"
         raise _bad_file(cause, "write it as year, month and day") from None
 
 

@@ -91,6 +91,11 @@ def test_a_calendar_can_be_an_object_of_the_holidays_package_or_one_s_own():
     assert own.holiday(datetime(2027, 7, 29, 9)) == "Stocktaking"
 
 
+def ics(*events):
+    body = "".join(f"BEGIN:VEVENT\n{event}\nEND:VEVENT\n" for event in events)
+    return f"BEGIN:VCALENDAR\nVERSION:2.0\n{body}END:VCALENDAR\n".replace("\n", "\r\n")
+
+
 CLEAN = "# Closures\n2027-12-24 Christmas Eve\n2027-12-31\n"
 
 
@@ -104,6 +109,12 @@ CLEAN = "# Closures\n2027-12-24 Christmas Eve\n2027-12-31\n"
         b"Our closures\nname,date\nChristmas Eve,2027-12-24\n,2027-12-31\n",
         b'"Date","Name"\n"2027-12-24","Christmas Eve"\n\n"2027-12-31",""\n',
         b"date;name\n2027-12-24 00:00:00;Christmas Eve  # half day\n 2027/12/31\t\n2027-12-24\n",
+        b"Closures 2027/28;\n;\n24.12.2027;Christmas Eve\n31.12.27;\n",
+        b"24 Dec 2027 Christmas Eve\n31-Dec-27\n",
+        b'"Friday, December 24, 2027",Christmas Eve\nDec 31st 2027\n',
+        b"12/24/2027 0:00,Christmas Eve\n12/31/27 12:00:00 AM\n",
+        b"24/12/2027: Christmas Eve\n20271231\n",
+        b"Christmas Eve\t2027-12-24T00:00:00.000Z\n31st of December, 2027\n",
     ],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, content):
@@ -116,7 +127,14 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, content):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        ("2027-01-01\n03/04/2027\n", "line 2: '03/04/2027' holds no date"),
+        ("2027-01-01\n03/04/2027\n", "line 2: 03/04/2027 could have the day or the month"),
+        ("24/12/2027\n12/31/2027\n", "line 2: 12/31/2027 has the month first"),
+        ("24 Dezember 2027\n2027-12-31\n", "line 1"),
+        ("BEGIN:VCALENDAR\nBEGIN:VEVENT\n", "ends before"),
+        (ics("DTSTART:soon"), "soon"),
+        (ics("SUMMARY:No start"), "DTSTART"),
+        (ics("DTSTART:20270101\nRRULE:FREQ=SECONDLY"), "must repeat daily"),
+        (ics("DTSTART:20270101\nDTEND:99990101"), "more than 200,000 days"),
         ("2027-01-01\nEaster\n", "line 2"),
         ("\0".join("2027-12-24\n"), "UTF-8"),
         ("2027-02-30\n", "no such day"),
@@ -129,6 +147,52 @@ def test_a_doubtful_file_is_refused_with_its_line(tmp_path, content, words):
     (tmp_path / "days").write_text(content)
     with pytest.raises(ScheduleError, match=re.escape(words)):
         load_calendar(str(tmp_path / "days"))
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("03/04/2027\n24/12/2027\n", "2027-04-03 2027-12-24"),
+        ("03/04/2027\n12/24/2027\n", "2027-03-04 2027-12-24"),
+        ("03.04.2027\n", "2027-04-03"),
+        ("1/1/2027\n", "2027-01-01"),
+        (
+            ics("DTSTART;VALUE=DATE:20271224\nDTEND;VALUE=DATE:20271226"),
+            "2027-12-24 2027-12-25",
+        ),
+        (
+            ics(
+                "DTSTART;TZID=Europe/Berlin:20270501T000000\nDURATION:P1D",
+                "DTSTART:20270601T120000Z\nDTEND:20270602T010000Z",
+                "DTSTART;VALUE=DATE:20270701\nSTATUS:CANCELLED",
+            ),
+            "2027-05-01 2027-06-01 2027-06-02",
+        ),
+        (
+            ics(
+                "UID:a\nDTSTART;VALUE=DATE:20271125\nEXDATE;VALUE=DATE:20281123\n"
+                "RRULE:FREQ=YEARLY;BYMONTH=11;BYDAY=4TH;UNTIL=20301231T000000Z",
+                "UID:a\nRECURRENCE-ID;VALUE=DATE:20291122\nDTSTART;VALUE=DATE:20291123",
+            ),
+            "2027-11-25 2029-11-23 2030-11-28",
+        ),
+        (
+            ics("DTSTART;VALUE=DATE:20271225\nRRULE:FREQ=YEARLY", "DTSTART;VALUE=DATE:20280417"),
+            "2027-12-25 2028-04-17 2028-12-25",
+        ),
+    ],
+)
+def test_the_days_that_a_file_means(tmp_path, content, expected):
+    (tmp_path / "days").write_text(content)
+    assert load_calendar(tmp_path / "days") == Calendar(map(date.fromisoformat, expected.split()))
+
+
+def test_an_event_that_repeats_for_ever_names_its_days_in_later_years(tmp_path):
+    event = "DTSTART;VALUE=DATE:20201225\nRRULE:FREQ=YEARLY\nSUMMARY:Christmas\\, firs\n t day"
+    (tmp_path / "days.ics").write_text(ics(event), "utf-8-sig")
+    assert (
+        load_calendar(tmp_path / "days.ics").holiday(date(2050, 12, 25)) == "Christmas, first day"
+    )
 
 
 def test_a_file_can_state_its_years_and_is_read_again_when_it_changes(tmp_path):

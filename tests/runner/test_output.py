@@ -103,9 +103,9 @@ def test_secrets_reach_the_job_but_not_its_log_tail_or_report(driver):
         "printf 'skip=%s\\n%s' $TOKEN $TOKEN > $CRONLITE_RESULT; printf s3cr",
         env_file=".env",
     )
-    assert outcome.tail == "*** 1234567 12\n***\ns3cr"
+    assert outcome.tail == "***TOKEN*** 1234567 12\n***KEY***\ns3cr"
     assert driver.log(outcome.key) == outcome.tail.encode()
-    assert outcome.report.skip == "***"
+    assert outcome.report.skip == "***TOKEN***"
     assert "s3cr3t" not in outcome.report.problem
 
 
@@ -129,7 +129,7 @@ def test_masking_hides_every_byte_of_a_secret_wherever_the_chunks_are_cut(data, 
     pieces = st.one_of(st.sampled_from(secrets), st.text("abc", max_size=5))
     text = "".join(data.draw(st.lists(pieces, max_size=8)))
     cuts = sorted(data.draw(st.lists(st.integers(0, len(text)))))
-    masker = Masker(secrets)
+    masker = Masker({f"V{number}": secret for number, secret in enumerate(secrets)})
     chunks = [text[start:end].encode() for start, end in itertools.pairwise([0, *cuts, len(text)])]
     masked = b"".join(map(masker.feed, chunks)) + masker.feed(b"", last=True)
 
@@ -137,8 +137,13 @@ def test_masking_hides_every_byte_of_a_secret_wherever_the_chunks_are_cut(data, 
     for secret, start in itertools.product(secrets, range(len(text))):
         if text.startswith(secret, start):
             expected[start : start + len(secret)] = "*" * len(secret)
-    assert re.sub(r"\*+", "*", masked.decode()) == re.sub(r"\*+", "*", "".join(expected))
+    assert re.sub(r"[*V\d]+", "*", masked.decode()) == re.sub(r"\*+", "*", "".join(expected))
     assert masked == masker.mask_whole(text.encode())
+
+
+def test_a_value_that_begins_with_another_is_masked_under_its_own_name():
+    masker = Masker({"HOST": "localhost", "ADDRESS": "localhost:5432"})
+    assert masker.mask_whole(b"localhost:5432, localhost") == b"***ADDRESS***, ***HOST***"
 
 
 @pytest.fixture

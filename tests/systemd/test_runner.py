@@ -86,7 +86,7 @@ def test_output_reaches_the_units_journal_as_masked_text(agent):
 
     agent.host.until(lambda: len(output()) >= 6)
     *short, long, last = (entry["MESSAGE"] for entry in output())
-    assert (short, last) == (["***", "red", "PRIORITY=0", "\ufffd"], "last")
+    assert (short, last) == (["***TOKEN***", "red", "PRIORITY=0", "\ufffd"], "last")
     assert len(long) < 2200
     assert long.endswith("`cronlite logs 2`.]")
     fields = {

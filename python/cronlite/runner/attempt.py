@@ -136,7 +136,7 @@ class RunningAttempt:
             except TimeoutError:
                 self._end_unstarted(f"it never started: env_file {launch.env_file} {_STALLED}")
                 return
-        self._output = output = Output(launch, secrets.values(), self._context.journal)
+        self._output = output = Output(launch, secrets, self._context.journal)
         descendants, result_file = self._descendants, self._result_file
         assert descendants and result_file is not None
 

@@ -1,6 +1,6 @@
 """Where an attempt's output goes: masked once, then to its tail, its log and the journal."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 
 from cronlite.runner.journal_output import JournalOutput, RunnerJournal
 from cronlite.runner.logs import LogWriter
@@ -14,7 +14,7 @@ _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 class Output:
     def __init__(
-        self, launch: Launch, secrets: Iterable[str], journal: RunnerJournal | None
+        self, launch: Launch, secrets: Mapping[str, str], journal: RunnerJournal | None
     ) -> None:
         self.masker = Masker(secrets)
         self._launch = launch
