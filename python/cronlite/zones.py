@@ -117,10 +117,10 @@ def _read_host() -> bytes | None:
     setting = _host_setting()
     if os.path.isabs(setting):
         return _read_tzif(setting)
-    return _read_named(setting) or _posix_rule_as_tzif(setting)
+    return _read_named(setting) or posix_rule_as_tzif(setting)
 
 
-def _posix_rule_as_tzif(rule: str) -> bytes | None:
+def posix_rule_as_tzif(rule: str) -> bytes | None:
     """A zone file with no transitions, and a rule such as "CET-1CEST,M3.5.0,M10.5.0/3"."""
     if re.fullmatch(r"[A-Za-z]{3,}[-+]?[\d:]+[A-Za-z]{3,}", rule):
         rule += ",M3.2.0,M11.1.0"  # What the C library assumes when the dates are left out.

@@ -60,7 +60,8 @@ def deliver(
 def _invocation(target: Target, message: Message) -> _Invocation:
     if target.mail:
         # Without -i, a lone dot in a job's output would end the mail.
-        argv = [find_sendmail() or "sendmail", "-i", *target.mail]
+        sender = ("-f", message.mail_from) if message.mail_from else ()
+        argv = [find_sendmail() or "sendmail", "-i", *sender, *target.mail]
         return _Invocation("sendmail", argv, _mail(message, target.mail))
     if target.url:
         # On standard input, because anyone can read a process's arguments.
@@ -73,10 +74,13 @@ def _invocation(target: Target, message: Message) -> _Invocation:
 
 
 def _mail(message: Message, addresses: tuple[str, ...]) -> bytes:
+    from email import message_from_bytes
     from email.message import EmailMessage
     from email.utils import formatdate
 
     mail = EmailMessage()
+    if message.mail_from:
+        mail["From"] = message.mail_from
     mail["To"] = ", ".join(addresses)
     # The library would decode `=?...?=`, which can hold a line break.
     mail["Subject"] = message.subject.replace("=?", "= ?")
@@ -85,7 +89,14 @@ def _mail(message: Message, addresses: tuple[str, ...]) -> bytes:
     mail["X-Cronlite-Event"] = message.event
     if message.job:
         mail["X-Cronlite-Job"] = message.job
+    if message.document and message.event == "output":
+        mail["MIME-Version"] = "1.0"
+        # The document's own headers follow in place of the empty line.
+        return mail.as_bytes().removesuffix(b"\n") + message.document
     mail.set_content(message.body)
+    if message.document:
+        mail.make_mixed()
+        mail.attach(message_from_bytes(message.document, policy=mail.policy))
     return mail.as_bytes()
 
 

@@ -8,6 +8,7 @@ from sqlite3 import Connection
 
 from cronlite.control_codes import spelled_out
 from cronlite.errors import NotFoundError
+from cronlite.jobs.parts import Notify
 from cronlite.reports import Reports
 from cronlite.reports.views.runs import LogSource, RunView
 from cronlite.runner.logs import log_end, read_range
@@ -19,6 +20,7 @@ from cronlite.store.queries.jobs import descendants
 MOST_LISTED = 50
 MOST_CAUSES = 5
 MOST_OUTPUT = 128 * 1024
+LARGEST_DOCUMENT = 10 * 1024 * 1024
 LONGEST_SUBJECT = 200
 
 _TOGETHER = {
@@ -145,7 +147,23 @@ class MessageWriter:
             )
         return ["\n".join(lines)] if lines else []
 
-    def _output(self, run: RunView, at: float, whole: bool) -> list[str]:
+    def document(self, alert: Alert, notify: Notify) -> bytes | None:
+        """The run's output as a MIME part, if `notify` gives its type and it is small enough."""
+        if not (notify.content_type or notify.content_encoding) or alert.run_id is None:
+            return None
+        try:
+            path = self._log_at(self._reports.run(alert.run_id), alert.at)["path"]
+        except NotFoundError:
+            return None
+        if not 0 < (size := log_end(path)) <= LARGEST_DOCUMENT:
+            return None
+        head = (
+            f"Content-Type: {notify.content_type or 'text/plain; charset=UTF-8'}\n"
+            f"Content-Transfer-Encoding: {notify.content_encoding or '8bit'}\n\n"
+        )
+        return head.encode() + _read(path, 0, size)[0].replace(b"\r", b"")
+
+    def _log_at(self, run: RunView, at: float) -> LogSource:
         """Of the attempt that had just ended `at` that time: a retry may have begun since."""
         ended = [
             attempt["number"]
@@ -153,9 +171,12 @@ class MessageWriter:
             if attempt["finished_at"]
             and datetime.fromisoformat(attempt["finished_at"]).timestamp() <= at + 0.001
         ]
+        return self._reports.log_source(run["id"], ended[-1] if ended else None)
+
+    def _output(self, run: RunView, at: float, whole: bool) -> list[str]:
         if not run["attempts"]:
             return []
-        source = self._reports.log_source(run["id"], ended[-1] if ended else None)
+        source = self._log_at(run, at)
         command = f"`cronlite logs {run['id']}`"
         if whole:
             return _quoted(f"Its output ({command})", _whole_log(source), margin="")
@@ -198,7 +219,7 @@ def _listed(items: Sequence[str], between: str) -> str:
 def _quoted(heading: str, output: str | None, margin: str = "> ") -> list[str]:
     if not output:
         return []
-    lines = output.removesuffix("\n").split("\n")
+    lines = output.replace("\r", "").removesuffix("\n").split("\n")
     return [f"{heading}:\n" + "\n".join(margin + line for line in lines)]
 
 

@@ -18,7 +18,8 @@ from cronlite.alerts.messages import SENT_TOGETHER, MessageWriter, bare
 from cronlite.background import Background
 from cronlite.errors import UnavailableError
 from cronlite.jobs.catalog import Catalog
-from cronlite.jobs.recipients import ACCOUNT_PREFIX, label, obstacle, recipients_of, target_of
+from cronlite.jobs.parts import ACCOUNT_PREFIX
+from cronlite.jobs.recipients import label, obstacle, recipients_of, target_of
 from cronlite.jobs.settings import Settings
 from cronlite.reports import Reports
 from cronlite.runs.records import Alert
@@ -132,7 +133,7 @@ class AlertSender:
             entry = self._source.catalog.entries.get(alert.job)
             for recipient in recipients_of(entry.job if entry else None, self._settings):
                 if recipient not in reachable:
-                    # Mail to the owner is only a default; `status` says if it would go nowhere.
+                    # Like cron, drop local mail where none can be sent; `status` says so.
                     by_default = recipient.startswith(ACCOUNT_PREFIX)
                     reachable[recipient] = not (by_default and obstacle(recipient, self._settings))
                 if reachable[recipient]:
@@ -142,13 +143,21 @@ class AlertSender:
         return max(alerts, default=0), messages
 
     def _word(self, alerts: list[Alert], printed: set[int | None]) -> outbox.Message:
+        first = alerts[0]
+        entry = self._source.catalog.entries.get(first.job)
+        notify = (entry and entry.job.notify) or self._settings.notify
         try:
             if len(alerts) > 1:
-                return self._writer.several(alerts)
-            return self._writer.one(alerts[0], all_output=alerts[0].run_id in printed)
+                message = self._writer.several(alerts)
+            else:
+                message = self._writer.one(first, all_output=first.run_id in printed)
+            if first.event in ("output", "failure"):
+                message.document = self._writer.document(first, notify)
         except Exception:
-            log.exception("an alert for %s goes out without its details", alerts[0].job)
-            return bare(alerts[0], [alert.summary for alert in alerts[1:100]])
+            log.exception("an alert for %s goes out without its details", first.job)
+            message = bare(first, [alert.summary for alert in alerts[1:100]])
+        message.mail_from = notify.mail_from or self._settings.notify.mail_from
+        return message
 
     def _wake(self, recipients: Iterable[str]) -> None:
         for recipient in recipients:

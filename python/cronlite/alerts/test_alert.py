@@ -5,7 +5,8 @@ from typing import TypedDict
 
 from cronlite.errors import InvalidError, NotFoundError
 from cronlite.jobs.keys.kinds import shown, suggest
-from cronlite.jobs.recipients import ACCOUNT_PREFIX, label, recipients_of
+from cronlite.jobs.parts import ACCOUNT_PREFIX
+from cronlite.jobs.recipients import label, recipients_of
 from cronlite.jobs.settings import Settings
 
 

@@ -1,10 +1,14 @@
 """`cronlite import`."""
 
 import gc
+from typing import TYPE_CHECKING
 
 import click
 
 from cronlite.cli.command import command, json_option
+
+if TYPE_CHECKING:
+    from cronlite.importers.crontab.daemon import CronKind
 
 
 @command(
@@ -12,18 +16,25 @@ from cronlite.cli.command import command, json_option
     examples=[
         "crontab -l | cronlite import - --dry-run",
         "cronlite import /etc/cron.d",
+        "cronlite import /etc/cron.daily",
         "cronlite import alice.crontab --as alice --output alice.toml",
     ],
 )
 @click.argument("file", type=click.Path(allow_dash=True, readable=False))
 @click.option("--dry-run", is_flag=True, help="Show the jobs and their traps; change nothing.")
 @click.option("--system", is_flag=True, help="Each line names a user, as in /etc/crontab.")
+@click.option("--anacron", is_flag=True, help="It is an anacrontab, whatever its name.")
+@click.option(
+    "--cron",
+    type=click.Choice(["debian", "cronie", "generic"]),
+    help="Read it as this cron does, and not as this host's.",
+)
 @click.option("--as", "owner", metavar="USER", help="Whose crontab this is.")
 @click.option(
     "--all",
     "everything",
     is_flag=True,
-    help="Also take packages' files, and lines that do nothing under systemd.",
+    help="Also take packages' files, and lines that did nothing under cron.",
 )
 @click.option(
     "--env-file",
@@ -38,21 +49,35 @@ from cronlite.cli.command import command, json_option
 )
 @click.option("--active", is_flag=True, help="Do not pause the jobs: cron no longer runs them.")
 @json_option
-def import_crontab(file: str, system: bool, owner: str | None, **options: object) -> None:
+def import_crontab(
+    file: str,
+    system: bool,
+    anacron: bool,
+    cron: "CronKind | None",
+    owner: str | None,
+    **options: object,
+) -> None:
     """Turn a crontab into jobs.
 
-    FILE is a crontab, /etc/crontab, a cron.d folder, or - for standard input. It is never
-    changed. The jobs arrive paused, with the two commands that switch over from cron, so nothing
-    runs twice. Importing again adds only the lines that are new.
+    FILE is a crontab, /etc/crontab, a cron.d folder, an anacrontab, a folder of scripts such as
+    cron.daily, or - for standard input. It is never changed. The jobs arrive paused, with the two
+    commands that switch over from cron, so nothing runs twice. Importing again adds only the lines
+    that are new.
     """
     from cronlite.cli.importing import Import
-    from cronlite.importers.crontab.plan import ImportOptions
+    from cronlite.importers.crontab.daemon import find_daemon
     from cronlite.importers.crontab.sources import find_sources
+    from cronlite.importers.plan import ImportOptions
+    from cronlite.importers.script_folders import is_script_folder, sources_for_folder
 
     if options["output"] == "-" and options["as_json"]:
         raise click.UsageError("--json and --output - would both go to standard output")
     gc.disable()  # An import makes no reference cycles, and collecting slows a long one.
     click.get_current_context().call_on_close(gc.enable)
-    sources = find_sources(file, system=system, owner=owner)
+    daemon = find_daemon(cron)
+    if is_script_folder(file) and not system:
+        sources = sources_for_folder(file, daemon)
+    else:
+        sources = find_sources(file, system=system, owner=owner, daemon=daemon, anacron=anacron)
     if not Import(sources, ImportOptions(**options)).run():  # type: ignore[arg-type]
         raise click.exceptions.Exit(1)

@@ -15,11 +15,11 @@ from cronlite.cli import output, phrases
 from cronlite.cli.command import connect, find_places, wants_own_agent
 from cronlite.cli.output import say, styled
 from cronlite.errors import ConflictError, UnavailableError
-from cronlite.importers.crontab.plan import FileNote, ImportOptions, ImportPlan
 from cronlite.importers.crontab.reconcile import PlannedJob
 from cronlite.importers.crontab.secrets import secrets_in, write_new_file, write_secrets
 from cronlite.importers.crontab.sources import Source
 from cronlite.importers.crontab.switch_over import stop_cron
+from cronlite.importers.plan import FileNote, ImportOptions, ImportPlan
 from cronlite.jobs.files.toml_file import read_bytes
 from cronlite.jobs.job import Job
 
@@ -148,13 +148,19 @@ class Import:
         else:
             tags = dict.fromkeys(planned.job.tags[0] for planned in self.plan.planned)
             start = f"{cronlite} resume {' '.join(f'--tag {shlex.quote(tag)}' for tag in tags)}"
+        for candidate, job, _, stored in self.plan.planned:
+            if candidate.owes_a_run_if and (stored or job).paused:
+                owed = f"{cronlite} trigger {job.name} --no-wait"
+                start += f" && if {sudo}{candidate.owes_a_run_if}; then {owed}; fi"
         stop = stop_cron(self.plan.conversions, sudo)
-        whole = not all(each.source.system for each in self.plan.conversions)
-        how = "comment out the whole crontab" if whole else "comment out these lines"
         say(err=err)
-        say(f"Cron may still be running them. To switch over, {how}, then start:", err=err)
-        for step in (stop or "# by hand, in the file that cron reads them from", start):
-            say("  ", styled(step, "bold"), err=err)
+        if stop == "":
+            say("Cron has none of these lines. To start the jobs:", err=err)
+        else:
+            say("Cron may still run them. To switch over, comment them out, then start:", err=err)
+            by_hand = "# by hand, in the file that cron reads them from"
+            say("  ", styled(stop or by_hand, "bold"), err=err)
+        say("  ", styled(start, "bold"), err=err)
 
 
 def _show_job(planned: PlannedJob, warnings: list[FileNote], host_zone: str) -> None:
@@ -177,6 +183,8 @@ def _show_job(planned: PlannedJob, warnings: list[FileNote], host_zone: str) -> 
         ("command", job.command),
         ("stdin", job.stdin),
         ("env", " ".join(job.env)),
+        ("umask", job.umask if job.umask != "022" else None),
+        ("limits", " ".join(f"{name}={limit}" for name, limit in job.limits.items())),
         ("mail", None if recipients is None else ", ".join(recipients) or "none"),
         *((styled("warning", "yellow"), warning.message) for warning in warnings),
     ]

@@ -25,6 +25,7 @@ from cronlite.jobs.keys.kinds import (
     Word,
     shown,
 )
+from cronlite.jobs.keys.limits import LIMITS, Umask
 from cronlite.jobs.keys.table import Table
 from cronlite.jobs.parts import NAME, Dependency, Notify, Pool, Sensor, Upstream
 from cronlite.jobs.retry import (
@@ -109,6 +110,11 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
     jitter: Annotated[float, DELAY, "The longest start delay; each slot's own delay is stable."] = (
         0.0
     )
+    jitter_seed: Annotated[
+        str | None,
+        Text(),
+        "Makes the delay the same for every slot, and for jobs with this seed and `jitter`.",
+    ] = None
     calendar: Annotated[
         str | None, Text(), "Holidays: a country, an exchange or a file of dates."
     ] = None
@@ -142,10 +148,17 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
         str | None, Text(), "A file of `NAME=value` secrets, read at each start."
     ] = None
     timeout: Annotated[float | None, Duration(), "The longest that an attempt runs."] = None
+    stop_timeout: Annotated[
+        float, Duration(), "How long an attempt that is stopped has between TERM and KILL."
+    ] = 10.0
     memory_max: Annotated[
         int | None, Size(1024 * 1024), "The most memory that an attempt uses."
     ] = None
     nice: Annotated[int | None, Number(-20, 19), "Its CPU niceness."] = None
+    umask: Annotated[str, Umask(), "The permissions that its new files do not get."] = "022"
+    limits: Annotated[
+        Mapping[str, str], LIMITS, 'Resource limits, such as `nofile = "4096:8192"`.'
+    ] = field(default_factory=dict)
 
     priority: Annotated[
         int, Number(-1_000_000, 1_000_000), "Higher goes first when workers are short."

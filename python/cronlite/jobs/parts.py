@@ -22,6 +22,8 @@ _NAME = rf"(?!\.+$)[A-Za-z0-9_.-]{{1,{MAX_NAME_LENGTH}}}"
 # No leading dash, which sendmail would take for an option, and nothing that ends a header.
 MAILBOX = r"[A-Za-z0-9_][A-Za-z0-9_.+=%'&#~-]{0,127}"
 MAIL_DOMAIN = r"@[A-Za-z0-9][A-Za-z0-9_.-]{0,252}"
+ACCOUNT_PREFIX = "user:"
+"""Marks a recipient as a name that the mail server gets bare, such as a local user's."""
 
 NAME = Word(
     _NAME,
@@ -29,9 +31,12 @@ NAME = Word(
     "a name",
 )
 RECIPIENT = Word(
-    f"{_NAME}|{MAILBOX}{MAIL_DOMAIN}",
-    "give the name of a target in the settings, or one mail address such as ops@example.org",
+    f"{_NAME}|{MAILBOX}{MAIL_DOMAIN}|{ACCOUNT_PREFIX}{MAILBOX}",
+    "give the name of a target in the settings, user:NAME, or an address such as ops@example.org",
 )
+ADDRESS = Word(f"{MAILBOX}({MAIL_DOMAIN})?", "give one mail address, or a local user's name")
+_CONTENT_TYPE = Word("[A-Za-z]{1,40}/[A-Za-z0-9][ -~]{0,800}", "give a type such as text/html")
+_ENCODING = Word("[A-Za-z0-9-]{1,40}", "give an encoding such as base64")
 Event = Literal["failure", "every_failure", "recovery", "missed", "deadline", "overrun", "output"]
 _SLOTS = Number(1, 1_000_000)
 
@@ -96,8 +101,9 @@ class Notify(Table, frozen=True, kw_only=True):
     to: Annotated[
         tuple[str, ...] | None,
         Several(RECIPIENT, "a list of targets and addresses"),
-        "Names of targets in the settings, or mail addresses. Unset, alerts go where the "
-        "settings say, or else by mail to the owner; an empty list sends them nowhere.",
+        "Names of targets in the settings, mail addresses, or `user:NAME` for mail to a local "
+        "name. Unset, alerts go where the settings say, or else by mail to the owner; an "
+        "empty list sends them nowhere.",
     ] = None
     on: Annotated[
         tuple[Event, ...],
@@ -107,8 +113,17 @@ class Notify(Table, frozen=True, kw_only=True):
         "`output` (a run printed something).",
     ] = ("failure", "recovery", "missed", "deadline", "overrun")
     after: Annotated[int, _SLOTS, "Alert only after this many failures in a row."] = 1
+    mail_from: Annotated[str | None, ADDRESS, "The sender of its mail."] = None
+    content_type: Annotated[
+        str | None,
+        _CONTENT_TYPE,
+        "The type of the job's output, such as `text/html`; mail then carries it unchanged.",
+    ] = None
+    content_encoding: Annotated[
+        str | None, _ENCODING, "The transfer encoding, if the job encodes its output itself."
+    ] = None
 
-    known_as: ClassVar = {"mail": "to", "email": "to", "targets": "to", "events": "on"}
+    known_as: ClassVar = {"mail": "to", "email": "to", "targets": "to", "events": "on", "from": "mail_from"}
 
 
 class Pool(Table, frozen=True, kw_only=True):

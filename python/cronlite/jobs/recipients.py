@@ -1,6 +1,6 @@
 """Where a job's alerts go, and why they could not be delivered.
 
-A recipient is the name of a target in the settings, a mail address, or `user:NAME` for an owner.
+A recipient is the name of a target, a mail address, or `user:NAME` for a local name.
 """
 
 import os
@@ -11,10 +11,9 @@ from importlib.util import find_spec
 from cronlite.accounts import user_name
 from cronlite.extras import install_advice
 from cronlite.jobs.job import Job
-from cronlite.jobs.parts import MAIL_DOMAIN, MAILBOX
+from cronlite.jobs.parts import ACCOUNT_PREFIX, MAIL_DOMAIN, MAILBOX
 from cronlite.jobs.settings import Settings, Target
 
-ACCOUNT_PREFIX = "user:"
 NO_SENDMAIL = "this host has no `sendmail`"
 
 # Mail servers put it where an ordinary user's PATH does not look.
@@ -55,7 +54,7 @@ def obstacle(recipient: str, settings: Settings) -> str | None:
 
 def label(recipient: str) -> str:
     return (
-        f"the owner ({recipient[len(ACCOUNT_PREFIX) :]})"
+        f"the user {recipient.removeprefix(ACCOUNT_PREFIX)}"
         if recipient.startswith(ACCOUNT_PREFIX)
         else recipient
     )

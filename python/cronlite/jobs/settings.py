@@ -17,10 +17,9 @@ from cronlite.jobs.keys.kinds import (
     suggest,
 )
 from cronlite.jobs.keys.table import Nested, Table
-from cronlite.jobs.parts import MAIL_DOMAIN, MAILBOX, NAME, POOLS, Notify, Pool
+from cronlite.jobs.parts import ACCOUNT_PREFIX, ADDRESS, NAME, POOLS, Notify, Pool
 from cronlite.spelling import suggestion
 
-_ADDRESS = Word(f"{MAILBOX}({MAIL_DOMAIN})?", "give one mail address, or a local user's name")
 _KIB = 1024
 
 
@@ -43,7 +42,7 @@ class Target(Table, frozen=True, kw_only=True):
     ] = None
     mail: Annotated[
         tuple[str, ...] | None,
-        Several(_ADDRESS, "a list of addresses", may_be_empty=False),
+        Several(ADDRESS, "a list of addresses", may_be_empty=False),
         "Addresses to mail, through the local `sendmail`.",
     ] = None
     url: Annotated[str | None, _Url(), "An apprise URL; needs the `notify` extra."] = None
@@ -99,8 +98,8 @@ def unknown_pool(pool: str | None, known: Collection[str]) -> list[Fault]:
 def unknown_targets(notify: Notify | None, known: Collection[str]) -> list[Fault]:
     faults = []
     for name in (notify and notify.to) or ():
-        if "@" not in name and name not in known:
-            advice = f"add [targets.{name}] to the settings, or mail {name}@localhost"
+        if "@" not in name and not name.startswith(ACCOUNT_PREFIX) and name not in known:
+            advice = f"add [targets.{name}] to the settings, or mail {ACCOUNT_PREFIX}{name}"
             hint = suggest(name, known) if known else advice
             faults.append(Fault(f"no target is named {name!r}; {hint}", "notify", "to"))
     return faults

@@ -92,7 +92,8 @@ class Revisions:
                 watched = run.deadline_at is not None or run.rules.has_deadline
                 if watched:
                     tracker.watch_deadline(entry, run)
-            if job.jitter != old.jitter and run.cause.kind == "jitter":
+            jitter_changed = job.jitter != old.jitter or job.jitter_seed != old.jitter_seed
+            if jitter_changed and run.cause.kind == "jitter":
                 self._slots.delay_by_jitter(entry, run)
         if job.depends_on != old.depends_on:
             self._upstreams.dependencies_changed(job)

@@ -75,7 +75,8 @@ class Slots:
 
     def delay_by_jitter(self, entry: Entry, run: Run) -> None:
         slot = run.logical_time
-        start = slot + entry.job.jitter * _stable_fraction(run.job, slot)
+        seed = entry.job.jitter_seed or f"{run.job} {slot}"
+        start = slot + entry.job.jitter * _stable_fraction(seed)
         self._tracker.apply(run, causes.AwaitingJitter(start))
         self._tracker.sleep(run, start)
 
@@ -202,5 +203,5 @@ def _pieces(entry: Entry, first: int, last: int) -> list[tuple[int, int, int]]:
     return [(first, last, entry.timetable.count(first, last))]
 
 
-def _stable_fraction(job: str, slot: int) -> float:
-    return int.from_bytes(blake2b(f"{job} {slot}".encode(), digest_size=4).digest()) / 2**32
+def _stable_fraction(seed: str) -> float:
+    return int.from_bytes(blake2b(seed.encode(), digest_size=4).digest()) / 2**32

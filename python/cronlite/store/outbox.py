@@ -20,6 +20,9 @@ class Message(msgspec.Struct):
     """None if it speaks of several, as are the two below."""
     run_id: int | None = None
     repair: str | None = None
+    mail_from: str | None = None
+    document: bytes | None = None
+    """A job's output as a MIME part, if the job gives its type. Only mail carries it."""
 
 
 class Waiting(NamedTuple):

@@ -1,62 +1,86 @@
-"""Does cron still run a command that is now a job too?"""
+"""Does cron or anacron still run a command, or a folder of scripts, that is now a job too?"""
 
 import os
 import shlex
-import shutil
-import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from cronlite.accounts import user_name
 from cronlite.errors import InvalidError
 from cronlite.host.doctor.finding import Finding, ok, problem, warning
-from cronlite.importers.crontab.reader import read_crontab
-from cronlite.importers.crontab.sources import Source, find_sources
+from cronlite.importers.crontab.daemon import find_daemon
+from cronlite.importers.crontab.guards import why_idle
+from cronlite.importers.crontab.sources import Source, find_sources, installed_crontab
+from cronlite.importers.script_folders import system_tables, working_lines
+from cronlite.jobs.checks.programs import folders_run_by, simple_commands
 from cronlite.jobs.entry import Entry
 
-_SYSTEM_CRONTABS = ("/etc/crontab", "/etc/cron.d")
 _SPOOLS = ("/var/spool/cron/crontabs", "/var/spool/cron/tabs", "/var/spool/cron")
 _DAEMONS = ("cron", "crond")
+
+Work = tuple[Literal["command", "folder", "script"], str]
 
 
 def check_doubles(entries: list[Entry]) -> Iterator[Finding]:
     me = user_name(os.geteuid())
     jobs = {
-        (entry.job.user or me, _normalized(entry.job.command)): entry.job.name
-        for entry in entries
-        if not entry.job.paused and (entry.job.expression or entry.job.depends_on)
+        (job.user or me, work): job.name
+        for job in (entry.job for entry in entries)
+        if not job.paused and (job.expression or job.depends_on)
+        for work in _work_of_job(job.command)
     }
     doubles = [
         (job, source, line.number)
-        for source in (_crontabs() if jobs else ())
-        for line in read_crontab(source.content, system=source.system).lines
-        if (job := jobs.get((line.user or source.owner or me, _normalized(line.command))))
+        for source in (_tables() if jobs else ())
+        for line in working_lines(source)
+        for job in _jobs_doing(line.command, line.user or source.owner or me, jobs)
     ]
     if not doubles:
-        yield ok("no crontab holds the command of an active job")
+        yield ok("neither cron nor anacron runs the command of an active job")
         return
     running = _cron_is_running()
     for job, source, number in doubles:
-        table = source.path if source.system else f"the crontab of {source.owner or me}"
-        how = "" if source.system else f" (`crontab{f' -u {source.owner}' * bool(source.path)} -e`)"
+        is_file = source.system or source.anacron
+        table = source.path if is_file else f"the crontab of {source.owner or me}"
+        how = "" if is_file else f" (`crontab{f' -u {source.owner}' * bool(source.path)} -e`)"
         fix = f"take that line out{how}, or run `cronlite pause {job}`"
-        if running:
+        if running or source.anacron:
             yield problem(f"{job} also runs from line {number} of {table}", fix)
         else:
             yield warning(f"if cron starts, {job} will also run from line {number} of {table}", fix)
 
 
-def _crontabs() -> Iterator[Source]:
-    """The crontabs that the caller may read; for root, every user's."""
-    is_root = os.geteuid() == 0
-    spool = [path for path in _SPOOLS if os.path.isdir(path)][:1] if is_root else []
-    for path in (*_SYSTEM_CRONTABS, *spool):
-        with suppress(InvalidError):  # Missing, or not readable.
-            yield from find_sources(path, system=False, owner=None)
-    if not is_root and shutil.which("crontab"):
-        listing = subprocess.run(["crontab", "-l"], capture_output=True)
-        yield Source(None, listing.stdout, system=False)
+def _work_of_job(command: str | tuple[str, ...]) -> set[Work]:
+    text = command if isinstance(command, str) else shlex.join(command)
+    if why_idle(text):
+        return set()
+    return _work_of(text) | {("script", words[0]) for words in simple_commands(text)}
+
+
+def _jobs_doing(command: str, user: str, jobs: dict[tuple[str, Work], str]) -> list[str]:
+    """The jobs that have a line's command, or that run its folder or a script of that folder."""
+    scripts = (script for folder in folders_run_by(command) for script in Path(folder).glob("*"))
+    work = _work_of(command)
+    work.update(("script", str(script)) for script in scripts if os.access(script, os.X_OK))
+    return sorted({jobs[user, each] for each in work if (user, each) in jobs})
+
+
+def _work_of(command: str) -> set[Work]:
+    folders: set[Work] = {("folder", folder) for folder in folders_run_by(command)}
+    return folders | {("command", " ".join(command.split()))}
+
+
+def _tables() -> Iterator[Source]:
+    """The tables that the caller may read; for root, every user's."""
+    daemon = find_daemon()
+    yield from system_tables(daemon)
+    if os.geteuid() != 0:
+        yield Source(None, installed_crontab(None) or b"", system=False, daemon=daemon)
+    elif spool := next(filter(os.path.isdir, _SPOOLS), None):
+        with suppress(InvalidError):
+            yield from find_sources(spool, system=False, owner=None, daemon=daemon)
 
 
 def _cron_is_running() -> bool:
@@ -65,7 +89,3 @@ def _cron_is_running() -> bool:
             if name.read_text(errors="replace").strip() in _DAEMONS:
                 return True
     return False
-
-
-def _normalized(command: str | tuple[str, ...]) -> str:
-    return " ".join((command if isinstance(command, str) else shlex.join(command)).split())

@@ -17,6 +17,14 @@ _HAS_SUBCOMMANDS = frozenset(
     "artisan certbot composer console docker drush git make manage npm podman rake "  # noqa: SIM905
     "restic borg rclone run-parts service systemctl wp zfs zpool".split()
 )
+# These usually stand before or after a line's real work.
+_ASSISTANTS = frozenset(
+    "awk cat date egrep fuser grep head hostname id logger lsof mail mailx mkdir mountpoint "  # noqa: SIM905
+    "nc on_ac_power ping ps sed sendmail stat systemd-detect-virt tail tee touch wc which".split()
+)
+_ASKS_ONLY = re.compile(r"systemctl-(?:is-|status)|pgrep-|pidof-")
+_NAMED_WITH_THEIR_OBJECT = frozenset(("find", "killall", "pgrep", "pidof", "pkill"))
+_SAY_NOTHING = frozenset(("exit", "return", "set", "export", "umask", "ulimit", "[", "[[", ":"))
 _NOT_IN_A_NAME = re.compile(r"[^a-z0-9_.]+")
 _URL_FETCHERS = ("curl", "wget")
 _SCRIPT_ENDING = re.compile(r"\.(?:sh|bash|py|php|pl|rb|js|jar|r|cron|job)$", re.IGNORECASE)
@@ -24,8 +32,8 @@ _SCRIPT_ENDING = re.compile(r"\.(?:sh|bash|py|php|pl|rb|js|jar|r|cron|job)$", re
 
 def name_for(command: str, prefix: str | None = None) -> str:
     """A name from what `command` runs, after `prefix` unless the name holds that already."""
-    name = _slug(_main_program(command)) or "job"
-    prefix = _slug(prefix) if prefix else ""
+    name = slug(_main_program(command)) or "job"
+    prefix = slug(prefix) if prefix else ""
     return name if prefix in name else f"{prefix}-{name}"
 
 
@@ -35,13 +43,20 @@ def fingerprint(*parts: str | None) -> str:
 
 
 def _main_program(command: str) -> str:
-    fallback = ""
+    """The first program that does work, or else the most telling of the others."""
+    assistant = builtin = ""
     for words in simple_commands(command):
-        if words[0] in BUILTINS or words[0] == "sleep" or words[0].endswith(("/sleep", "/test")):
-            fallback = words[0]
+        first = words[0].rpartition("/")[2] if words[0].endswith(("/sleep", "/test")) else words[0]
+        if first in (".", "source") and len(words) > 1:
+            builtin = _SCRIPT_ENDING.sub("", _base(words[1]))
+        elif first in BUILTINS or first == "sleep":
+            builtin = builtin if first in _SAY_NOTHING else first
         elif program := _program(words):
-            return program
-    return fallback
+            only_asks = _ASKS_ONLY.match(program) or _INTERPRETER.fullmatch(program)
+            if not (only_asks or program in _ASSISTANTS):
+                return program
+            assistant = assistant or program
+    return assistant or builtin
 
 
 def _program(words: list[str]) -> str:
@@ -53,7 +68,8 @@ def _program(words: list[str]) -> str:
             skip -= 1
             continue
         if outer and word[0] in "'\"" and " " in word:
-            return _main_program(word[1:-1]) or outer
+            is_shell_text = outer in _WRAPPERS or outer.endswith("sh")
+            return (is_shell_text and _main_program(word[1:-1])) or outer
         if outer and (word[0] in "-0123456789" or "=" in word):
             skip = word in _OPTIONS_WITH_A_VALUE and outer in _WRAPPERS
             continue
@@ -71,7 +87,7 @@ def _with_detail(program: str, arguments: list[str]) -> str:
     if program in _URL_FETCHERS:
         host = re.search(r"https?://(?:[^\s/@]*@)?([\w.-]+)", " ".join(arguments))
         return f"{program}-{host[1]}" if host else program
-    if program in _HAS_SUBCOMMANDS:
+    if program in _HAS_SUBCOMMANDS or program in _NAMED_WITH_THEIR_OBJECT:
         detail = next((word for word in arguments if not word.startswith("-")), "")
         return f"{program}-{_base(detail)}"
     return program
@@ -81,7 +97,7 @@ def _base(word: str) -> str:
     return word.strip("'\"").rstrip("/").rpartition("/")[2].lower()
 
 
-def _slug(text: str) -> str:
+def slug(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     return _NOT_IN_A_NAME.sub("-", text.lower())[:_LONGEST].strip("-.")

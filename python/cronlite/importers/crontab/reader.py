@@ -1,20 +1,24 @@
-"""What the lines of a crontab mean to cron. Debian's daemon is the reference, then cronie."""
+"""What the lines of a crontab mean to cron. Debian's cron and cronie differ in some of it."""
 
 import re
 from collections.abc import Mapping
+from datetime import datetime
 from typing import NamedTuple
 
 import msgspec
 
-from cronlite import zones
 from cronlite._core import Schedule
+from cronlite.importers.crontab.daemon import CronKind
+from cronlite.importers.crontab.schedules import as_cron_ran_it, backward_ranges, zone_named_by
 from cronlite.jobs.catalog import MAX_JOBS
-from cronlite.jobs.checks.warnings import pasted_blank
+from cronlite.jobs.checks.warnings import bash_habits, pasted_blank
 from cronlite.jobs.files.toml_file import MAX_FILE_BYTES
 from cronlite.jobs.job import ENV, Job
 from cronlite.jobs.keys.kinds import Fault, shown
 from cronlite.jobs.keys.table import keys_of
 from cronlite.problems import ScheduleError
+from cronlite.wording import listing
+from cronlite.zones import tzinfo
 
 _BLANKS = " \t"
 _SETTING = re.compile(r"""(?:"([^"=]+)"|'([^'=]+)'|([^ \t="']+))[ \t]*=[ \t]*(.*)""", re.DOTALL)
@@ -25,8 +29,10 @@ _USER_NAME = re.compile(r"\w[\w.@-]*\$?")
 _COMMAND = re.compile(r"((?:[^\\%]+|\\.|\\$)*+)(?:%(.*))?", re.DOTALL)
 _SIXTH_FIELD = re.compile(r"[*?](?:[ \t]|$)|\*/[0-9]")
 _NOT_IN_CRON = re.compile(r"[?#]|(?<![a-z])(?:l|lw|w|h)(?![a-z])", re.IGNORECASE)
+_STEP_WITHOUT_RANGE = re.compile(r"(?:^|[ ,])\w+/")
 _PRESETS = ("@yearly", "@annually", "@monthly", "@weekly", "@daily", "@midnight", "@hourly")
 _LONGEST_RANDOM_DELAY = 1440
+_AS_MEANT = "here it is read as meant, and runs"
 _KINDS = {name: key.kind for name, key in keys_of(Job).items()}
 
 
@@ -40,15 +46,19 @@ class CronLine(msgspec.Struct, gc=False):
     """One scheduled command. Lines under the same settings share one `env`."""
 
     number: int
+    text: str
     expression: str
     user: str | None
     command: str
     stdin: str | None
     env: Mapping[str, str]
     comments: list[str]
-    unlogged: bool
+    unlogged: bool = False
     """It begins with cronie's `-`."""
-    mails_failures_only: bool
+    mails_failures_only: bool = False
+    zone: str | None = None
+    never_ran: str | None = None
+    """Why cron finds no time to run it."""
 
 
 class Crontab(msgspec.Struct):
@@ -57,15 +67,17 @@ class Crontab(msgspec.Struct):
     warnings: list[LineNote] = []
 
 
-def read_crontab(content: bytes, *, system: bool) -> Crontab:
+def read_crontab(content: bytes, *, system: bool, cron: CronKind = "generic") -> Crontab:
     """Read a crontab. In the `system` format, each line names its user after the schedule."""
     # Bytes that are not UTF-8 do no harm in a comment, and are refused elsewhere.
-    return _CrontabReader(system).read(content.decode("utf-8-sig", "surrogateescape"))
+    return _CrontabReader(system, cron).read(content.decode("utf-8-sig", "surrogateescape"))
 
 
 class _CrontabReader:
-    def __init__(self, system: bool) -> None:
+    def __init__(self, system: bool, cron: CronKind) -> None:
         self.system = system
+        self.cron = cron
+        self.zone: str | None = None
         self.crontab = Crontab()
         self.env: dict[str, str] = {}
         self.env_is_shared = False
@@ -74,6 +86,10 @@ class _CrontabReader:
 
     def warn(self, text: str) -> None:
         self.crontab.warnings.append(LineNote(self.number, text))
+
+    def warn_on_debian(self, text: str) -> None:
+        if self.cron == "debian":
+            self.warn(f"Debian's cron {text}")
 
     def read(self, text: str) -> Crontab:
         if "\0" in text[:4]:
@@ -110,7 +126,15 @@ class _CrontabReader:
     def read_line(self, line: str, comments: list[str]) -> None:
         if "=" in line and (setting := _SETTING.fullmatch(line)):
             double, single, bare, value = setting.groups()
-            self.set(double or single or bare, _unquoted(value))
+            if not value:
+                self.warn_on_debian(
+                    f'ignores a file with an empty value that is not ""; {_AS_MEANT}'
+                )
+            value = _unquoted(value)
+            # Debian drops trailing blanks even inside the quotes.
+            self.set(
+                double or single or bare, value if self.cron == "cronie" else value.rstrip(_BLANKS)
+            )
         elif line.startswith(("export ", "export\t")):
             raise Fault("a crontab has no `export`; write NAME=value")
         else:
@@ -120,20 +144,25 @@ class _CrontabReader:
 
     def set(self, name: str, value: str) -> None:
         ENV.read({name: value})
-        if name == "LOGNAME":
-            self.warn("cron does not let a crontab set LOGNAME, so this is left out")
+        if name == "LOGNAME" or (name == "USER" and self.cron == "cronie"):
+            self.warn(f"cron does not let a crontab set {name}, so this is left out")
             return
-        if name == "CRON_TZ" and value:
-            zones.tzinfo(value)
+        if name in ("CRON_TZ", "RANDOM_DELAY") and self.cron == "debian":
+            self.warn(
+                f"Debian's cron ignores {name}, so the jobs keep the times that they have had; "
+                "--cron cronie applies it"
+            )
+        elif name == "CRON_TZ":
+            self.zone = self.read_zone(value) if value else None
         elif name == "SHELL" and not value:
             raise Fault("SHELL is empty, so no later command could start; remove the line")
         elif name == "RANDOM_DELAY" and random_delay(value) is None:
             self.warn(f"RANDOM_DELAY is not from 0 to {_LONGEST_RANDOM_DELAY} minutes: no delay")
         elif name == "TZ" and value != self.env.get("CRON_TZ"):
             self.warn("TZ is the zone that commands see; it moves no schedule, as CRON_TZ does")
-        elif name == "MAILFROM":
-            self.warn("MAILFROM stays in the environment, but does not set the sender of alerts")
-        if re.search(r"\$[A-Za-z_{(]|(?:^|:)~/", value):
+        elif name == "MAILTO" and re.search(r"\s", value) and self.cron != "generic":
+            self.warn("cron sends no mail to a MAILTO with a blank in it; the jobs do send it")
+        if name not in ("MAILTO", "MAILFROM") and re.search(r"\$[A-Za-z_{(]|(?:^|:)~/", value):
             self.warn(f"nothing is expanded in a setting: {name} keeps its `$` or `~` as written")
         if re.search(r"[ \t]#", value):
             self.warn(f"a setting has no trailing comment: the `#` and what follows are in {name}")
@@ -143,9 +172,27 @@ class _CrontabReader:
         self.env_size += len(value) + (len(f'"{name}":"",') if old is None else -len(old))
         self.env[name] = value
 
+    def read_zone(self, setting: str) -> str:
+        try:
+            zone = zone_named_by(setting)
+        except ScheduleError as error:
+            if self.cron != "cronie" or re.search("[A-Za-z>][-+]?[0-9]", setting):
+                raise
+            self.warn(f"cronie has run the later lines by UTC, and so do the jobs: {error}")
+            return "UTC"
+        if not setting.endswith(zone):
+            self.warn(
+                f"cronie reads {shown(setting)} as a POSIX rule, whose offset counts west of "
+                f"Greenwich; the jobs get {zone}, now at UTC{datetime.now(tzinfo(zone)):%z}"
+            )
+        return zone
+
     def read_entry(self, line: str, comments: list[str]) -> CronLine:
         unlogged = line.startswith("-")
         expression, rest = self.read_schedule(line[unlogged:].lstrip(_BLANKS))
+        expression, never_ran = self.check_fields(expression)
+        if unlogged or "~" in expression:
+            self.warn_on_debian(f"ignores a file with cronie's leading `-` or `~`; {_AS_MEANT}")
         user = None
         if self.system:
             user, rest = _first_word(rest)
@@ -155,9 +202,10 @@ class _CrontabReader:
         failures_only = rest[:3].rstrip(_BLANKS) == "-n"
         if failures_only:
             _, rest = _first_word(rest)
+            self.warn_on_debian(f"hands cronie's `-n` to the shell, which fails; {_AS_MEANT}")
         if _SIXTH_FIELD.match(rest):
             raise Fault("a crontab's schedule has five fields, and this line seems to have more")
-        command, stdin = split_command(rest)
+        command, stdin = split_command(rest, self.cron)
         if not command or command.isspace():
             raise Fault(f"a command must follow the {'user' if self.system else 'schedule'}")
         key = "command"
@@ -169,13 +217,17 @@ class _CrontabReader:
             raise fault.under(key) from None
         if pasted := pasted_blank(command):
             self.warn(pasted)
+        if self.env.get("SHELL", "/bin/sh") == "/bin/sh":
+            for habit in bash_habits(command):
+                self.warn(f"{habit}, or set SHELL=/bin/bash")
         if stdin is not None:
             self.warn(
                 f"the first `%` ends the command at {shown(command[-40:])}, and the rest is its "
                 "standard input; in a crontab, a percent sign is written `\\%`"
             )
         what_runs = expression, user, command, stdin or None, self.env
-        return CronLine(self.number, *what_runs, comments, unlogged, failures_only)
+        options = unlogged, failures_only, self.zone, never_ran
+        return CronLine(self.number, line, *what_runs, comments, *options)
 
     def read_schedule(self, line: str) -> tuple[str, str]:
         if line.startswith("@"):
@@ -195,20 +247,39 @@ class _CrontabReader:
         expression = " ".join(found[1].split())
         if not expression.isascii():
             _KINDS["expression"].read(expression)
-        for warning in Schedule(expression, "UTC", seed="").warnings:
-            self.warn(warning.message)
-        if expression.strip("0123456789*/,- ") and _NOT_IN_CRON.search(expression):
-            self.warn(f"cron itself does not know all of {expression!r}; check its meaning here")
         return expression, found[2]
 
+    def check_fields(self, expression: str) -> tuple[str, str | None]:
+        """The expression that cron acted on, and why it never ran the line, if so."""
+        if expression.startswith("@"):
+            return expression, None
+        if "-" in expression and (backward := backward_ranges(expression)):
+            parts = listing([f"`{part}`" for _, part in backward])
+            cause = f"cron matches nothing for a range that runs backwards, like {parts}"
+            if any(part.lower().endswith(("-sun", "-0")) for _, part in backward):
+                cause += " (Sunday at a range's end is 7)"
+            ran = as_cron_ran_it(expression, backward)
+            if ran is None:
+                return expression, f"{cause}, so it never ran this line"
+            self.warn(f"{cause}; it ran this line at {ran!r}, and so does the job")
+            expression = ran
+        for warning in Schedule(expression, "UTC", seed="").warnings:
+            self.warn(warning.message)
+        if (expression.strip("0123456789*/,- ") and _NOT_IN_CRON.search(expression)) or (
+            "/" in expression and _STEP_WITHOUT_RANGE.search(expression)
+        ):
+            self.warn(f"cron itself does not know all of {expression!r}; check its meaning here")
+        return expression, None
 
-def split_command(text: str) -> tuple[str, str | None]:
+
+def split_command(text: str, cron: CronKind = "generic") -> tuple[str, str | None]:
     """The command and its standard input, which the first `%` without a backslash separates."""
     command, given = text, ""
     if "%" in text or "\\" in text:
         parts = _COMMAND.fullmatch(text)
         assert parts, "every text is a command"
-        command, given = re.sub(r"\\([%\\])", r"\1", parts[1]), parts[2]
+        escapes = {"\\%": "%", "\\\\": "\\\\" if cron == "cronie" else "\\"}
+        command, given = re.sub(r"\\[%\\]", lambda found: escapes[found[0]], parts[1]), parts[2]
         if given is not None:
             return command, _standard_input(given)
     trimmed = command.rstrip(_BLANKS)
@@ -240,4 +311,4 @@ def _unquoted(value: str) -> str:
         return value
     if len(value) < 2 or value[-1] != value[0]:
         raise Fault("a value that opens with a quote must end with it, and no comment may follow")
-    return value[1:-1].rstrip(_BLANKS)  # Debian drops trailing blanks even inside the quotes.
+    return value[1:-1]

@@ -10,16 +10,21 @@ import sys
 from typing import NamedTuple
 
 from cronlite.errors import InvalidError
+from cronlite.importers.crontab.daemon import CronDaemon
+from cronlite.importers.crontab.guards import ANACRON
 from cronlite.jobs.files.toml_file import read_bytes
 
 STANDARD_INPUT = "-"
+ANACRONTAB = "/etc/anacrontab"
 _SPOOL = "/var/spool/cron"
-_READ_BY_CRON = re.compile(r"[A-Za-z0-9_-]+")
-_PERIODIC_FOLDERS = ("cron.hourly", "cron.daily", "cron.weekly", "cron.monthly", "cron.yearly")
+_READ_BY_DEBIAN = re.compile(r"[A-Za-z0-9_-]+")
+_LSB_NAME = re.compile(r"(?!.*dpkg-(?:old|dist)$)(?:(?:[a-z0-9_.]+-)+[a-z0-9]+|[a-z0-9][a-z0-9-]*)")
+_IGNORED_BY_CRONIE = re.compile(r"^[.#]|(?:~|.\.rpm(?:save|orig|new))$")
+_MODE_BITS_THAT_CRONIE_CHECKS = 0o7533
 
 
 class Source(NamedTuple):
-    """One crontab."""
+    """One crontab or anacrontab."""
 
     path: str | None
     """None if it was piped."""
@@ -30,6 +35,15 @@ class Source(NamedTuple):
     package: str | None = None
     ignored: str | None = None
     """Why cron does not run this file."""
+    daemon: CronDaemon = CronDaemon()
+    anacron: bool = False
+    only_lines: frozenset[int] | None = None
+    """The lines that were asked for, if not all."""
+    unscheduled_folder: str | None = None
+    """A folder of scripts that nothing runs. `content` is then a line made up to run it."""
+
+    def takes(self, line: int) -> bool:
+        return self.only_lines is None or line in self.only_lines
 
     @property
     def label(self) -> str:
@@ -45,28 +59,45 @@ class Source(NamedTuple):
         return self.path is not None and _is_main_table(self.path)
 
 
-def find_sources(path: str, *, system: bool, owner: str | None) -> list[Source]:
-    """The crontab at `path`, those in it if it is a folder, or the one on standard input."""
-    if path == STANDARD_INPUT:
-        return [_source(None, read_bytes(sys.stdin.buffer, "standard input"), system, owner)]
-    if os.path.isdir(path):
-        sources = _folder(path, system, owner)
+def find_sources(
+    path: str, *, system: bool, owner: str | None, daemon: CronDaemon, anacron: bool = False
+) -> list[Source]:
+    """The table at `path`, the crontabs in it if it is a folder, or the one on standard input."""
+    if os.path.isdir(path) and path != STANDARD_INPUT:
+        sources = _folder(path, system, owner, daemon)
     else:
-        content = read_bytes(path)
-        is_file = os.path.isfile(path) and not path.startswith(("/dev/", "/proc/"))
-        sources = [_source(path if is_file else None, content, system, owner)]
+        piped = path == STANDARD_INPUT
+        content = read_bytes(sys.stdin.buffer, "standard input") if piped else read_bytes(path)
+        is_file = not piped and os.path.isfile(path) and not path.startswith(("/dev/", "/proc/"))
+        file = path if is_file else None
+        if anacron or ("anacrontab" in os.path.basename(path) and not _in_cron_d(path)):
+            sources = [_anacrontab(file, content, owner)]
+        else:
+            sources = [_source(file, content, system, owner)]
     packages = _packages([source.path for source in sources if source.system and source.path])
-    return [source._replace(package=packages.get(source.path or "")) for source in sources]
+    return [each._replace(package=packages.get(each.path or ""), daemon=daemon) for each in sources]
 
 
-def _folder(folder: str, system: bool, owner: str | None) -> list[Source]:
+def installed_crontab(user: str | None) -> bytes | None:
+    """What `crontab -l` prints for `user`, or for the caller; None if it has nothing."""
+    if not shutil.which("crontab"):
+        return None
+    command = ["crontab", *(("-u", user) if user else ()), "-l"]
+    listing = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+    return listing.stdout if listing.returncode == 0 else None
+
+
+def _anacrontab(path: str | None, content: bytes, owner: str | None) -> Source:
+    if os.path.abspath(path or "") != ANACRONTAB:
+        return Source(path, content, False, owner or _owner(path), anacron=True)
+    if not os.path.exists(ANACRON):
+        return Source(path, b"", False, anacron=True, ignored="anacron is not installed")
+    return Source(path, content, False, "root", anacron=True)
+
+
+def _folder(folder: str, system: bool, owner: str | None, daemon: CronDaemon) -> list[Source]:
     whole = os.path.abspath(folder)
     name = os.path.basename(whole)
-    if name in _PERIODIC_FOLDERS:
-        raise InvalidError(
-            f"{folder} holds scripts, not crontabs; add one job for them all: "
-            f"cronlite add {name} @{name.removeprefix('cron.')} 'run-parts {whole}'"
-        )
     spool = _in_spool(f"{whole}/")
     if not (system or spool or name == "cron.d"):
         raise InvalidError(
@@ -81,7 +112,7 @@ def _folder(folder: str, system: bool, owner: str | None) -> list[Source]:
     for path in filter(os.path.isfile, paths):
         if os.path.basename(path) == ".placeholder":
             continue  # Debian's, to keep the folder.
-        ignored = _why_ignored_in_spool(path) if spool else _why_ignored_in_cron_d(path)
+        ignored = _why_ignored_in_spool(path) if spool else _why_ignored_in_cron_d(path, daemon)
         if ignored:
             sources.append(Source(path, b"", not spool, ignored=ignored))
         else:
@@ -129,13 +160,22 @@ def _in_spool(path: str) -> bool:
     return os.path.dirname(path).endswith((_SPOOL, f"{_SPOOL}/crontabs", f"{_SPOOL}/tabs"))
 
 
-def _why_ignored_in_cron_d(path: str) -> str | None:
-    if not _READ_BY_CRON.fullmatch(os.path.basename(path)):
+def _why_ignored_in_cron_d(path: str, daemon: CronDaemon) -> str | None:
+    name, is_cronie = os.path.basename(path), daemon.kind == "cronie"
+    if is_cronie:
+        if _IGNORED_BY_CRONIE.search(name):
+            return "cron ignores hidden files, and the backups of editors and of rpm"
+    elif "l" in daemon.options:
+        if not _LSB_NAME.fullmatch(name):
+            return "`cron -l` ignores a file whose name does not follow the LSB's rules"
+    elif not _READ_BY_DEBIAN.fullmatch(name):
         return "cron ignores a file whose name holds more than letters, digits, `_` and `-`"
-    if os.path.abspath(path).startswith("/etc/"):
+    if os.path.abspath(path).startswith("/etc/") and not (is_cronie and "p" in daemon.options):
         status = os.stat(path)
         if status.st_uid != 0 or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
             return "cron ignores a file that anyone but root can write"
+        if is_cronie and status.st_mode & _MODE_BITS_THAT_CRONIE_CHECKS != stat.S_IRUSR:
+            return "cronie ignores a file that is executable"
     return None
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 STANDARD_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-_TOKEN = re.compile(
+SHELL_TOKEN = re.compile(
     r"""[ \t]*+(?:
         [0-9]*+[<>]+&?\s*[^\s;&|()]*            # a redirection with its target
       | &>>?\s*[^\s;&|()]*
@@ -30,7 +30,7 @@ BUILTINS = frozenset(
 def simple_commands(line: str) -> Iterator[list[str]]:
     """The words of each command in `line`, from its program on, without redirections."""
     words: list[str] = []
-    for end, word in _TOKEN.findall(line, 0, _LONGEST_READ):
+    for end, word in SHELL_TOKEN.findall(line, 0, _LONGEST_READ):
         if word:
             if words or not (word in _GRAMMAR or _ASSIGNMENT.match(word)):
                 words.append(word)
@@ -39,6 +39,20 @@ def simple_commands(line: str) -> Iterator[list[str]]:
             words = []
     if words:
         yield words
+
+
+def folders_run_by(line: str) -> set[str]:
+    """The folders, given by their whole paths, whose scripts `line` runs with `run-parts`."""
+    if "run-parts" not in line:
+        return set()
+    return {
+        os.path.realpath(word.strip("'\""))
+        for words in simple_commands(line)
+        for index, program in enumerate(words)
+        if os.path.basename(program) == "run-parts" and not {"--test", "--list"} & {*words}
+        for word in words[index + 1 :]
+        if word.lstrip("'\"").startswith("/")
+    }
 
 
 def first_program(command: str | tuple[str, ...]) -> str | None:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from cronlite import zones
-from cronlite.jobs.checks.programs import simple_commands
+from cronlite.jobs.checks.programs import SHELL_TOKEN, simple_commands
 from cronlite.jobs.job import Job
 from cronlite.jobs.keys.kinds import suggest
 from cronlite.jobs.keys.table import keys_of
@@ -29,6 +29,17 @@ _SLOT_VARIABLE = re.compile(r"CRONLITE_(?:LOGICAL|PREVIOUS)_(?:DATE|TIME)")
 _VARIABLE = re.compile(r"\$\{?(CRONLITE_[A-Z_]+|(?:[A-Z_]*PATH|HOME|USER|PWD)\b)")
 _OPERATORS = frozenset(("&&", "||", "|", ">", ">>", "2>&1"))
 _SHELL_FLAG = re.compile(r"-[a-z]*c")
+_INSTEAD_OF_BASH = {
+    "source": "write `.`",
+    "&>": "it runs the command in the background and hides its failure, so write `>FILE 2>&1`",
+    "[[": "write `[`",
+    "pushd": "write `cd`",
+    "<<<": "use a pipe",
+    "<(": "use a pipe",
+    "|&": "write `2>&1 |`",
+    "$RANDOM": "use `jitter` for a random delay",
+}
+_MAY_NEED_BASH = re.compile(r"source\s|&>|\[\[|pushd|<[<(]|\|&|RANDOM")
 _BACKOFF_KEYS = ("retry_delay", "retry_factor")
 
 
@@ -100,10 +111,9 @@ def _shell_warnings(job: Job) -> Iterator[JobWarning]:
                 f"no shell reads a list, so the program gets {word!r} as it stands; "
                 "for a shell, write the command as one text",
             )
-        elif isinstance(command, str) and job.shell == "/bin/sh" and _uses_source(command):
-            yield JobWarning(
-                key, 'many a /bin/sh has no `source`; write `.`, or set shell = "/bin/bash"'
-            )
+        elif isinstance(command, str) and job.shell == "/bin/sh":
+            for habit in bash_habits(command):
+                yield JobWarning(key, f'{habit}, or set shell = "/bin/bash"')
     for name, value in job.env.items():
         if "$" in value and (variable := _VARIABLE.search(value)):
             cure = "add folders with `path`" if name == "PATH" else "set it in the command"
@@ -124,8 +134,19 @@ def _meant_for_a_shell(arguments: tuple[str, ...]) -> str | None:
     return None
 
 
-def _uses_source(line: str) -> bool:
-    return "source " in line and any(words[0] == "source" for words in simple_commands(line))
+def bash_habits(line: str) -> list[str]:
+    """For each thing in `line` that only bash understands, what to write for /bin/sh."""
+    if not _MAY_NEED_BASH.search(line):
+        return []
+    used = {words[0] for words in simple_commands(line)}
+    outside_words = SHELL_TOKEN.sub(lambda token: " " if token["word"] else token[0], line)
+    used.update(re.findall(r"&>|<<<|<\(|\|&", outside_words.partition("#")[0]))
+    used.update(re.findall(r"\$RANDOM\b", re.sub(r"'[^']*'|[{}]|\\.", "", line)))
+    return [
+        f"many a /bin/sh has no `{habit}`; {cure}"
+        for habit, cure in _INSTEAD_OF_BASH.items()
+        if habit in used
+    ]
 
 
 @lru_cache(maxsize=1)

@@ -2,18 +2,20 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from cronlite.accounts import user_name
+from cronlite.importers.anacron import convert_anacrontab
 from cronlite.importers.crontab.convert import Conversion, convert
 from cronlite.importers.crontab.reader import LineNote
 from cronlite.importers.crontab.reconcile import reconcile
 from cronlite.importers.crontab.secrets import move_secrets, secrets_in
 from cronlite.importers.crontab.sources import Source
 from cronlite.jobs.checks.host import host_problems, missing_programs
-from cronlite.jobs.checks.programs import first_program
+from cronlite.jobs.checks.programs import first_program, folders_run_by
 from cronlite.jobs.job import Job
 from cronlite.wording import listing
 
@@ -43,7 +45,7 @@ class FileNote(NamedTuple):
 class ImportPlan:
     def __init__(self, sources: list[Source], stored: list[Job], options: ImportOptions) -> None:
         self._dry_run = options.dry_run
-        self.conversions = [convert(source, everything=options.everything) for source in sources]
+        self.conversions = [_convert(source, stored, options.everything) for source in sources]
         if options.stores:
             self.conversions = [_checked_on_host(each) for each in self.conversions]
         candidates = [candidate for each in self.conversions for candidate in each.candidates]
@@ -95,6 +97,16 @@ class ImportPlan:
         }
 
 
+def _convert(source: Source, stored: list[Job], everything: bool) -> Conversion:
+    if source.anacron:
+        return convert_anacrontab(source, datetime.now())
+    if source.unscheduled_folder:
+        for job in stored:
+            if source.unscheduled_folder in folders_run_by(str(job.command)):
+                return Conversion(source, left=[LineNote(0, f"the job {job.name!r} runs it")])
+    return convert(source, everything=everything)
+
+
 def _in_file(source: Source, notes: Iterable[LineNote]) -> Iterator[FileNote]:
     return (FileNote(source.label, note.line or None, note.text) for note in notes)
 
@@ -107,7 +119,7 @@ def _checked_on_host(conversion: Conversion) -> Conversion:
         if (job.user, job.working_dir) not in found:
             found[job.user, job.working_dir] = host_problems(job)
         for key, why in found[job.user, job.working_dir]:
-            errors.append(LineNote(number, f"{'user' if key == 'user' else 'HOME'}: {why}"))
+            errors.append(LineNote(number, f"{'HOME' if key == 'working_dir' else key}: {why}"))
     return Conversion(conversion.source, errors=errors) if errors else conversion
 
 
@@ -118,7 +130,7 @@ def _host_warnings(job: Job) -> list[str]:
 
 
 def _secret_warning(conversion: Conversion) -> Iterator[FileNote]:
-    envs = {id(each.line.env): each.job.env for each in conversion.candidates}
+    envs = {(id(each.line.env), each.job.user): each.job.env for each in conversion.candidates}
     if names := sorted({name for env in envs.values() for name in secrets_in(env)}):
         risk = f"{listing(names)} may be secret, and anyone who can see a job sees its `env`"
         cure = "--env-file PATH keeps such settings in a private file instead"
