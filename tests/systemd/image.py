@@ -69,6 +69,28 @@ def base():
     return built_once(CACHE / hashlib.sha256(recipe.encode()).hexdigest()[:16], build)
 
 
+def anacron():
+    """A layer in which anacron is installed, and stopped."""
+    return _with_package("anacron", "bookworm", "anacron.service anacron.timer")
+
+
+def cronie():
+    """A layer in which cronie takes the place of cron, and is stopped. Debian 12 has none."""
+    return _with_package("cronie", "trixie", "cronie.service")
+
+
+def _with_package(package, release, units):
+    script = f"""
+        head -n 1 /etc/apt/sources.list | sed s/bookworm/{release}/ > /etc/apt/sources.list.d/a.list
+        echo 'APT::Default-Release "bookworm";' > /etc/apt/apt.conf.d/release
+        apt-get -qq update
+        apt-get -qq install --no-install-recommends --target-release {release} {package} >/dev/null
+        systemctl --quiet disable {units}
+    """
+    key = hashlib.sha256(script.encode()).hexdigest()[:8]
+    return built_once(Path(f"{base()}-{key}"), lambda layer: _run_over_base(script, layer))
+
+
 def install_wheel(wheel, layer):
     """Fill `layer` with what pip adds to the base when it installs the wheel."""
     (layer / "wheels").mkdir(parents=True)
@@ -77,10 +99,16 @@ def install_wheel(wheel, layer):
         {VENV}/bin/pip install --quiet --no-index '/wheels/{wheel.name}[systemd]'
         ln -s {VENV}/bin/cronlite /usr/local/bin/
     """
+    _run_over_base(script, layer)
+
+
+def _run_over_base(script, layer):
     with tempfile.TemporaryDirectory(dir=layer.parent) as scratch:
         command = overlaid([base()], layer, Path(scratch))
         command += ["chroot", f"{scratch}/root", "sh", "-ec", script]
-        subprocess.run(command, env=ENVIRONMENT, check=True)
+        subprocess.run(
+            command, env={**ENVIRONMENT, "DEBIAN_FRONTEND": "noninteractive"}, check=True
+        )
 
 
 def overlaid(layers, changes, scratch):
@@ -96,4 +124,4 @@ def overlaid(layers, changes, scratch):
 
 
 if __name__ == "__main__":
-    print(unmet_need() or base())
+    print(unmet_need() or (base(), anacron(), cronie()))

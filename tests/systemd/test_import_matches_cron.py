@@ -1,20 +1,43 @@
-"""Debian's cron runs some crontabs; imported, each line must see the same under cronlite."""
+"""Real crons run some crontabs; imported, each line must see and mail the same under cronlite."""
 
+import email
+import email.utils
 import json
+from datetime import UTC, datetime
+
+import pytest
+
+from cronlite import Schedule
+from tests.systemd import image
+from tests.systemd.conftest import booted
 
 # Stands in for the shell, or is run by it, and records what it was given.
 WITNESS = """#!/usr/bin/python3 -I
-import json, os, sys
+import json, os, resource, sys
 label = sys.argv[-1].split()[-1]
 with open("/proc/self/environ") as file:
     env = dict(entry.split("=", 1) for entry in file.read().split("\\0") if entry)
+limits = [resource.getrlimit(getattr(resource, f"RLIMIT_{name}")) for name in ("CPU", "FSIZE")]
 seen = dict(argv=sys.argv[1:], stdin=sys.stdin.read(), cwd=os.getcwd(), env=env,
-            uid=os.getuid(), gid=os.getgid(), umask=os.umask(0),
+            uid=os.getuid(), gid=os.getgid(), umask=os.umask(0), nice=os.nice(0), limits=limits,
+            files=resource.getrlimit(resource.RLIMIT_NOFILE) if os.getuid() else None,
             groups=sorted({os.getgid(), *os.getgroups()}))
 with open(f"/seen/.{label}", "w") as file:
     json.dump(seen, file)
 os.rename(f"/seen/.{label}", f"/seen/{label}")
 """
+SENDMAIL = "#!/bin/sh\ncat > /mail/.$$ && mv /mail/.$$ /mail/$$\n"
+
+HOST_FILES = {
+    "/etc/environment": 'PATH="/opt:/usr/bin:/bin"\nexport PROXY="http://a b"\nCUT=x#y\nHOME=/no\n',
+    "/etc/default/locale": "LANG=C.UTF-8\nLC_TIME=POSIX\n",
+    "/etc/security/pam_env.conf": 'CACHE DEFAULT=@{HOME}/c\nWHO DEFAULT=x OVERRIDE="${CACHE} y"\n',
+    "/etc/security/limits.d/site.conf": (
+        "alice soft nofile 700\n* - nofile 900\n@bob hard nofile 800\n* - fsize 4096\n"
+        "root soft cpu 5\nbob - priority 3\n"
+    ),
+}
+PAM_UMASK = "session optional pam_umask.so umask=027 usergroups"
 
 ALICE = r"""# Alice's own
 * * * * * /opt/witness "two  words" ~ $LOGNAME plain
@@ -24,55 +47,101 @@ EMPTY=""
 LOGNAME=mallory
 */1	*  * * *	/opt/witness 100\% 'a\\b' 'c\d' input%first%%50\% off\\ a\b
 * * * * * /opt/witness no-input%
+* * * * 1-0 /opt/witness never
+* 22-5,0-23 * * * /opt/witness partly
+* * * * * test -d /run/systemd/system || /opt/witness idle
+* * * * * test -d /run/systemd/system || /opt/witness idle; /opt/witness also
 SHELL=/opt/witness
 HOME=/var/tmp
 PATH=/opt:/bin
 * * * * * echo 'é' \% \\ \n "#" raw%in\\%put%
 """
-
-DROP_IN = """MODE='a "b"'
+SHOP = """MODE='a "b"'
 * * * * * root cd /srv && /opt/witness as-root
 * * * * * bob /opt/witness as-bob%for bob
+* * * * * root echo to the owner
+MAILTO=ops,dev@example.org
+MAILFROM=shop@example.org
+CONTENT_TYPE="text/html; charset=ISO-8859-1"
+* * * * * bob printf '<b>caf\\351</b>\\n'
+CRON_TZ=UTC+3
+* {west} * * * root /opt/witness west
+* {here} * * * root /opt/witness here
 """
-LABELS = ["as-bob", "as-root", "input", "no-input", "plain", "raw"]
+SEEN_EVERYWHERE = {"also", "as-bob", "as-root", "input", "no-input", "partly", "plain", "raw"}
 
 
-def witnessed(host):
-    host.until(lambda: host.run("ls /seen").split() == LABELS, timeout=150)
-    seen = {label: json.loads(host.run(f"cat /seen/{label}")) for label in LABELS}
-    host.run("rm /seen/*")
-    return seen
+@pytest.fixture(params=["cron", "cronie"])
+def daemon(request):
+    return request.param
 
 
-def test_an_imported_job_sees_what_its_line_saw_under_cron(service):
-    service.write("/opt/witness", WITNESS)
-    service.write("/etc/cron.d/shop", DROP_IN)
-    service.run("chmod 755 /opt/witness; chmod 644 /etc/cron.d/shop; mkdir -m 777 /seen")
-    service.run("crontab -u alice -", input=ALICE)
-    service.run("systemctl start cron")
-    under_cron = witnessed(service)
-    service.run("systemctl stop cron; rm -f /seen/*")
+@pytest.fixture
+def machine(daemon, base_layer, cronlite_layer, tmp_path):
+    layers = [cronlite_layer, *([image.cronie()] if daemon == "cronie" else []), base_layer]
+    with booted(layers, tmp_path / "container") as container:
+        container.run("cronlite install; systemctl enable --now cronlite")
+        yield container
 
-    for source in (
-        "crontab -u alice -l | cronlite import - --as alice",
-        "cronlite import /etc/cron.d",
-    ):
-        stop, start = service.run(source).splitlines()[-2:]
-        service.run(stop)
-        assert "Nothing new" in service.run(source)
+
+def observed(host, labels):
+    """What the witnesses saw and what was mailed, once all of it is there."""
+    host.until(lambda: set(host.run("ls /seen").split()) >= labels, timeout=150)
+    host.until(lambda: len(host.run("ls /mail").split()) >= 2)
+    names = host.run("ls /seen").split()
+    seen = {label: json.loads(host.run(f"cat /seen/{label}")) for label in names}
+    texts = [host.run(f"iconv -f latin1 /mail/{name}") for name in host.run("ls /mail").split()]
+    return seen, {
+        mail["To"].replace(" ", ""): mail for mail in map(email.message_from_string, texts)
+    }
+
+
+def test_an_imported_job_sees_and_mails_what_its_line_did(machine, daemon):
+    hour = datetime.now(UTC).hour
+    west, here = (f"{(hour + shift) % 24},{(hour + shift + 1) % 24}" for shift in (-3, 0))
+    for path, text in {
+        **HOST_FILES,
+        "/opt/witness": WITNESS,
+        "/usr/sbin/sendmail": SENDMAIL,
+        "/etc/cron.d/shop": SHOP.format(west=west, here=here),
+        "/etc/cron.d/site.cron": "* * * * * root /opt/witness dotted\n",
+    }.items():
+        machine.write(path, text)
+    machine.run(f"echo {PAM_UMASK} >> /etc/pam.d/common-session-noninteractive")
+    machine.run("chmod 755 /opt/witness /usr/sbin/sendmail; mkdir -m 777 /seen /mail")
+    machine.run("chmod 644 /etc/cron.d/*; crontab -u alice -", input=ALICE)
+    # systemd reads the locale at boot, and hands it to its services.
+    machine.run(f"systemctl daemon-reexec; systemctl start {daemon}")
+    labels = SEEN_EVERYWHERE | ({"west", "dotted"} if daemon == "cronie" else {"here"})
+    under_cron, cron_mail = observed(machine, labels)
+    machine.run(f"systemctl stop {daemon}; rm -f /seen/* /mail/*")
+    assert under_cron.keys() == labels
+    assert (under_cron["plain"]["umask"], under_cron["plain"]["files"]) == (0o007, [700, 900])
+
+    for source in ("/var/spool/cron/crontabs", "/etc/cron.d"):
+        stop, start = machine.run(f"cronlite import {source}").splitlines()[-2:]
+        machine.run(stop)
+        assert "Nothing new" in machine.run(f"cronlite import {source}")
         assert start.split()[:2] == ["cronlite", "resume"]
-    for table in (service.run("crontab -u alice -l"), service.run("cat /etc/cron.d/shop")):
-        assert all(line.startswith("#") for line in table.splitlines())
+    still_crons = machine.run("crontab -u alice -l | cat - /etc/cron.d/shop | grep '^[*]'")
+    assert [line.split()[-1] for line in still_crons.splitlines()] == ["never", "idle"]
 
-    jobs = service.json("cronlite export --json")["jobs"]
-    assert [job["paused"] for job in jobs] == [True] * len(LABELS)
-    for job in jobs:
-        service.run(f"cronlite trigger {job['name']}")
-    under_cronlite = witnessed(service)
+    now = datetime.now(UTC).replace(second=0, microsecond=0)
+    for job in machine.json("cronlite export --json")["jobs"]:
+        assert job["paused"]
+        if Schedule(job["expression"], job.get("timezone", "UTC")).matches(now):
+            machine.run(f"cronlite trigger {job['name']}")
+    under_cronlite, mail = observed(machine, labels)
 
-    for label in LABELS:
-        expected, found = under_cron[label], under_cronlite[label]
-        added = found["env"].keys() - expected["env"].keys()
-        assert {name for name in added if not name.startswith("CRONLITE_")} <= {"USER", "LANG"}
-        found["env"] = {name: value for name, value in found["env"].items() if name not in added}
-        assert found == expected, label
+    for found in under_cronlite.values():
+        found["env"] = {k: v for k, v in found["env"].items() if not k.startswith("CRONLITE_")}
+        if daemon == "cron":  # Which sets LOGNAME alone.
+            del found["env"]["USER"]
+    assert under_cronlite == under_cron
+
+    assert mail.keys() == cron_mail.keys() == {"root", "ops,dev@example.org"}
+    assert "to the owner" in mail["root"].get_payload()
+    for each in (mail["ops,dev@example.org"], cron_mail["ops,dev@example.org"]):
+        assert email.utils.parseaddr(each["From"])[1] == "shop@example.org"
+        assert each["Content-Type"] == "text/html; charset=ISO-8859-1"
+        assert each.get_payload(decode=True) == b"<b>caf\xe9</b>"

@@ -123,7 +123,13 @@ class Notify(Table, frozen=True, kw_only=True):
         str | None, _ENCODING, "The transfer encoding, if the job encodes its output itself."
     ] = None
 
-    known_as: ClassVar = {"mail": "to", "email": "to", "targets": "to", "events": "on", "from": "mail_from"}
+    known_as: ClassVar = {
+        "mail": "to",
+        "email": "to",
+        "targets": "to",
+        "events": "on",
+        "from": "mail_from",
+    }
 
 
 class Pool(Table, frozen=True, kw_only=True):

@@ -6,7 +6,7 @@ import { duration, size } from "./format.js";
 import { facts } from "./layout.js";
 import { jobLink } from "./states.js";
 
-const DURATIONS = /^(timeout|deadline|jitter|catch_up_window|retry_(delay|max_delay|for))$/;
+const DURATIONS = /^((stop_)?timeout|deadline|jitter|catch_up_window|retry_(delay|max_delay|for))$/;
 const MOST_LINKS = 30;
 
 /** A command as a shell would need it typed. */
