@@ -5,6 +5,8 @@ import time
 from contextlib import closing
 from datetime import UTC, datetime
 
+import pytest
+
 from cronlite.jobs import recipients
 from tests.harness import wait_for
 
@@ -120,3 +122,29 @@ def test_add_and_status_say_when_alerts_would_go_nowhere(home, monkeypatch):
     assert "sendmail" in notice
     home.configure('notify.to = ["log"]\ntargets.log.command = "cat"')
     assert not home.client.status()["notices"]
+
+
+def test_a_bare_name_gets_mail_past_the_default_target_and_without_carriage_returns(
+    home, pager, sendmail
+):
+    notify = {"to": ["user:ops"], "on": ["output"], "mail_from": "shop@example.org"}
+    home.start().add("dos", r"printf 'one\r\n5%%\r9%%\r\n'", notify=notify)
+    home.run("dos")
+    arguments, mail = sendmail.mail()
+    assert (arguments, mail["From"]) == (
+        ["-i", "-f", "shop@example.org", "ops"],
+        "shop@example.org",
+    )
+    assert mail.get_content().endswith("one\n5%9%\n")
+    assert pager.received() == []
+
+
+@pytest.mark.parametrize("status", [0, 1])
+def test_output_with_a_type_is_the_mail_or_is_attached_to_the_failure(home, sendmail, status):
+    notify = {"on": ["output", "failure"], "content_type": "text/html; charset=utf-8"}
+    home.start().add("report", f"printf '<b>é</b>\\r\\n'; exit {status}", notify=notify)
+    home.run("report")
+    _, mail = sendmail.mail()
+    *explanation, document = mail.iter_parts() if status else [mail]
+    assert (document.get_content_type(), document.get_content()) == ("text/html", "<b>é</b>\n")
+    assert ["exit 1" in part.get_content() for part in explanation] == [True] * status

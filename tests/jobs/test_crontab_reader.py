@@ -1,8 +1,12 @@
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cronlite.importers.crontab.convert import convert
+from cronlite.importers.crontab.daemon import CronDaemon
 from cronlite.importers.crontab.names import name_for
 from cronlite.importers.crontab.reader import read_crontab, split_command
 from cronlite.importers.crontab.reconcile import reconcile
@@ -13,7 +17,8 @@ from cronlite.jobs.job import Job
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
 
-def converted(text, *, system=False, everything=False, **source):
+def converted(text, *, system=False, everything=False, cron="generic", **source):
+    source.setdefault("daemon", CronDaemon(cron))
     content = text.encode() if isinstance(text, str) else text
     return convert(
         Source(source.pop("path", None), content, system, **source), everything=everything
@@ -69,10 +74,113 @@ def test_output_is_mailed_to_whoever_cron_would_mail():
         '@daily bob -n d\nMAILTO=""\n@daily bob e\n'
     )
     made = jobs(text, system=True)
-    both = ("ops@localhost", "dev@example.org")
-    assert [job.notify.to for job in made] == [None, ("bob@localhost",), both, both, ()]
+    both = ("user:ops", "dev@example.org")
+    assert [job.notify.to for job in made] == [("user:root",), ("user:bob",), both, both, ()]
     assert "output" in made[2].notify.on
     assert (made[3].command, made[3].notify.on) == ("d", ("every_failure",))
+
+
+def test_the_settings_for_mail_become_keys():
+    text = (
+        "SITE=example.org\nMAILTO=$USER@${SITE}\nMAILFROM=cron-$LOGNAME\n"
+        'CONTENT_TYPE="text/html; charset=utf-8"\nCONTENT_TRANSFER_ENCODING=base64\n@daily bob a\n'
+        "MAILFROM=-x\n@daily bob b\n"
+    )
+    first, second = (job.notify for job in jobs(text, system=True))
+    assert (first.to, first.mail_from) == (("bob@example.org",), "cron-bob")
+    assert (first.content_type, first.content_encoding) == ("text/html; charset=utf-8", "base64")
+    assert second.mail_from is None
+    assert "MAILFROM is not used" in converted(text, system=True).warnings[-1].text
+
+
+@pytest.mark.parametrize(
+    ("written", "ran"),
+    [
+        ("5 9,22-5 * * *", "5 9 * * *"),
+        ("0 0 * * MON,sat-sun", "0 0 * * MON"),
+        ("0 0 1 * sat-sun", "0 0 1 * *"),
+        ("0 0 25-5 * mon", "0 0 * * mon"),
+        ("0 0 25-5,*/2 * mon", "0 0 1-31/2 * mon"),
+        ("30 0 * * sat-sun", None),
+        ("0 1 * * 1-0", None),
+        ("0 0 */2 * 5-1/2", None),
+        ("0 0 25-5 * fri-mon", None),
+        ("0 22-5 * * *", None),
+        ("0 0 1 nov-feb *", None),
+    ],
+)
+def test_a_backward_range_matches_nothing_as_in_cron(written, ran):
+    conversion = converted(f"{written} a\n@daily b\n")
+    assert [each.job.expression for each in conversion.candidates] == [ran] * bool(ran) + ["@daily"]
+    note, *_ = conversion.warnings if ran else conversion.left
+    assert "runs backwards" in note.text
+
+
+def test_a_line_that_never_ran_wakes_only_for_all_and_with_a_warning():
+    conversion = converted("0 0 * * sat-sun a\n", everything=True)
+    assert conversion.candidates[0].job.expression == "0 0 * * sat-sun"
+    assert "never ran" in conversion.warnings[0].text
+    assert "22-23,0-5" in converted("0 22-5 * * * a\n", everything=True).errors[0].text
+
+
+@pytest.mark.parametrize(
+    ("setting", "january", "july"),
+    [
+        ("UTC+3", "-0300", "-0300"),
+        ("GMT-02:00", "+0200", "+0200"),
+        ("IST-5:30", "+0530", "+0530"),
+        ("CET-1CEST,M3.5.0,M10.5.0/3", "+0100", "+0200"),
+        (":/usr/share/zoneinfo/Asia/Tokyo", "+0900", "+0900"),
+        ("Europe/Berlim", "+0000", "+0000"),
+    ],
+)
+def test_cron_tz_means_what_the_c_library_makes_of_it(setting, january, july):
+    conversion = converted(f"CRON_TZ={setting}\n@daily a\n", cron="cronie")
+    zone, year = ZoneInfo(conversion.candidates[0].job.timezone), datetime.now().year + 1
+    assert [f"{datetime(year, month, 9, tzinfo=zone):%z}" for month in (1, 7)] == [january, july]
+    assert len(conversion.warnings) == ("Tokyo" not in setting)
+
+
+def test_the_two_crons_read_one_file_differently():
+    text = 'CRON_TZ=Asia/Tokyo\nRANDOM_DELAY=5\nA="x "\nUSER=u\n@daily echo a\\\\b\\%\n'
+    [debian], [cronie] = (jobs(text, cron=cron) for cron in ("debian", "cronie"))
+    assert (debian.timezone, debian.jitter, debian.command) == (None, 0, r"echo a\b%")
+    assert (cronie.timezone, cronie.jitter, cronie.command) == ("Asia/Tokyo", 300, r"echo a\\b%")
+    assert (debian.env["A"], debian.env["USER"], debian.env["PATH"]) == ("x", "u", "/usr/bin:/bin")
+    assert (cronie.env["A"], "USER" in cronie.env) == ("x ", False)
+    assert cronie.env["PATH"] == "/usr/bin:/bin:/usr/sbin:/sbin"
+    assert [note.line for note in converted(text, cron="debian").warnings] == [1, 2]
+
+
+@pytest.mark.parametrize("line", ["A=", "-@daily a", "0~5 * * * * a", "@daily -n a"])
+def test_what_only_cronie_runs_does_not_wake_silently_on_debian(line):
+    assert "Debian's cron" in converted(f"{line}\n", cron="debian").warnings[0].text
+    assert converted(f"{line}\n", cron="cronie").warnings == []
+
+
+def test_a_random_delay_is_shared_by_the_file_and_spares_reboot():
+    dump, upload, boot = jobs("RANDOM_DELAY=30\n0 1 * * * dump\n5 1 * * * upload\n@reboot boot\n")
+    assert dump.jitter_seed == upload.jitter_seed is not None
+    assert (dump.jitter, upload.jitter, boot.jitter) == (1800, 1800, 0)
+
+
+@pytest.mark.parametrize(
+    ("command", "habit"),
+    [
+        ("cd /srv && source env && work", "source"),
+        ("work &> /dev/null", "&>"),
+        ("work&>>log", "&>"),
+        ("[[ -f x ]] && work", "[["),
+        ("sleep $((RANDOM \\% 9)); work", "$RANDOM"),
+        ("sleep ${RANDOM:0:2}; work", "$RANDOM"),
+        ("diff <(a) b", "<("),
+        ("bash -c 'source env; work &> log $RANDOM' >&2 # a &> b", None),
+    ],
+)
+def test_what_only_bash_understands_gets_a_warning_under_sh(command, habit):
+    warnings = converted(f"@daily {command}\n").warnings
+    assert [f"`{habit}`" in note.text for note in warnings] == [True] * bool(habit)
+    assert converted(f"SHELL=/bin/bash\n@daily {command}\n").warnings == []
 
 
 def test_cronies_options_are_kept():
@@ -138,9 +246,23 @@ def test_a_sixth_field_and_a_continued_line_are_named_as_such():
         ("[ -d /run/systemd/system ] && systemctl reload w", False),
         ("[ ! -d /run/systemd/system ] || systemctl reload w", False),
         ("ls /run/systemd/system", False),
+        ("test -e /run/systemd/system || A=1 work $(date) > /var/log/w", True),
+        ("cd / && [ ! -d /run/systemd/system/ ] && { a; for x in 1; do b; done; } | c", True),
+        ("command -v w >/dev/null && ! test -d '/run/systemd/system' && (w || v)", True),
+        ("if [ ! -d /run/systemd/system ]; then a; else b; fi", False),
+        ("if [ ! -d /run/systemd/system ]; then a; elif [ -x b ]; then b; fi", False),
+        ("[ ! -d /run/systemd/system ] && a; b", False),
+        ("[ ! -d /run/systemd/system ] && a || b", False),
+        ("a; test -d /run/systemd/system || b", False),
+        ("[ -d /run/systemd/system -a -f /off ] || work", False),
+        ("[ ! -d /run/systemd/system -o -f /on ] && work", False),
+        ("( [ -d /run/systemd/system ] && exit ); work", False),
+        ("[ -d /run/systemd/system ] && : > /var/log/w", False),
+        ('[ -n "$(work)" -a ! -d /run/systemd/system ] && b', False),
+        ("if [ -d /run/systemd/system", False),
     ],
 )
-def test_lines_that_stand_down_under_systemd_are_left_unless_all_are_asked_for(command, left):
+def test_lines_that_do_nothing_under_systemd_are_left_unless_all_are_asked_for(command, left):
     text = f"@daily root {command}\n"
     assert len(converted(text, system=True).left) == left
     assert len(converted(text, system=True).candidates) != left
@@ -165,6 +287,14 @@ def test_a_packages_file_is_left_but_the_admins_lines_in_etc_crontab_are_taken()
         ("bash -c 'sleep 5; /opt/rotate'", "rotate"),
         ("timeout 5m curl -fsS https://me:hunter2@example.org/tick?key=x", "curl-example.org"),
         ("test -x /a || { cd / && run-parts --report /etc/cron.daily; }", "run-parts-cron.daily"),
+        ("pgrep -x worker >/dev/null || /opt/start-worker", "start-worker"),
+        ("ps ax | grep -q x || mountpoint -q /b && mkdir -p /b/x && rsync -a /a /b", "rsync"),
+        ("systemctl is-active -q nginx || systemctl restart nginx", "systemctl-restart"),
+        ("perl -e 'sleep int(rand(3600))' && certbot -q renew", "certbot-renew"),
+        ("[ -f /off ] && exit 0; . /opt/nightly.sh; exit $?", "nightly"),
+        ("pgrep nginx || exit 1", "pgrep-nginx"),
+        ("echo hi; exit 1", "echo"),
+        ("find /var/tmp -mtime +7 -delete", "find-tmp"),
         ("~/bin/résumé", "resume"),
         ("./备份", "job"),
         ("..", "job"),
@@ -231,12 +361,17 @@ PIECES = [
     "@daily ",
     "root ",
     "-n ",
+    "test -d /run/systemd/system ",
+    "5-1 ",
+    "CRON_TZ=",
+    "MAILFROM=",
+    "if ",
     "-",
     "A=",
     "HOME=",
     "MAILTO=",
     "\n",
-    *"%\\'\"($ ",
+    *"%\\'\"($ ;&|{})",
 ]
 
 

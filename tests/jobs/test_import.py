@@ -3,6 +3,7 @@ import json
 import os
 import pwd
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -70,6 +71,45 @@ def test_the_printed_command_comments_out_just_the_imported_lines(cronlite, writ
     assert partly.read_text() == f"{guard}#@daily {ME} /bin/true\n"
     assert whole.read_text() == f"# note\n\n#@daily {ME} /bin/true\n"
     assert start.split() == ["cronlite", "resume", "partly-true", "whole-true"]
+
+
+def test_a_users_switch_over_goes_by_the_installed_crontab(cronlite, write, monkeypatch):
+    idle = "@daily test -d /run/systemd/system || work\n"
+    installed = write("installed", f"A=1\n@daily added later\n@daily  one\n@daily two\n{idle}")
+    crontab = (
+        f'if [ "$*" = - ]; then new=$(cat); echo "$new" > {installed}; else cat {installed}; fi'
+    )
+    write("bin/crontab", f"#!/bin/sh\n{crontab}\n").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{installed.parent}/bin:{os.environ['PATH']}")
+    copy = write("copy", f"{idle}@daily one\n@daily two\n")
+    subprocess.run(cronlite("import", copy).stdout.splitlines()[-2], shell=True, check=True)
+    assert installed.read_text() == f"A=1\n@daily added later\n#@daily  one\n#@daily two\n{idle}"
+
+
+def test_cronie_reads_other_names_in_a_folder_than_debians_cron(cronlite, write):
+    for name in ("plain", "site.cron", "old.rpmsave", "draft~", ".hidden"):
+        write(f"cron.d/{name}", f"@daily {ME} /bin/true\n")
+    for cron, names in (("debian", ["plain-true"]), ("cronie", ["plain-true", "site.cron-true"])):
+        jobs = cronlite.json("import", "cron.d", "--cron", cron, "--dry-run")["jobs"]
+        assert [job["name"] for job in jobs] == names
+
+
+def test_a_folder_of_scripts_that_nothing_runs_becomes_one_job_once(cronlite, write, tmp_path):
+    write("my 100%/cron.weekly/report", "#!/bin/sh\necho reported\n").chmod(0o755)
+    result = cronlite("import", "my 100%/cron.weekly")
+    assert "no line of cron or anacron runs this folder" in result.stderr
+    [job] = cronlite.stored().values()
+    ran = subprocess.run(job["command"], shell=True, capture_output=True, text=True)
+    assert (job["expression"], ran.stdout) == ("@weekly", "reported\n")
+    assert "Nothing new" in cronlite("import", "my 100%/cron.weekly").stdout
+
+
+@needs_root
+def test_each_user_can_read_the_secrets_of_their_own_jobs(cronlite, write):
+    crontab = write("cron.d/shop", "TOKEN=s3cret\n@daily root id\n@daily daemon ls\n")
+    cronlite("import", crontab, "--env-file", "secrets")
+    for job in cronlite.stored().values():
+        assert Path(job["env_file"]).owner() == job["user"]
 
 
 def test_many_jobs_are_resumed_by_their_tag(cronlite, write):

@@ -12,7 +12,7 @@ def test_each_crontab_gives_its_jobs_or_its_bad_lines(cronlite):
     for case in cases:
         expected = json.loads(case.read_text())
         crontab = case.with_name(case.name.removesuffix(".expected.json"))
-        flags = ["--system"] * (expected["format"] == "system")
+        flags = ["--cron=generic"] + ["--system"] * (expected["format"] == "system")
         result = cronlite.attempt("import", crontab, "--all", "--dry-run", "--json", *flags)
         answer = json.loads(result.stdout)
         if "bad_lines" in expected:

@@ -161,6 +161,18 @@ def test_jitter_is_the_same_after_a_restart_and_differs_between_jobs(make_rig):
     assert 0 <= min(delays[0]) < max(delays[0]) < 600
 
 
+def test_jobs_with_one_jitter_seed_keep_their_distance_every_day(rig):
+    for name, minute in (("dump", 0), ("upload", 1)):
+        rig.add(name, expression=f"{minute} 1 * * *", jitter="10h", jitter_seed="web1")
+    delays = []
+    for _ in range(2):
+        rig.go("01:01")
+        delays += [run.wake_at - run.logical_time for run in map(rig.last, ("dump", "upload"))]
+        rig.go(23 * 3600, finishing=True)
+    assert delays[0] > 60
+    assert delays == pytest.approx([delays[0]] * 4)
+
+
 def test_paused_slots_are_recorded_and_resuming_runs_none_of_them(rig):
     rig.add("minutely", expression="* * * * *", catch_up="all", paused=True)
     rig.go("05:00:30")

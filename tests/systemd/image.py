@@ -81,10 +81,9 @@ def cronie():
 
 def _with_package(package, release, units):
     script = f"""
-        head -n 1 /etc/apt/sources.list | sed s/bookworm/{release}/ > /etc/apt/sources.list.d/a.list
-        echo 'APT::Default-Release "bookworm";' > /etc/apt/apt.conf.d/release
+        sed -i -n 1s/bookworm/{release}/p /etc/apt/sources.list
         apt-get -qq update
-        apt-get -qq install --no-install-recommends --target-release {release} {package} >/dev/null
+        apt-get -qq install --no-install-recommends {package} >/dev/null
         systemctl --quiet disable {units}
     """
     key = hashlib.sha256(script.encode()).hexdigest()[:8]

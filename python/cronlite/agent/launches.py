@@ -44,6 +44,7 @@ def launch_for(start: Start, places: Places, log_max: int, journal: bool) -> Lau
         user=job.user,
         working_dir=job.working_dir,
         nice=job.nice,
+        kill_after=job.stop_timeout,
     )
     if attempt == PROBE and (sensor := job.wait_for):
         # A path is looked for by a process of the job's user, so a hung mount stalls no one else.

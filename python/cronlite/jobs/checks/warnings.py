@@ -141,7 +141,8 @@ def bash_habits(line: str) -> list[str]:
     used = {words[0] for words in simple_commands(line)}
     outside_words = SHELL_TOKEN.sub(lambda token: " " if token["word"] else token[0], line)
     used.update(re.findall(r"&>|<<<|<\(|\|&", outside_words.partition("#")[0]))
-    used.update(re.findall(r"\$RANDOM\b", re.sub(r"'[^']*'|[{}]|\\.", "", line)))
+    if re.search(r"\$(?:\{|\(\([^)]*)?RANDOM\b", re.sub(r"'[^']*'|\\.", "", line)):
+        used.add("$RANDOM")
     return [
         f"many a /bin/sh has no `{habit}`; {cure}"
         for habit, cure in _INSTEAD_OF_BASH.items()
