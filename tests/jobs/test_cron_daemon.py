@@ -83,6 +83,7 @@ def test_a_crontab_of_another_cron_takes_nothing_from_this_hosts(session):
     ("conf", "limits"),
     [
         ("nobody soft nofile 10\n* - nofile 20\n* hard nofile 30", {"nofile": "10:30"}),
+        ("nobody soft nofile 10\n* - nofile 20", {"nofile": "10:"}),
         (f"@:{NOBODY.pw_gid} - cpu 2\n* - cpu 3", {"cpu": "120:120"}),
         ("1000: hard core unlimited # why\n:7 - as 1\n@root - as 1", {"core": ":unlimited"}),
         ("* soft stack 64\n* hard stack 8\n* - nice -5", {"nice": "25:25", "stack": "8192:8192"}),

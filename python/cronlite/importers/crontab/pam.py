@@ -119,8 +119,9 @@ class PamSession:
                     nice = max(-20, min(int(value), 19))
                 elif item in RESOURCES:
                     for side in ("soft", "hard") if kind == "-" else (kind,):
-                        if rank <= chosen.get((item, side), (rank, ""))[0]:
-                            chosen[item, side] = rank, _in_kernel_units(item, value)
+                        if rank > chosen.get((item, side), (rank, ""))[0]:
+                            break  # PAM drops the whole line, even if only its soft side loses.
+                        chosen[item, side] = rank, _in_kernel_units(item, value)
         self.nice = nice
         for item in sorted({item for item, _ in chosen}):
             soft, hard = (chosen.get((item, side), (0, ""))[1] for side in ("soft", "hard"))
