@@ -1,5 +1,6 @@
 """The days that the events of an iCalendar (.ics) file cover."""
 
+import re
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from itertools import takewhile
@@ -17,7 +18,8 @@ _FINER_THAN_A_DAY = ("BYHOUR", "BYMINUTE", "BYSECOND")
 
 def event_days(text: str) -> dict[date, str]:
     """Each day with its event's summary. Raises ValueError for a file that cannot be read."""
-    calendars = icalendar.Calendar.from_ical(text.lstrip().encode(), multiple=True)
+    text = re.sub(r"(?<![ \t])[ \t]++\n(?![ \t])", "\n", text)  # Trailing blanks, except at a fold.
+    calendars = icalendar.Calendar.from_ical(text.strip().encode(), multiple=True)
     if not calendars:
         raise ValueError("it ends before END:VCALENDAR")
     events: list[Any] = [event for calendar in calendars for event in calendar.walk("VEVENT")]

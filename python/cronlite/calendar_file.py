@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from datetime import date
 from typing import NamedTuple
 
@@ -40,6 +41,7 @@ _FORMS = [
 ]
 _YEARS = re.compile(r"([1-9]\d{3})(?:\s*-\s*([1-9]\d{3}))?", re.ASCII)
 _HEADING = re.compile(r"(?:\D|\b20\d\d(?:/\d\d)?\b)*")
+_ROW = re.compile(r'(?:(?<![^,;\t\n])"(?:[^"]|""){0,999}+"(?![^,;\t\n])|.)*+\n?')
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 
 
@@ -56,7 +58,7 @@ def read_dates(path: str) -> tuple[dict[date, str], set[int]]:
         return _read_icalendar(text, path)
     lines: list[_DatedLine] = []
     years: set[int] = set()
-    for number, raw in enumerate(text.splitlines(), start=1):
+    for number, raw in _rows(text):
         line = _COMMENT.sub("", raw).replace("\u00a0", " ").strip(_PADDING)
         if span := _YEARS.fullmatch(line):
             years.update(int(year) for year in span.groups() if year)
@@ -76,6 +78,14 @@ def _read_text(path: str) -> str:
     # Only a holiday's name can hold a byte outside ASCII, so a bad one changes no date.
     with open(path, encoding="utf-8-sig", errors="replace") as file:
         return file.read()
+
+
+def _rows(text: str) -> Iterator[tuple[int, str]]:
+    """Each line with its number. A spreadsheet's quoted cell may span several."""
+    number = 1
+    for row in _ROW.findall(text):
+        yield number, row.replace("\n", " ")
+        number += row.count("\n")
 
 
 def _read_icalendar(text: str, path: str) -> tuple[dict[date, str], set[int]]:

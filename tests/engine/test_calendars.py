@@ -110,6 +110,8 @@ CLEAN = "# Closures\n2027-12-24 Christmas Eve\n2027-12-31\n"
         b'"Date","Name"\n"2027-12-24","Christmas Eve"\n\n"2027-12-31",""\n',
         b"date;name\n2027-12-24 00:00:00;Christmas Eve  # half day\n 2027/12/31\t\n2027-12-24\n",
         b"Closures 2027/28;\n;\n24.12.2027;Christmas Eve\n31.12.27;\n",
+        b'2027-12-24,"Christmas\r\nEve"\r\n2027-12-31,a 5" cake\r\n',
+        ics("DTSTART:20271224 \nSUMMARY:Christmas \n Eve ", "DTSTART:20271231").encode(),
         b"24 Dec 2027 Christmas Eve\n31-Dec-27\n",
         b'"Friday, December 24, 2027",Christmas Eve\nDec 31st 2027\n',
         b"12/24/2027 0:00,Christmas Eve\n12/31/27 12:00:00 AM\n",
