@@ -1,5 +1,6 @@
-"""What the host's accounts are called."""
+"""The names and homes of the host's accounts."""
 
+import os
 import pwd
 
 
@@ -9,3 +10,9 @@ def user_name(uid: int) -> str:
         return pwd.getpwuid(uid).pw_name
     except (KeyError, OverflowError):
         return str(uid)
+
+
+def is_in_home(path: str, uid: int) -> bool:
+    """Whether `path` is that account's home, or lies in it."""
+    home = os.path.realpath(os.path.expanduser(f"~{user_name(uid)}"))
+    return home != "/" and f"{os.path.realpath(path)}/".startswith(f"{home}/")

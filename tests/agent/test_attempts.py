@@ -1,6 +1,7 @@
 """A job's keys reach its process, and what happened reaches the record, through a real agent."""
 
 import json
+import resource
 import sqlite3
 from contextlib import closing
 
@@ -22,6 +23,7 @@ def shared(tmp_path_factory):
         ("input", {"command": "grep -qx hello", "stdin": "hello\n"}, "success", {}),
         ("shell", {"command": "[[ -n $BASH ]]", "shell": "/bin/bash"}, "success", {}),
         ("nice", {"command": 'test "$(nice)" = 19', "nice": 19}, "success", {}),
+        ("umask", {"command": 'test "$(umask)" = 0027', "umask": "27"}, "success", {}),
         ("slow", {"command": "sleep 100", "timeout": 0.1}, "failed", {"failure": "timeout"}),
         ("checked", {"check": "false"}, "failed", {"failure": "check"}),
         ("shot", {"command": "kill -9 $$"}, "failed", {"failure": "signal", "signal": 9}),
@@ -77,3 +79,25 @@ def test_workers_count_the_attempts_of_an_older_runner(home):
     assert (new["state"], new["cause"]) == ("waiting", "worker")
     (home.path / "go").touch()
     assert home.client.wait(new["id"], timeout=60)["state"] == "success"
+
+
+def test_limits_reach_the_process_and_stop_at_what_the_host_allows(shared):
+    command = "ulimit -Sn; ulimit -Hn; ulimit -St; ulimit -Ht"
+    shared.add("limited", command, limits={"nofile": "100:unlimited", "cpu": 50})
+    assert shared.run("limited")["state"] == "success"
+    soft, hard, *cpu = map(int, shared.cli("logs", "limited").stdout.split())
+    assert (soft, cpu) == (100, [50, 50])
+    assert hard >= resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+
+
+def test_a_job_that_ignores_term_is_killed_after_its_stop_timeout(shared):
+    shared.add("stubborn", "trap '' TERM; sleep 100", timeout=1, stop_timeout=0.2)
+    [attempt] = shared.run("stubborn")["attempts"]
+    assert "still running 0.2 s after TERM" in attempt["detail"]
+
+
+def test_an_env_file_can_extend_the_path_that_the_job_has(shared, tmp_path):
+    (tmp_path / "env").write_text("PATH=/opt/bin:${PATH}\n")
+    command = 'test "$PATH" = /opt/bin:/bin'
+    shared.add("extended", command, env={"PATH": "/bin"}, env_file=str(tmp_path / "env"))
+    assert shared.run("extended")["state"] == "success"

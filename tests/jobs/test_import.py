@@ -3,7 +3,6 @@ import json
 import os
 import pwd
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -102,14 +101,6 @@ def test_a_folder_of_scripts_that_nothing_runs_becomes_one_job_once(cronlite, wr
     ran = subprocess.run(job["command"], shell=True, capture_output=True, text=True)
     assert (job["expression"], ran.stdout) == ("@weekly", "reported\n")
     assert "Nothing new" in cronlite("import", "my 100%/cron.weekly").stdout
-
-
-@needs_root
-def test_each_user_can_read_the_secrets_of_their_own_jobs(cronlite, write):
-    crontab = write("cron.d/shop", "TOKEN=s3cret\n@daily root id\n@daily daemon ls\n")
-    cronlite("import", crontab, "--env-file", "secrets")
-    for job in cronlite.stored().values():
-        assert Path(job["env_file"]).owner() == job["user"]
 
 
 def test_many_jobs_are_resumed_by_their_tag(cronlite, write):

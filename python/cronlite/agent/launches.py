@@ -3,7 +3,7 @@
 from contextlib import suppress
 from string import Template
 
-from cronlite.jobs.checks.host import resolve
+from cronlite.jobs.checks.host import resolve, resource_limits
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.places import Places
@@ -44,6 +44,8 @@ def launch_for(start: Start, places: Places, log_max: int, journal: bool) -> Lau
         user=job.user,
         working_dir=job.working_dir,
         nice=job.nice,
+        umask=int(job.umask, 8),
+        limits=resource_limits(job),
         kill_after=job.stop_timeout,
     )
     if attempt == PROBE and (sensor := job.wait_for):

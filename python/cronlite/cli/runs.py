@@ -82,7 +82,8 @@ def rerun(target: str, at: str | None, downstream: bool, wait: bool, as_json: bo
 def cancel(target: str | None, backfill: int | None, wait: bool, as_json: bool) -> None:
     """Stop a run, all of a job's open runs, or a backfill.
 
-    Processes get TERM, and KILL after 10 seconds. To keep a job from starting, use `pause`.
+    Processes get TERM, and KILL after the job's `stop_timeout`. To keep a job from starting, use
+    `pause`.
     """
     if (target is None) == (backfill is None):
         raise click.UsageError("name a run or a job, or give --backfill")

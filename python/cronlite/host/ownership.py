@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Collection, Iterator
 
-from cronlite.accounts import user_name
+from cronlite.accounts import is_in_home, user_name
 
 _RISK = "so they could run commands as root"
 
@@ -40,7 +40,10 @@ def write_access(path: str, trusted: Collection[int]) -> tuple[str, str] | None:
         return None
     path = path if is_link else os.path.realpath(path)
     if status.st_uid not in trusted:
-        cure = f"run `chown{' -h' * is_link} root {path}`, or use a copy in a folder of root's"
+        cure = "use a copy in a folder of root's"
+        # Someone's home or folder must stay theirs.
+        if not (stat.S_ISDIR(status.st_mode) or is_in_home(path, status.st_uid)):
+            cure = f"run `chown{' -h' * is_link} root {path}`, or {cure}"
         return path, f"belongs to {user_name(status.st_uid)}, {_RISK}; {cure}"
     if is_link or (sticky and os.path.basename(path) != "jobs.d"):
         return None

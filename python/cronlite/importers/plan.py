@@ -52,7 +52,7 @@ class ImportPlan:
         if options.active:
             for candidate in candidates:
                 candidate.job = replace(candidate.job, paused=False)
-        self.secrets = move_secrets(candidates, options.env_file) if options.env_file else []
+        self.secrets = move_secrets(candidates, options.env_file) if options.env_file else {}
         self.planned = reconcile(candidates, stored, user_name(os.geteuid()))
         self.new = [planned.job for planned in self.planned if planned.state == "new"]
         self.errors = [note for c in self.conversions for note in _in_file(c.source, c.errors)]

@@ -72,7 +72,7 @@ class Spawner:
     def load_env_file(self, path: str, give_up: Callable[[], object]) -> Mapping[str, str]:
         """Add its variables to the environment, and return them."""
         try:
-            secrets = read_secrets(self.account, self.folder, path, give_up)
+            secrets = read_secrets(self.account, self.folder, path, give_up, self._env)
         except StepError as error:
             raise self.explain(error, ()) from None
         for name, value in secrets.items():

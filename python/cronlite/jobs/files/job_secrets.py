@@ -12,7 +12,11 @@ from cronlite.jobs.files.env_file import MAX_ENV_FILE_BYTES, parse_env_file
 
 
 def read_secrets(
-    account: Account, folder: Folder, path: str, give_up: Callable[[], object]
+    account: Account,
+    folder: Folder,
+    path: str,
+    give_up: Callable[[], object],
+    known: Mapping[str, str] | None = None,
 ) -> Mapping[str, str]:
     """The file's variables, or an `InvalidError` that says what is wrong with it.
 
@@ -20,7 +24,7 @@ def read_secrets(
     """
     path = account.locate(path, folder.path)
     try:
-        return parse_env_file(_content(account, folder, path, give_up))
+        return parse_env_file(_content(account, folder, path, give_up), known)
     except StepError as error:
         if error.step != "file" or error.errno in SHORTAGES:
             raise

@@ -42,7 +42,7 @@ class _Limit(Kind):
             raise self.mismatch(value)
         if (isinstance(value, int) and abs(value) >= 2**63) or not re.fullmatch(_LIMIT, str(value)):
             raise self.mismatch(value)
-        soft, hard = _sides(str(value))
+        soft, hard = soft_and_hard(str(value))
         if any(side.isdigit() and int(side) >= 2**63 for side in (soft, hard)):
             raise Fault(f'{shown(value)} is too large; write "{UNLIMITED}"')
         if soft and hard.isdigit() and (soft == UNLIMITED or int(soft) > int(hard)):
@@ -57,6 +57,7 @@ class _Limit(Kind):
 LIMITS = Named(Choice(*RESOURCES), _Limit(), "a table of limits")
 
 
-def _sides(limit: str) -> tuple[str, str]:
+def soft_and_hard(limit: str) -> tuple[str, str]:
+    """A side that is left out is empty."""
     soft, colon, hard = limit.partition(":")
     return soft, hard if colon else soft
