@@ -68,6 +68,7 @@ CRON_TZ=UTC+3
 * {west} * * * root /opt/witness west
 * {here} * * * root /opt/witness here
 """
+RECIPIENTS = {"root", "ops", "dev@example.org"}
 SEEN_EVERYWHERE = {"also", "as-bob", "as-root", "input", "no-input", "partly", "plain", "raw"}
 
 
@@ -85,15 +86,17 @@ def machine(daemon, base_layer, cronlite_layer, tmp_path):
 
 
 def observed(host, labels):
-    """What the witnesses saw and what was mailed, once all of it is there."""
+    """What the witnesses saw and what each recipient was mailed, once all of it is there."""
+
+    def mail():
+        texts = (host.run(f"iconv -f latin1 /mail/{name}") for name in host.run("ls /mail").split())
+        messages = map(email.message_from_string, texts)
+        return {to.strip(): each for each in messages for to in each["To"].split(",")}
+
     host.until(lambda: set(host.run("ls /seen").split()) >= labels, timeout=150)
-    host.until(lambda: len(host.run("ls /mail").split()) >= 2)
+    host.until(lambda: len(mail()) >= len(RECIPIENTS))
     names = host.run("ls /seen").split()
-    seen = {label: json.loads(host.run(f"cat /seen/{label}")) for label in names}
-    texts = [host.run(f"iconv -f latin1 /mail/{name}") for name in host.run("ls /mail").split()]
-    return seen, {
-        mail["To"].replace(" ", ""): mail for mail in map(email.message_from_string, texts)
-    }
+    return {label: json.loads(host.run(f"cat /seen/{label}")) for label in names}, mail()
 
 
 def test_an_imported_job_sees_and_mails_what_its_line_did(machine, daemon):
@@ -139,9 +142,9 @@ def test_an_imported_job_sees_and_mails_what_its_line_did(machine, daemon):
             del found["env"]["USER"]
     assert under_cronlite == under_cron
 
-    assert mail.keys() == cron_mail.keys() == {"root", "ops,dev@example.org"}
+    assert mail.keys() == cron_mail.keys() == RECIPIENTS
     assert "to the owner" in mail["root"].get_payload()
-    for each in (mail["ops,dev@example.org"], cron_mail["ops,dev@example.org"]):
+    for each in (mail["ops"], cron_mail["ops"]):
         assert email.utils.parseaddr(each["From"])[1] == "shop@example.org"
         assert each["Content-Type"] == "text/html; charset=ISO-8859-1"
         assert each.get_payload(decode=True) == b"<b>caf\xe9</b>"
