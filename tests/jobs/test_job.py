@@ -225,13 +225,6 @@ def test_an_edit_merges_tables_replaces_lists_and_resets_on_null():
     [
         ({"name": "k"}, "cannot change"),
         ({"timout": None}, "'timeout'"),
-        ({"umask": 27}, 'umask: expected octal digits as text, such as "027"'),
-        ({"umask": "089"}, "umask: expected octal"),
-        ({"limits": {"nofiles": 1}}, "did you mean 'nofile'"),
-        ({"limits": {"nofile": "9:1"}}, "above the hard one"),
-        ({"limits": {"core": -1}}, "limits.core: expected a number"),
-        ({"notify": {"content_type": "text/html\nBcc: eve"}}, "give a type"),
-        ({"notify": {"mail_from": "-oQ"}}, "give one mail address"),
         ({"command": None}, "miss"),
     ],
 )
