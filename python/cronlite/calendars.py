@@ -10,7 +10,6 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from cronlite import _core
-from cronlite.calendar_file import read_dates
 from cronlite.problems import ScheduleError
 
 if TYPE_CHECKING:
@@ -223,5 +222,7 @@ def _file_calendar(spec: str) -> Calendar:
 
 @lru_cache(maxsize=256)
 def _read_file(path: str, _version: tuple[int, int, int]) -> Calendar:
+    from cronlite.calendar_file import read_dates
+
     names, years = read_dates(path)
     return Calendar(names, name=path, years=years)

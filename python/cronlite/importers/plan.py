@@ -15,7 +15,7 @@ from cronlite.importers.crontab.reconcile import reconcile
 from cronlite.importers.crontab.secrets import move_secrets, secrets_in
 from cronlite.importers.crontab.sources import Source
 from cronlite.jobs.checks.host import host_problems, missing_programs
-from cronlite.jobs.checks.programs import first_program, folders_run_by
+from cronlite.jobs.checks.programs import folders_run_by
 from cronlite.jobs.job import Job
 from cronlite.wording import listing
 
@@ -73,7 +73,8 @@ class ImportPlan:
                     "the job is left as it is (remove it to import the line anew)"
                 )
             elif planned.state == "new" or self._dry_run:
-                alike = id(line.env), job.user, first_program(job.command)
+                # The first word decides which program is looked for.
+                alike = id(line.env), job.user, line.command.partition(" ")[0]
                 if alike not in on_host:
                     on_host[alike] = _host_warnings(job)
                 texts += on_host[alike]

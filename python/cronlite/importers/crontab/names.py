@@ -22,7 +22,8 @@ _ASSISTANTS = frozenset(
     "awk cat date egrep fuser grep head hostname id logger lsof mail mailx mkdir mountpoint "  # noqa: SIM905
     "nc on_ac_power ping ps sed sendmail stat systemd-detect-virt tail tee touch wc which".split()
 )
-_ASKS_ONLY = re.compile(r"systemctl-(?:is-|status)|pgrep-|pidof-")
+# An interpreter is the program only for inline code, which in a crontab is mostly a random wait.
+_ASKS_OR_WAITS = re.compile(rf"(?:systemctl-(?:is-|status)|pgrep-|pidof-).*|{_INTERPRETER.pattern}")
 _NAMED_WITH_THEIR_OBJECT = frozenset(("find", "killall", "pgrep", "pidof", "pkill"))
 _SAY_NOTHING = frozenset(("exit", "return", "set", "export", "umask", "ulimit", "[", "[[", ":"))
 _NOT_IN_A_NAME = re.compile(r"[^a-z0-9_.]+")
@@ -46,14 +47,13 @@ def _main_program(command: str) -> str:
     """The first program that does work, or else the most telling of the others."""
     assistant = builtin = ""
     for words in simple_commands(command):
-        first = words[0].rpartition("/")[2] if words[0].endswith(("/sleep", "/test")) else words[0]
+        first = _base(words[0]) if words[0].endswith(("/sleep", "/test")) else words[0]
         if first in (".", "source") and len(words) > 1:
             builtin = _SCRIPT_ENDING.sub("", _base(words[1]))
         elif first in BUILTINS or first == "sleep":
             builtin = builtin if first in _SAY_NOTHING else first
         elif program := _program(words):
-            only_asks = _ASKS_ONLY.match(program) or _INTERPRETER.fullmatch(program)
-            if not (only_asks or program in _ASSISTANTS):
+            if not (program in _ASSISTANTS or _ASKS_OR_WAITS.fullmatch(program)):
                 return program
             assistant = assistant or program
     return assistant or builtin

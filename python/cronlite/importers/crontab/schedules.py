@@ -21,6 +21,9 @@ _SECONDS_A_DAY = 86400
 
 def backward_ranges(expression: str) -> list[tuple[int, str]]:
     """Ranges such as `22-5` and `sat-sun`, which match nothing in cron, each with its field."""
+    ends = _RANGE.findall(expression)
+    if all((first + last).isdigit() and int(first) <= int(last) for first, last in ends):
+        return []  # The usual case, told quickly.
     return [
         (index, part)
         for index, field in enumerate(expression.split())

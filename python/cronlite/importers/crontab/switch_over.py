@@ -41,8 +41,11 @@ def stop_cron(conversions: Iterable[Conversion], sudo: str = "") -> str | None:
 
 def _edit(conversion: Conversion, table: bytes) -> str:
     """The sed script that comments out the imported lines in `table`, and leaves other entries."""
-    if conversion.source.anacron:
+    source = conversion.source
+    if source.anacron:
         return _comment_out(candidate.line.number for candidate in conversion.candidates)
+    if table == source.content and not (conversion.left or source.only_lines):
+        return _EVERY_ACTIVE_LINE
     imported = {_squeezed(candidate.line.text) for candidate in conversion.candidates}
     lines = [*map(_squeezed, table.decode("utf-8-sig", "surrogateescape").split("\n"))]
     numbers = [number for number, line in enumerate(lines, 1) if line in imported]
