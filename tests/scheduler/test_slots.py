@@ -167,7 +167,7 @@ def test_jobs_with_one_jitter_seed_keep_their_distance_every_day(rig):
     delays = []
     for _ in range(2):
         rig.go("01:01")
-        delays += [run.wake_at - run.logical_time for run in map(rig.last, ("dump", "upload"))]
+        delays += [run.work.wake_at - run.logical_time for run in map(rig.last, ("dump", "upload"))]
         rig.go(23 * 3600, finishing=True)
     assert delays[0] > 60
     assert delays == pytest.approx([delays[0]] * 4)

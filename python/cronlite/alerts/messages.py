@@ -161,7 +161,7 @@ class MessageWriter:
             f"Content-Type: {notify.content_type or 'text/plain; charset=UTF-8'}\n"
             f"Content-Transfer-Encoding: {notify.content_encoding or '8bit'}\n\n"
         )
-        return head.encode() + _read(path, 0, size)[0].replace(b"\r", b"")
+        return head.encode() + read_range(path, 0, size)[0].replace(b"\r", b"")
 
     def _log_at(self, run: RunView, at: float) -> LogSource:
         """Of the attempt that had just ended `at` that time: a retry may have begun since."""
