@@ -3,8 +3,9 @@
 import re
 import unicodedata
 import zlib
+from functools import lru_cache
 
-from cronlite.jobs.checks.programs import BUILTINS, simple_commands
+from cronlite.jobs.checks.programs import BUILTINS, first_program, simple_commands
 
 _LONGEST = 40
 _WRAPPERS = frozenset(
@@ -33,7 +34,7 @@ _SCRIPT_ENDING = re.compile(r"\.(?:sh|bash|py|php|pl|rb|js|jar|r|cron|job)$", re
 
 def name_for(command: str, prefix: str | None = None) -> str:
     """A name from what `command` runs, after `prefix` unless the name holds that already."""
-    name = slug(_main_program(command)) or "job"
+    name = _name_by_first_word(command.partition(" ")[0]) or slug(_main_program(command)) or "job"
     prefix = slug(prefix) if prefix else ""
     return name if prefix in name else f"{prefix}-{name}"
 
@@ -41,6 +42,15 @@ def name_for(command: str, prefix: str | None = None) -> str:
 def fingerprint(*parts: str | None) -> str:
     """A short hash of a line, to tell apart lines that would share a name."""
     return f"{zlib.crc32(repr(parts).encode()):08x}"[:6]
+
+
+@lru_cache(maxsize=1024)
+def _name_by_first_word(word: str) -> str | None:
+    """The name of any line that starts with `word`, if the rest cannot matter. It is for speed."""
+    name = _main_program(word)
+    # Wrappers, assistants and programs named with an argument all change with this ending.
+    plain = first_program(word) == word and name == _main_program(f"{word} http://host; other")
+    return slug(name) if plain else None
 
 
 def _main_program(command: str) -> str:
