@@ -1,6 +1,5 @@
-"""The names and homes of the host's accounts."""
+"""What the host's accounts are called."""
 
-import os
 import pwd
 
 
@@ -10,9 +9,3 @@ def user_name(uid: int) -> str:
         return pwd.getpwuid(uid).pw_name
     except (KeyError, OverflowError):
         return str(uid)
-
-
-def is_in_home(path: str, uid: int) -> bool:
-    """Whether `path` is that account's home, or lies in it."""
-    home = os.path.realpath(os.path.expanduser(f"~{user_name(uid)}"))
-    return home != "/" and f"{os.path.realpath(path)}/".startswith(f"{home}/")

@@ -1,10 +1,12 @@
 import os
+import pwd
 import shutil
 
 import pytest
 
 from cronlite import Client, Job
 from cronlite.errors import InvalidError
+from cronlite.host.ownership import not_roots_alone
 from cronlite.jobs.checks.host import check_on_host, job_warnings
 from cronlite.jobs.errors import FileError
 from cronlite.jobs.files.job_file import job_files_in, read_job_files
@@ -159,6 +161,18 @@ def test_root_takes_no_file_that_another_user_could_write(cronlite, write, tmp_p
     assert cure in cronlite.attempt("reload").stderr
     assert cronlite.stored() == {}
     cronlite("check", "--no-host", path)
+
+
+def test_a_refusal_never_advises_taking_someones_home(write, tmp_path, monkeypatch):
+    if os.geteuid() != 0:
+        pytest.skip("only root can give files away")
+    path = write("ana/jobs/a.toml", "")
+    ana = pwd.struct_passwd(("ana", "x", 4321, 4321, "", str(tmp_path / "ana"), "/bin/sh"))
+    monkeypatch.setattr(pwd, "getpwuid", lambda uid: ana)
+    for each in (path, path.parent, tmp_path / "ana"):
+        os.chown(each, ana.pw_uid, 0)
+        assert not_roots_alone(str(path)).startswith(f"{each}: belongs to ana")
+        assert "chown" not in not_roots_alone(str(path))
 
 
 def test_whoever_owns_the_agents_folder_may_write_its_jobs(cronlite, write):

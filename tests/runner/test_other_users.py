@@ -80,8 +80,7 @@ def test_a_root_job_refuses_an_env_file_that_another_user_can_change(driver, sit
     os.chown(site / "theirs", USER.pw_uid, USER.pw_gid)
     (site / "writable").chmod(0o666)
     (site / "link").symlink_to("home/roots")
-    assert words in (said := refusal(driver, env_file=site / path))
-    assert ("chown" in said) == (path == "theirs")
+    assert words in refusal(driver, env_file=site / path)
 
 
 def test_an_env_file_that_is_no_regular_file_or_is_huge_is_refused_at_once(driver, site):

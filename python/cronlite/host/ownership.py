@@ -1,10 +1,12 @@
 """Whether another user could change what a path leads to, and so run commands as root."""
 
 import os
+import pwd
 import stat
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 
-from cronlite.accounts import is_in_home, user_name
+from cronlite.accounts import user_name
 
 _RISK = "so they could run commands as root"
 
@@ -41,13 +43,19 @@ def write_access(path: str, trusted: Collection[int]) -> tuple[str, str] | None:
     path = path if is_link else os.path.realpath(path)
     if status.st_uid not in trusted:
         cure = "use a copy in a folder of root's"
-        # Someone's home or folder must stay theirs.
-        if not (stat.S_ISDIR(status.st_mode) or is_in_home(path, status.st_uid)):
+        if not _is_in_a_home(path, status.st_uid):  # That must stay its owner's.
             cure = f"run `chown{' -h' * is_link} root {path}`, or {cure}"
         return path, f"belongs to {user_name(status.st_uid)}, {_RISK}; {cure}"
     if is_link or (sticky and os.path.basename(path) != "jobs.d"):
         return None
     return path, f"others can write to it, {_RISK}; run `chmod go-w {path}`"
+
+
+def _is_in_a_home(path: str, owner: int) -> bool:
+    homes = ["/home"]
+    with suppress(KeyError):
+        homes.append(pwd.getpwuid(owner).pw_dir)
+    return any(f"{path}/".startswith(f"{os.path.realpath(home)}/") for home in homes)
 
 
 def not_roots_alone(path: str) -> str | None:
