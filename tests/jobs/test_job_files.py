@@ -7,7 +7,7 @@ import pytest
 from cronlite import Client, Job
 from cronlite.errors import InvalidError
 from cronlite.host.ownership import not_roots_alone
-from cronlite.jobs.checks.host import check_on_host, job_warnings
+from cronlite.jobs.checks.host import job_warnings
 from cronlite.jobs.errors import FileError
 from cronlite.jobs.files.job_file import job_files_in, read_job_files
 from cronlite.jobs.files.settings_file import load_settings
@@ -288,9 +288,9 @@ def test_an_export_gives_the_same_jobs_from_any_folder(cronlite, write, tmp_path
         ({"working_dir": "/", "env_file": "no-such.env"}, "env_file: .*/no-such.env"),
     ],
 )
-def test_a_job_that_could_not_start_here_is_refused(keys, message):
+def test_a_job_that_could_not_start_here_is_refused(keys, message, rig):
     with pytest.raises(InvalidError, match=message):
-        check_on_host(Job(name="j", command="true", **keys))
+        rig.service.add_job(Job(name="j", command="true", **keys), "tester")
 
 
 def test_programs_are_looked_for_as_the_job_would(write, tmp_path):

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
+from cronlite.agent.host_checks import HostChecks
 from cronlite.agent.upgrade import open_store
 from cronlite.errors import CronliteError, UnavailableError
 from cronlite.jobs.catalog import Catalog
@@ -58,6 +59,7 @@ class Coordinator:
         """Why the store cannot be written, while it cannot."""
         self.damage: CronliteError | None = None
         self.commits = 0
+        self.host_checks = HostChecks()
         self.before_step: list[Callable[[Scheduler], None]] = []
         self.on_commit: list[Callable[[Orders, list[RunEvent]], None]] = []
         self.before_commit: list[Callable[[Orders], None]] = []

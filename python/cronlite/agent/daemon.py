@@ -269,7 +269,8 @@ class Daemon:
 
     async def _reload_on_signal(self) -> None:
         try:
-            self.service.reload("SIGHUP", await asyncio.to_thread(read_configuration, self.places))
+            read = await asyncio.to_thread(read_configuration, self.places)
+            await self.coordinator.host_checks.run(lambda: self.service.reload("SIGHUP", read))
         except CronliteError as error:
             log.error("the stored jobs keep running, for %s", error)
 

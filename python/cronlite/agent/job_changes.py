@@ -9,7 +9,6 @@ from cronlite.agent.coordinator import Coordinator
 from cronlite.errors import ConflictError, InvalidError
 from cronlite.host.cgroups import memory_limit_problem
 from cronlite.jobs.catalog import Revision
-from cronlite.jobs.checks.host import check_on_host
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.files.job_file import JobSet
 from cronlite.jobs.files.matching import FilePools, Match, owned_by_file
@@ -80,7 +79,7 @@ class JobChanges:
     def _check(self, jobs: list[Job], file_pools: FilePools, files: Mapping[str, str]) -> None:
         entries = self._coordinator.catalog.entries
         pools, targets = {*file_pools, *self._settings.pools}, self._settings.targets
-        memory_checked = False
+        memory_checked, changed = False, []
         for job in jobs:
             old = entries.get(job.name)
             if old and old.job.paused != job.paused and replace(old.job, paused=job.paused) == job:
@@ -90,7 +89,7 @@ class JobChanges:
                     raise refusal(f"job {job.name!r}", fault)
                 if old and old.job == job:
                     continue
-                check_on_host(job)
+                changed.append(job)
             except InvalidError as error:
                 if job.name in files:
                     raise InvalidError(f"{files[job.name]}: {error}") from None
@@ -101,6 +100,9 @@ class JobChanges:
                         f"job {job.name!r}: memory_max cannot be enforced: {problem}"
                     )
                 memory_checked = True
+        if refused := self._coordinator.host_checks.first_refusal(changed):
+            job, why = refused
+            raise InvalidError(f"{files[job.name]}: {why}" if job.name in files else why)
 
     def _apply_revision(self, revision: Revision, offered: list[Job], dry_run: bool) -> Plan:
         coordinator, entries = self._coordinator, self._coordinator.catalog.entries

@@ -17,7 +17,7 @@ from cronlite.jobs.files.job_file import JobSet
 from cronlite.jobs.job import Job, Pool
 from cronlite.jobs.parsing import edit_job
 from cronlite.reports import Reports
-from cronlite.reports.views.jobs import JobView, Plan
+from cronlite.reports.views.jobs import Plan
 from cronlite.reports.views.runs import BackfillPlan, BackfillView, RunView, Started
 from cronlite.runs import causes, words
 from cronlite.runs.origins import Request
@@ -39,12 +39,11 @@ class Service:
         self._coordinator = coordinator
         self.reports = reports
 
-    def add_job(self, job: Job, actor: str) -> JobView:
+    def add_job(self, job: Job, actor: str) -> None:
         with self._coordinator.step():
             if job.name in self._coordinator.catalog.entries:
                 raise _taken(job.name)
             JobChanges(self._coordinator, actor).put([job])
-        return self.reports.job(job.name)
 
     def add_jobs(self, jobs: list[Job], actor: str, *, dry_run: bool = False) -> Plan:
         """Add all or none. A job that is there already, paused or not, is no change."""
@@ -61,13 +60,12 @@ class Service:
         plan["unchanged"] = len(jobs) - len(fresh)
         return plan
 
-    def edit_job(self, name: str, changes: Mapping[str, Any], actor: str) -> JobView:
+    def edit_job(self, name: str, changes: Mapping[str, Any], actor: str) -> None:
         with self._coordinator.step():
             entry = self._coordinator.catalog[name]
             if changes.keys() - {"paused"}:
                 require_unowned(entry, "edit")
             JobChanges(self._coordinator, actor).put([edit_job(entry.job, changes)])
-        return self.reports.job(name)
 
     def remove_job(self, name: str, actor: str) -> None:
         """Remove a job. Its history stays."""

@@ -5,7 +5,6 @@ returns the command itself, to be done on the thread that writes the store.
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta, Raw, ValidationError
@@ -13,14 +12,14 @@ from msgspec import Meta, Raw, ValidationError
 from cronlite.agent.backfill_request import BackfillRequest
 from cronlite.agent.configuration import read_configuration
 from cronlite.agent.service import Service
-from cronlite.api.route import decode
+from cronlite.api.route import ShowJob, decode
 from cronlite.errors import InvalidError, TooLargeError
 from cronlite.jobs.catalog import MAX_JOBS
 from cronlite.jobs.job import Job, Pool
 from cronlite.jobs.keys.kinds import shown
 from cronlite.jobs.parsing import parse_jobs
 from cronlite.places import Places
-from cronlite.reports.views.jobs import JobView, Plan
+from cronlite.reports.views.jobs import Plan
 from cronlite.reports.views.runs import BackfillPlan, BackfillView
 
 Result = TypeVar("Result")
@@ -42,25 +41,25 @@ Source = Annotated[
 ]
 
 
-def add_job(body: JobKeys) -> Command[JobView]:
+def add_job(body: JobKeys) -> Command[ShowJob]:
     """Add a job."""
     job = Job.parse(body)
-    return lambda service, actor: service.add_job(job, actor)
+    return _then_show(job.name, lambda service, actor: service.add_job(job, actor))
 
 
-def edit_job(name: str, body: JobPatch) -> Command[JobView]:
+def edit_job(name: str, body: JobPatch) -> Command[ShowJob]:
     """Change a job by a JSON merge patch: null resets a key."""
-    return lambda service, actor: service.edit_job(name, body, actor)
+    return _then_show(name, lambda service, actor: service.edit_job(name, body, actor))
 
 
-def pause_job(name: str) -> Command[JobView]:
+def pause_job(name: str) -> Command[ShowJob]:
     """Let a job's slots pass without a run."""
-    return partial(_then_show, Service.pause, name)
+    return _then_show(name, lambda service, actor: service.pause([name], actor))
 
 
-def resume_job(name: str) -> Command[JobView]:
+def resume_job(name: str) -> Command[ShowJob]:
     """Let a paused job run again, from its next slot."""
-    return partial(_then_show, Service.resume, name)
+    return _then_show(name, lambda service, actor: service.resume([name], actor))
 
 
 def add_jobs(jobs: Jobs, dry_run: bool = False) -> Command[Plan]:
@@ -89,9 +88,12 @@ def start_backfill(name: str, body: BackfillRequest) -> Command[BackfillView | B
     return lambda service, actor: service.backfill(name, body, actor)
 
 
-def _then_show(command: Callable[..., None], name: str, service: Service, actor: str) -> JobView:
-    command(service, [name], actor)
-    return service.reports.job(name)
+def _then_show(name: str, command: Command[None]) -> Command[ShowJob]:
+    def run(service: Service, actor: str) -> ShowJob:
+        command(service, actor)
+        return ShowJob(name)
+
+    return run
 
 
 def _parse_jobs(jobs: list[Raw]) -> list[Job]:

@@ -13,11 +13,12 @@ from cronlite import __version__
 from cronlite.api.logs import LOG_HEADERS
 from cronlite.api.long_polls import Id, Polled
 from cronlite.api.replies import JSON, PROBLEM, Reply
-from cronlite.api.route import Route
+from cronlite.api.route import Route, ShowJob
 from cronlite.jobs.job import Job, Pool
 from cronlite.jobs.keys.table import table_schema
 from cronlite.reports.arguments import RANGES
 from cronlite.reports.views.diagnosis import Health
+from cronlite.reports.views.jobs import JobView
 
 Schema = dict[str, Any]
 
@@ -90,7 +91,7 @@ def _answers(route: Route) -> tuple[Any, ...]:
         shape = get_args(shape)[-1]
     if isinstance(shape, UnionType):
         return get_args(shape)
-    return (Health if shape is Reply else shape,)
+    return ({Reply: Health, ShowJob: JobView}.get(shape, shape),)
 
 
 def _operation(route: Route, answer: Schema) -> Schema:

@@ -13,7 +13,7 @@ from cronlite.agent.daemon import Daemon
 from cronlite.api.connections import Activity, Connections
 from cronlite.api.logs import PIECE, LogPiece, read_piece
 from cronlite.api.replies import Reply, StoppingError, check_size
-from cronlite.api.route import Route, find_route
+from cronlite.api.route import Route, ShowJob, find_route
 from cronlite.api.route_table import ROUTES
 from cronlite.background import Background
 from cronlite.errors import MalformedError
@@ -71,8 +71,15 @@ class Responder:
                 command = await self._background.in_thread(
                     route.prepare, arguments, self._daemon.places
                 )
-                self._check_running()
-                reply = route.reply(command(service, request["actor"]))
+
+                def carry_out() -> object:
+                    self._check_running()
+                    return command(service, request["actor"])
+
+                result = await self._daemon.coordinator.host_checks.run(carry_out)
+                if isinstance(result, ShowJob):
+                    result = await self._background.in_thread(service.reports.job, result.name)
+                reply = route.reply(result)
             case "poll":
                 found = await self._poll(call, arguments["wait"])
                 if isinstance(found, LogPiece) and arguments["limit"] is None:

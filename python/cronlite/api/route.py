@@ -4,7 +4,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
 from urllib.parse import parse_qsl, unquote
 
 import msgspec
@@ -33,6 +33,12 @@ _GIVEN = ("self", "reading", "reports", "settings", "places", "actor")
 # A query turns "+" into a space, and nobody remembers to write an offset's as %2B.
 _LOST_PLUS = re.compile(r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::[\d.]+)?) (\d\d:\d\d)")
 _UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
+
+
+class ShowJob(NamedTuple):
+    """A command's answer is this job. It is read afterwards, as its warnings look at its paths."""
+
+    name: str
 
 
 class Route:

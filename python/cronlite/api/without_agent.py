@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from cronlite.agent.locks import StoreBusyError
 from cronlite.agent.offline import reports_without_agent, service_without_agent
 from cronlite.api.replies import Reply, describe_actor
-from cronlite.api.route import find_route
+from cronlite.api.route import ShowJob, find_route
 from cronlite.api.route_table import ROUTES
 from cronlite.api.wire import warning_header
 from cronlite.jobs.files.settings_file import keep_as_last_good, settings_in_force
@@ -49,6 +49,8 @@ def answer(places: Places, method: str, target: str, body: bytes) -> Reply | Pos
                 with service_without_agent(places, settings) as service:
                     keep_as_last_good(places, settings)
                     result = command(service, actor)
+                    if isinstance(result, ShowJob):
+                        result = service.reports.job(result.name)
             except StoreBusyError:
                 return Postponed("store_lock")
     reply = route.reply(result)

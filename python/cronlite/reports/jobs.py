@@ -64,7 +64,7 @@ def job(reading: Reading, name: str) -> JobView:
     [view] = _views(reading, found)
     times = next_runs(entry, found[0].next_slot, reading.now, _NEXT_RUNS)
     view["next_runs"] = [reading.stamp(time, name) for time in times]
-    view["warnings"] = job_warnings(entry.job, entry.catch_up)
+    view["warnings"] = job_warnings(entry.job, entry.catch_up, may_hang=False)
     if nowhere := alerts_go_nowhere(entry.job, reading.settings):
         view["warnings"].append(nowhere)
     view["changes"] = [

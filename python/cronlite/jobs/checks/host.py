@@ -7,8 +7,10 @@ import resource
 import time
 from collections.abc import Collection
 from functools import lru_cache
+from typing import NamedTuple
 
 from cronlite.errors import InvalidError
+from cronlite.host.stalls import map_until_stalled
 from cronlite.host.user_files import Folder, StepError, after, enter_as, read_as
 from cronlite.host.users import Account
 from cronlite.jobs.checks.programs import STANDARD_PATH, find_program, first_program
@@ -24,14 +26,25 @@ _STALL_SECONDS = 1.0
 _REMEMBER_SECONDS = 10
 
 
-def check_on_host(job: Job) -> None:
-    """Refuse a job that could not start here. The refusal names the job and the key."""
-    for key, problem in host_problems(job):
-        raise InvalidError(f"job {job.name!r}: {key}: {problem}")
+class HostNeeds(NamedTuple):
+    """The keys of a job that ask something of the host."""
+
+    user: str | None = None
+    working_dir: str | None = None
+    nice: int | None = None
+    env_file: str | None = None
+
+
+def needs_of(job: Job) -> HostNeeds:
+    return HostNeeds(job.user, job.working_dir, job.nice, job.env_file)
 
 
 def host_problems(job: Job) -> list[tuple[str, str]]:
-    """Each key that this host cannot serve, with the cause. A path that stalls is no fault."""
+    return unmet_needs(needs_of(job))
+
+
+def unmet_needs(job: HostNeeds) -> list[tuple[str, str]]:
+    """Each key that this host cannot serve, with the cause."""
     found = (
         ("user", job.user and _user_problem(job.user)),
         ("working_dir", job.working_dir and _folder_problem(job.user, working_dir(job))),
@@ -41,10 +54,11 @@ def host_problems(job: Job) -> list[tuple[str, str]]:
     return [(key, problem) for key, problem in found if problem]
 
 
-def job_warnings(job: Job, catch_up: str | None = None) -> list[str]:
+def job_warnings(job: Job, catch_up: str | None = None, *, may_hang: bool = True) -> list[str]:
     """What is legal in a job but probably not meant. `catch_up` is the one that it inherits."""
-    warnings = [*warnings_about(job, time.time(), catch_up), *missing_programs(job)]
-    return [str(warning) for warning in warnings]
+    found = [missing_programs(job)] if may_hang else map_until_stalled(missing_programs, [job])
+    programs = found[0] if found else [JobWarning("command", "its filesystem does not answer")]
+    return [str(warning) for warning in (*warnings_about(job, time.time(), catch_up), *programs)]
 
 
 def missing_programs(job: Job) -> list[JobWarning]:
@@ -123,17 +137,17 @@ def _account(user: str | int, second: int) -> pwd.struct_passwd:
     return pwd.getpwuid(user) if isinstance(user, int) else pwd.getpwnam(user)
 
 
-def working_dir(job: Job) -> str:
+def working_dir(job: Job | HostNeeds) -> str:
     return _from_home(job, job.working_dir or "~")
 
 
-def resolve(job: Job, path: str) -> str:
+def resolve(job: Job | HostNeeds, path: str) -> str:
     """A path as the job sees it: `~` is its user's home, and the rest starts where it runs."""
     path = _from_home(job, path)
     return path if os.path.isabs(path) else os.path.join(working_dir(job), path)
 
 
-def _from_home(job: Job, path: str) -> str:
+def _from_home(job: Job | HostNeeds, path: str) -> str:
     if path != "~" and not path.startswith("~/"):
         return path
     owner = account(job.user)
