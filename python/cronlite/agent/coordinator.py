@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from typing import cast
 
 from cronlite.agent.host_checks import HostChecks
 from cronlite.agent.upgrade import open_store
@@ -17,7 +18,7 @@ from cronlite.jobs.settings import Settings
 from cronlite.places import Places
 from cronlite.scheduler.lifecycle import Orders
 from cronlite.scheduler.scheduler import Mode, Scheduler
-from cronlite.store.database import MEMORY, Readers, damaged, is_damage
+from cronlite.store.database import MEMORY, Readers, UnusableStoreError, explain
 from cronlite.store.facts import write_fact
 from cronlite.store.jobs import read_entries, read_pools
 from cronlite.store.uptimes import begin_uptime, extend_uptime
@@ -72,12 +73,12 @@ class Coordinator:
         self._holding_back = False
         self._stepping = threading.RLock()
         self._readers = Readers(self.database)
+        self._db = open_store(self.database)
+        self._writer = StoreWriter(self._db)
         try:
-            self._db = open_store(self.database)
-            self._writer = StoreWriter(self._db)
             self._load()
         except sqlite3.Error as error:
-            raise self._refusal(error) from error
+            raise explain(error, self.database, "read") from error
 
     @contextmanager
     def step(self) -> Iterator[Scheduler]:
@@ -108,8 +109,8 @@ class Coordinator:
         except BaseException as error:
             writer.discard()
             self._recover(error)
-            if isinstance(error, sqlite3.Error):
-                raise self._refusal(error) from error
+            if self.stalled:
+                raise self.damage or UnavailableError(self.stalled) from error
             raise
         finally:
             self._stepping.release()
@@ -220,22 +221,15 @@ class Coordinator:
         return events
 
     def _recover(self, error: BaseException) -> None:
-        if isinstance(error, sqlite3.Error) and is_damage(error):
-            self.damage = self._refusal(error)
-            self.stalled = str(self.damage)
-        elif isinstance(error, sqlite3.OperationalError):
-            if not self.stalled:
-                self.stalled = str(self._refusal(error))
+        # Other errors of SQLite's, such as a broken constraint, are faults of the step's own.
+        if type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError):
+            refusal = explain(cast("sqlite3.Error", error), self.database, "write")
+            if isinstance(refusal, UnusableStoreError):
+                self.damage, self.stalled = refusal, str(refusal)
+            elif not self.stalled:
+                self.stalled = f"{refusal}; nothing is started or changed until it can be written"
                 log.error("%s", self.stalled)
         else:
             self._load()
         for set_back in self.on_setback:
             set_back()
-
-    def _refusal(self, error: sqlite3.Error) -> CronliteError:
-        if is_damage(error):
-            return damaged(self.database, error)
-        return UnavailableError(
-            f"cannot write the database {self.database} ({error}); nothing is started or "
-            "changed until it can be written again"
-        )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from cronlite.jobs.settings import Settings
 from cronlite.places import Places
 from cronlite.reports import Reports
-from cronlite.store.database import Readers, is_outdated, open_reader
+from cronlite.store.database import Readers
 
 if TYPE_CHECKING:
     from cronlite.agent.service import Service
@@ -15,11 +15,6 @@ if TYPE_CHECKING:
 
 @contextmanager
 def reports_without_agent(places: Places, settings: Settings) -> Iterator[Reports]:
-    with closing(open_reader(places.database)) as db:
-        outdated = is_outdated(db)
-    if outdated:
-        with service_without_agent(places, settings):
-            pass  # Opening the store for writing migrates it.
     with closing(Readers(places.database)) as readers:
         yield Reports(readers.snapshot, places, lambda: None, lambda: settings)
 

@@ -1,16 +1,24 @@
-"""Opening a store that may have to be migrated first, which can take a minute."""
+"""Opening a store that may have to be migrated first, which can take half a minute."""
 
 import logging
+import os
+import shutil
 import time
+from contextlib import closing
 from sqlite3 import Connection
 
+from cronlite.agent.locks import hold_store
+from cronlite.errors import UnavailableError
 from cronlite.host import systemd
-from cronlite.store.database import open_writer
+from cronlite.places import Places
+from cronlite.store.database import is_outdated, open_reader, open_writer
 
 log = logging.getLogger("cronlite")
 
 _REPORT_EVERY = 2.0
 _TIME_ASKED_OF_SYSTEMD = 300
+_ROOM = 2
+"""A migration writes the new tables to the -wal file, and from there to the database."""
 
 
 def open_store(path: str) -> Connection:
@@ -24,4 +32,24 @@ def open_store(path: str) -> Connection:
             log.warning("upgrading the database: %s", doing)
             systemd.notify_busy(f"upgrading the database: {doing}", _TIME_ASKED_OF_SYSTEMD)
 
+    if needs_upgrade(path):
+        # Finding out by trying would fill the disk for everyone, again at each restart.
+        needed, free = _ROOM * os.path.getsize(path), shutil.disk_usage(path).free
+        if free < needed:
+            raise UnavailableError(
+                f"the disk is too full to upgrade the database {path}, which is unchanged: "
+                f"that needs {needed / 1e6:,.1f} MB, and {free / 1e6:,.1f} MB are free"
+            )
     return open_writer(path, report)
+
+
+def needs_upgrade(path: str) -> bool:
+    with closing(open_reader(path)) as db:
+        return is_outdated(db)
+
+
+def upgrade(places: Places) -> None:
+    """Migrate the store if it is outdated. Raises StoreBusyError if someone else holds it then."""
+    if needs_upgrade(places.database):
+        with hold_store(places, as_agent=False):
+            open_store(places.database).close()

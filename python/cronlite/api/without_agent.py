@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from cronlite.agent.locks import StoreBusyError
 from cronlite.agent.offline import reports_without_agent, service_without_agent
+from cronlite.agent.upgrade import upgrade
 from cronlite.api.replies import Reply, describe_actor
 from cronlite.api.route import ShowJob, find_route
 from cronlite.api.route_table import ROUTES
@@ -28,6 +29,11 @@ def answer(places: Places, method: str, target: str, body: bytes) -> Reply | Pos
     arguments = route.arguments(path, query, body)
     if route.kind == "pure":
         return route.reply(route.function(**arguments))
+    try:
+        if route.kind != "alert":
+            upgrade(places)  # Here, and not in an on-demand agent, so that its progress shows.
+    except StoreBusyError:
+        return Postponed("store_lock")
     if route.kind in ("run", "stream") and not getattr(arguments.get("body"), "dry_run", False):
         return Postponed("agent")
     settings, problem = settings_in_force(places, only_reading=route.kind in ("read", "poll"))

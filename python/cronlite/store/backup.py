@@ -6,7 +6,7 @@ import tempfile
 from contextlib import closing
 
 from cronlite.errors import ConflictError, NotFoundError, UnavailableError
-from cronlite.store.database import damaged, is_damage, open_reader
+from cronlite.store.database import UnusableStoreError, explain, open_reader
 
 
 def backup(database: str, destination: str) -> None:
@@ -27,7 +27,9 @@ def backup(database: str, destination: str) -> None:
                 os.fsync(file.fileno())  # VACUUM INTO leaves that to us.
             os.rename(partial, destination)
     except (OSError, sqlite3.Error) as error:
-        if isinstance(error, sqlite3.Error) and is_damage(error):
-            raise damaged(database, error) from error
+        if isinstance(error, sqlite3.Error) and isinstance(
+            damage := explain(error, database, "read"), UnusableStoreError
+        ):
+            raise damage from error
         cause = error.strerror if isinstance(error, OSError) else error
         raise UnavailableError(f"cannot write the backup {destination}: {cause}") from error

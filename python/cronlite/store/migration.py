@@ -1,41 +1,72 @@
 """Bringing a store of format 1 to the present format, in one transaction.
 
 Each table is copied into one that is made from the present schema, so the result has exactly the
-schema of a new store. Reasons keep their words. Causes are rebuilt from the other columns, and get
-blanks for the facts that format 1 kept only in words.
+schema of a new store. Reasons keep their words. Format 1 kept some facts only in its fixed words,
+so they are recovered from those here, once. A cause gets blanks for facts that nothing will read.
 """
 
-from collections.abc import Callable, Iterator
-from sqlite3 import Connection, Row
+from collections.abc import Callable
+from sqlite3 import Connection
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from cronlite.runs import causes
+from cronlite.runs import causes, repairs
 from cronlite.runs.attempts import Outcome
 from cronlite.runs.origins import ON_SCHEDULE, Request
-from cronlite.runs.repairs import other_command
-from cronlite.runs.run import Run, Undo, Work
-from cronlite.store.rows import RUN_COLUMNS, as_json, run_row, upsert
-from cronlite.store.schema import schema_statements
+from cronlite.runs.run import Undo, Work
+from cronlite.store.rows import RUN_COLUMNS, as_json, run_row, select_runs, upsert
+from cronlite.store.schema import OPEN, schema_statements
 
 _STEPS_BETWEEN_REPORTS = 1_000_000
 
-# Most runs are like this, and SQL alone copies them.
-_PLAIN_SUCCESS = """state = 'success' AND manual = 0 AND backfill_id IS NULL
-    AND origin IN ('schedule', 'catch_up')"""
+_TABLES = """runs attempts changes inputs jobs dependencies tags job_changes progress pools pool_use
+    backfills lanes lane_slots alerts outbox pruned uptimes facts""".split()  # noqa: SIM905
 
-# What a new column is filled with, in terms of the old row. Others keep their values.
+# A run's row had only its last request. Its history has them all, each with its first attempt.
+_FIND_REQUESTS = """CREATE TABLE old_requests AS SELECT run_id, number, actor, 1 + (
+        SELECT count(*) FROM old_changes
+        WHERE run_id = asked.run_id AND number < asked.number AND cause IS NULL
+        AND state = 'running'
+    ) AS first_attempt,
+    CASE substr(reason, 1, 1) WHEN 't' THEN 'trigger' WHEN 'r' THEN 'rerun' ELSE 'backfill' END
+    AS origin,
+    iif(reason GLOB 'opened by backfill *', 0 + substr(reason, 20), NULL) AS backfill_id
+    FROM old_changes AS asked WHERE state = 'waiting' AND actor IS NOT NULL"""
+_LAST_REQUEST = """LEFT JOIN old_requests AS request ON request.rowid = (
+    SELECT rowid FROM old_requests WHERE {} ORDER BY number DESC LIMIT 1
+)"""
+_JOINED_WITH = {
+    "runs": _LAST_REQUEST.format("run_id = old.id"),
+    "attempts": "CROSS JOIN old_runs AS run ON run.id = old.run_id "
+    + _LAST_REQUEST.format("run_id = old.run_id AND first_attempt <= old.number"),
+}
+_CAUSE_COLUMNS = "state, cause, reason, repair, blocker_job, blocker_time, id, attempts, changed_at"
+
+# What a column is filled with, in terms of the old row. Others keep their values.
 _FILLED_WITH = {
     "runs": {
-        **dict.fromkeys(("last_failure", "actor", "env", "pins", "work"), "NULL"),
-        "cause_data": f"'{as_json(causes.Succeeded())}'",
+        "reason": "replace(reason, coalesce('; to repair: ' || repair, ''), '')",
+        **{
+            name: f"json_extract(CAST(notes AS TEXT), '$.{name}')"
+            for name in ("last_failure", "env", "pins")
+        },
+        "actor": "request.actor",
+        "backfill_id": "iif(old.origin = 'backfill', old.backfill_id, NULL)",
+        "cause_data": f"""iif(state = 'success', '{as_json(causes.Succeeded())}',
+            cause_data({_CAUSE_COLUMNS}))""",
+        "work": f"iif({OPEN}, '{{}}', NULL)",
     },
     "attempts": {
-        "origin": "(SELECT origin FROM runs WHERE id = run_id)",
-        **dict.fromkeys(("actor", "backfill_id"), "NULL"),
-        "retry": "number > 1",
+        "origin": """coalesce(request.origin, CASE
+            WHEN run.origin NOT IN ('rerun', 'backfill') THEN run.origin
+            WHEN manual THEN 'interval'
+            WHEN created_at - logical_time > 60 THEN 'catch_up' ELSE 'schedule'
+        END)""",
+        "actor": "request.actor",
+        "backfill_id": "request.backfill_id",
+        "retry": "old.number > coalesce(first_attempt, 1)",
     },
     "changes": {
         "event": """CASE state
@@ -54,6 +85,9 @@ _BLANK_CAUSES: dict[object, causes.Cause] = {
     ("failed", "sensor"): causes.SensorTimedOut(causes.AwaitingSensor(), 0),
     ("failed", "upstream"): causes.SlotsUnknown(""),
     ("skipped", "upstream"): causes.UpstreamEnded(""),
+    ("running", None): causes.Started(),
+    ("running", "person"): causes.Stopping(""),
+    ("success", None): causes.Succeeded(),
     ("cancelled", "person"): causes.Cancelled(""),
     None: causes.Due(),
     "person": causes.Requested(Request("rerun")),
@@ -65,9 +99,6 @@ _BLANK_CAUSES: dict[object, causes.Cause] = {
     "pool": causes.AwaitingPool(""),
     "worker": causes.AwaitingWorker(),
     "paused": causes.Paused(),
-    "holiday": causes.Holiday(""),
-    "reported": causes.SkipReported(""),
-    "not_needed": causes.NotNeeded(""),
     "away": causes.Missed("latest"),
     "removed": causes.JobRemoved(),
 }
@@ -80,21 +111,31 @@ def migrate(db: Connection, on_progress: Callable[[str], None]) -> None:
         on_progress(doing)
         db.set_progress_handler(lambda: on_progress(doing), _STEPS_BETWEEN_REPORTS)
 
-    statements = schema_statements()
-    indexes = [each for each in statements if "INDEX" in each]
+    indexes = [each for each in schema_statements() if " INDEX " in each]
+    db.create_function("cause_data", -1, lambda *columns: as_json(_cause(*columns)))
+    # Views that people have added must go on naming the tables, and not follow the old ones.
+    db.execute("PRAGMA legacy_alter_table = ON")
+    db.execute("PRAGMA secure_delete = FAST")
     with db:
         db.execute("BEGIN IMMEDIATE")
-        tables = _set_old_tables_aside(db)
-        for statement in statements:
+        announce("finding who asked for each run")
+        _set_old_tables_aside(db)
+        for statement in schema_statements():
             if statement not in indexes:
                 db.execute(statement)
-        tables.sort(key=lambda table: table != "runs")
-        for number, table in enumerate(tables, 1):
-            announce(f"copying {table} (table {number} of {len(tables)})")
+        db.execute(_FIND_REQUESTS)
+        db.execute("CREATE INDEX old_requests_by_run ON old_requests (run_id, number)")
+        for number, table in enumerate(_TABLES, 1):
+            announce(f"copying {table} (table {number} of {len(_TABLES)})")
             _copy(db, table)
-        announce("finding who asked for each attempt")
-        _note_requests(db)
-        for table in tables:
+            if table != "runs":
+                db.execute(f"DROP TABLE old_{table}")  # The next table takes its room.
+        db.execute(
+            """INSERT OR IGNORE INTO backfill_runs SELECT request.backfill_id, logical_time, id
+            FROM old_requests AS request JOIN runs ON id = run_id WHERE request.backfill_id"""
+        )
+        _resume_open_runs(db)
+        for table in ("runs", "requests"):
             db.execute(f"DROP TABLE old_{table}")
         for number, statement in enumerate(indexes, 1):
             announce(f"building index {number} of {len(indexes)}")
@@ -102,111 +143,82 @@ def migrate(db: Connection, on_progress: Callable[[str], None]) -> None:
     db.set_progress_handler(None, 0)
 
 
-def _set_old_tables_aside(db: Connection) -> list[str]:
-    parts = db.execute("SELECT type, name FROM sqlite_schema WHERE sql IS NOT NULL").fetchall()
-    tables = [name for kind, name in parts if kind == "table"]
-    for kind, name in parts:
-        if kind != "table":
-            db.execute(f"DROP {kind} {name}")
-    for table in tables:
+def _set_old_tables_aside(db: Connection) -> None:
+    """Tables and views that are not cronlite's stay as they are."""
+    parts = db.execute("SELECT type, name, tbl_name FROM sqlite_schema WHERE sql > ''").fetchall()
+    for kind, name, table in parts:
+        if kind != "table" and table in (*_TABLES, "run_history"):
+            db.execute(f'DROP {kind} "{name}"')
+    for table in _TABLES:
         db.execute(f"ALTER TABLE {table} RENAME TO old_{table}")
-    return tables
 
 
 def _copy(db: Connection, table: str) -> None:
     names = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
-    values = ", ".join(_FILLED_WITH.get(table, {}).get(name, name) for name in names)
-    chosen = _PLAIN_SUCCESS if table == "runs" else "true"
-    db.execute(f"INSERT INTO {table} SELECT {values} FROM old_{table} WHERE {chosen}")
-    if table == "runs":
-        db.executemany(upsert("runs", RUN_COLUMNS, ("id",)), map(run_row, _other_runs(db)))
+    values = ", ".join(_FILLED_WITH.get(table, {}).get(name, f"old.{name}") for name in names)
+    joined = _JOINED_WITH.get(table, "")
+    db.execute(f"INSERT INTO {table} SELECT {values} FROM old_{table} AS old {joined}")
 
 
-def _other_runs(db: Connection) -> Iterator[Run]:
-    rows = db.cursor()
-    rows.row_factory = Row
-    for row in rows.execute(f"SELECT * FROM old_runs WHERE NOT ({_PLAIN_SUCCESS})"):
-        old = dict(row) | msgspec.json.decode(row["notes"])
-        run = Run(**{name: old[name] for name in Run.__struct_fields__ if name in old})
-        run.request = Request(old["origin"], None, old["backfill_id"])
-        run.cause = _cause(old)
-        if run.state == "blocked" and old["repair"]:
-            run.reason = old["reason"].removesuffix(f"; to repair: {old['repair']}")
-        if run.is_open:
-            run.work = _work(db, run, old)
-        yield run
-
-
-def _cause(old: dict[str, Any]) -> causes.Cause:
-    upstream = old["blocker_job"] or "", old["blocker_time"]
-    outcome = Outcome(run_id=old["id"], attempt=old["attempts"], finished_at=old["changed_at"])
-    repair = other_command(old["repair"]) if old["repair"] else None
-    match old["state"], old["cause"]:
-        case "success", _:
-            return causes.Succeeded()
-        case "running", _:
-            actor = old.get("cancelled_by")
-            return causes.Stopping(actor) if actor else causes.Started()
-        case "blocked", _:
-            return causes.Blocked(*upstream, "failed", repair)
-        case "waiting" | "retrying", "upstream":
-            return causes.AwaitingUpstream(*upstream)
-        case "retrying", "attempt":
-            return causes.WillRetry(outcome, old["wake_at"] or 0)
+def _cause(state: str, kind: str | None, reason: str, *facts: Any) -> causes.Cause:
+    """From `_CAUSE_COLUMNS`."""
+    repair, job, time, run_id, attempt, changed_at = facts
+    outcome = Outcome(run_id=run_id, attempt=attempt, finished_at=changed_at)
+    match state, kind:
         case "failed", "attempt":
             return causes.AttemptFailed(outcome)
+        case "retrying", "attempt":
+            return causes.WillRetry(outcome, 0)
+        case "blocked", _:
+            return causes.Blocked(job, time, "failed", repair and _repair(repair, job))
+        case "waiting" | "retrying", "upstream":
+            return causes.AwaitingUpstream(job or "", time)
         case "skipped", "overlap":
-            return causes.Overlapped(*upstream, run_id=0)
-    return _BLANK_CAUSES.get((old["state"], old["cause"])) or _BLANK_CAUSES[old["cause"]]
+            return causes.Overlapped(job or "", time, run_id=0)
+        case "skipped", "holiday":
+            return causes.Holiday(reason.partition(": ")[2])
+        case "skipped", "reported":
+            return causes.SkipReported(reason)
+        case "skipped", "not_needed":
+            return causes.NotNeeded(reason.partition(" ")[0])
+    return _BLANK_CAUSES.get((state, kind)) or _BLANK_CAUSES[kind]
 
 
-def _work(db: Connection, run: Run, old: dict[str, Any]) -> Work:
-    stage = old.get("stage", 0)
-    kept = {name: old[name] for name in Work.__struct_fields__ if name in old}
-    work = msgspec.convert(kept, Work)
-    work.upstreams_met = stage >= 1 and not old.get("doubted")
-    work.sensor_met, work.overlap_met = stage >= 2, stage >= 3
-    if "before" in old:
-        state, kind, reason, attention = old["before"]
-        cause = _cause(old | {"state": state, "cause": kind})
-        record = replace(run, state=state, cause=cause, reason=reason, attention=attention)
-        record.request = ON_SCHEDULE
-        used = db.execute("SELECT upstream_id FROM old_inputs WHERE run_id = ?", (run.id,))
-        work.undo = Undo(run.changed_at, record, [upstream for (upstream,) in used])
-    return work
+def _repair(command: str, upstream: str) -> repairs.Repair:
+    match command.split():
+        case [_, "rerun", run_id]:
+            return repairs.rerun_run(upstream, int(run_id))
+        case [_, "rerun", job, "--at", time]:
+            return repairs.rerun_slot(job, time)
+        case [_, "backfill", job, "--from", first, "--to", last, *reach]:
+            return repairs.Repair(
+                kind="backfill",
+                command=command,
+                job=job,
+                first=first,
+                last=last,
+                upstream=bool(reach),
+            )
+    return repairs.other_command(command)
 
 
-def _note_requests(db: Connection) -> None:
-    """Format 1 kept only a run's last request. Its history has the time and actor of each."""
-    db.execute(
-        """INSERT INTO backfill_runs
-        SELECT backfill_id, logical_time, id FROM runs WHERE backfill_id IS NOT NULL"""
-    )
-    asked = db.execute(
-        """SELECT runs.id, logical_time, runs.created_at, asked.actor,
-        manual AND asked.number = 1, (
-            SELECT max(id) FROM backfills WHERE id <= runs.backfill_id AND actor = asked.actor
-            AND asked.at BETWEEN backfills.created_at AND coalesce(ended_at, asked.at)
-        ), 1 + (
-            SELECT count(*) FROM changes
-            WHERE run_id = runs.id AND number < asked.number AND event = 'start'
-        )
-        FROM runs CROSS JOIN changes AS asked ON run_id = runs.id AND event = 'open'
-        WHERE runs.origin IN ('trigger', 'rerun', 'backfill') ORDER BY runs.id, asked.number"""
-    )
-    for run_id, time, created_at, actor, triggered, backfill_id, first in asked.fetchall():
-        origin = "trigger" if triggered else "backfill" if backfill_id else "rerun"
-        db.execute(
-            """UPDATE attempts SET origin = ?1, actor = ?2, backfill_id = ?3, retry = number > ?5
-            WHERE run_id = ?4 AND number >= ?5""",
-            (origin, actor, backfill_id, run_id, first),
-        )
-        db.execute(
-            "UPDATE attempts SET origin = ? WHERE run_id = ? AND number < ? AND actor IS NULL",
-            ("schedule" if created_at - time <= 60 else "catch_up", run_id, first),
-        )
-        db.execute("UPDATE runs SET actor = ? WHERE id = ?", (actor, run_id))
-        if backfill_id:
-            row = backfill_id, time, run_id
-            db.execute("INSERT OR IGNORE INTO backfill_runs VALUES (?, ?, ?)", row)
-    db.execute("UPDATE runs SET backfill_id = NULL WHERE backfill_id AND origin != 'backfill'")
+def _resume_open_runs(db: Connection) -> None:
+    runs = select_runs(db, f"WHERE {OPEN}")
+    for run in runs:
+        query = "SELECT wake_at, notes FROM old_runs WHERE id = ?"
+        wake_at, stored = db.execute(query, (run.id,)).fetchone()
+        notes = msgspec.json.decode(stored)
+        work = run.work = msgspec.convert(notes | {"wake_at": wake_at}, Work)
+        stage = notes.get("stage", 0)
+        work.upstreams_met = stage >= 1 and not notes.get("doubted")
+        work.sensor_met, work.overlap_met = stage >= 2, stage >= 3
+        if isinstance(run.cause, causes.Stopping):
+            run.cause = causes.Stopping(notes["cancelled_by"])
+        if "before" in notes:
+            state, kind, reason, attention = notes["before"]
+            cause = _cause(state, kind, reason, None, None, None, run.id, run.attempts, 0)
+            record = replace(run, state=state, cause=cause, reason=reason, attention=attention)
+            record.request, record.work = ON_SCHEDULE, Work()
+            used = db.execute("SELECT upstream_id FROM inputs WHERE run_id = ?", (run.id,))
+            work.undo = Undo(run.changed_at, record, [upstream for (upstream,) in used])
+    db.executemany(upsert("runs", RUN_COLUMNS, ("id",)), map(run_row, runs))
