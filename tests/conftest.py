@@ -6,9 +6,12 @@ import pytest
 
 from tests.cases import SHARED_CASES
 from tests.packaging.artifacts import wheel_in
+from tests.store import first_release
 
 if not SHARED_CASES.is_dir():
     collect_ignore_glob = ["*/test_shared_*.py"]
+if not first_release.is_available():
+    collect_ignore = ["store/test_first_release.py"]
 
 pytest_plugins = ["tests.harness", "tests.faults", "tests.scheduler.rig"]
 

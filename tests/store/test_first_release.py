@@ -1,0 +1,144 @@
+"""Taking over from the real 0.1.0: its stores, its running jobs, and its agent."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from msgspec.structs import replace
+
+from cronlite.accounts import user_name
+from tests.harness import wait_for
+from tests.scheduler.simulation import Simulation
+from tests.store import first_release
+
+STORES = int(os.environ.get("CRONLITE_OLD_STORES", 3))
+
+
+@pytest.fixture(scope="session")
+def old_code(shared_scratch):
+    return first_release.environment(shared_scratch)
+
+
+@pytest.fixture
+def old_agent(home, old_code):
+    present, home.env = home.env, home.env | old_code
+    home.start()
+    home.env = present
+    return home
+
+
+class TakenOver(Simulation):
+    """The simulation, on a store and with attempts that the old one left."""
+
+    def __init__(self, folder, seed, old):
+        self.old = old
+        super().__init__(folder, seed)
+
+    def start(self, *arguments, **options):
+        old, self.old = self.old, None
+        if old is None:
+            return super().start(*arguments, **options)
+        self.now, self.settings = old["now"], replace(self.settings, workers=old["workers"])
+        self.started, self.parallel = set(map(tuple, old["started"])), set(old["parallel"])
+        self.killed = list(map(tuple, old["killed"]))
+        for key, job in old["running"].items():
+            run_id, attempt = map(int, key.split())
+            self.running[run_id, attempt] = SimpleNamespace(job=job, attempt=attempt)
+        self.forget_probes()
+        super().start(tick=False)
+        self.edited_at = dict.fromkeys(self.jobs, self.newest_id())
+        return None
+
+
+def as_far_as(old, new):
+    """`new`, without the keys that `old` lacks."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {key: as_far_as(old[key], new.get(key)) for key in old}
+    if isinstance(old, list) and len(old) == len(new):
+        return list(map(as_far_as, old, new))
+    return new
+
+
+@pytest.mark.parametrize("seed", range(STORES))
+def test_a_simulated_store_reads_the_same_and_its_work_goes_on(tmp_path, old_code, seed):
+    script = [sys.executable, Path(__file__).with_name("old_simulation.py"), tmp_path, str(seed)]
+    old = json.loads(subprocess.check_output(script, env=os.environ | old_code))
+    new = TakenOver(tmp_path, seed, old)
+    reports = new.reports
+    for run in old["runs"]:
+        if run["origin"] != "backfill":
+            run["backfill"] = None
+        assert as_far_as(run, reports.run(run["id"])) == run
+        assert reports.why_run(run["id"])["summary"]
+    for backfill in old["backfills"]:
+        assert as_far_as(backfill, reports.backfill(backfill["id"])) == backfill
+    members = new.query("SELECT backfill_id, run_id FROM backfill_runs")
+    assert set(members) >= set(map(tuple, old["members"]))
+    history = new.query("SELECT * FROM run_history ORDER BY id")
+    assert [list(row[:16]) for row in history] == old["run_history"]
+    assert [list(row[:7]) for row in new.query("SELECT * FROM alerts")] == old["alerts"]
+    assert new.query("PRAGMA integrity_check") == [("ok",)]
+    assert new.query("PRAGMA foreign_key_check") == []
+    new.tick()
+    new.run(seed % 2 * 100)
+    new.stop()
+
+
+def test_jobs_that_the_old_runner_holds_are_adopted(old_agent):
+    home = old_agent
+    until = "echo before; touch $CRONLITE_JOB.began; until [ -e {} ]; do sleep 0.05; done"
+    for name, end in ("ends-between", "exit 4"), ("ends-after", "echo after"), ("stopped", ":"):
+        home.add(name, f"{until.format('$CRONLITE_JOB.go')}; {end}", working_dir=str(home.path))
+    ids = {name: home.client.trigger(name)["id"] for name in home.client.job_names()}
+    wait_for(lambda: len(list(home.path.glob("*.began"))) == 3)
+    home.stop()
+    (home.path / "ends-between.go").touch()
+    wait_for(lambda: list(home.path.glob("runners/*/*.json")))
+
+    home.start()
+    assert "upgrading the database" in home.output
+    (home.path / "ends-after.go").touch()
+    home.client.cancel(ids["stopped"])
+    runs = {name: home.client.wait(run_id) for name, run_id in ids.items()}
+    assert {name: (run["reason"], len(run["attempts"])) for name, run in runs.items()} == {
+        "ends-between": ("exit 4", 1),
+        "ends-after": (None, 1),
+        "stopped": (f"cancelled by {user_name(os.geteuid())}", 1),
+    }
+    assert home.cli("logs", "ends-after").stdout == "before\nafter\n"
+
+
+def test_a_message_that_the_old_agent_could_not_send_is_sent(home, old_code):
+    target = f"test -e {home.path}/up && cat > {home.path}/sent"
+    home.configure(f'notify.to = ["t"]\ntargets.t.command = "{target}"')
+    present, home.env = home.env, home.env | old_code
+    home.start().add("fails", "echo no luck; false")
+    home.run("fails")
+    wait_for(lambda: "cannot alert" in home.output)
+    home.stop()
+    (home.path / "up").touch()
+    home.env = present
+    home.start()
+    wait_for(lambda: (home.path / "sent").exists() and "no luck" in (home.path / "sent").read_text())
+
+
+def test_commands_beside_the_old_agent_work_or_say_to_restart_it(old_agent):
+    home = old_agent
+    home.add("parent", "echo no; false", expression="@daily")
+    home.add("child", depends_on=["parent"])
+    home.run("parent", downstream=True)
+    for command in ("list", "backup copy.db", "reload", "pause child", "logs parent"):
+        home.cli(*command.split())
+    for command in (
+        *("status", "history", "failures", "why child", "show parent", "show 1", "stats parent"),
+        *("graph", "upcoming", "trigger parent", "rerun 1", "ack 1", "doctor", "export"),
+        "backfill parent --from yesterday --to yesterday",
+    ):
+        done = home.cli(*command.split(), status=None)
+        print(command, done.returncode, done.stderr)
+    assert 0
+    assert "upgrading" not in home.output
