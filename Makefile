@@ -8,7 +8,8 @@ TEST_WORKERS ?= 4
 RUST_SOURCES := $(wildcard Cargo.*) cronlite_core/Cargo.toml $(shell find cronlite_core/src -type f)
 
 .PHONY: help build demo test test-rust test-python test-oldest test-installers lint lint-rust \
-	lint-python lint-web lint-deb test-guest test-chaos soak bench wheel deb clean
+	lint-python lint-web lint-deb test-guest test-chaos soak bench wheel deb clean \
+	test-oldest-sqlite test-migration
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -35,6 +36,13 @@ OLDEST_TESTS ?= tests/api/test_routes.py tests/api/test_access.py tests/cli/test
 
 test-oldest: build .venv/.test .venv/.oldest ## Test with every dependency at its lower bound
 	PYTHONPATH="$(CURDIR)/.venv/oldest" "$(BIN)/pytest" --numprocesses=$(TEST_WORKERS) $(OLDEST_TESTS)
+
+test-oldest-sqlite: build .venv/.test ## Test the store, scheduler and reports on SQLite 3.34.1 (root)
+	"$(BIN)/python" -m tests.store.oldest_sqlite -m pytest --numprocesses=2 --dist=worksteal \
+		tests/scheduler tests/reports tests/store/test_migration.py tests/agent/test_stored_formats.py
+
+test-migration: build .venv/.test ## Migrate 200 stores that 0.1.0 simulated, and compare them (slow)
+	CRONLITE_OLD_STORES=200 "$(BIN)/pytest" --numprocesses=2 tests/store/test_first_release.py
 
 test-installers: build .venv/.test .venv/.installers ## Try pip, pipx and uv on each of PYTHONS (slow)
 	PYTHONS="$(PYTHONS)" "$(BIN)/pytest" -v tests/packaging/installers.py

@@ -20,8 +20,10 @@ from cronlite.agent.retention import Retention
 from cronlite.api.wire import connect_unix
 from cronlite.background import Background
 from cronlite.jobs.catalog import MAX_JOBS
+from cronlite.store.database import open_writer
 from tests.harness import Home, wait_for
 from tests.scheduler.rig import Rig
+from tests.store.old_stores import with_failed_triggers
 
 pytestmark = pytest.mark.timeout(1800)
 
@@ -127,6 +129,12 @@ def test_everything_by_the_number_of_runs(tmp_path, score):
         small = times[10_000][name]
         comparison = f"{large / small:.2f}x that of 10,000 ({ms(small)}), target 2x"
         score(f"a million runs: {name}", ms(large), comparison, large < 2 * small)
+
+
+def test_migrating_a_million_failed_triggers(home, score):
+    with_failed_triggers(home.places.database, MILLION)
+    took = median_time(lambda: open_writer(home.places.database).close(), 1)
+    score("migrate a million failed triggers", ms(took), "target 60 s", took < 60)
 
 
 def test_everything_by_the_number_of_jobs(tmp_path, score):

@@ -13,7 +13,7 @@ if not SHARED_CASES.is_dir():
 if not first_release.is_available():
     collect_ignore = ["store/test_first_release.py"]
 
-pytest_plugins = ["tests.harness", "tests.faults", "tests.scheduler.rig"]
+pytest_plugins = ["tests.harness", "tests.faults", "tests.scheduler.rig", "tests.store.disks"]
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,6 @@
 
 import os
 import sqlite3
-import subprocess
 from contextlib import closing
 from pathlib import Path
 
@@ -10,23 +9,7 @@ import pytest
 
 from cronlite.errors import UnavailableError
 from tests.harness import Home, wait_for
-
-
-@pytest.fixture
-def small_disk(tmp_path):
-    disk = tmp_path / "disk"
-    disk.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", disk]
-    if os.geteuid() != 0 or subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("needs root, to mount a small filesystem")
-    yield disk
-    subprocess.run(["umount", "--lazy", disk], check=True)
-
-
-def fill(disk):
-    with pytest.raises(OSError, match="No space"), open(disk / "ballast", "wb", 0) as ballast:
-        while True:
-            ballast.write(bytes(4096))
+from tests.store.disks import fill
 
 
 def test_on_a_full_disk_nothing_unrecorded_starts_and_the_agent_recovers(small_disk, tmp_path):
@@ -57,6 +40,25 @@ def test_on_a_full_disk_nothing_unrecorded_starts_and_the_agent_recovers(small_d
         assert sorted(map(int, writer.read_text().split())) == recorded
         assert home.client.job_names() == ["slow", "tick"]
         assert home.process.poll() is None
+
+
+def test_a_failing_read_is_not_damage_and_the_agent_outlasts_it(home, failing_reads):
+    home.add("job")
+    failing_reads.touch()
+    for command in ("start", "history", "backup copy.db"):
+        complaint = home.cli(*command.split(), status=1).stderr
+        assert "I/O error" in complaint
+        assert "damaged" not in complaint
+    failing_reads.unlink()
+    home.start()
+    failing_reads.touch()
+    with pytest.raises(UnavailableError, match="I/O error"):
+        home.add("other", depends_on=["job"])
+    with pytest.raises(UnavailableError, match="I/O error"):
+        home.client.failures()
+    failing_reads.unlink()
+    wait_for(lambda: home.client.health()["healthy"])
+    assert home.run("job")["state"] == "success"
 
 
 def spoil_the_header(path):

@@ -1,6 +1,5 @@
 """A store from any released version opens whole, and its unfinished work goes on."""
 
-import shutil
 from contextlib import closing
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import pytest
 from cronlite.store.database import MEMORY, open_writer
 from tests.fixtures import write_store
 from tests.scheduler.rig import Rig
+from tests.store.old_stores import as_left_by_an_agent
 
 SCHEMA = "SELECT type, name, sql FROM sqlite_schema ORDER BY name"
 
@@ -17,7 +17,7 @@ SCHEMA = "SELECT type, name, sql FROM sqlite_schema ORDER BY name"
     params=sorted(Path(write_store.__file__).parent.glob("format-*.db")), ids=lambda path: path.stem
 )
 def opened(request, tmp_path):
-    shutil.copy(request.param, tmp_path / "cronlite.db")
+    as_left_by_an_agent(request.param, tmp_path / "cronlite.db")
     rig = Rig(tmp_path, write_store.STOPPED_AT)
     yield rig
     rig.stop()

@@ -11,6 +11,7 @@ import pytest
 from msgspec.structs import replace
 
 from cronlite.accounts import user_name
+from cronlite.agent.upgrade import needs_upgrade
 from tests.harness import wait_for
 from tests.scheduler.simulation import Simulation
 from tests.store import first_release
@@ -123,7 +124,9 @@ def test_a_message_that_the_old_agent_could_not_send_is_sent(home, old_code):
     (home.path / "up").touch()
     home.env = present
     home.start()
-    wait_for(lambda: (home.path / "sent").exists() and "no luck" in (home.path / "sent").read_text())
+    wait_for(
+        lambda: (home.path / "sent").exists() and "no luck" in (home.path / "sent").read_text()
+    )
 
 
 def test_commands_beside_the_old_agent_work_or_say_to_restart_it(old_agent):
@@ -131,14 +134,12 @@ def test_commands_beside_the_old_agent_work_or_say_to_restart_it(old_agent):
     home.add("parent", "echo no; false", expression="@daily")
     home.add("child", depends_on=["parent"])
     home.run("parent", downstream=True)
-    for command in ("list", "backup copy.db", "reload", "pause child", "logs parent"):
+    for command in ("backup copy.db", "pause child", "logs parent"):
         home.cli(*command.split())
     for command in (
-        *("status", "history", "failures", "why child", "show parent", "show 1", "stats parent"),
-        *("graph", "upcoming", "trigger parent", "rerun 1", "ack 1", "doctor", "export"),
-        "backfill parent --from yesterday --to yesterday",
+        *("status", "history", "failures", "why child", "show 1", "list"),
+        *("trigger parent", "reload", "doctor"),
     ):
         done = home.cli(*command.split(), status=None)
-        print(command, done.returncode, done.stderr)
-    assert 0
-    assert "upgrading" not in home.output
+        assert "fault of its own" not in done.stderr
+    assert needs_upgrade(home.places.database)

@@ -80,7 +80,20 @@ def _report(error: Exception) -> int:
             complain(str(error))
         case OSError(strerror=str(cause)):
             complain(f"{error.filename}: {cause}" if error.filename else cause)
+        case KeyError() if _agent_is_older():
+            complain("the running agent is of an older version; restart it, then try again")
         case _:
             complain(f"cronlite met a fault of its own: {type(error).__name__}: {error}")
             hint("Set CRONLITE_DEBUG=1 to see where, and please report it.")
     return FAILED
+
+
+def _agent_is_older() -> bool:
+    """An agent of this version would have migrated the store."""
+    from cronlite.agent.upgrade import needs_upgrade
+    from cronlite.places import Places
+
+    try:
+        return needs_upgrade(Places.find(user=sys.argv[1:2] == ["--user"]).database)
+    except CronliteError:
+        return False

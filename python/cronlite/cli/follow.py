@@ -139,7 +139,7 @@ def _result(run: "RunView") -> str:
 
 def called_off(run: "RunView") -> bool:
     """Whether a rerun started no attempt, so that the run's state is from before it."""
-    return any(change["event"] == "call_off" for change in run.get("changes", [])[-1:])
+    return any(change.get("event") == "call_off" for change in run.get("changes", [])[-1:])
 
 
 def _print_state(run: "RunView") -> None:
