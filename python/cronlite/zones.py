@@ -21,6 +21,17 @@ LOCALTIME_FILE = "/etc/localtime"
 
 _NAME = re.compile(r"[\w+-]{1,40}(/[\w+-]{1,40}){0,3}", re.ASCII)
 
+# A rule in `TZ`, such as "CET-1CEST,M3.5.0,M10.5.0/3": see tzset(3).
+_ABBREVIATION = r"(?:[A-Za-z]{3,}|<[-+A-Za-z0-9]{3,}>)"
+_MINUTES = r"(?::[0-5]\d){0,2}"
+_OFFSET = rf"[-+]?(?:[01]?\d|2[0-3]){_MINUTES}"
+_CHANGE = rf"(?:M(?:[1-9]|1[0-2])\.[1-5]\.[0-6]|J(\d{{1,3}}))(?:/[-+]?\d{{1,2}}{_MINUTES})?"
+_POSIX_START = rf"{_ABBREVIATION}[-+]?\d"
+_POSIX_RULE = (
+    rf"{_ABBREVIATION}{_OFFSET}"
+    rf"(?:(?P<summer>{_ABBREVIATION})(?:{_OFFSET})?(?P<dates>,{_CHANGE},{_CHANGE})?)?"
+)
+
 
 class _HostZone(zoneinfo.ZoneInfo):
     """The host's nameless zone. A zone read from a file cannot otherwise be pickled."""
@@ -41,7 +52,7 @@ def host_zone() -> str:
             name = path.rpartition("zoneinfo/")[2].removeprefix("posix/")
             if _read_named(name):
                 return name
-    return LOCALTIME if _read_host() else "UTC"
+    return LOCALTIME if re.match(_POSIX_START, setting) or _read_host() else "UTC"
 
 
 def tzinfo(name: str) -> datetime.tzinfo:
@@ -122,15 +133,19 @@ def _read_host() -> bytes | None:
 
 def posix_rule_as_tzif(rule: str) -> bytes | None:
     """A zone file with no transitions, and a rule such as "CET-1CEST,M3.5.0,M10.5.0/3"."""
-    if re.fullmatch(r"[A-Za-z]{3,}[-+]?[\d:]+[A-Za-z]{3,}", rule):
+    if not re.match(_POSIX_START, rule):
+        return None
+    found = re.fullmatch(_POSIX_RULE, rule, re.ASCII)
+    # `zoneinfo` misplaces J59 and all days counted from 0, and glibc the days at a year's end.
+    days = [int(day) for day in found.groups()[2:] if day] if found else []
+    if not found or any(day == 59 or not 7 <= day <= 359 for day in days):
+        advice = "name a zone such as Europe/Berlin, or write the dates like M3.5.0,M10.5.0/3"
+        message = f"the rule {rule[:64]!r} in TZ is not supported; {advice}"
+        raise ScheduleError(message, "unknown_zone", suggestion=advice)
+    if found["summer"] and not found["dates"]:
         rule += ",M3.2.0,M11.1.0"  # What the C library assumes when the dates are left out.
     block = b"TZif2" + bytes(15) + struct.pack(">6l", 0, 0, 0, 0, 1, 4) + bytes(6) + b"UTC\0"
-    data = block + block + b"\n" + os.fsencode(rule) + b"\n"
-    try:
-        zoneinfo.ZoneInfo.from_file(io.BytesIO(data))
-    except ValueError:
-        return None
-    return data if rule else None
+    return block + block + b"\n" + rule.encode() + b"\n"
 
 
 @cache

@@ -59,11 +59,45 @@ def test_a_nameless_copy_works_and_pickles(host):
         ("UTC+3", "-03:00"),
         ("", "+00:00"),
         ("No/Such", "+00:00"),
+        ("AA3", "+00:00"),
     ],
 )
 def test_tz_is_read_as_the_c_library_reads_it(host, monkeypatch, setting, offset):
     monkeypatch.setenv("TZ", setting)
     assert summer_offset(zones.host_zone()) == offset
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "<-03>3<-02>",
+        "AAA3BBB2",
+        "AAA3BBB1:30",
+        "<+0330>-3:30",
+        "AAA3BBB,J60,J300",
+        "AAA-10BBB,M10.1.0,M4.1.0/3",
+        "<-02>2<-01>,M3.5.0/-1,M10.5.0/26",
+    ],
+)
+def test_a_rule_in_tz_agrees_with_the_c_library(host, monkeypatch, rule):
+    monkeypatch.setenv("TZ", rule)
+    runs = Schedule("@every 1d", zones.host_zone(), anchor=17 * 3600).between(
+        YEAR[0], datetime(2029, 1, 1, tzinfo=UTC)
+    )
+    instants = range(int(YEAR[0].timestamp()) + 17 * 3600, 2**31, 86_400)[: len(runs)]
+    stamps = "".join(f"@{instant}\n" for instant in instants)
+    theirs = subprocess.check_output(["date", "-f-", "-Iseconds"], input=stamps, text=True)
+    assert [run.isoformat() for run in runs] == theirs.split() != []
+
+
+@pytest.mark.parametrize(
+    "rule",
+    ["AAA3BBB,59,299", "AAA3BBB,J59,J299", "AAA3BBB,J1/0,J365/25", "AAA3BBB,M3.2.0", "AAA25"],
+)
+def test_a_rule_that_would_be_misread_is_refused_and_never_taken_for_utc(host, monkeypatch, rule):
+    monkeypatch.setenv("TZ", rule)
+    with pytest.raises(ScheduleError, match="in TZ is not supported"):
+        next_run("@daily")
 
 
 def test_a_host_without_a_zone_is_in_utc(host):
