@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use cronlite_core::civil::{DAY, FIRST_WALL, LAST_WALL};
 use cronlite_core::{
-    Calendar, Dialect, Fix, Holidays, Moment, OnHoliday, Problem, Syntax, Timetable, SearchError,
+    Calendar, Dialect, Fix, Holidays, Moment, OnHoliday, Problem, SearchError, Syntax, Timetable,
     Zone, explain, job_trigger, parse, parse_duration, warnings,
 };
 use jiff::tz::TimeZone;
@@ -57,11 +57,12 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         _ => date,
     };
     let syntax = Syntax {
-        dialect: Dialect::NAMED[usize::from(dialect % 3)].1,
+        dialect: Dialect::NAMED[usize::from((dialect & 0x1f) % 5)].1,
         seconds: dialect & 0x80 == 0,
         seed: (dialect & 0x40 != 0).then_some(number as u64),
         anchor: if dialect & 0x20 == 0 { Moment::Instant(date) } else { Moment::Wall(date) },
         moves_days: policy.is_some_and(OnHoliday::moves),
+        ..Syntax::default()
     };
     for problem in [parse_duration(text).err(), job_trigger(text).err()].into_iter().flatten() {
         check_problem(&problem, text);
@@ -70,9 +71,9 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         Ok(rule) => {
             assert!(!explain(&rule, holidays.as_ref()).is_empty());
             warnings(text, &syntax).iter().for_each(|warning| check_problem(warning, text));
-            assert!(rule.shortest_gap(holidays.as_ref()).is_none_or(|gap| gap > 0));
-            let outcome =
-                check_search(Timetable { rule: &rule, zone, holidays: holidays.as_ref() }, instant);
+            let timetable = Timetable { rule: &rule, zone, holidays: holidays.as_ref() };
+            assert!(timetable.shortest_gap().is_none_or(|gap| gap > 0));
+            let outcome = check_search(timetable, instant);
             assert!(outcome.is_ok() || holidays.is_some());
         }
         Err(problem) => {

@@ -7,7 +7,7 @@ use crate::zoned_search::{LONGEST_SEASONAL_JUMP, clamp};
 use crate::{Moment, Rule, Span, Timetable, Zone};
 
 /// What one clock change does to a schedule.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ClockChangeEffect {
     /// The first instant on the new clock.
     pub at: i64,
@@ -22,6 +22,20 @@ impl Timetable<'_> {
     pub fn clock_changes(&self, start: i64, end: i64) -> SearchResult<Vec<ClockChangeEffect>> {
         let fixed = match self.rule {
             Rule::Pattern(pattern) => pattern.fixed,
+            Rule::InZone(rule) => {
+                let (zone, rule) =
+                    (rule.zone_within(self.zone), Rule::Pattern(rule.pattern.clone()));
+                return Timetable { rule: &rule, zone, ..*self }.clock_changes(start, end);
+            }
+            Rule::Union(union) => {
+                let mut changes = Vec::new();
+                for rule in union.entries() {
+                    changes.extend(Timetable { rule: &rule, ..*self }.clock_changes(start, end)?);
+                }
+                changes.sort();
+                changes.dedup();
+                return Ok(changes);
+            }
             Rule::Interval(once)
                 if once.period().is_none() && matches!(once.anchor, Moment::Wall(_)) =>
             {
@@ -40,7 +54,7 @@ impl Timetable<'_> {
     }
 
     fn clock_change(&self, span: &Span, fixed: bool) -> SearchResult<Option<ClockChangeEffect>> {
-        let on_the_wall = Timetable { zone: &Zone::UTC, ..*self };
+        let on_the_wall = Timetable { zone: &Zone::NAIVE, ..*self };
         let (old, new) = (span.start + span.offset - span.jump, span.start + span.offset);
         let (start, end) = (old.min(new), old.max(new));
         let count = on_the_wall.count(start, end)?;

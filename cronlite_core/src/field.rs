@@ -18,7 +18,7 @@ pub(crate) const WEEKDAYS: [&str; 7] =
     ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
 
 /// One field of an expression.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[allow(missing_docs)]
 pub enum Field {
     Second,
@@ -41,17 +41,27 @@ impl Field {
         ["second", "minute", "hour", "day of the month", "month", "weekday", "year"][self as usize]
     }
 
-    /// The lowest and highest value. `sunday` is the number that the dialect starts weeks with.
+    /// Which of its names `word` is the first three letters of, in any case.
     #[inline(always)]
-    pub(crate) const fn bounds(self, sunday: u32) -> (u32, u32) {
-        match self {
-            Self::Second | Self::Minute => (0, 59),
-            Self::Hour => (0, 23),
-            Self::DayOfMonth => (1, 31),
-            Self::Month => (1, 12),
-            Self::DayOfWeek => (sunday, 7),
-            Self::Year => (1970, 2199),
+    pub(crate) fn name_index(self, word: &[u8]) -> Option<u32> {
+        const fn key(name: &[u8]) -> u32 {
+            u32::from_le_bytes([name[0], name[1], name[2], 0]) | 0x20_2020
         }
+        const KEYS: [[u32; 12]; 7] = {
+            let (mut keys, mut index) = ([[0; 12]; 7], 0);
+            while index < 12 {
+                keys[Field::Month as usize][index] = key(MONTHS[index].as_bytes());
+                keys[Field::DayOfWeek as usize][index % 7] = key(WEEKDAYS[index % 7].as_bytes());
+                index += 1;
+            }
+            keys
+        };
+        // No early exit, as the CPU cannot predict which name it is.
+        let mut found = 0_u32;
+        for (index, &name) in KEYS[self as usize].iter().enumerate() {
+            found |= u32::from(name == key(word)) << index;
+        }
+        (found != 0).then(|| found.trailing_zeros())
     }
 
     /// The full names of its values, from the lowest.

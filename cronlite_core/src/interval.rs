@@ -34,6 +34,15 @@ impl Interval {
     }
 }
 
+/// The instant of a wall time under the rule for fixed times, and whether it fires. One in a gap
+/// moves to the gap's end, and does not fire if the gap is long.
+pub(crate) fn instant_of_fixed_time(zone: &Zone, wall: i64) -> SearchResult<(i64, bool)> {
+    let instant = zone.instant_of(wall, false)?;
+    let span = zone.span_at(instant)?;
+    let in_gap = instant + span.offset != wall;
+    Ok(if in_gap { (span.start, span.jump < LONGEST_SEASONAL_JUMP) } else { (instant, true) })
+}
+
 pub(crate) struct IntervalSearch<'a> {
     anchor: i64,
     period: i64,
@@ -56,17 +65,10 @@ impl<'a> IntervalSearch<'a> {
     ) -> SearchResult<Self> {
         let anchor = match interval.anchor {
             Moment::Instant(instant) => instant,
-            Moment::Wall(wall) => {
-                let instant = zone.instant_of(wall, false)?;
-                let span = zone.span_at(instant)?;
-                let in_gap = instant + span.offset != wall;
-                match interval.period() {
-                    // `@at` keeps the rule for fixed times.
-                    None if in_gap && span.jump >= LONGEST_SEASONAL_JUMP => FOREVER / 2,
-                    _ if in_gap => span.start,
-                    _ => instant,
-                }
-            }
+            Moment::Wall(wall) => match instant_of_fixed_time(zone, wall)? {
+                (_, false) if interval.period().is_none() => FOREVER / 2,
+                (instant, _) => instant,
+            },
         };
         Ok(Self { anchor, period: interval.period, zone, holidays })
     }

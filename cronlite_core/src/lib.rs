@@ -23,6 +23,7 @@ mod process;
 #[cfg(feature = "python")]
 mod python;
 mod timetable;
+mod union;
 mod wall_search;
 mod warnings;
 mod zone;
@@ -34,11 +35,12 @@ pub use explain::{explain, explain_trigger};
 pub use field::Field;
 pub use interval::{Interval, Moment};
 pub use parse::{
-    Dialect, JobTrigger, Syntax, job_trigger, parse, parse_duration, parse_then, seed_from,
+    Dialect, JobTrigger, ListEntry, MAX_LIST_LENGTH, Syntax, ZoneFinder, job_trigger, parse,
+    parse_duration, parse_list, parse_then,
 };
 pub use pattern::Pattern;
 pub use problem::{Fix, Problem, SearchError};
-pub use timetable::{Rule, Timetable};
+pub use timetable::{MAX_FIRINGS, Rule, Timetable};
 pub use warnings::warnings;
-pub use zone::{OffsetSource, Span, Zone};
+pub use zone::{NamedZone, OffsetSource, Span, Zone};
 pub use zoned_search::Position;

@@ -34,6 +34,10 @@ pub(crate) struct Extras {
     pub from_end: u32,
     /// Bit n - 1 is `nW`.
     pub nearest: u32,
+    /// Whether `nW` takes a shorter month's last day for day n, as croniter does.
+    pub nearest_or_last: bool,
+    /// Bit n is `LW-n`: n days before the last business day, but not before the 1st.
+    pub before_last_business_day: u32,
     /// Bit n is `L-nW`, so bit 0 is `LW`.
     pub nearest_from_end: u32,
     /// The weekdays of `#1` to `#5`.
@@ -45,12 +49,18 @@ pub(crate) struct Extras {
 }
 
 impl Extras {
+    pub fn add_years(&mut self, first: u32, last: u32, step: u32) {
+        self.years.extend((first..=last).step_by(step as usize).map(|year| year as u16));
+        self.years.sort_unstable();
+        self.years.dedup();
+    }
+
     pub fn has_days_of_month(&self) -> bool {
         self.from_end != 0 || self.has_business_days()
     }
 
     pub fn has_business_days(&self) -> bool {
-        self.nearest | self.nearest_from_end != 0
+        self.nearest | self.nearest_from_end | self.before_last_business_day != 0
     }
 
     pub fn has_weekdays(&self) -> bool {
@@ -59,8 +69,13 @@ impl Extras {
 
     fn days_of_month(&self, month: &Month, business: u32) -> u32 {
         let from_end = |mask: u32| mask.reverse_bits() >> (32 - month.length);
-        let targets = (self.nearest & month.all_days()) | from_end(self.nearest_from_end);
-        bits(targets).fold(from_end(self.from_end), |days, day| days | nearest(business, day))
+        let too_late = self.nearest_or_last && self.nearest > month.all_days();
+        let targets = (self.nearest & month.all_days())
+            | from_end(self.nearest_from_end | u32::from(too_late));
+        let before_last = bits(self.before_last_business_day)
+            .filter_map(|days| Some(1 << business.checked_ilog2()?.saturating_sub(days)));
+        let found = bits(targets).map(|day| nearest(business, day)).chain(before_last);
+        found.fold(from_end(self.from_end), |days, day| days | day)
     }
 
     fn days_of_week(&self, month: &Month) -> u32 {
@@ -180,6 +195,13 @@ impl Pattern {
         );
         let second = highest(select(this_minute, seconds, self.seconds));
         (this_hour | (hours != 0), hour * 3600 + minute * 60 + second)
+    }
+
+    /// Each time of day in seconds, in order.
+    pub(crate) fn times(&self) -> impl Iterator<Item = u32> {
+        let minutes =
+            bits(self.hours).flat_map(|hour| bits(self.minutes).map(move |at| hour * 60 + at));
+        minutes.flat_map(|minute| bits(self.seconds).map(move |second| minute * 60 + second))
     }
 
     pub(crate) fn times_per_day(&self) -> u32 {

@@ -84,6 +84,8 @@ pub enum SearchError {
     CalendarExhausted(i32),
     /// An [`OffsetSource`](crate::OffsetSource) failed.
     ZoneFailed,
+    /// Counting a list would mean visiting more than [`MAX_FIRINGS`](crate::MAX_FIRINGS) firings.
+    TooManyToMerge,
 }
 
 pub(crate) type SearchResult<T> = Result<T, SearchError>;

@@ -1,45 +1,65 @@
 //! A rule in a zone, and every question about when it fires.
 
+use std::sync::Arc;
+
+use crate::civil::Civil;
 use crate::interval::IntervalSearch;
 use crate::problem::SearchResult;
+use crate::union::{Union, UnionSearch};
 use crate::wall_search::WallSearch;
 use crate::zoned_search::{ZonedSearch, clamp};
-use crate::{Holidays, Interval, Pattern, Position, Zone};
+use crate::{Holidays, Interval, NamedZone, OnHoliday, Pattern, Position, Zone};
+
+/// The most firings that one call visits.
+pub const MAX_FIRINGS: u64 = 20_000_000;
 
 /// What an expression means.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Rule {
     /// Fields, or a preset.
     Pattern(Pattern),
+    /// A systemd expression that ends in a zone.
+    InZone(Box<PatternInZone>),
     /// `@every` or `@at`.
     Interval(Interval),
+    /// A list.
+    Union(Box<Union>),
     /// Stands in for an entry of a set that did not parse.
     #[default]
     Never,
 }
 
-impl Rule {
-    /// The shortest gap between two firings in seconds, clock changes aside.
-    pub fn shortest_gap(&self, holidays: Option<&Holidays>) -> Option<i64> {
-        match self {
-            Self::Pattern(pattern) => WallSearch { pattern, holidays }.shortest_gap(),
-            Self::Interval(interval) => interval.period(),
-            Self::Never => None,
-        }
-    }
+/// A pattern that is read in a zone of its own, whatever the schedule's zone.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct PatternInZone {
+    pub(crate) pattern: Pattern,
+    pub(crate) zone: Arc<NamedZone>,
+}
 
+impl PatternInZone {
+    /// The zone to search in. Naive times stay naive: they are taken to be in the pattern's zone.
+    pub(crate) fn zone_within<'a>(&'a self, schedule_zone: &'a Zone) -> &'a Zone {
+        if schedule_zone.is_naive() { schedule_zone } else { &self.zone.rules }
+    }
+}
+
+impl Rule {
     /// Whether no date at all matches it.
     pub(crate) fn never_fires(&self) -> bool {
-        Timetable { rule: self, zone: &Zone::UTC, holidays: None }.next(i64::MIN) == Ok(None)
+        Timetable { rule: self, zone: &Zone::NAIVE, holidays: None }.next(i64::MIN) == Ok(None)
     }
 
     /// The bytes that it holds on the heap.
     pub fn heap_size(&self) -> usize {
+        let of_pattern = |pattern: &Pattern| {
+            let extras = pattern.extras.as_deref();
+            extras.map_or(0, |extras| size_of_val(extras) + 2 * extras.years.capacity())
+        };
         match self {
-            Self::Pattern(Pattern { extras: Some(extras), .. }) => {
-                size_of_val(&**extras) + 2 * extras.years.capacity()
-            }
-            _ => 0,
+            Self::Pattern(pattern) => of_pattern(pattern),
+            Self::InZone(rule) => size_of_val(&**rule) + of_pattern(&rule.pattern),
+            Self::Union(union) => union.heap_size(),
+            Self::Interval(_) | Self::Never => 0,
         }
     }
 }
@@ -65,6 +85,45 @@ impl<'a> Timetable<'a> {
         IntervalSearch::new(interval, self.zone, self.holidays)
     }
 
+    fn search_in_own_zone(&self, rule: &'a PatternInZone) -> ZonedSearch<'a> {
+        ZonedSearch { zone: rule.zone_within(self.zone), ..self.pattern_search(&rule.pattern) }
+    }
+
+    fn union_search(&self, union: &'a Union) -> UnionSearch<'a> {
+        UnionSearch { union, zone: self.zone, holidays: self.holidays }
+    }
+
+    /// The shortest gap between two firings in seconds, clock changes aside.
+    pub fn shortest_gap(&self) -> Option<i64> {
+        match self.rule {
+            Rule::Pattern(pattern) => self.pattern_search(pattern).wall.shortest_gap(),
+            Rule::InZone(rule) => self.pattern_search(&rule.pattern).wall.shortest_gap(),
+            Rule::Interval(interval) => interval.period(),
+            Rule::Union(union) => self.union_search(union).shortest_gap(),
+            Rule::Never => None,
+        }
+    }
+
+    /// The wall time of `instant` in the zone whose days decide whether it is a holiday: that of
+    /// the entry which would fire then.
+    pub fn wall_time(&self, instant: i64) -> SearchResult<Civil> {
+        let would_fire = |rule: &&Rule| {
+            let holidays = self.holidays.map(|days| Holidays { policy: OnHoliday::Run, ..*days });
+            Timetable { rule, zone: self.zone, holidays: holidays.as_ref() }.matches(instant)
+                == Ok(true)
+        };
+        let rule = match self.rule {
+            Rule::Union(union) => union.rules.iter().find(would_fire),
+            rule => Some(rule),
+        };
+        let zone = if let Some(Rule::InZone(rule)) = rule {
+            rule.zone_within(self.zone)
+        } else {
+            self.zone
+        };
+        Ok(Position::new(zone, instant)?.civil)
+    }
+
     /// The first firing strictly after `after`.
     pub fn next(&self, after: i64) -> SearchResult<Option<i64>> {
         self.next_from(&Position::new(self.zone, after.saturating_add(1))?)
@@ -76,6 +135,8 @@ impl<'a> Timetable<'a> {
         match self.rule {
             Rule::Pattern(pattern) => self.pattern_search(pattern).next(from),
             Rule::Interval(interval) => self.interval_search(interval)?.next(from.instant),
+            Rule::InZone(rule) => self.search_in_own_zone(rule).next_from_instant(from.instant),
+            Rule::Union(union) => self.union_search(union).next(from),
             Rule::Never => Ok(None),
         }
     }
@@ -91,6 +152,10 @@ impl<'a> Timetable<'a> {
         match self.rule {
             Rule::Pattern(pattern) => self.pattern_search(pattern).previous(until),
             Rule::Interval(interval) => self.interval_search(interval)?.previous(until.instant),
+            Rule::InZone(rule) => {
+                self.search_in_own_zone(rule).previous_from_instant(until.instant)
+            }
+            Rule::Union(union) => self.union_search(union).previous(until),
             Rule::Never => Ok(None),
         }
     }
@@ -111,6 +176,12 @@ impl<'a> Timetable<'a> {
             Rule::Interval(interval) => {
                 self.interval_search(interval)?.count(first.instant, last.instant + 1)
             }
+            Rule::InZone(rule) => {
+                let search = self.search_in_own_zone(rule);
+                let place = |position: &Position| Position::new(search.zone, position.instant);
+                search.count(&place(first)?, &place(last)?)
+            }
+            Rule::Union(union) => self.union_search(union).count(first, last),
             Rule::Never => Ok(0),
         }
     }

@@ -1,6 +1,7 @@
 //! Searches a pattern in wall time, ignoring clock changes. It tests a month at a time, by masks.
 
 use std::hint::select_unpredictable as select;
+use std::ops::RangeInclusive;
 
 use crate::Holidays;
 use crate::civil::{Civil, DAY, FIRST_WALL, FIRST_YEAR, LAST_WALL, LAST_YEAR, Month, bits};
@@ -16,7 +17,7 @@ pub(crate) struct WallSearch<'a> {
 impl WallSearch<'_> {
     /// The days of `month` that fire.
     #[inline(always)]
-    fn days(&self, month: &Month) -> SearchResult<u32> {
+    pub fn days(&self, month: &Month) -> SearchResult<u32> {
         self.days_among(month, || !0)
     }
 
@@ -134,17 +135,21 @@ impl WallSearch<'_> {
         self.count_between(&Civil::new(start), &Civil::new(last))
     }
 
+    /// The days of `month` that fire, for a caller who looks only from `first` to `last`.
+    #[inline(always)]
+    pub fn days_within(&self, month: &Month, first: &Civil, last: &Civil) -> SearchResult<u32> {
+        self.days_among(month, || {
+            let from = first.day + u32::from(!self.pattern.time_from(first).0);
+            let until = last.day + u32::from(self.pattern.time_until(last).0);
+            let from = if month.first_day == first.month.first_day { from } else { 0 };
+            let until = if month.first_day == last.month.first_day { until } else { 31 };
+            (below(until) & !below(from)) as u32
+        })
+    }
+
     /// How many firings lie from `first` to `last`, both included.
     pub fn count_between(&self, first: &Civil, last: &Civil) -> SearchResult<u64> {
-        let days_of = |month: &Month| {
-            self.days_among(month, || {
-                let from = first.day + u32::from(!self.pattern.time_from(first).0);
-                let until = last.day + u32::from(self.pattern.time_until(last).0);
-                let from = if month.first_day == first.month.first_day { from } else { 0 };
-                let until = if month.first_day == last.month.first_day { until } else { 31 };
-                (below(until) & !below(from)) as u32
-            })
-        };
+        let days_of = |month: &Month| self.days_within(month, first, last);
         let (mut month, mut days) = (first.month, days_of(&first.month)?);
         let too_early = (days >> first.day & 1) * self.pattern.times_before(first);
         let mut whole_days = 0;
@@ -161,13 +166,18 @@ impl WallSearch<'_> {
             - u64::from(too_early))
     }
 
-    /// The shortest gap between two firings, in seconds.
-    pub fn shortest_gap(&self) -> Option<i64> {
-        let years = match (self.holidays, self.years()?) {
+    /// Some years in which every gap between its firings occurs; `None` if it never fires.
+    pub fn years_with_every_gap(&self) -> Option<RangeInclusive<i32>> {
+        Some(match (self.holidays, self.years()?) {
             (Some(holidays), _) => holidays.calendar.years().clone(),
             (None, (FIRST_YEAR, LAST_YEAR)) => 2000..=2440, // A whole cycle, and its longest gap.
             (None, (first, last)) => first..=last,
-        };
+        })
+    }
+
+    /// The shortest gap between two firings, in seconds.
+    pub fn shortest_gap(&self) -> Option<i64> {
+        let years = self.years_with_every_gap()?;
         let spread = i64::from(self.pattern.last_time() - self.pattern.first_time());
         let in_a_day = self.pattern.shortest_gap_in_a_day().map(i64::from);
         let (mut latest, mut shortest) = (None, None);

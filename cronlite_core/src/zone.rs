@@ -1,5 +1,8 @@
 //! A time zone as a table of spans, each with a constant offset from UTC.
 
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -44,7 +47,36 @@ pub trait OffsetSource: Send + Sync {
 /// The rules of a time zone.
 pub struct Zone(Offsets);
 
+/// A zone that an expression names. Two are equal if their names are.
+pub struct NamedZone {
+    /// Its name in the tz database.
+    pub name: String,
+    /// Its rules.
+    pub rules: Arc<Zone>,
+}
+
+impl PartialEq for NamedZone {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for NamedZone {}
+
+impl Hash for NamedZone {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
+
+impl std::fmt::Debug for NamedZone {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(&self.name)
+    }
+}
+
 enum Offsets {
+    Naive,
     Fixed(i64),
     Table(Table),
     External(Box<dyn OffsetSource>),
@@ -64,8 +96,15 @@ struct Change {
 }
 
 impl Zone {
-    /// UTC, which also serves for plain wall-clock arithmetic.
+    /// UTC.
     pub const UTC: Self = Self::fixed(0);
+
+    /// No zone: plain wall-clock arithmetic, in which an instant is its wall time.
+    pub const NAIVE: Self = Self(Offsets::Naive);
+
+    pub(crate) fn is_naive(&self) -> bool {
+        matches!(self.0, Offsets::Naive)
+    }
 
     /// A zone that is always `offset` seconds ahead of UTC.
     pub const fn fixed(offset: i64) -> Self {
@@ -119,6 +158,7 @@ impl Zone {
     #[inline(always)]
     pub fn span_at(&self, instant: i64) -> SearchResult<Span> {
         match &self.0 {
+            Offsets::Naive => Ok(Span { start: -FOREVER, end: FOREVER, offset: 0, jump: 0 }),
             &Offsets::Fixed(offset) => Ok(Span { start: -FOREVER, end: FOREVER, offset, jump: 0 }),
             Offsets::Table(table) => Ok(table.span_at(instant)),
             Offsets::External(source) => source.span_at(instant),

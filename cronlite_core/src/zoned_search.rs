@@ -95,6 +95,11 @@ impl ZonedSearch<'_> {
     }
 
     #[inline(never)]
+    pub fn next_from_instant(&self, from: i64) -> SearchResult<Option<i64>> {
+        self.next(&Position::new(self.zone, from)?)
+    }
+
+    #[inline(never)]
     fn next_across_changes(self, mut instant: i64) -> SearchResult<Option<i64>> {
         // A wildcard whose every firing lies in a yearly gap never fires.
         let unbounded = self.wall.holidays.is_none() && self.wall.pattern.years().is_empty();
@@ -141,6 +146,11 @@ impl ZonedSearch<'_> {
             }
         }
         self.previous_across_changes(until.instant)
+    }
+
+    #[inline(never)]
+    pub fn previous_from_instant(&self, until: i64) -> SearchResult<Option<i64>> {
+        self.previous(&Position::new(self.zone, until)?)
     }
 
     #[inline(never)]

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, timedelta, tzinfo
-from typing import Any, Literal, Self, TypeAlias, final, overload
+from typing import Any, Literal, Protocol, Self, TypeAlias, final, overload, type_check_only
 
 from cronlite.calendars import Calendar
 from cronlite.problems import ScheduleError, ScheduleWarning
@@ -25,23 +25,41 @@ __all__ = [
 
 __version__: str
 
+@type_check_only
+class _ArrowArray(Protocol):
+    def __arrow_c_array__(self, requested_schema: Any = None) -> tuple[object, object]: ...
+
+@type_check_only
+class _ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+@type_check_only
+class _NumpyTimes(Protocol):
+    @property
+    def __array_interface__(self) -> Any: ...
+
+_Arrow: TypeAlias = _ArrowArray | _ArrowStream
+_Expression: TypeAlias = str | Iterable[str | datetime]
+_Expressions: TypeAlias = Iterable[str | Sequence[str | datetime] | None] | _Arrow
+_Times: TypeAlias = datetime | Iterable[datetime | None] | _NumpyTimes | _Arrow
 _Zone: TypeAlias = str | tzinfo
-_Zones: TypeAlias = _Zone | Iterable[_Zone | None]
+_Zones: TypeAlias = _Zone | Iterable[_Zone | None] | _Arrow
 _Seed: TypeAlias = str | bytes | int
 _Days: TypeAlias = str | os.PathLike[str] | Calendar | Iterable[date]
 _Errors: TypeAlias = Literal["raise", "coerce"]
 
 @final
 class Schedule:
-    """One parsed expression. Immutable, and safe to share between threads.
+    """One parsed expression, or a list of them. Immutable, and safe to share between threads.
 
-    `dialect` is "cron", "quartz" or "aws". `on_holiday` is "skip", "next", "previous", "only",
-    "day_after" or "run". `@every` fires at `anchor` plus or minus any number of periods.
+    A list fires whenever any entry does, and may hold datetimes. `dialect` is "cron", "quartz",
+    "aws", "croniter" or "systemd". `on_holiday` is "skip", "next", "previous", "only", "day_after"
+    or "run". `@every` fires at `anchor` plus or minus any number of periods.
     """
 
     def __new__(
         cls,
-        expression: str,
+        expression: _Expression,
         tz: _Zone | None = None,
         *,
         dialect: str = "cron",
@@ -52,7 +70,7 @@ class Schedule:
         on_holiday: str = "skip",
     ) -> Self: ...
     @property
-    def expression(self) -> str: ...
+    def expression(self) -> str | tuple[str | datetime, ...]: ...
     @property
     def tz(self) -> tzinfo | None: ...
     @property
@@ -109,16 +127,16 @@ class ClockChange:
 
 @final
 class ScheduleSet:
-    """Many expressions, parsed once. `tz` and `seed` are one value, or one for each."""
+    """Many expressions, parsed once. `tz`, `seed` and all times are one value, or one for each."""
 
     def __new__(
         cls,
-        expressions: Iterable[str | None],
+        expressions: _Expressions,
         tz: _Zones | None = None,
         *,
         dialect: str = "cron",
         seconds: bool = True,
-        seed: _Seed | Iterable[_Seed] | None = None,
+        seed: _Seed | Iterable[_Seed] | _Arrow | None = None,
         anchor: datetime | int | None = None,
         calendar: _Days | None = None,
         on_holiday: str = "skip",
@@ -126,10 +144,10 @@ class ScheduleSet:
     ) -> Self: ...
     @property
     def errors(self) -> dict[int, ScheduleError]: ...
-    def next_runs(self, after: datetime | None = None) -> Times: ...
-    def previous_runs(self, before: datetime | None = None) -> Times: ...
-    def due(self, start: datetime, end: datetime) -> Firings: ...
-    def count(self, start: datetime, end: datetime) -> Integers:
+    def next_runs(self, after: _Times | None = None) -> Times: ...
+    def previous_runs(self, before: _Times | None = None) -> Times: ...
+    def due(self, start: _Times, end: _Times) -> Firings: ...
+    def count(self, start: _Times, end: _Times) -> Integers:
         """How often each expression fires in the range."""
 
     def __len__(self) -> int: ...
@@ -144,6 +162,7 @@ class Times:
     def errors(self) -> dict[int, ScheduleError]: ...
     @property
     def __array_interface__(self) -> dict[str, Any]: ...
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]: ...
     def tolist(self) -> list[datetime | None]: ...
     def __len__(self) -> int: ...
     def __iter__(self) -> Iterator[datetime | None]: ...
@@ -161,6 +180,7 @@ class Integers:
     def errors(self) -> dict[int, ScheduleError]: ...
     @property
     def __array_interface__(self) -> dict[str, Any]: ...
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]: ...
     def tolist(self) -> list[int]: ...
     def __len__(self) -> int: ...
     def __iter__(self) -> Iterator[int]: ...
@@ -180,11 +200,12 @@ class Firings:
     def times(self) -> Times: ...
     @property
     def errors(self) -> dict[int, ScheduleError]: ...
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]: ...
     def __len__(self) -> int: ...
     def __iter__(self) -> Iterator[tuple[int, datetime]]: ...
 
 def next_run(
-    expression: str,
+    expression: _Expression,
     after: datetime | None = None,
     tz: _Zone | None = None,
     *,
@@ -196,20 +217,20 @@ def next_run(
     on_holiday: str = "skip",
 ) -> datetime | None: ...
 def next_runs(
-    expressions: Iterable[str | None],
-    after: datetime | None = None,
+    expressions: _Expressions,
+    after: _Times | None = None,
     tz: _Zones | None = None,
     *,
     dialect: str = "cron",
     seconds: bool = True,
-    seed: _Seed | Iterable[_Seed] | None = None,
+    seed: _Seed | Iterable[_Seed] | _Arrow | None = None,
     anchor: datetime | int | None = None,
     calendar: _Days | None = None,
     on_holiday: str = "skip",
     errors: _Errors = "raise",
 ) -> Times: ...
 def explain(
-    expression: str,
+    expression: _Expression,
     tz: _Zone | None = None,
     *,
     dialect: str = "cron",

@@ -10,7 +10,7 @@ class _Problem(Exception):
     position, length: the characters of `expression` at fault, counted from 0.
     replacement: the whole corrected text, when the fix is certain enough to write out.
     suggestion: the replacement if there is one, and otherwise a few words of advice.
-    index: the entry's place in a bulk call.
+    index: the entry's place in a bulk call or a list.
     """
 
     def __init__(
@@ -48,7 +48,7 @@ class _Problem(Exception):
         return f"{shown}\n{' ' * self.position}{'^' * max(self.length, 1)}"
 
     def _at(self, index: int) -> "_Problem":
-        """A copy for one entry of a bulk call."""
+        """A copy for one entry of a bulk call or a list."""
         copy = type(self)(self.message)
         vars(copy).update(vars(self), index=index)
         return copy

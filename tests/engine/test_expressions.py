@@ -42,6 +42,14 @@ def runs(text, count=3, after=START, **options):
         ("0 6 ? * 6L *", "aws", "05-28 06-25 07-30"),
         ("cron(0 6 9 9 ? 2020-2028)", "aws", "09-09 09-09"),
         ("rate(2 days)", "aws", "05-02 05-04 05-06"),
+        ("at(2027-06-09T13:00:00)", "aws", "06-09"),
+        ("0 0 6 LW-2 * ?", "quartz", "05-29 06-28 07-28"),
+        ("0 0 6 LW-30 * ?", "quartz", "05-01 06-01 07-01"),
+        ("0 6 * * L5", "croniter", "05-28 06-25 07-30"),
+        ("0 6 */15 * MON 30", "croniter", "05-01 05-03 05-10"),
+        ("Mon..Tue 06:00", "systemd", "05-03 05-04 05-10"),
+        ("Fri *-*~7/1", "systemd", "05-28 06-25 07-30"),
+        ("quarterly", "systemd", "07-01 10-01 01-01"),
         ("@weekly", "cron", "05-02 05-09 05-16"),
     ],
 )
@@ -87,6 +95,8 @@ def test_a_year_field_bounds_the_search_both_ways():
         ("@every 0s", "bad_duration", None, 7, None),
         ("@every 1500ms", "bad_duration", None, 7, None),
         ("@at 2027-02-30T09:00", "bad_time", None, 4, None),
+        ("@at 2027-03-01T09:00:00.25Z", "bad_time", None, 4, "@at 2027-03-01T09:00:00Z"),
+        ("*-5 * * * *", "unexpected_character", "minute", 1, None),
         ("@reboot", "job_only", None, 0, None),
         ("@after 1h", "job_only", None, 0, None),
         ("1," * 2048 + "1 * * * *", "too_long", None, 0, None),
@@ -104,12 +114,42 @@ def test_a_refusal_gives_the_cause_the_place_and_the_fix(text, code, field, posi
 
 
 @pytest.mark.parametrize(
-    ("text", "dialect"),
-    [("0 12 ? * MON *", "aws"), ("0 12 * * * 2030", "aws"), ("0 0 12 * * ? 2030", "quartz")],
+    ("text", "given", "meant"),
+    [
+        ("0 12 ? * MON *", "cron", "aws"),
+        ("0 12 * * * 2030", "cron", "aws"),
+        ("at(2027-03-01T09:00:00)", "cron", "aws"),
+        ("0 0 12 * * ? 2030", "cron", "quartz"),
+        ("0 0 12 LW-2 * ?", "cron", "quartz"),
+        ("0 9 * * 1-5 30", "cron", "croniter"),
+        ("0 9 * * L5", "cron", "croniter"),
+        ("Mon..Fri 09:00", "cron", "systemd"),
+        ("*-*-* 02:00:00 Europe/Berlin", "quartz", "systemd"),
+        ("*:0/15", "croniter", "systemd"),
+        ("weekly", "cron", "systemd"),
+        ("0 2 * * *", "systemd", "cron"),
+        ("*/5 * * * MON", "systemd", "cron"),
+        ("0 2 * * *", "quartz", "cron"),
+        ("0 9 * * 5L", "croniter", "cron"),
+        ("cron(0 6 ? * 2 *)", "systemd", "aws"),
+    ],
 )
-def test_another_dialect_is_named_and_never_guessed(text, dialect):
-    with pytest.raises(ScheduleError, match=f"dialect to '{dialect}'"):
-        Schedule(text)
+def test_another_dialect_is_named_and_never_guessed(text, given, meant):
+    with pytest.raises(ScheduleError, match=f"dialect to '{meant}'"):
+        Schedule(text, dialect=given)
+
+
+def test_at_says_why_it_refuses_microseconds():
+    with pytest.raises(ScheduleError, match="fraction of a second"):
+        Schedule(f"@at {datetime(2027, 3, 1, 9, microsecond=5).isoformat()}")
+
+
+@pytest.mark.parametrize("blanks", range(70))
+def test_fields_are_found_wherever_they_lie_in_a_long_text(blanks):
+    text = "1,2,3,10-20/5" + " \t"[blanks % 2] * blanks + " * 007,15 * MON-FRI,sun"
+    assert Schedule(text) == Schedule("1-3,10,15,20 * 7,15 * 0-5")
+    with pytest.raises(ScheduleError, match="value is missing"):
+        Schedule(text + ",")
 
 
 @pytest.mark.parametrize("text", ["0 0 12 * * *", "0 0 12 ? * ?", "0 0 12 1 * 2"])
@@ -131,6 +171,8 @@ def test_quartz_needs_exactly_one_question_mark(text):
         ("* 2 * * *", "fires_sixty_times", "0 2 * * *"),
         ("0 0 12 ? * 2", "looks_like_quartz", None),
         ("0 9 * * 1-5 *", "looks_like_aws", "0 9 * * 1-5"),
+        ("*/5 * * * * 0", "looks_like_croniter", None),
+        ("0 9 * * * 0", "looks_like_croniter", None),
         ("H * * * *", "no_seed", None),
     ],
 )
@@ -142,7 +184,16 @@ def test_each_trap_gets_its_warning(text, code, replacement):
 
 
 @pytest.mark.parametrize(
-    "text", ["*/15 9-17 * * MON-FRI", "0 0 29 2 *", "@daily", "* 9-17 * * *", "*/5 * * * * *"]
+    "text",
+    [
+        "*/15 9-17 * * MON-FRI",
+        "0 0 29 2 *",
+        "@daily",
+        "* 9-17 * * *",
+        "*/5 * * * * *",
+        "0 0 9 * * 0",
+        "0 */5 * * * 1-5",
+    ],
 )
 def test_an_ordinary_expression_gets_no_warning(text):
     assert Schedule(text).warnings == []
@@ -153,6 +204,8 @@ def test_seconds_can_be_forbidden():
         ("0 * * * * *", "cron"),
         ("@every 5s", "cron"),
         ("5 * * * * ?", "quartz"),
+        ("* * * * * 5", "croniter"),
+        ("*:*:0/5", "systemd"),
     ]:
         with pytest.raises(ScheduleError) as refusal:
             Schedule(text, dialect=dialect, seconds=False)
@@ -236,7 +289,7 @@ FIELD = st.text("0123456789*/-,LWH#?~()", min_size=1, max_size=4) | st.sampled_f
 @settings(max_examples=500, derandomize=True, deadline=None, database=None)
 @given(
     st.lists(FIELD, min_size=5, max_size=7).map(" ".join) | st.text(st.characters(codec=None)),
-    st.sampled_from(["cron", "quartz", "aws"]),
+    st.sampled_from(["cron", "quartz", "aws", "croniter", "systemd"]),
     st.datetimes(timezones=st.none() | st.just(UTC)),
 )
 def test_any_text_is_refused_or_answered(text, dialect, after):

@@ -143,7 +143,7 @@ def test_a_pickled_or_copied_schedule_is_the_same_schedule(schedule):
         (lambda: next_run("@daily", NOON.date()), TypeError, "after must be a datetime, not date"),
         (lambda: Schedule("@daily", 5), TypeError, "tz must be"),
         (lambda: Schedule("@daily", seed=1.5), TypeError, "seed must be"),
-        (lambda: Schedule("@daily", dialect="unix"), ScheduleError, "'cron', 'quartz' or 'aws'"),
+        (lambda: Schedule("@daily", dialect="unix"), ScheduleError, "'cron', 'quartz', 'aws'"),
         (lambda: Schedule("@daily", anchor=10**30), ScheduleError, "anchor"),
         (lambda: Schedule("@daily").count(NOON, datetime.now(UTC)), TypeError, "both be naive"),
     ],

@@ -58,9 +58,16 @@ fn dates(days: u32, extras: &Extras, has_calendar: bool) -> Vec<String> {
         first.insert_str(0, "the ");
     }
     let business = if has_calendar { "business day" } else { "weekday" };
+    let or_last =
+        if extras.nearest_or_last { " (or the last day, if that is earlier)" } else { "" };
     items.extend(
-        bits(extras.nearest).map(|day| format!("the {business} nearest the {}", ordinal(day + 1))),
+        bits(extras.nearest)
+            .map(|day| format!("the {business} nearest the {}{or_last}", ordinal(day + 1))),
     );
+    items.extend(bits(extras.before_last_business_day).map(|days| match days {
+        1 => format!("the day before the last {business}"),
+        _ => format!("the day {days} days before the last {business}"),
+    }));
     items.extend(bits(extras.from_end).map(|days| match days {
         0 => "the last day".into(),
         _ => format!("the {}-to-last day", ordinal(days + 1)),

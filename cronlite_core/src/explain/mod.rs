@@ -8,24 +8,59 @@ pub(crate) use days::weekday_list;
 use crate::civil::{Civil, DAY, bits};
 use crate::field::{MONTHS, WEEKDAYS};
 use crate::parse::UNITS;
+use crate::union::Union;
 use crate::{Holidays, Interval, JobTrigger, Moment, OnHoliday, Rule};
+
+/// A list's entries beyond this many are counted and not described.
+const MOST_DESCRIBED: usize = 8;
 
 /// Says when a rule fires.
 pub fn explain(rule: &Rule, holidays: Option<&Holidays>) -> String {
-    let mut clauses = match rule {
-        Rule::Pattern(pattern) => {
-            [times::clauses(pattern), days::clauses(pattern, holidays.is_some())].concat()
-        }
-        Rule::Interval(interval) => interval_clauses(interval),
-        Rule::Never => vec!["never".into()],
-    };
-    clauses.extend(holidays.and_then(holiday_clause));
-    if holidays.is_none() && matches!(rule, Rule::Pattern(_)) && rule.never_fires() {
-        clauses.push("which never comes".into());
+    let mut sentence = describe(rule, holidays.is_some());
+    if let Some(clause) = holidays.and_then(holiday_clause) {
+        sentence += if matches!(rule, Rule::Union(_)) { "; each " } else { ", " };
+        sentence += &clause;
     }
-    let mut sentence = clauses.join(", ");
     sentence[..1].make_ascii_uppercase();
     sentence
+}
+
+fn describe(rule: &Rule, has_calendar: bool) -> String {
+    let of_pattern =
+        |pattern| [times::clauses(pattern), days::clauses(pattern, has_calendar)].concat();
+    let mut clauses = match rule {
+        Rule::Pattern(pattern) => of_pattern(pattern),
+        Rule::InZone(rule) => {
+            [of_pattern(&rule.pattern), vec![format!("in the zone {}", rule.zone.name)]].concat()
+        }
+        Rule::Interval(interval) => return interval_clauses(interval).join(", "),
+        Rule::Union(union) => return describe_list(union, has_calendar),
+        Rule::Never => return "never".into(),
+    };
+    if !has_calendar && rule.never_fires() {
+        clauses.push("which never comes".into());
+    }
+    clauses.join(", ")
+}
+
+fn describe_list(union: &Union, has_calendar: bool) -> String {
+    let described = union.rules.iter().take(MOST_DESCRIBED);
+    let mut parts: Vec<_> = described.map(|rule| describe(rule, has_calendar)).collect();
+    if let more @ 1.. = union.rules.len() - parts.len() {
+        parts.push(format!("by {}", counted(more as i64, "more expression")));
+    }
+    let mut moments: Vec<_> = union.set_times.moments().collect();
+    moments.sort_by_key(|&(Moment::Instant(seconds) | Moment::Wall(seconds))| seconds);
+    match moments[..] {
+        [first, _, _, .., last] => parts.push(format!(
+            "at {} set times from {} to {}",
+            moments.len(),
+            time_and_date(first),
+            time_and_date(last)
+        )),
+        _ => parts.extend(moments.iter().map(|&moment| format!("at {}", time_and_date(moment)))),
+    }
+    parts.join("; and ")
 }
 
 /// Says when a job with this trigger runs.
@@ -38,14 +73,15 @@ pub fn explain_trigger(trigger: JobTrigger) -> String {
     }
 }
 
+fn time_and_date(moment: Moment) -> String {
+    let (Moment::Instant(seconds) | Moment::Wall(seconds)) = moment;
+    let zone = if matches!(moment, Moment::Instant(_)) { " UTC" } else { "" };
+    let time = clock(seconds.rem_euclid(DAY) as u32);
+    format!("{time}{zone} on {}", long_date(&Civil::new(seconds)))
+}
+
 fn interval_clauses(interval: &Interval) -> Vec<String> {
-    let (Moment::Instant(seconds) | Moment::Wall(seconds)) = interval.anchor;
-    let zone = if matches!(interval.anchor, Moment::Instant(_)) { " UTC" } else { "" };
-    let moment = format!(
-        "{}{zone} on {}",
-        clock(seconds.rem_euclid(DAY) as u32),
-        long_date(&Civil::new(seconds))
-    );
+    let moment = time_and_date(interval.anchor);
     let Some(period) = interval.period() else { return vec![format!("once, at {moment}")] };
     let length = length(period);
     let single = length.strip_prefix("1 ").filter(|unit| !unit.contains(' '));

@@ -28,14 +28,7 @@ pub(super) fn clauses(pattern: &Pattern) -> Vec<String> {
         )];
     }
     if per_hour * hours.len() <= FEW || (per_hour == 1 && hours.runs().count() > 3) {
-        let mut times = Vec::new();
-        for hour in &hours.0 {
-            for minute in &minutes.0 {
-                times.extend(
-                    seconds.0.iter().map(|second| clock(hour * 3600 + minute * 60 + second)),
-                );
-            }
-        }
+        let times: Vec<_> = pattern.times().map(clock).collect();
         return vec![format!("at {}", join(&times, "and"))];
     }
     let mut clauses =

@@ -8,19 +8,22 @@ use super::suggestions::nearest_word;
 use crate::problem::quoted;
 use crate::{Field, Fix, Problem};
 
-/// Describes a mistake in `text`, which is the expression without its `tail`.
+/// Describes a mistake in the fields, which are `text[fields]`.
 #[cold]
 pub(super) fn describe(
     mistake: &Mistake,
     text: &str,
-    tail: &str,
+    fields: &Range<usize>,
     dialect: Dialect,
 ) -> Box<Problem> {
+    let (text, tail) = text.split_at(fields.end);
     let field_text = FieldText { text, field: mistake.field, dialect };
-    let place = mistake.place.clone();
+    let place = fields.start + mistake.place.start..fields.start + mistake.place.end;
     let mut problem = match mistake.kind {
         MistakeKind::Unexpected => field_text.unexpected(place.start),
-        MistakeKind::OutOfRange => field_text.out_of_range(place),
+        MistakeKind::OutOfRange => {
+            out_of_range(text, place, mistake.field, dialect.bounds(mistake.field))
+        }
         MistakeKind::Reversed { low, high, step } => field_text.reversed(place, low, high, step),
         MistakeKind::BadStep => {
             let place = place.start..field_text.item_at(place.start).end;
@@ -32,15 +35,43 @@ pub(super) fn describe(
                 Fix::advice("put a whole number from 1 after '/', as in */5"),
             )
         }
-        MistakeKind::BadLastOffset => field_text
-            .misused(place.start, "use L for the last day, or L-1 to L-30 for the days before it"),
-        MistakeKind::BadOccurrence => field_text
-            .misused(place.start, "use #1 to #5, as in FRI#3, or FRIL for the last Friday"),
+        MistakeKind::Misused(advice) => field_text.misused(place.start, advice),
     };
     if let Fix::Replace(corrected) = &mut problem.fix {
         corrected.push_str(tail.trim_end());
     }
     problem.in_field(mistake.field)
+}
+
+#[cold]
+pub(super) fn out_of_range(
+    text: &str,
+    place: Range<usize>,
+    field: Field,
+    (min, max): (u32, u32),
+) -> Box<Problem> {
+    let written = &text[place.clone()];
+    let ends_range = text[..place.start].ends_with(['-', '.']);
+    let meant = match (field, written.parse().unwrap_or(u32::MAX)) {
+        (Field::Second | Field::Minute | Field::Hour, value) if value == max + 1 => {
+            Some(if ends_range { max } else { 0 }.to_string())
+        }
+        (Field::DayOfMonth | Field::Month, 0) if text[place.end..].starts_with(['-', '/']) => {
+            Some("1".into())
+        }
+        (Field::DayOfWeek, 0) => Some("SUN".into()),
+        _ => None,
+    };
+    let fix = meant.map_or(Fix::Advice(format!("use {min} to {max}")), |meant| {
+        Fix::splice(text, &place, &meant)
+    });
+    let cause = format!("the {} {} is out of range", field.label(), quoted(written));
+    Problem::new("out_of_range", place, cause, fix).in_field(field)
+}
+
+pub(super) fn reversed(text: &str, place: Range<usize>, fix: Fix) -> Box<Problem> {
+    let cause = format!("the range {} runs backwards", quoted(&text[place.clone()]));
+    Problem::new("reversed_range", place, cause, fix)
 }
 
 struct FieldText<'a> {
@@ -61,7 +92,7 @@ impl FieldText<'_> {
     }
 
     fn allowed(&self) -> Fix {
-        let (min, max) = self.field.bounds(self.dialect.sunday());
+        let (min, max) = self.dialect.bounds(self.field);
         let names = match self.field {
             Field::Month => " or JAN to DEC",
             Field::DayOfWeek => " or SUN to SAT",
@@ -72,32 +103,9 @@ impl FieldText<'_> {
         ))
     }
 
-    fn out_of_range(&self, place: Range<usize>) -> Box<Problem> {
-        let (min, max) = self.field.bounds(self.dialect.sunday());
-        let written = &self.text[place.clone()];
-        let ends_range = self.text[..place.start].ends_with('-');
-        let meant = match (self.field, written.parse().unwrap_or(u32::MAX)) {
-            (Field::Second | Field::Minute | Field::Hour, value) if value == max + 1 => {
-                Some(if ends_range { max } else { 0 }.to_string())
-            }
-            (Field::DayOfMonth | Field::Month, 0)
-                if self.text[place.end..].starts_with(['-', '/']) =>
-            {
-                Some("1".into())
-            }
-            (Field::DayOfWeek, 0) => Some("SUN".into()),
-            _ => None,
-        };
-        let fix = meant.map_or(Fix::Advice(format!("use {min} to {max}")), |meant| {
-            Fix::splice(self.text, &place, &meant)
-        });
-        let cause = format!("the {} {} is out of range", self.field.label(), quoted(written));
-        Problem::new("out_of_range", place, cause, fix)
-    }
-
     fn reversed(&self, place: Range<usize>, low: u32, high: u32, step: u32) -> Box<Problem> {
         let written = &self.text[place.clone()];
-        let (min, max) = self.field.bounds(self.dialect.sunday());
+        let (min, max) = self.dialect.bounds(self.field);
         let max = if self.field == Field::DayOfWeek { 6 } else { max };
         let show = |value: u32| match self.field.names() {
             names if written.starts_with(char::is_alphabetic) => {
@@ -119,12 +127,7 @@ impl FieldText<'_> {
                 [part(low, max), part(resumes, high)].into_iter().flatten().collect();
             Fix::splice(self.text, &place, &parts.join(","))
         };
-        Problem::new(
-            "reversed_range",
-            place,
-            format!("the range {} runs backwards", quoted(written)),
-            fix,
-        )
+        reversed(self.text, place, fix)
     }
 
     fn misused(&self, at: usize, advice: &str) -> Box<Problem> {
@@ -163,6 +166,7 @@ impl FieldText<'_> {
                 Problem::new("bad_extension", at..at + 1, cause, Fix::splice(text, &(at..at + 1), "*"))
             }
             ('#', ..) => self.misused(at, "'#' follows a single weekday, as in FRI#3 for the third Friday"),
+            (_, "L" | "W" | "LW", _) if self.dialect == Dialect::Croniter => self.misused(at, "the croniter dialect has L or 15W as a day of the month, and L5 for the last Friday"),
             (_, _, Some(digit)) if self.field == Field::DayOfWeek => {
                 Problem { fix: Fix::splice(text, &item, &format!("{digit}L")), ..*self.misused(at, "") }.into()
             }

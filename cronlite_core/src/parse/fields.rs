@@ -1,19 +1,22 @@
-//! The grammar of the fields, read in one pass. It only locates a mistake; `field_errors` describes it.
+//! Reads the fields of an expression into masks, an item at a time.
+//!
+//! It only locates a mistake; `field_errors` describes it.
 
 use std::ops::Range;
 
-use super::Dialect;
-use super::masks::{FIELDS, assemble, name_index, stepped};
+use super::item::{Item, ItemText, LONGEST_ORDINARY, MISSING, NUMBER_LIMIT, Value};
+use super::masks::{FieldMasks, stepped};
+use super::split::PaddedText;
+use super::{Dialect, Syntax};
 use crate::Field;
+use crate::civil::bits;
 use crate::pattern::{Extras, Pattern};
 
-/// Numbers stop growing here, so that no run of digits overflows.
-pub(super) const NUMBER_LIMIT: u32 = 100_000_000;
-
-/// A value, range or step, as written.
+/// A value, range or step whose values have been checked.
 #[derive(Clone, Debug)]
 pub(crate) struct Term {
     pub field: Field,
+    /// Counted from the start of the first field.
     pub place: Range<usize>,
     pub low: u32,
     pub high: u32,
@@ -33,185 +36,136 @@ pub(super) enum MistakeKind {
         high: u32,
         step: u32,
     },
-    BadLastOffset,
-    BadOccurrence,
+    /// `L`, `W` or `#` is used wrongly. It holds the advice.
+    Misused(&'static str),
 }
 
 pub(super) struct Mistake {
     pub kind: MistakeKind,
     pub field: Field,
+    /// Counted from the start of the first field.
     pub place: Range<usize>,
 }
 
+/// Reads a text that has these `fields`. Each term is added to `terms`, if given.
+#[inline(always)]
+pub(super) fn read(
+    text: PaddedText,
+    fields: &[Field],
+    syntax: &Syntax,
+    terms: Option<&mut Vec<Term>>,
+) -> Result<Pattern, Mistake> {
+    let (dialect, records_terms) = (syntax.dialect, terms.is_some());
+    let seed = syntax.seed.unwrap_or(0);
+    let mut reader = Reader { text: ItemText(text.0), at: 0, dialect, seed, extras: None, terms };
+    let (mut masks, bounds) = (FieldMasks::default(), dialect.all_bounds());
+    if fields[0] != Field::Second && fields.get(5) != Some(&Field::Second) {
+        masks.set(Field::Second, 1);
+    }
+    let mut earlier_fields = 0;
+    for block in 0..text.blocks() {
+        let starts = text.starts(block);
+        for bit in bits(starts.items) {
+            let at = starts.offset + bit as usize;
+            let fields_begun = starts.fields << (31 - bit);
+            let field = fields[earlier_fields + fields_begun.count_ones() as usize - 1];
+            let (min, max) = bounds[field as usize];
+            let written = ItemText::<false>(&text.0[at..][..LONGEST_ORDINARY]);
+            let item = written.item(0, field, min);
+            let ((low, high), step) = (item.range((min, max)), item.step.number);
+            let next = written.byte(item.step.end);
+            // Nearly every item is an ascending range that fits in a mask, in any dialect.
+            let is_ordinary = (min <= low)
+                & (u64::from(low) + u64::from(item.has_dash) <= high.into())
+                & (high <= max.min(63))
+                & (step.wrapping_sub(1) < 63)
+                & !(item.is_star & (item.has_dash | !item.has_slash))
+                & ((next == b',') | (next == b' '));
+            let begins_field = fields_begun >> 31 != 0;
+            if is_ordinary & !records_terms {
+                masks.add(field, stepped(low - min, high - low, step), begins_field, item.is_star);
+            } else {
+                let is_star = matches!(written.byte(0), b'*' | b'?');
+                masks.add(field, reader.any_item(at, field)?, begins_field, is_star);
+                if is_star && reader.at == at + 1 {
+                    masks.add_bare_star(field);
+                }
+            }
+        }
+        earlier_fields += starts.fields.count_ones() as usize;
+    }
+    Ok(masks.into_pattern(dialect, reader.extras))
+}
+
+/// Reads the items that are wrong, or that mean something special.
 pub(super) struct Reader<'a> {
-    pub text: &'a [u8],
+    pub text: ItemText<'a, true>,
     pub at: usize,
     pub dialect: Dialect,
     pub seed: u64,
-    pub extras: Option<Box<Extras>>,
-    on_term: &'a mut dyn FnMut(Term),
+    extras: Option<Box<Extras>>,
+    terms: Option<&'a mut Vec<Term>>,
 }
 
-impl<'a> Reader<'a> {
-    pub fn new(
-        text: &'a [u8],
-        at: usize,
-        dialect: Dialect,
-        seed: Option<u64>,
-        on_term: &'a mut dyn FnMut(Term),
-    ) -> Self {
-        Self { text, at, dialect, seed: seed.unwrap_or(0), extras: None, on_term }
-    }
-
-    pub fn pattern(&mut self, has_seconds: bool, has_year: bool) -> Result<Pattern, Mistake> {
-        let (mut masks, mut starred) = ([1; 6], [false; 6]);
-        for at in usize::from(!has_seconds)..6 {
-            (masks[at], starred[at]) = self.field(FIELDS[at])?;
-        }
-        if has_year {
-            self.years()?;
-        }
-        Ok(assemble(masks, starred, self.extras.take()))
-    }
-
-    /// The next byte; a blank at the end of the text.
-    pub fn peek(&self) -> u8 {
-        self.text.get(self.at).copied().unwrap_or(b' ')
-    }
-
-    /// Steps over `byte`, or its lower case, if it is next.
-    pub fn eat(&mut self, byte: u8) -> bool {
-        let found = self.peek() == byte || self.peek() == byte.to_ascii_lowercase();
-        self.at += usize::from(found);
-        found
-    }
-
-    pub fn mistake(&self, kind: MistakeKind, field: Field, start: usize) -> Mistake {
-        Mistake { kind, field, place: start..self.at }
-    }
-
-    /// Reads a field and the blanks after it. Gives its mask, and whether it begins with `*`.
-    fn field(&mut self, field: Field) -> Result<(u64, bool), Mistake> {
-        let is_day = matches!(field, Field::DayOfMonth | Field::DayOfWeek);
-        let star = (self.peek() == b'*') | (is_day & (self.peek() == b'?'));
-        let mut mask = self.item(field)?;
-        while self.eat(b',') {
-            mask |= self.item(field)?;
-        }
-        if !self.peek().is_ascii_whitespace() {
-            return Err(self.mistake(MistakeKind::Unexpected, field, self.at));
-        }
-        while self.text.get(self.at).is_some_and(u8::is_ascii_whitespace) {
-            self.at += 1;
-        }
-        Ok((mask, star))
-    }
-
-    fn years(&mut self) -> Result<(), Mistake> {
-        if self.text[self.at..] != *b"*" {
-            self.field(Field::Year)?;
-            let years = &mut self.extras.get_or_insert_default().years;
-            years.sort_unstable();
-            years.dedup();
-            years.shrink_to_fit();
-        }
-        Ok(())
-    }
-
-    fn item(&mut self, field: Field) -> Result<u64, Mistake> {
-        let start = self.at;
-        let (min, max) = field.bounds(self.dialect.sunday());
-        let (mut high, mut open) = (max, false);
-        let low = if self.eat(b'*') {
-            min
-        } else if let Some(low) = self.value(field)? {
-            match self.peek() {
-                b'-' => {
-                    self.at += 1;
-                    high = self.required_value(field)?;
-                }
-                b'A'.. | b'#' => return self.extension(field, start, Some(low)),
-                _ => open = true,
-            }
-            low
+impl Reader<'_> {
+    /// The mask of the item at `start`.
+    #[inline(never)]
+    fn any_item(&mut self, start: usize, field: Field) -> Result<u64, Mistake> {
+        let item = self.text.item(start, field, self.dialect.bounds(field).0);
+        self.at = start;
+        let first = if self.eat(b'*') { None } else { self.checked(item.first, field)? };
+        let is_range = item.is_star
+            || (first.is_some() && (item.has_dash || !matches!(self.peek(), b'A'.. | b'#')));
+        let mask = if is_range {
+            self.range(start, item, field, first)?
         } else {
-            return self.extension(field, start, None);
+            self.extension(field, start, first)?
         };
-        let step = self.step(field)?;
-        if open && step.is_none() {
+        if self.peek() != b',' && !self.peek().is_ascii_whitespace() {
+            return Err(self.unexpected(field));
+        }
+        Ok(mask)
+    }
+
+    /// Checks the rest of an item that begins with `*` or the value `first`, and gives its mask.
+    fn range(
+        &mut self,
+        start: usize,
+        item: Item,
+        field: Field,
+        first: Option<u32>,
+    ) -> Result<u64, Mistake> {
+        let (low, mut high) = item.range(self.dialect.bounds(field));
+        let low = first.unwrap_or(low);
+        if first.is_some() && self.eat(b'-') {
+            if self.dialect == Dialect::Croniter {
+                return self.croniter_range(field, start, low);
+            }
+            high = self.required_value(field)?;
+        } else if !item.is_star && !item.has_slash {
             high = low;
         }
-        self.expand(Term {
-            field,
-            place: start..self.at,
-            low,
-            high,
-            step: step.unwrap_or(1),
-            seeded: false,
-        })
+        let step = self.step(field)?.unwrap_or(1);
+        self.expand(Term { field, place: start..self.at, low, high, step, seeded: false })
     }
 
-    pub fn number(&mut self) -> Option<u32> {
-        let digit = |byte: u8| byte.is_ascii_digit().then(|| u32::from(byte - b'0'));
-        let mut number = digit(self.peek())?;
-        self.at += 1;
-        while let Some(digit) = digit(self.peek()) {
-            number = (number * 10 + digit).min(NUMBER_LIMIT);
-            self.at += 1;
-        }
-        Some(number)
-    }
-
-    /// A number or a three-letter name, if one is next.
-    pub fn value(&mut self, field: Field) -> Result<Option<u32>, Mistake> {
-        let start = self.at;
-        let (min, max) = field.bounds(self.dialect.sunday());
-        match self.number() {
-            Some(number) if (min..=max).contains(&number) => Ok(Some(number)),
-            Some(_) => Err(self.mistake(MistakeKind::OutOfRange, field, start)),
-            None => {
-                let index =
-                    self.text.get(start..start + 3).and_then(|word| name_index(field, word));
-                self.at += if index.is_some() { 3 } else { 0 };
-                Ok(index.map(|index| min + index))
-            }
-        }
-    }
-
-    pub fn required_value(&mut self, field: Field) -> Result<u32, Mistake> {
-        self.value(field)?.ok_or_else(|| self.mistake(MistakeKind::Unexpected, field, self.at))
-    }
-
-    pub fn step(&mut self, field: Field) -> Result<Option<u32>, Mistake> {
-        let start = self.at;
-        if self.peek() != b'/' {
-            return Ok(None);
-        }
-        self.at += 1;
-        match self.number() {
-            Some(step @ 1..NUMBER_LIMIT) => Ok(Some(step)),
-            _ => Err(self.mistake(MistakeKind::BadStep, field, start)),
-        }
-    }
-
+    /// The mask of a term. Years go to the extras, as they fit in no mask.
     pub fn expand(&mut self, mut term: Term) -> Result<u64, Mistake> {
         let Term { field, low, step, .. } = term;
-        let (min, max) = field.bounds(self.dialect.sunday());
-        if field == Field::DayOfWeek && term.high == 0 && low > 0 {
+        let (min, max) = self.dialect.bounds(field);
+        if field == Field::DayOfWeek && term.high == 0 && low > 0 && max == 7 {
             term.high = 7; // Sunday at the end of a range.
         }
         let high = term.high;
         if low > high && (self.dialect == Dialect::Cron || field == Field::Year) {
-            return Err(self.mistake(
-                MistakeKind::Reversed { low, high, step },
-                field,
-                term.place.start,
-            ));
+            let kind = MistakeKind::Reversed { low, high, step };
+            return Err(self.mistake(kind, field, term.place.start));
         }
-        (self.on_term)(term);
+        if let Some(terms) = &mut self.terms {
+            terms.push(term);
+        }
         if field == Field::Year {
-            let years = (low..=high).step_by(step as usize).map(|year| year as u16);
-            self.extras.get_or_insert_default().years.extend(years);
+            self.extras().add_years(low, high, step);
             return Ok(0);
         }
         if low > high {
@@ -221,5 +175,101 @@ impl<'a> Reader<'a> {
                 .fold(0, |mask, value| mask | 1 << ((value - min) % size)));
         }
         Ok(stepped(low - min, high - low, step.min(63)))
+    }
+
+    pub fn extras(&mut self) -> &mut Extras {
+        self.extras.get_or_insert_default()
+    }
+
+    pub fn peek(&self) -> u8 {
+        self.text.byte(self.at)
+    }
+
+    /// Steps over `byte`, or its lower case, if it is next.
+    pub fn eat(&mut self, byte: u8) -> bool {
+        let found = self.peek().eq_ignore_ascii_case(&byte);
+        self.at += usize::from(found);
+        found
+    }
+
+    /// Whether the item from `start` to `at` is all of its field.
+    pub fn is_whole_field(&self, start: usize) -> bool {
+        (start == 0 || self.text.byte(start - 1) != b',') && self.peek() != b','
+    }
+
+    pub fn number(&mut self) -> Option<u32> {
+        let Value { number, end } = self.text.number(self.at);
+        self.at = end;
+        (number != MISSING).then_some(number)
+    }
+
+    /// A number or a three-letter name, if one is next.
+    pub fn value(&mut self, field: Field) -> Result<Option<u32>, Mistake> {
+        self.checked(self.text.value(self.at, field, self.dialect.bounds(field).0, true), field)
+    }
+
+    /// Steps over `value`, which starts at `at`, and refuses it if it is out of range.
+    fn checked(&mut self, value: Value, field: Field) -> Result<Option<u32>, Mistake> {
+        let start = std::mem::replace(&mut self.at, value.end);
+        let (min, max) = self.dialect.bounds(field);
+        match value.number {
+            MISSING => Ok(None),
+            number if (min..=max).contains(&number) => Ok(Some(number)),
+            7 if field == Field::DayOfWeek => Ok(Some(0)), // croniter turns 7 into 0 first.
+            _ => Err(self.mistake(MistakeKind::OutOfRange, field, start)),
+        }
+    }
+
+    pub fn required_value(&mut self, field: Field) -> Result<u32, Mistake> {
+        self.value(field)?.ok_or_else(|| self.unexpected(field))
+    }
+
+    pub fn step(&mut self, field: Field) -> Result<Option<u32>, Mistake> {
+        let start = self.at;
+        if !self.eat(b'/') {
+            return Ok(None);
+        }
+        match self.number() {
+            Some(step @ 1..NUMBER_LIMIT) => Ok(Some(step)),
+            _ => Err(self.mistake(MistakeKind::BadStep, field, start)),
+        }
+    }
+
+    pub fn mistake(&self, kind: MistakeKind, field: Field, start: usize) -> Mistake {
+        Mistake { kind, field, place: start..self.at }
+    }
+
+    pub fn unexpected(&self, field: Field) -> Mistake {
+        self.mistake(MistakeKind::Unexpected, field, self.at)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use crate::parse::read;
+    use crate::{Dialect, Syntax};
+
+    fn item() -> &'static str {
+        r"(\*|[0-7]|[1-7]|[1-7]|[0-6][0-9]|JAN|dec|SUN|fri)(-([0-9]|7|[1-6][0-9]|DEC|sat))?(/[0-9]{1,2})?"
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 30_000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        /// While terms are recorded, no item counts as ordinary.
+        #[test]
+        fn an_ordinary_item_means_what_any_item_would(
+            mut fields in prop::collection::vec(prop_oneof![r"[*?]", "[1-7](,[1-7]){0,9}"], 4..8),
+            odd in prop::collection::vec(prop_oneof![9 => item(), 1 => "[-*/, 0-9L?\t\0]{0,4}"], 1..3),
+            place: prop::sample::Index,
+            dialect in 0..4_usize,
+        ) {
+            *place.get_mut(&mut fields) = odd.join(",");
+            let (text, syntax) = (fields.join(" "), Syntax { dialect: Dialect::NAMED[dialect].1, ..Syntax::default() });
+            prop_assert_eq!(read(&text, &syntax, None), read(&text, &syntax, Some(&mut Vec::new())));
+        }
     }
 }

@@ -5,19 +5,20 @@ use std::ops::Range;
 use jiff::fmt::temporal::Pieces;
 
 use super::suggestions::nearest_word;
-use super::{Syntax, parse, parse_duration, trimmed, words};
-use crate::civil::{FIRST_YEAR, Month};
+use super::{Dialect, Syntax, parse, parse_duration, trimmed, words};
+use crate::civil::{FIRST_YEAR, LAST_WALL, Month};
 use crate::problem::quoted;
 use crate::{Fix, Interval, Moment, Problem, Rule};
 
-const PRESETS: [(&str, &str); 7] = [
-    ("@hourly", "0 * * * *"),
-    ("@daily", "0 0 * * *"),
-    ("@midnight", "0 0 * * *"),
-    ("@weekly", "0 0 * * 0"),
-    ("@monthly", "0 0 1 * *"),
-    ("@yearly", "0 0 1 1 *"),
-    ("@annually", "0 0 1 1 *"),
+/// Each preset, its fields, and its fields in the croniter dialect if there is a seed.
+const PRESETS: [(&str, &str, &str); 7] = [
+    ("@hourly", "0 * * * *", "H * * * * H"),
+    ("@daily", "0 0 * * *", "H H * * * H"),
+    ("@midnight", "0 0 * * *", "H H(0-2) * * * H"),
+    ("@weekly", "0 0 * * 0", "H H * * H H"),
+    ("@monthly", "0 0 1 * *", "H H H(1-28) * * H"),
+    ("@yearly", "0 0 1 1 *", "H H H(1-28) H * H"),
+    ("@annually", "0 0 1 1 *", "H H H(1-28) H * H"),
 ];
 
 /// Keywords that other schedulers have, or that people try.
@@ -52,13 +53,25 @@ pub fn job_trigger(text: &str) -> Result<Option<JobTrigger>, Box<Problem>> {
 pub(super) fn read(text: &str, place: Range<usize>, syntax: &Syntax) -> Result<Rule, Box<Problem>> {
     let (keyword, rest) = split(text, place);
     let name = &text[keyword.clone()];
-    if let Some((_, fields)) = PRESETS.iter().find(|preset| preset.0 == name) {
+    let is_croniter = syntax.dialect == Dialect::Croniter;
+    let is_named =
+        |preset: &str| preset == name || (is_croniter && preset.eq_ignore_ascii_case(name));
+    if let Some((_, fields, hashed)) = PRESETS.iter().find(|preset| is_named(preset.0)) {
         refuse_trailing_text(text, rest)?;
-        return parse(fields, &Syntax::default());
+        return match syntax.seed {
+            Some(_) if is_croniter => parse(hashed, &Syntax { seconds: true, ..*syntax }),
+            _ => parse(fields, &Syntax::default()),
+        };
+    }
+    if syntax.dialect == Dialect::Systemd
+        && let Ok(instant @ 0..=LAST_WALL) = name[1..].parse()
+    {
+        refuse_trailing_text(text, rest)?;
+        return interval(Interval::once(Moment::Instant(instant)), keyword, syntax);
     }
     match name {
         "@every" => every(text, rest, syntax),
-        "@at" => interval(Interval::once(moment(text, rest)?), keyword, syntax),
+        "@at" => at(text, rest, syntax),
         "@reboot" | "@after" => {
             let cause = format!("{name} has no times of its own, so only a job can have it");
             Err(Problem::new("job_only", keyword, cause, Fix::advice("use fields or @every here")))
@@ -106,7 +119,12 @@ pub(super) fn every(
     interval(Interval { anchor: syntax.anchor, period }, place, syntax)
 }
 
-fn interval(
+/// Reads the date and time in `text[place]`.
+pub(super) fn at(text: &str, place: Range<usize>, syntax: &Syntax) -> Result<Rule, Box<Problem>> {
+    interval(Interval::once(moment(text, place.clone())?), place, syntax)
+}
+
+pub(super) fn interval(
     interval: Interval,
     place: Range<usize>,
     syntax: &Syntax,
@@ -168,28 +186,32 @@ fn whole_seconds(text: &str, place: Range<usize>) -> Result<i64, Box<Problem>> {
 
 fn moment(text: &str, place: Range<usize>) -> Result<Moment, Box<Problem>> {
     let written = &text[place.clone()];
-    let read = || {
-        let pieces = Pieces::parse(written).ok()?;
-        let (date, time) = (pieces.date(), pieces.time().unwrap_or_default());
-        let usable = i32::from(date.year()) >= FIRST_YEAR
-            && time.subsec_nanosecond() == 0
-            && pieces.time_zone_annotation().is_none();
-        let seconds = time.hour() as u32 * 3600 + time.minute() as u32 * 60 + time.second() as u32;
-        let wall = Month::new(date.year().max(1).into(), date.month() as u32)
-            .wall(date.day() as u32 - 1, seconds);
-        usable.then(|| match pieces.to_numeric_offset() {
-            Some(offset) => Moment::Instant(wall - i64::from(offset.seconds())),
-            None => Moment::Wall(wall),
-        })
+    let refuse = |why: &str, fix| {
+        Err(Problem::new("bad_time", place.clone(), format!("{} {why}", quoted(written)), fix))
     };
-    read().ok_or_else(|| {
-        let advice =
-            Fix::advice("write it like 2027-03-01T09:00, with seconds and an offset if you wish");
-        Problem::new(
-            "bad_time",
-            place.clone(),
-            format!("{} is not a date and time", quoted(written)),
-            advice,
-        )
+    let pieces = match Pieces::parse(written) {
+        Ok(pieces) if i32::from(pieces.date().year()) >= FIRST_YEAR => pieces,
+        _ => {
+            let advice = "write it like 2027-03-01T09:00, with seconds and an offset if you wish";
+            return refuse("is not a date and time", Fix::advice(advice));
+        }
+    };
+    let (date, time) = (pieces.date(), pieces.time().unwrap_or_default());
+    if pieces.time_zone_annotation().is_some() {
+        let advice = Fix::advice("give an offset, or set the time zone beside the expression");
+        return refuse("names a time zone, which an expression cannot", advice);
+    }
+    if time.subsec_nanosecond() != 0 {
+        let (whole, fraction) = written.split_once(['.', ',']).unwrap_or_default();
+        let offset = fraction.trim_start_matches(|char: char| char.is_ascii_digit());
+        let fix = Fix::splice(text, &place, &format!("{whole}{offset}"));
+        return refuse("has a fraction of a second, and schedules fire on whole seconds", fix);
+    }
+    let seconds = time.hour() as u32 * 3600 + time.minute() as u32 * 60 + time.second() as u32;
+    let wall =
+        Month::new(date.year().into(), date.month() as u32).wall(date.day() as u32 - 1, seconds);
+    Ok(match pieces.to_numeric_offset() {
+        Some(offset) => Moment::Instant(wall - i64::from(offset.seconds())),
+        None => Moment::Wall(wall),
     })
 }

@@ -2,42 +2,14 @@
 
 use std::hint::select_unpredictable as select;
 
-use crate::Field;
-use crate::pattern::{ALL_DAYS, ALL_WEEKDAYS, Extras, Pattern};
+use super::Dialect;
+use crate::Field::{self, DayOfMonth, DayOfWeek, Hour, Minute, Second};
+use crate::pattern::{ALL_DAYS, ALL_HOURS, ALL_MONTHS, ALL_SIXTY, ALL_WEEKDAYS, Extras, Pattern};
 
-/// The fields that become masks, in the order they are written.
-pub(super) const FIELDS: [Field; 6] =
-    [Field::Second, Field::Minute, Field::Hour, Field::DayOfMonth, Field::Month, Field::DayOfWeek];
-
-/// Every `step`th bit from `first` to `first + width`. Arguments beyond 63 wrap around.
+/// Every `step`th bit from `first` to `first + width`. All three are under 64.
 #[inline(always)]
 pub(super) fn stepped(first: u32, width: u32, step: u32) -> u64 {
-    (MULTIPLES[step as usize % 64] & 2_u64.wrapping_shl(width).wrapping_sub(1)).wrapping_shl(first)
-}
-
-/// Applies Debian's two rules about fields that begin with `*`.
-#[inline(always)]
-pub(super) fn assemble(
-    masks: [u64; 6],
-    starred: [bool; 6],
-    extras: Option<Box<Extras>>,
-) -> Pattern {
-    let [seconds, minutes, hours, days, months, weekdays] = masks;
-    let [any_second, any_minute, any_hour, any_day, _, any_weekday] = starred;
-    let (days, weekdays) = (days as u32, (weekdays | weekdays >> 7) as u8 & ALL_WEEKDAYS);
-    let either_day = !(any_day | any_weekday);
-    let daily = either_day & ((days == ALL_DAYS) | (weekdays == ALL_WEEKDAYS));
-    Pattern {
-        seconds,
-        minutes,
-        hours: hours as u32,
-        days: select(daily, ALL_DAYS, days),
-        months: months as u16,
-        weekdays: select(daily, ALL_WEEKDAYS, weekdays),
-        either_day: either_day & !daily,
-        fixed: !(any_second | any_minute | any_hour),
-        extras,
-    }
+    (MULTIPLES[step as usize % 64] & (2_u64 << width).wrapping_sub(1)) << first
 }
 
 /// Entry n has every nth bit set, from bit 0.
@@ -52,13 +24,91 @@ const MULTIPLES: [u64; 64] = {
     table
 };
 
-/// Which of the field's names `word` is the first three letters of.
-#[inline(always)]
-pub(super) fn name_index(field: Field, word: &[u8]) -> Option<u32> {
-    let key = |name: &[u8]| u32::from_le_bytes([name[0], name[1], name[2], 0]) | 0x20_2020;
-    // No early exit: which name it is cannot be predicted.
-    let found = field.names().iter().enumerate().fold(0_u32, |found, (index, name)| {
-        found | u32::from(key(name.as_bytes()) == key(word)) << index
-    });
-    (found != 0).then(|| found.trailing_zeros())
+/// What the items of each field have given so far. A field that is given none is `*`.
+pub(super) struct FieldMasks {
+    masks: [u64; 7],
+    kinds: [FieldKind; 7],
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum FieldKind {
+    /// It begins with `*`, and has a `*` with no step.
+    Star,
+    /// It begins with `*`, and each `*` has a step.
+    BeginsWithStar,
+    /// It begins with a value.
+    Values,
+    /// It begins with a value, and a later item is `*`.
+    ValuesAndStar,
+}
+
+impl Default for FieldMasks {
+    #[inline(always)]
+    fn default() -> Self {
+        let (hours, days) = (ALL_HOURS.into(), ALL_DAYS.into());
+        let masks = [ALL_SIXTY, ALL_SIXTY, hours, days, ALL_MONTHS.into(), ALL_WEEKDAYS.into(), 0];
+        Self { masks, kinds: [FieldKind::Star; 7] }
+    }
+}
+
+impl FieldMasks {
+    /// Gives `field` exactly these values.
+    #[inline(always)]
+    pub fn set(&mut self, field: Field, mask: u64) {
+        self.add(field, mask, true, false);
+    }
+
+    /// Adds the values of an item, which may be its field's first, and may begin with `*`.
+    #[inline(always)]
+    pub fn add(&mut self, field: Field, mask: u64, is_first: bool, has_star: bool) {
+        let (all, kind) = (&mut self.masks[field as usize], &mut self.kinds[field as usize]);
+        *all = select(is_first, 0, *all) | mask;
+        *kind =
+            select(is_first, select(has_star, FieldKind::BeginsWithStar, FieldKind::Values), *kind);
+    }
+
+    /// Notes that the item just added was a `*` with no step.
+    pub fn add_bare_star(&mut self, field: Field) {
+        let kind = &mut self.kinds[field as usize];
+        *kind = match kind {
+            FieldKind::Star | FieldKind::BeginsWithStar => FieldKind::Star,
+            FieldKind::Values | FieldKind::ValuesAndStar => FieldKind::ValuesAndStar,
+        };
+    }
+
+    /// Applies the dialect's rule for the two day fields, and Debian's for fixed times.
+    #[inline(always)]
+    pub fn into_pattern(self, dialect: Dialect, extras: Option<Box<Extras>>) -> Pattern {
+        let [seconds, minutes, hours, days, months, weekdays, _] = self.masks;
+        let begins_with_value = |field: Field| {
+            matches!(self.kinds[field as usize], FieldKind::Values | FieldKind::ValuesAndStar)
+        };
+        let lacks_bare_star = |field: Field| {
+            matches!(self.kinds[field as usize], FieldKind::Values | FieldKind::BeginsWithStar)
+        };
+        let (days, weekdays) = (days as u32, (weekdays | weekdays >> 7) as u8 & ALL_WEEKDAYS);
+        let either_day = match dialect {
+            Dialect::Systemd => false,
+            Dialect::Croniter => {
+                let needs_both =
+                    |extras: &Extras| extras.has_weekdays() || extras.has_business_days();
+                lacks_bare_star(DayOfMonth)
+                    & lacks_bare_star(DayOfWeek)
+                    & !extras.as_deref().is_some_and(needs_both)
+            }
+            _ => begins_with_value(DayOfMonth) & begins_with_value(DayOfWeek),
+        };
+        let daily = either_day & ((days == ALL_DAYS) | (weekdays == ALL_WEEKDAYS));
+        Pattern {
+            seconds,
+            minutes,
+            hours: hours as u32,
+            days: select(daily, ALL_DAYS, days),
+            months: months as u16,
+            weekdays: select(daily, ALL_WEEKDAYS, weekdays),
+            either_day: either_day & !daily,
+            fixed: begins_with_value(Second) & begins_with_value(Minute) & begins_with_value(Hour),
+            extras,
+        }
+    }
 }

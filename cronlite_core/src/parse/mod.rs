@@ -1,54 +1,38 @@
 //! From text to a [`Rule`].
 
-mod common_forms;
+mod croniter;
+mod dialect;
 mod duration;
 mod extensions;
 mod field_errors;
 mod fields;
+mod item;
 mod keywords;
 mod layout;
+mod list;
 mod masks;
+mod split;
 mod suggestions;
+mod systemd;
 
 use std::ops::Range;
+use std::sync::Arc;
 
+pub use dialect::Dialect;
 pub use duration::parse_duration;
 pub(crate) use duration::{UNITS, compact_duration};
 pub(crate) use fields::Term;
 pub use keywords::{JobTrigger, job_trigger};
+pub(crate) use layout::Layout;
+pub use list::{ListEntry, MAX_LIST_LENGTH, parse_list};
 
-use crate::{Fix, Moment, Problem, Rule};
+use crate::{Fix, Moment, NamedZone, Problem, Rule, Zone};
 
 /// The longest expression, in bytes.
 const MAX_LENGTH: usize = 4096;
 
-/// Which scheduler's reading of the fields to use.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Dialect {
-    /// Five fields, or six with seconds first. Sunday is 0 or 7.
-    #[default]
-    Cron,
-    /// Seconds first, and perhaps a year last. Sunday is 1.
-    Quartz,
-    /// No seconds, and the year last. Sunday is 1.
-    Aws,
-}
-
-impl Dialect {
-    /// Each dialect under its public name.
-    pub const NAMED: [(&str, Self); 3] =
-        [("cron", Self::Cron), ("quartz", Self::Quartz), ("aws", Self::Aws)];
-
-    pub(crate) fn name(self) -> &'static str {
-        Self::NAMED[self as usize].0
-    }
-
-    /// The lowest number that means Sunday.
-    #[inline(always)]
-    pub(crate) fn sunday(self) -> u32 {
-        u32::from(self != Self::Cron)
-    }
-}
+/// Finds a zone by its name. If there is none, it gives the nearest known name, if any.
+pub type ZoneFinder = fn(&str) -> Result<Arc<NamedZone>, Option<String>>;
 
 /// All that decides the meaning of a text.
 #[derive(Clone, Copy, Debug)]
@@ -57,12 +41,14 @@ pub struct Syntax {
     pub dialect: Dialect,
     /// Whether a schedule may name seconds.
     pub seconds: bool,
-    /// What `H` and `~` pick their values from; see [`seed_from`].
+    /// What `H` and `~` pick their values from; see [`Dialect::seed_from`].
     pub seed: Option<u64>,
     /// What `@every` counts from.
     pub anchor: Moment,
     /// Whether a calendar will move firings to other days, which only fields allow.
     pub moves_days: bool,
+    /// Finds the zone that a systemd expression names. The default knows only UTC.
+    pub find_zone: ZoneFinder,
 }
 
 impl Default for Syntax {
@@ -73,74 +59,71 @@ impl Default for Syntax {
             seed: None,
             anchor: Moment::Instant(0),
             moves_days: false,
+            find_zone: |name| match name {
+                "UTC" => Ok(Arc::new(NamedZone { name: name.into(), rules: Arc::new(Zone::UTC) })),
+                _ => Err(None),
+            },
         }
     }
-}
-
-/// A seed from a name, by FNV-1a. Changing it would move every job that uses `H`.
-pub fn seed_from(name: &[u8]) -> u64 {
-    name.iter().fold(0xcbf2_9ce4_8422_2325, |hash, &byte| {
-        (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
-    })
 }
 
 /// Reads an expression.
 #[inline(always)]
 pub fn parse(text: &str, syntax: &Syntax) -> Result<Rule, Box<Problem>> {
-    parse_then(
-        text,
-        syntax,
-        #[inline(always)]
-        |rule| rule,
-    )
+    read(text, syntax, None).map_err(|problem| suggestions::best_explanation(problem, text, syntax))
 }
 
-/// Parses and calls `then`. In a loop this lets the compiler keep a common rule in
-/// registers.
+/// Reads an expression and calls `then`; `None` if it is refused, with no work spent on the reason.
+///
+/// In a loop, this lets the compiler keep a pattern in registers from the parse to the search.
 #[inline(always)]
-pub fn parse_then<T>(
-    text: &str,
-    syntax: &Syntax,
-    then: impl FnOnce(Rule) -> T,
-) -> Result<T, Box<Problem>> {
-    if syntax.dialect == Dialect::Cron
-        && let Some(pattern) = common_forms::read(text.as_bytes(), syntax.seconds)
-    {
-        return Ok(then(Rule::Pattern(pattern)));
+pub fn parse_then<T>(text: &str, syntax: &Syntax, then: impl FnOnce(Rule) -> T) -> Option<T> {
+    match plain_fields(text, syntax.dialect) {
+        Some(place) => Some(then(Rule::Pattern(layout::read(text, place, syntax, None).ok()?))),
+        None => read(text, syntax, None).ok().map(then),
     }
-    parse_any(text, syntax).map(then)
 }
 
+/// Reads an expression. Each value, range or step in its fields is added to `terms`, if given.
 #[inline(never)]
-fn parse_any(text: &str, syntax: &Syntax) -> Result<Rule, Box<Problem>> {
-    read(text, syntax, &mut |_| ())
-        .map_err(|problem| suggestions::best_explanation(problem, text, syntax))
-}
-
-/// Reads an expression, calling `on_term` for each value, range or step in its fields.
 pub(crate) fn read(
     text: &str,
     syntax: &Syntax,
-    on_term: &mut dyn FnMut(Term),
+    terms: Option<&mut Vec<Term>>,
 ) -> Result<Rule, Box<Problem>> {
-    if text.len() > MAX_LENGTH {
-        let cause =
-            format!("the expression is {} bytes long, and the limit is {MAX_LENGTH}", text.len());
-        return Err(Problem::new(
-            "too_long",
-            0..0,
-            cause,
-            Fix::advice("use ranges and steps in place of lists"),
-        ));
-    }
-    let place = trimmed(text, 0..text.len());
-    if text[place.clone()].starts_with('@') {
-        return keywords::read(text, place, syntax);
-    }
-    if let Some(period) = argument_of("rate(", text, syntax.dialect) {
+    let dialect = syntax.dialect;
+    let place = if let Some(place) = plain_fields(text, dialect) {
+        place
+    } else if text.len() > MAX_LENGTH {
+        return Err(too_long(text));
+    } else if text.trim_ascii_start().starts_with('@') {
+        return keywords::read(text, trimmed(text, 0..text.len()), syntax);
+    } else if dialect == Dialect::Systemd {
+        return systemd::read(text, trimmed(text, 0..text.len()), syntax);
+    } else if let Some(period) = argument_of("rate(", text, dialect) {
         return keywords::every(text, period, syntax);
-    }
-    layout::read(text, fields_in(text, syntax.dialect), syntax, on_term)
+    } else if let Some(time) = argument_of("at(", text, dialect) {
+        return keywords::at(text, time, syntax);
+    } else {
+        fields_in(text, dialect)
+    };
+    layout::read(text, place, syntax, terms).map(Rule::Pattern)
+}
+
+/// All of the text, if it is sure to be fields: no keyword, wrapper or blank begins with these.
+#[inline(always)]
+fn plain_fields(text: &str, dialect: Dialect) -> Option<Range<usize>> {
+    let begins_as_field = matches!(text.as_bytes().first(), Some(b'*'..=b'9'));
+    let ends_in_field = text.as_bytes().last().is_some_and(|&byte| byte > b' ');
+    (begins_as_field && ends_in_field && text.len() <= MAX_LENGTH && dialect != Dialect::Systemd)
+        .then_some(0..text.len())
+}
+
+#[cold]
+fn too_long(text: &str) -> Box<Problem> {
+    let cause =
+        format!("the expression is {} bytes long, and the limit is {MAX_LENGTH}", text.len());
+    Problem::new("too_long", 0..0, cause, Fix::advice("use ranges and steps in place of lists"))
 }
 
 /// Where the fields are: all of the text, or what AWS wraps in `cron(...)`.
@@ -155,9 +138,11 @@ fn argument_of(call: &str, text: &str, dialect: Dialect) -> Option<Range<usize>>
 }
 
 /// `place` without the blanks at its ends.
+#[inline(always)]
 fn trimmed(text: &str, place: Range<usize>) -> Range<usize> {
-    let start = place.end - text[place.clone()].trim_ascii_start().len();
-    start..start + text[place].trim_ascii().len()
+    let rest = text.as_bytes()[place.clone()].trim_ascii_start();
+    let start = place.end - rest.len();
+    start..start + rest.trim_ascii_end().len()
 }
 
 /// Where each blank-separated word of `text[place]` is.

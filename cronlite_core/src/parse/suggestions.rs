@@ -13,13 +13,16 @@ pub(super) fn best_explanation(problem: Box<Problem>, text: &str, syntax: &Synta
         return problem;
     }
     let reads = |text: &str, dialect| {
-        read(text, &Syntax { dialect, seconds: true, ..*syntax }, &mut |_| ()).is_ok()
+        read(text, &Syntax { dialect, seconds: true, ..*syntax }, None).is_ok()
     };
-    let mut problem = pasted_character(&problem, text)
-        .or_else(|| zone_prefix(text))
-        .or_else(|| other_dialect(&problem, text, syntax.dialect, reads))
-        .or_else(|| wrong_field_count(&problem, text, |text| reads(text, syntax.dialect)))
-        .unwrap_or(problem);
+    let mut problem =
+        pasted_character(&problem, text).or_else(|| zone_prefix(text)).unwrap_or_else(|| {
+            let corrected = wrong_field_count(&problem, text, |text| reads(text, syntax.dialect));
+            match other_dialect(&problem, text, syntax.dialect, reads) {
+                Some(other) => naming_dialect(corrected.unwrap_or(problem), text, other),
+                None => corrected.unwrap_or(problem),
+            }
+        });
     // If the corrected text does not parse either, offer it only as advice.
     if let Fix::Replace(corrected) = &problem.fix
         && !reads(corrected, syntax.dialect)
@@ -98,45 +101,55 @@ fn zone_prefix(text: &str) -> Option<Box<Problem>> {
     })
 }
 
+/// The dialect that a refused text seems to be written in.
 fn other_dialect(
     problem: &Problem,
     text: &str,
     dialect: Dialect,
     reads: impl Fn(&str, Dialect) -> bool,
-) -> Option<Box<Problem>> {
-    if matches!(problem.code, "seconds_not_allowed" | "day_fields") {
+) -> Option<Dialect> {
+    let fields: Vec<_> = words(text, 0..text.len()).collect();
+    // In five fields, a range that wraps is a common slip, and no sign of a dialect.
+    let is_slip = problem.code == "reversed_range" && fields.len() == 5;
+    if is_slip || matches!(problem.code, "seconds_not_allowed" | "cannot_move") {
         return None;
     }
-    let others: Vec<_> =
-        Dialect::NAMED.iter().filter(|other| other.1 != dialect && reads(text, other.1)).collect();
-    let fields: Vec<_> = words(text, 0..text.len()).collect();
+    let mut others = Dialect::NAMED.iter().map(|named| named.1).filter(|&other| other != dialect);
     let year_last = |count: usize| {
         let last = &text[fields[count - 1].clone()];
         let is_year = last == "*"
             || (last.len() >= 4 && last.bytes().take(4).all(|byte| byte.is_ascii_digit()));
         is_year && reads(&text[..fields[count - 1].start], Dialect::Cron)
     };
-    let name = match (others.first(), dialect, fields.len()) {
-        (Some(other), ..)
-            if dialect == Dialect::Cron || fields.len() == 5 || problem.code != "out_of_range" =>
+    match (others.find(|&other| reads(text, other)), dialect, fields.len()) {
+        // A missing `?` or a weekday 0 is likelier to be a slip within the chosen dialect.
+        (_, Dialect::Quartz | Dialect::Aws, 6..)
+            if matches!(problem.code, "day_fields" | "out_of_range") =>
         {
-            other.0
+            None
         }
+        (Some(other), ..) => Some(other),
         (None, Dialect::Cron, 6) if year_last(6) && suggests_year_last(text, &fields, problem) => {
-            "aws"
+            Some(Dialect::Aws)
         }
-        (None, Dialect::Cron, 7) if year_last(7) => "quartz",
-        _ => return None,
-    };
-    let mut problem = Box::new(problem.clone());
-    if problem.code == "reversed_range" {
-        problem.cause += &format!(" (only the {name} dialect wraps around)");
+        (None, Dialect::Cron, 7) if year_last(7) => Some(Dialect::Quartz),
+        _ => None,
+    }
+}
+
+/// Adds the name of the dialect that a text seems to be written in.
+fn naming_dialect(mut problem: Box<Problem>, text: &str, other: Dialect) -> Box<Problem> {
+    let name = other.name();
+    // With more than five fields, a correction within the wrong dialect could change the meaning.
+    let can_keep_fix = words(text, 0..text.len()).count() <= 5 || problem.code == "reversed_range";
+    if can_keep_fix && matches!(problem.fix, Fix::Replace(_)) {
+        problem.cause += &format!(" (it is valid if you set dialect to '{name}')");
     } else {
         problem.fix = Fix::Advice(format!(
             "it looks like the {name} dialect, which is used only if you set dialect to '{name}'"
         ));
     }
-    Some(problem)
+    problem
 }
 
 /// Whether the last of six fields was probably meant as a year.

@@ -1,87 +1,83 @@
-//! The arguments that all bulk calls share, and `next_runs`, which keeps nothing that it parses.
+//! What all bulk calls share, and `next_runs`, which keeps nothing that it parses.
 
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyString, PyTuple};
 
-use super::columns::{self, Failures, Seeds, ZoneColumn};
-use super::datetimes::{Instant, TimeArgument};
-use super::errors;
-use super::options::{Argument, Options, is_seed};
+use super::columns::{Column, Failures};
+use super::expression_column::Expressions;
+use super::options::{Argument, Options};
 use super::results::{NOT_A_TIME, Times};
-use super::tzinfo_zone::take_tzinfo_error;
-use super::zones::LoadedZone;
-use crate::{Position, Syntax, Timetable, Zone, bulk};
+use super::seeds::{SeedColumn, is_one_seed};
+use super::time_column::{BulkTime, Edge, Positions};
+use super::zone_column::ZoneColumn;
+use super::{arrow, errors};
+use crate::{SearchError, Syntax, Timetable, bulk};
 
-/// What every entry of a bulk call is read with.
+/// What every row of a bulk call is read with.
 pub struct Settings {
     pub options: Options,
-    pub seeds: Seeds,
+    /// The seed as it was given, or a `SeedColumn`.
+    pub seed: Option<Py<PyAny>>,
+    pub seeds: Option<Py<SeedColumn>>,
     pub zones: Option<Arc<ZoneColumn>>,
 }
 
-/// A zone's rules, and where the search starts in it.
-pub type Start<'a> = (&'a Zone, Position);
+/// Why a row has no result.
+#[derive(Clone, Copy)]
+pub enum RowError {
+    /// Its expression did not parse.
+    Refused,
+    /// Its time is a null.
+    NoTime,
+    Search(SearchError),
+}
+
+impl From<SearchError> for RowError {
+    fn from(error: SearchError) -> Self {
+        Self::Search(error)
+    }
+}
 
 impl Settings {
+    /// Reads the arguments that may be columns. A row with a bad zone is reported to `failures`.
+    pub fn new(
+        options: Options,
+        rows: usize,
+        tz: Argument,
+        seed: Argument,
+        failures: &mut Failures,
+    ) -> PyResult<Self> {
+        let zones = tz.map(|tz| ZoneColumn::new(tz, rows, failures)).transpose()?;
+        let read = |seeds: &Bound<PyAny>| {
+            Py::new(seeds.py(), SeedColumn::read(seeds, rows, options.syntax.dialect)?)
+        };
+        let seeds = seed.filter(|seed| !is_one_seed(seed)).map(read).transpose()?;
+        let seed = seed.map(|seed| match &seeds {
+            Some(seeds) => seeds.clone_ref(seed.py()).into_any(),
+            None => seed.clone().unbind(),
+        });
+        Ok(Self { options, seed, seeds, zones })
+    }
+
     #[inline(always)]
     pub fn syntax(&self, index: usize) -> Syntax {
-        Syntax {
-            seed: self.seeds.each.get(index).copied().or(self.options.syntax.seed),
-            ..self.options.syntax
+        let own_seed = self.seeds.as_ref().map(|seeds| seeds.get().0[index]);
+        Syntax { seed: own_seed.or(self.options.syntax.seed), ..self.options.syntax }
+    }
+
+    /// The error of a row whose expression parsed.
+    pub fn error(&self, py: Python<'_>, error: RowError) -> PyErr {
+        match error {
+            RowError::Search(error) => self.options.error(py, error),
+            _ => errors::general(
+                py,
+                "missing_time",
+                "the time is missing".into(),
+                "fill the column's nulls first",
+            ),
         }
     }
-
-    /// Why an entry did not parse. It is parsed again here, so the bulk pass need not keep messages.
-    pub fn refusal(&self, index: usize, entry: &Bound<'_, PyAny>) -> PyErr {
-        let Ok(text) = entry.cast::<PyString>() else {
-            return columns::not_text(entry, "not_text", "expression");
-        };
-        let text = text.to_string_lossy();
-        let problem =
-            crate::parse(&text, &self.syntax(index)).expect_err("the text was refused before");
-        errors::refusal(entry.py(), &problem, &text)
-    }
-
-    pub fn zones_for<'py>(
-        &self,
-        py: Python<'py>,
-        given: &TimeArgument<'py>,
-    ) -> PyResult<Arc<ZoneColumn>> {
-        self.zones.clone().map_or_else(|| Ok(ZoneColumn::single(given.zone(py, None)?)), Ok)
-    }
-}
-
-/// Where a search starts in each distinct zone.
-pub fn starts<'a>(
-    zones: &'a ZoneColumn,
-    given: &TimeArgument,
-    second: fn(Instant) -> i64,
-) -> PyResult<Vec<Start<'a>>> {
-    let start = |zone: &'a Py<LoadedZone>| {
-        let rules = &zone.get().rules;
-        Ok((
-            rules,
-            Position::new(rules, second(given.instant(zone.get())?))
-                .map_err(|_| take_tzinfo_error())?,
-        ))
-    };
-    zones.distinct.iter().map(start).collect()
-}
-
-pub fn read<'py>(
-    expressions: &Bound<'py, PyAny>,
-    tz: Argument,
-    seed: Argument,
-    options: Options,
-    errors: &str,
-) -> PyResult<(Bound<'py, PyTuple>, Settings, Failures<'py>)> {
-    let mut failures = Failures::new(expressions.py(), errors)?;
-    let entries = columns::column(expressions, "expressions")?;
-    let zones = tz.map(|tz| ZoneColumn::new(tz, entries.len(), &mut failures)).transpose()?;
-    let settings = Settings { options, seeds: Seeds::new(seed, entries.len())?, zones };
-    Ok((entries, settings, failures))
 }
 
 /// Each expression's first firing strictly after `after` (now), parsed and searched in one pass.
@@ -101,43 +97,43 @@ pub fn next_runs<'py>(
     errors: &str,
 ) -> PyResult<Times> {
     let py = expressions.py();
-    let after = TimeArgument::or_now(after, "after")?;
-    let options = Options::new(
-        py,
-        dialect,
-        seconds,
-        seed.filter(|seed| is_seed(seed)),
-        anchor,
-        calendar,
-        on_holiday,
-    )?;
-    let (entries, settings, mut failures) = read(expressions, tz, seed, options, errors)?;
-    let zones = settings.zones_for(py, &after)?;
-    let starts = starts(&zones, &after, |after| after.floor + 1)?;
-    let (texts, holidays) = (columns::texts(&entries), settings.options.holidays());
-    let mut instants = vec![0; texts.len()];
+    let one_seed = seed.filter(|seed| is_one_seed(seed));
+    let options = Options::new(py, dialect, seconds, one_seed, anchor, calendar, on_holiday)?;
+    let mut failures = Failures::new(py, errors)?;
+    let column = Column::new(expressions, "expressions", arrow::is_text)?;
+    let after = BulkTime::new(after, "after", column.len())?;
+    let settings = Settings::new(options, column.len(), tz, seed, &mut failures)?;
+    let zones = after.zones(py, settings.zones.as_ref())?;
+    let starts = Positions::new(&zones, &after, Edge::After)?;
+    let (expressions, holidays) = (Expressions::new(&column), settings.options.holidays());
+    let mut instants = vec![0; column.len()];
     let failed = py.detach(|| {
         bulk::fill(
             &mut instants,
             zones.allows_threads(),
             #[inline(always)]
             |index| {
-                let (zone, from) = &starts[zones.place(index)];
-                let holidays = holidays.as_ref();
-                let found = crate::parse_then(
-                    texts[index],
-                    &settings.syntax(index),
+                starts.with(
+                    index,
                     #[inline(always)]
-                    |rule| Timetable { rule: &rule, zone, holidays }.next_from(from),
-                );
-                Ok(found.map_err(|_| None)?.map_err(Some)?.unwrap_or(NOT_A_TIME))
+                    |zone, from| {
+                        let holidays = holidays.as_ref();
+                        let found = expressions.parse_then(
+                            index,
+                            &settings.syntax(index),
+                            #[inline(always)]
+                            |rule| Timetable { rule: &rule, zone, holidays }.next_from(from),
+                        );
+                        Ok(found.ok_or(RowError::Refused)??.unwrap_or(NOT_A_TIME))
+                    },
+                )
             },
         )
     });
-    for (index, reason) in failed {
-        let error = match reason {
-            Some(reason) => settings.options.error(py, reason),
-            None => settings.refusal(index, &entries.as_slice()[index]),
+    for (index, error) in failed {
+        let error = match error {
+            RowError::Refused => expressions.refusal(py, &column, index, &settings.syntax(index)),
+            other => settings.error(py, other),
         };
         failures.add(index, &error)?;
     }

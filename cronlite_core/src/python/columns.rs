@@ -1,182 +1,108 @@
-//! The arguments of a bulk call that have a value for each entry, and the entries that failed.
+//! An argument of a bulk call that has a value for each row, and the rows that failed.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
+use arrow_schema::DataType;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList, PyString, PyTuple};
 
+use super::arrow::ArrowColumn;
 use super::errors;
-use super::options::{Argument, is_seed, read_seed};
-use super::zones::{self, LoadedZone};
 
-/// Any iterable as a tuple, which nothing can change while the GIL is released.
-pub fn column<'py>(values: &Bound<'py, PyAny>, name: &str) -> PyResult<Bound<'py, PyTuple>> {
-    if let Ok(list) = values.cast::<PyList>() {
-        return Ok(list.to_tuple());
-    }
-    if values.is_instance_of::<PyString>()
-        || values.is_instance_of::<PyBytes>()
-        || values.hasattr("columns")?
-    {
-        return Err(PyTypeError::new_err(format!(
-            "{name} must be a list or a column, not a {}",
-            values.get_type().name()?
-        )));
-    }
-    // pandas, polars, numpy and Arrow each convert a whole column far faster than they iterate.
-    for method in ["to_list", "tolist", "to_pylist"] {
-        if let Some(convert) = values.getattr_opt(method)? {
-            return Ok(convert.call0()?.cast_into::<PyList>()?.to_tuple());
-        }
-    }
-    Ok(values.py().get_type::<PyTuple>().call1((values,))?.cast_into()?)
+pub enum Column<'py> {
+    /// A tuple, which nothing can change while the GIL is released.
+    Objects(Bound<'py, PyTuple>),
+    Arrow(ArrowColumn),
 }
 
-fn column_of_length<'py>(
-    values: &Bound<'py, PyAny>,
-    name: &str,
-    length: usize,
-) -> PyResult<Bound<'py, PyTuple>> {
-    let values = column(values, name)?;
-    if values.len() != length {
-        let message = format!(
-            "{name} has {} entries for {length} expressions; give one value, or one for each",
-            values.len()
-        );
-        return Err(PyValueError::new_err(message));
-    }
-    Ok(values)
-}
-
-/// The text of each entry. One that is no text reads as empty, which does not parse.
-pub fn texts<'a>(entries: &'a Bound<'_, PyTuple>) -> Vec<&'a str> {
-    let text = |entry: &'a Bound<PyAny>| entry.cast::<PyString>().ok()?.to_str().ok();
-    entries.as_slice().iter().map(|entry| text(entry).unwrap_or_default()).collect()
-}
-
-/// The error for an entry that is a null or no text.
-pub fn not_text(entry: &Bound<'_, PyAny>, code: &'static str, what: &str) -> PyErr {
-    let kind = entry.get_type().name().map_or_else(|_| "object".into(), |name| name.to_string());
-    let is_null = matches!(&*kind, "NoneType" | "NAType" | "NaTType")
-        || entry.extract().is_ok_and(f64::is_nan);
-    let cause = if is_null {
-        format!("the {what} is missing")
-    } else {
-        format!("the {what} is of type {kind}")
-    };
-    errors::general(entry.py(), code, cause, "give it as text")
-}
-
-/// `seed` as one value, or as a column with each entry's hash.
-#[derive(Default)]
-pub struct Seeds {
-    pub argument: Option<Py<PyAny>>,
-    pub each: Vec<u64>,
-}
-
-impl Seeds {
-    pub fn new(seed: Argument, length: usize) -> PyResult<Self> {
-        match seed {
-            Some(seed) if !is_seed(seed) => {
-                let seeds = column_of_length(seed, "seed", length)?;
-                let each = seeds.as_slice().iter().map(read_seed).collect::<PyResult<_>>()?;
-                Ok(Self { argument: Some(seeds.into_any().unbind()), each })
-            }
-            _ => Ok(Self { argument: seed.map(|seed| seed.clone().unbind()), each: Vec::new() }),
-        }
-    }
-}
-
-/// The zone of each entry.
-pub struct ZoneColumn {
-    pub distinct: Vec<Py<LoadedZone>>,
-    /// Places in `distinct`; empty if there is one zone for all.
-    pub places: Vec<u32>,
-}
-
-impl ZoneColumn {
-    pub fn single(zone: Bound<'_, LoadedZone>) -> Arc<Self> {
-        Arc::new(Self { distinct: vec![zone.unbind()], places: Vec::new() })
-    }
-
-    /// Reads `tz`. An entry with a bad zone is reported to `failures`.
+impl<'py> Column<'py> {
+    /// Reads any iterable. An Arrow column of a `wanted` type is not converted.
     pub fn new(
-        tz: &Bound<'_, PyAny>,
-        length: usize,
-        failures: &mut Failures,
-    ) -> PyResult<Arc<Self>> {
-        if zones::is_zone(tz) || tz.try_iter().is_err() {
-            return Ok(Self::single(zones::resolve(tz)?));
+        values: &Bound<'py, PyAny>,
+        name: &str,
+        wanted: fn(&DataType) -> bool,
+    ) -> PyResult<Self> {
+        if let Ok(list) = values.cast::<PyList>() {
+            return Ok(Self::Objects(list.to_tuple()));
         }
-        let entries = column_of_length(tz, "tz", length)?;
-        let mut distinct = vec![zones::naive(tz.py())?.unbind()];
-        let mut places = Vec::with_capacity(length);
-        // A column repeats few zones, so each is resolved, or refused, only once.
-        let mut outcomes: Vec<Result<u32, PyErr>> = Vec::new();
-        let (by_name, mut by_address) = (PyDict::new(tz.py()), HashMap::new());
-        for (index, entry) in entries.as_slice().iter().enumerate() {
-            let is_name = entry.is_instance_of::<PyString>();
-            let known = match is_name {
-                true => by_name.get_item(entry)?.map(|outcome| outcome.extract()).transpose()?,
-                false => by_address.get(&entry.as_ptr()).copied(),
-            };
-            let outcome = known.unwrap_or(outcomes.len());
-            if known.is_none() {
-                let zone = if zones::is_zone(entry) {
-                    zones::resolve(entry)
-                } else {
-                    Err(not_text(entry, "unknown_zone", "time zone"))
-                };
-                outcomes.push(zone.map(|zone| {
-                    distinct.push(zone.unbind());
-                    distinct.len() as u32 - 1
-                }));
-                if is_name {
-                    by_name.set_item(entry, outcome)?;
-                } else {
-                    by_address.insert(entry.as_ptr(), outcome);
-                }
-            }
-            places.push(match &outcomes[outcome] {
-                Ok(place) => *place,
-                Err(error) => failures.add(index, error).map(|()| 0)?,
-            });
+        if values.is_instance_of::<PyString>()
+            || values.is_instance_of::<PyBytes>()
+            || values.hasattr("columns")?
+        {
+            return Err(PyTypeError::new_err(format!(
+                "{name} must be a list or a column, not a {}",
+                values.get_type().name()?
+            )));
         }
-        Ok(Arc::new(Self { distinct, places }))
-    }
-
-    #[inline(always)]
-    pub fn place(&self, index: usize) -> usize {
-        self.places.get(index).map_or(0, |&place| place as usize)
-    }
-
-    #[inline(always)]
-    pub fn of(&self, index: usize) -> &LoadedZone {
-        self.distinct[self.place(index)].get()
-    }
-
-    /// Whether other threads can search without the GIL.
-    pub fn allows_threads(&self) -> bool {
-        !self.distinct.iter().any(|zone| zone.get().rules.is_external())
-    }
-
-    /// What `new` turns into this column.
-    pub fn argument<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let distinct = self
-            .distinct
-            .iter()
-            .map(|zone| zone.get().argument(py))
-            .collect::<PyResult<Vec<_>>>()?;
-        match &self.places[..] {
-            [] => Ok(distinct[0].clone()),
-            places => {
-                Ok(PyList::new(py, places.iter().map(|&place| &distinct[place as usize]))?
-                    .into_any())
+        if let Some(column) = ArrowColumn::import(values, wanted)? {
+            return Ok(Self::Arrow(column));
+        }
+        // pandas, polars, numpy and Arrow each convert a whole column far faster than they iterate.
+        for method in ["to_list", "tolist", "to_pylist"] {
+            if let Some(convert) = values.getattr_opt(method)? {
+                return Ok(Self::Objects(convert.call0()?.cast_into::<PyList>()?.to_tuple()));
             }
         }
+        Ok(Self::Objects(values.py().get_type::<PyTuple>().call1((values,))?.cast_into()?))
     }
+
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Objects(objects) => objects.len(),
+            Self::Arrow(column) => column.len(),
+        }
+    }
+
+    /// The text of each row; `None` for a row that is no text.
+    pub fn texts<'a>(&'a self) -> Vec<Option<&'a str>> {
+        let text = |row: &'a Bound<PyAny>| row.cast::<PyString>().ok()?.to_str().ok();
+        match self {
+            Self::Objects(objects) => objects.as_slice().iter().map(text).collect(),
+            Self::Arrow(column) => column.texts(),
+        }
+    }
+
+    /// A row that is no text. In an Arrow column of texts, that is a null.
+    pub fn object(&self, py: Python<'py>, index: usize) -> Bound<'py, PyAny> {
+        match self {
+            Self::Objects(objects) => objects.as_slice()[index].clone(),
+            Self::Arrow(_) => py.None().into_bound(py),
+        }
+    }
+}
+
+/// Whether `values` may hold a value for each row. It is not iterated, as that can be slow.
+pub fn is_column(values: &Bound<'_, PyAny>) -> PyResult<bool> {
+    for method in ["__iter__", "__len__", "__arrow_c_array__", "__arrow_c_stream__"] {
+        if values.hasattr(method)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+pub fn check_length(name: &str, length: usize, rows: usize) -> PyResult<()> {
+    if length == rows {
+        return Ok(());
+    }
+    Err(PyValueError::new_err(format!(
+        "{name} has {length} entries for {rows} expressions; give one value, or one for each"
+    )))
+}
+
+/// Whether it is one of the ways in which Python, pandas and numpy mark a missing value.
+pub fn is_null(value: &Bound<'_, PyAny>) -> bool {
+    value.is_none()
+        || value.get_type().name().is_ok_and(|name| name == "NAType" || name == "NaTType")
+        || value.extract().is_ok_and(f64::is_nan)
+}
+
+/// The error for a value that is a null, or of the wrong type.
+pub fn wrong_type(value: &Bound<'_, PyAny>, code: &'static str, what: &str, advice: &str) -> PyErr {
+    let cause = match value.get_type().name() {
+        Ok(kind) if !is_null(value) => format!("the {what} is of type {kind}"),
+        _ => format!("the {what} is missing"),
+    };
+    errors::general(value.py(), code, cause, advice)
 }
 
 /// The entries that failed: raised at once, or with `errors="coerce"` kept by index.

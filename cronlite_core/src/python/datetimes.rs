@@ -11,6 +11,7 @@ use pyo3::types::{
 
 use super::tzinfo_zone::take_tzinfo_error;
 use super::zones::{self, LoadedZone, ZoneRef};
+use crate::Moment;
 use crate::civil::{Civil, DAY, FIRST_WALL, LAST_WALL, Month};
 
 /// A datetime argument.
@@ -18,7 +19,7 @@ pub struct TimeArgument<'py> {
     datetime: Option<Bound<'py, PyDateTime>>,
     /// The wall time, or for "now" the instant, rounded down.
     seconds: i64,
-    has_fraction: bool,
+    pub has_fraction: bool,
 }
 
 /// An instant, which may lie between two whole seconds.
@@ -59,6 +60,16 @@ impl<'py> TimeArgument<'py> {
 
     pub fn is_naive(&self) -> bool {
         self.datetime.is_some() && self.tzinfo().is_none()
+    }
+
+    pub fn fold(&self) -> bool {
+        self.datetime.as_ref().is_some_and(PyTimeAccess::get_fold)
+    }
+
+    /// Its whole seconds: a wall time if it is naive, and otherwise an instant.
+    pub fn moment(&self, py: Python<'py>) -> PyResult<Moment> {
+        let seconds = self.instant(zones::naive(py)?.get())?.floor;
+        Ok(if self.is_naive() { Moment::Wall(seconds) } else { Moment::Instant(seconds) })
     }
 
     /// The zone to work in: `chosen`, or else the argument's own, which for now is the host's.
@@ -114,11 +125,13 @@ pub fn range<'py>(
 ) -> PyResult<(TimeArgument<'py>, TimeArgument<'py>)> {
     let (start, end) = (TimeArgument::new(start, "start")?, TimeArgument::new(end, "end")?);
     if !has_zone && start.is_naive() != end.is_naive() {
-        return Err(PyTypeError::new_err(
-            "start and end must both be naive or both be aware, unless tz is given",
-        ));
+        return Err(mixed_range());
     }
     Ok((start, end))
+}
+
+pub fn mixed_range() -> PyErr {
+    PyTypeError::new_err("start and end must both be naive or both be aware, unless tz is given")
 }
 
 /// A subclass such as pandas' Timestamp, and whether it has nanoseconds.

@@ -6,10 +6,7 @@ use pyo3::types::{PyDict, PyType};
 
 use super::tzinfo_zone;
 use crate::problem::quoted;
-use crate::{Field, Fix, Holidays, Problem, SearchError};
-
-/// The most firings that one call lists.
-pub const MAX_FIRINGS: u64 = 20_000_000;
+use crate::{Field, Fix, Holidays, MAX_FIRINGS, Problem, SearchError};
 
 fn error_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
     static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
@@ -36,7 +33,7 @@ fn build<'py>(
 }
 
 #[cold]
-fn raise(py: Python<'_>, problem: &Problem, text: Option<&str>) -> PyErr {
+pub fn raise(py: Python<'_>, problem: &Problem, text: Option<&str>) -> PyErr {
     error_class(py)
         .and_then(|class| build(class, problem, text))
         .map_or_else(|error| error, PyErr::from_value)
@@ -70,8 +67,17 @@ pub fn at_index<'py>(py: Python<'py>, error: &PyErr, index: usize) -> PyResult<B
     error.value(py).call_method1("_at", (index,))
 }
 
+/// `at_index` as an error to raise.
+pub fn with_index(py: Python<'_>, error: &PyErr, index: usize) -> PyErr {
+    at_index(py, error, index).map_or_else(|other| other, PyErr::from_value)
+}
+
 #[cold]
 pub fn search_error(py: Python<'_>, reason: SearchError, holidays: Option<&Holidays>) -> PyErr {
+    if reason == SearchError::TooManyToMerge {
+        let cause = format!("counting this list means visiting more than {MAX_FIRINGS} firings");
+        return general(py, "too_many_firings", cause, "ask for a shorter range");
+    }
     let (SearchError::CalendarExhausted(year), Some(Holidays { calendar, .. })) =
         (reason, holidays)
     else {

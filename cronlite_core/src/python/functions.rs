@@ -1,4 +1,4 @@
-//! The functions that take one text.
+//! The functions that take one expression or duration.
 
 use pyo3::prelude::*;
 use pyo3::types::PyString;
@@ -13,7 +13,7 @@ use crate::JobTrigger;
 #[pyo3(signature = (expression, after=None, tz=None, *, dialect="cron", seconds=true, seed=None, anchor=None, calendar=None, on_holiday="skip"))]
 #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
 pub fn next_run<'py>(
-    expression: &Bound<'py, PyString>,
+    expression: &Bound<'py, PyAny>,
     after: Argument<'_, 'py>,
     tz: Argument,
     dialect: &str,
@@ -32,7 +32,7 @@ pub fn next_run<'py>(
 #[pyo3(signature = (expression, tz=None, *, dialect="cron", seconds=true, seed=None, anchor=None, calendar=None, on_holiday="skip"))]
 #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
 pub fn explain(
-    expression: &Bound<'_, PyString>,
+    expression: &Bound<'_, PyAny>,
     tz: Argument,
     dialect: &str,
     seconds: bool,
@@ -41,7 +41,7 @@ pub fn explain(
     calendar: Argument,
     on_holiday: &str,
 ) -> PyResult<String> {
-    let text = expression.to_string_lossy();
+    let text = expression.cast::<PyString>().map(|text| text.to_string_lossy()).unwrap_or_default();
     match crate::job_trigger(&text)
         .map_err(|problem| errors::refusal(expression.py(), &problem, &text))?
     {

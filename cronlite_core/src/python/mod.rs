@@ -1,15 +1,21 @@
 //! The Python extension `cronlite._core`. Nothing outside this folder knows PyO3.
 
+mod arrow;
 mod batch;
 mod columns;
 mod datetimes;
 mod errors;
+mod expression_column;
 mod functions;
+mod lists;
 mod options;
 mod results;
 mod schedule;
+mod seeds;
 mod set;
+mod time_column;
 mod tzinfo_zone;
+mod zone_column;
 mod zones;
 
 use pyo3::prelude::*;
@@ -33,6 +39,7 @@ fn extension(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.setattr("_Calendar", module.py().get_type::<options::CompiledCalendar>())?;
     module.setattr("_Child", module.py().get_type::<crate::process::Child>())?;
     module.setattr("_start_process", wrap_pyfunction!(crate::process::start, module)?)?;
+    module.setattr("_SeedColumn", module.py().get_type::<seeds::SeedColumn>())?;
     module.setattr("_tzinfo", wrap_pyfunction!(zones::tzinfo_named, module)?)?;
     module.setattr("_forget_zones", wrap_pyfunction!(zones::forget_zones, module)?)?;
     module.setattr("_restore_times", wrap_pyfunction!(results::restore_times, module)?)?;

@@ -1,15 +1,16 @@
 //! The keyword arguments that every way of making a schedule shares.
 
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::exceptions::PyValueError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBytes, PyDict, PyInt, PyString};
+use pyo3::types::{PyDict, PyInt};
 
 use super::datetimes::{self, TimeArgument};
+use super::seeds::read_seed;
 use super::{errors, zones};
 use crate::civil::{DAY, FIRST_WALL, FIRST_YEAR, LAST_WALL, LAST_YEAR};
-use crate::{Calendar, Dialect, Holidays, Moment, OnHoliday, Rule, SearchError, Syntax, seed_from};
+use crate::{Calendar, Dialect, Holidays, Moment, OnHoliday, Rule, SearchError, Syntax};
 
 pub type Argument<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
 
@@ -83,9 +84,10 @@ impl Options {
         let syntax = Syntax {
             dialect,
             seconds,
-            seed: seed.map(read_seed).transpose()?,
+            seed: seed.map(|seed| read_seed(seed, dialect)).transpose()?,
             anchor: anchor.map_or(Ok(Moment::Instant(0)), read_anchor)?,
             moves_days: policy.moves(),
+            find_zone: zones::find_named,
         };
         Ok(Self { syntax, policy, calendar: calendar.map(load_calendar).transpose()? })
     }
@@ -149,23 +151,6 @@ impl Options {
     }
 }
 
-pub fn is_seed(seed: &Bound<'_, PyAny>) -> bool {
-    seed.is_instance_of::<PyString>()
-        || seed.is_instance_of::<PyBytes>()
-        || seed.is_instance_of::<PyInt>()
-}
-
-pub fn read_seed(seed: &Bound<'_, PyAny>) -> PyResult<u64> {
-    match seed.cast::<PyBytes>() {
-        Ok(bytes) => Ok(seed_from(bytes.as_bytes())),
-        Err(_) if is_seed(seed) => Ok(seed_from(seed.str()?.to_string_lossy().as_bytes())),
-        Err(_) => Err(PyTypeError::new_err(format!(
-            "seed must be a str, bytes or an int, not {}",
-            seed.get_type().name()?
-        ))),
-    }
-}
-
 fn read_anchor(anchor: &Bound<'_, PyAny>) -> PyResult<Moment> {
     if anchor.is_instance_of::<PyInt>() {
         let instant = anchor
@@ -182,9 +167,7 @@ fn read_anchor(anchor: &Bound<'_, PyAny>) -> PyResult<Moment> {
         };
         return instant.map(Moment::Instant).ok_or_else(refuse);
     }
-    let given = TimeArgument::new(anchor, "anchor")?;
-    let seconds = given.instant(zones::naive(anchor.py())?.get())?.floor;
-    Ok(if given.is_naive() { Moment::Wall(seconds) } else { Moment::Instant(seconds) })
+    TimeArgument::new(anchor, "anchor")?.moment(anchor.py())
 }
 
 fn load_calendar(spec: &Bound<'_, PyAny>) -> PyResult<(Py<PyAny>, Py<CompiledCalendar>)> {

@@ -2,12 +2,16 @@
 
 use std::sync::Arc;
 
+use arrow_array::{ArrayRef, Int64Array, StructArray, TimestampMicrosecondArray};
+use arrow_schema::Field;
 use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList, PySlice, PyTuple};
 use pyo3::{IntoPyObjectExt, ffi};
 
-use super::columns::ZoneColumn;
+use super::arrow::{self, Capsules};
+use super::options::Argument;
+use super::zone_column::ZoneColumn;
 use super::zones;
 
 /// numpy's `NaT`.
@@ -17,12 +21,14 @@ type Object<'py> = PyResult<Bound<'py, PyAny>>;
 type Pickled<'py> = PyResult<(Bound<'py, PyAny>, Bound<'py, PyTuple>)>;
 
 /// What `Times` and `Integers` have in common.
-trait Column {
+trait ResultColumn {
     const NAME: &str;
     /// numpy's name for the type, without the byte order.
     const DTYPE: &str;
 
     fn values(&self) -> &[i64];
+
+    fn to_arrow(&self) -> ArrayRef;
 
     fn item<'py>(&self, py: Python<'py>, index: usize) -> Object<'py>;
 
@@ -124,12 +130,22 @@ pub struct Times {
     pub errors: Py<PyDict>,
 }
 
-impl Column for Times {
+impl ResultColumn for Times {
     const NAME: &str = "Times";
     const DTYPE: &str = "M8[s]";
 
     fn values(&self) -> &[i64] {
         &self.instants
+    }
+
+    /// Microseconds, as polars has no unit of seconds and nanoseconds end in the year 2262.
+    fn to_arrow(&self) -> ArrayRef {
+        let values: Vec<_> =
+            self.instants.iter().map(|instant| instant.wrapping_mul(1_000_000)).collect();
+        let valid = || self.instants.iter().map(|&instant| instant != NOT_A_TIME).collect();
+        let nulls = self.instants.contains(&NOT_A_TIME).then(valid);
+        let array = TimestampMicrosecondArray::new(values.into(), nulls);
+        Arc::new(array.with_timezone_opt(self.zones.arrow_name()))
     }
 
     fn item<'py>(&self, py: Python<'py>, index: usize) -> Object<'py> {
@@ -149,7 +165,7 @@ pub struct Integers {
     pub errors: Py<PyDict>,
 }
 
-impl Column for Integers {
+impl ResultColumn for Integers {
     const NAME: &str = "Integers";
     const DTYPE: &str = "i8";
 
@@ -157,12 +173,16 @@ impl Column for Integers {
         &self.values
     }
 
+    fn to_arrow(&self) -> ArrayRef {
+        Arc::new(Int64Array::from(self.values.clone()))
+    }
+
     fn item<'py>(&self, py: Python<'py>, index: usize) -> Object<'py> {
         self.values[index].into_bound_py_any(py)
     }
 }
 
-/// Gives a `Column` its Python methods.
+/// Gives a `ResultColumn` its Python methods.
 macro_rules! sequence_methods {
     ($class:ident) => {
         #[pymethods]
@@ -175,6 +195,16 @@ macro_rules! sequence_methods {
             #[getter]
             fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
                 self.array_interface(py)
+            }
+
+            #[pyo3(signature = (requested_schema=None))]
+            fn __arrow_c_array__<'py>(
+                &self,
+                py: Python<'py>,
+                requested_schema: Argument,
+            ) -> PyResult<Capsules<'py>> {
+                let _ = requested_schema; // The caller casts, if it wants another type.
+                arrow::export(py, &self.to_arrow())
             }
 
             fn __len__(&self) -> usize {
@@ -266,6 +296,21 @@ pub struct Firings {
 
 #[pymethods]
 impl Firings {
+    #[pyo3(signature = (requested_schema=None))]
+    fn __arrow_c_array__<'py>(
+        &self,
+        py: Python<'py>,
+        requested_schema: Argument,
+    ) -> PyResult<Capsules<'py>> {
+        let _ = requested_schema; // The caller casts, if it wants another type.
+        let columns =
+            [("index", self.indices.get().to_arrow()), ("time", self.times.get().to_arrow())];
+        let fields = columns.map(|(name, array)| {
+            (Arc::new(Field::new(name, array.data_type().clone(), true)), array)
+        });
+        arrow::export(py, &StructArray::from(Vec::from(fields)))
+    }
+
     fn __len__(&self) -> usize {
         self.indices.get().values.len()
     }

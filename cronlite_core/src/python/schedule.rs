@@ -4,23 +4,23 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use pyo3::prelude::*;
-use pyo3::types::{PyDateTime, PyDelta, PyDict, PyList, PyString, PyTzInfo};
+use pyo3::types::{PyDateTime, PyDelta, PyDict, PyList, PyString, PyTuple, PyTzInfo};
 
 use super::datetimes::{self, TimeArgument};
-use super::errors;
 use super::options::{Argument, Options};
 use super::zones::{self, LoadedZone, ZoneRef};
+use super::{errors, lists};
 use crate::civil::DAY;
-use crate::{OnHoliday, Position, Rule, SearchError, Timetable};
+use crate::{MAX_FIRINGS, OnHoliday, Rule, SearchError, Timetable, Zone};
 
 pub type OptionalDatetime<'py> = PyResult<Option<Bound<'py, PyDateTime>>>;
 
 /// One parsed expression. Immutable, and safe to share between threads.
 #[pyclass(frozen, module = "cronlite")]
 pub struct Schedule {
-    /// The text as it was given.
+    /// The text as it was given, or a tuple of a list's entries.
     #[pyo3(get)]
-    expression: Py<PyString>,
+    expression: Py<PyAny>,
     rule: Rule,
     zone: Option<Py<LoadedZone>>,
     options: Options,
@@ -83,7 +83,7 @@ impl Schedule {
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     #[inline]
     pub fn new(
-        expression: &Bound<'_, PyString>,
+        expression: &Bound<'_, PyAny>,
         tz: Argument,
         dialect: &str,
         seconds: bool,
@@ -94,9 +94,16 @@ impl Schedule {
     ) -> PyResult<Self> {
         let py = expression.py();
         let options = Options::new(py, dialect, seconds, seed, anchor, calendar, on_holiday)?;
+        let (rule, expression) = match expression.cast::<PyString>() {
+            Ok(text) => (options.parse(py, &text.to_string_lossy())?, expression.clone()),
+            Err(_) => {
+                let entries = lists::entries_of(expression)?;
+                (lists::parse(&entries, &options.syntax)?, entries.into_any())
+            }
+        };
         Ok(Self {
-            rule: options.parse(py, &expression.to_string_lossy())?,
-            expression: expression.clone().unbind(),
+            rule,
+            expression: expression.unbind(),
             zone: tz.map(zones::resolve).transpose()?.map(Bound::unbind),
             options,
             seed: seed.map(|seed| seed.clone().unbind()),
@@ -127,17 +134,31 @@ impl Schedule {
     /// What is legal in the expression but likely to surprise.
     #[getter]
     fn warnings<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        let text = self.expression.to_str(py)?;
-        crate::warnings(text, &self.options.syntax)
-            .iter()
-            .map(|problem| errors::warning(py, problem, text))
-            .collect()
+        let of_text = |text: &Bound<'py, PyString>| -> PyResult<Vec<_>> {
+            let text = text.to_str()?;
+            let problems = crate::warnings(text, &self.options.syntax);
+            problems.iter().map(|problem| errors::warning(py, problem, text)).collect()
+        };
+        let expression = self.expression.bind(py);
+        if let Ok(text) = expression.cast() {
+            return of_text(text);
+        }
+        let mut warnings = Vec::new();
+        for (index, entry) in expression.cast::<PyTuple>()?.iter().enumerate() {
+            for warning in entry.cast().map_or(Ok(Vec::new()), of_text)? {
+                warnings.push(warning.call_method1("_at", (index,))?);
+            }
+        }
+        Ok(warnings)
     }
 
     /// The shortest gap between firings, clock changes aside; None with fewer than two.
     #[getter]
     fn min_interval<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyDelta>>> {
-        let gap = self.rule.shortest_gap(self.options.holidays().as_ref());
+        let utc = Zone::UTC;
+        let zone = self.zone.as_ref().map_or(&utc, |zone| &zone.get().rules);
+        let holidays = self.options.holidays();
+        let gap = Timetable { rule: &self.rule, zone, holidays: holidays.as_ref() }.shortest_gap();
         gap.map(|gap| PyDelta::new(py, (gap / DAY) as i32, (gap % DAY) as i32, 0, false))
             .transpose()
     }
@@ -255,7 +276,7 @@ impl Schedule {
         let zone = self.zone_or_host(py)?;
         // Counting first would cost the whole range, however low the limit.
         let mut found = Vec::new();
-        let wanted = limit.min(errors::MAX_FIRINGS + 1);
+        let wanted = limit.min(MAX_FIRINGS + 1);
         self.query(&zone, |timetable| {
             for firing in timetable.firings(start, wanted) {
                 match firing {
@@ -281,14 +302,14 @@ impl Schedule {
             return Ok(None);
         };
         let zone = self.zone_or_host(py)?;
-        let closed = self.query(&zone, |timetable| {
-            holidays.calendar.is_holiday(&Position::new(timetable.zone, timestamp)?.civil)
-        })?;
-        closed
-            .then(|| {
-                calendar.bind(py).call_method1("holiday", (zone.get().datetime(py, timestamp)?,))
-            })
-            .transpose()
+        let wall = self.query(&zone, |timetable| timetable.wall_time(timestamp))?;
+        let closed = self.query(&zone, |_| holidays.calendar.is_holiday(&wall))?;
+        let name = || {
+            calendar
+                .bind(py)
+                .call_method1("holiday", (datetimes::from_wall(py, wall.wall(), None, false)?,))
+        };
+        closed.then(name).transpose()
     }
 
     /// This schedule with the firings that `on_holiday="skip"` drops put back.
@@ -324,7 +345,7 @@ impl Schedule {
     fn __getnewargs_ex__<'py>(
         &self,
         py: Python<'py>,
-    ) -> PyResult<((&Py<PyString>, Option<Bound<'py, PyAny>>), Bound<'py, PyDict>)> {
+    ) -> PyResult<((&Py<PyAny>, Option<Bound<'py, PyAny>>), Bound<'py, PyDict>)> {
         Ok((
             (&self.expression, self.zone_argument(py)?),
             self.options.keywords(py, self.seed.as_ref())?,

@@ -3,14 +3,17 @@
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyTuple};
+use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 
-use super::batch::{Settings, Start, read, starts};
-use super::columns::{self, Failures, ZoneColumn};
-use super::datetimes::{self, Instant, TimeArgument};
-use super::errors;
-use super::options::{Argument, Options, is_seed};
+use super::batch::{RowError, Settings};
+use super::columns::{Column, Failures};
+use super::expression_column::{Expressions, ListRows};
+use super::options::{Argument, Options};
 use super::results::{Firings, Integers, NOT_A_TIME, Times};
+use super::seeds::is_one_seed;
+use super::time_column::{BulkTime, Edge, Positions};
+use super::zone_column::ZoneColumn;
+use super::{arrow, errors};
 use crate::{Holidays, Position, Rule, SearchError, Timetable, bulk};
 
 /// Many expressions, parsed once. `tz` and `seed` are one value, or one for each.
@@ -19,6 +22,7 @@ pub struct ScheduleSet {
     rules: Vec<Rule>,
     /// For pickling: each text and a NUL, which no valid expression holds.
     texts: String,
+    lists: ListRows,
     settings: Settings,
     coerce: bool,
     /// The error of each entry that `errors="coerce"` set aside.
@@ -27,14 +31,14 @@ pub struct ScheduleSet {
 }
 
 impl ScheduleSet {
-    /// Calls `question` for every rule, with the index of its zone among the distinct ones.
+    /// Calls `question` for every rule, with its index.
     #[inline(always)]
     fn query<'py>(
         &self,
         py: Python<'py>,
         zones: &ZoneColumn,
         missing: i64,
-        question: impl Fn(&Rule, Option<&Holidays>, usize) -> Result<i64, SearchError> + Sync,
+        question: impl Fn(&Rule, Option<&Holidays>, usize) -> Result<i64, RowError> + Sync,
     ) -> PyResult<(Vec<i64>, Py<PyDict>)> {
         let holidays = self.settings.options.holidays();
         let mut values = vec![0; self.rules.len()];
@@ -43,7 +47,7 @@ impl ScheduleSet {
                 &mut values,
                 zones.allows_threads(),
                 #[inline(always)]
-                |index| question(&self.rules[index], holidays.as_ref(), zones.place(index)),
+                |index| question(&self.rules[index], holidays.as_ref(), index),
             )
         });
         let mut failures = Failures {
@@ -52,59 +56,107 @@ impl ScheduleSet {
             indices: Vec::new(),
         };
         for (index, reason) in failed {
-            failures.add(index, &self.settings.options.error(py, reason))?;
+            if self.rules[index] != Rule::Never {
+                failures.add(index, &self.settings.error(py, reason))?;
+            }
             values[index] = missing;
         }
         Ok((values, failures.by_index.unbind()))
     }
 
-    /// One firing for each rule, sought from the `second` of `given`.
+    /// One firing for each rule, sought from the argument called `name`.
     fn search<'py>(
         &self,
         py: Python<'py>,
-        given: &TimeArgument<'py>,
-        second: fn(Instant) -> i64,
+        (time, name, edge): (Argument<'_, 'py>, &str, Edge),
         find: impl Fn(Timetable, &Position) -> Result<Option<i64>, SearchError> + Sync,
     ) -> PyResult<Times> {
-        let zones = self.settings.zones_for(py, given)?;
-        let starts = starts(&zones, given, second)?;
+        let time = BulkTime::new(time, name, self.rules.len())?;
+        let zones = time.zones(py, self.settings.zones.as_ref())?;
+        let starts = Positions::new(&zones, &time, edge)?;
         let (instants, errors) = self.query(
             py,
             &zones,
             NOT_A_TIME,
             #[inline(always)]
-            |rule, holidays, place| {
-                let (zone, start) = &starts[place];
-                Ok(find(Timetable { rule, zone, holidays }, start)?.unwrap_or(NOT_A_TIME))
+            |rule, holidays, index| {
+                starts.with(
+                    index,
+                    #[inline(always)]
+                    |zone, start| {
+                        Ok(find(Timetable { rule, zone, holidays }, start)?.unwrap_or(NOT_A_TIME))
+                    },
+                )
             },
         )?;
         Ok(Times { instants, zones, errors })
     }
 
-    /// How often each rule fires in a range, and where the range starts and ends in each zone.
-    fn counted<'a, 'py>(
+    /// Counts each rule's firings in a range. `then` also gets the zones, and where each row starts.
+    fn with_counts<'py, T>(
         &self,
-        py: Python<'py>,
-        zones: &'a ZoneColumn,
-        start: &TimeArgument,
-        end: &TimeArgument,
-    ) -> PyResult<Counted<'a>> {
-        let (firsts, lasts) = (
-            starts(zones, start, |start| start.ceiling)?,
-            starts(zones, end, |end| end.ceiling - 1)?,
-        );
-        let (counts, errors) = self.query(py, zones, 0, |rule, holidays, place| {
-            let (zone, first) = &firsts[place];
-            Ok(Timetable { rule, zone, holidays }.count_between(first, &lasts[place].1)? as i64)
+        start: &Bound<'py, PyAny>,
+        end: &Bound<'py, PyAny>,
+        then: impl FnOnce(Integers, &ZoneColumn, &Positions) -> PyResult<T>,
+    ) -> PyResult<T> {
+        let (py, rows) = (start.py(), self.rules.len());
+        let (start, end) =
+            (BulkTime::new(Some(start), "start", rows)?, BulkTime::new(Some(end), "end", rows)?);
+        BulkTime::check_range(&start, &end, self.settings.zones.is_some())?;
+        let zones = start.zones(py, self.settings.zones.as_ref())?;
+        let firsts = Positions::new(&zones, &start, Edge::AtOrAfter)?;
+        let lasts = Positions::new(&zones, &end, Edge::Before)?;
+        let (values, errors) = self.query(py, &zones, 0, |rule, holidays, index| {
+            firsts.with(index, |zone, first| {
+                lasts.with(index, |_, last| {
+                    Ok(Timetable { rule, zone, holidays }.count_between(first, last)? as i64)
+                })
+            })
         })?;
-        Ok(Counted { counts, errors, firsts })
+        then(Integers { values, errors }, &zones, &firsts)
     }
-}
 
-struct Counted<'a> {
-    counts: Vec<i64>,
-    errors: Py<PyDict>,
-    firsts: Vec<Start<'a>>,
+    /// Lists the firings that were counted.
+    fn firings(
+        &self,
+        py: Python<'_>,
+        counts: Integers,
+        zones: &ZoneColumn,
+        firsts: &Positions,
+    ) -> PyResult<Firings> {
+        let Integers { values: counts, errors } = counts;
+        let total = counts.iter().fold(0_u64, |total, &count| total.saturating_add(count as u64));
+        errors::check_size(py, total)?;
+        let holidays = self.settings.options.holidays();
+        let list = || {
+            let mut firings = Vec::with_capacity(total as usize);
+            for (index, &count) in counts.iter().enumerate().filter(|(_, count)| **count > 0) {
+                let (zone, first) = firsts.with(index, |zone, first| Ok((zone, first.instant)))?;
+                let timetable =
+                    Timetable { rule: &self.rules[index], zone, holidays: holidays.as_ref() };
+                for instant in timetable.firings(first, count as u64) {
+                    firings.push((instant?, index as u32));
+                }
+            }
+            Ok(bulk::in_time_order(firings))
+        };
+        let (instants, indices) =
+            py.detach(list).map_err(|reason| self.settings.error(py, reason))?;
+        let places = if zones.places.is_empty() {
+            Vec::new()
+        } else {
+            indices.iter().map(|&index| zones.places[index as usize]).collect()
+        };
+        let zones = Arc::new(ZoneColumn {
+            distinct: zones.distinct.iter().map(|zone| zone.clone_ref(py)).collect(),
+            places,
+        });
+        Ok(Firings {
+            indices: Py::new(py, Integers { values: indices, errors: PyDict::new(py).unbind() })?,
+            times: Py::new(py, Times { instants, zones, errors: PyDict::new(py).unbind() })?,
+            errors,
+        })
+    }
 }
 
 #[pymethods]
@@ -124,32 +176,30 @@ impl ScheduleSet {
         errors: &str,
     ) -> PyResult<Self> {
         let py = expressions.py();
-        let options = Options::new(
-            py,
-            dialect,
-            seconds,
-            seed.filter(|seed| is_seed(seed)),
-            anchor,
-            calendar,
-            on_holiday,
-        )?;
-        let (entries, settings, mut failures) = read(expressions, tz, seed, options, errors)?;
-        let mut texts = columns::texts(&entries);
-        let mut rules = vec![Rule::Never; texts.len()];
+        let one_seed = seed.filter(|seed| is_one_seed(seed));
+        let options = Options::new(py, dialect, seconds, one_seed, anchor, calendar, on_holiday)?;
+        let mut failures = Failures::new(py, errors)?;
+        let column = Column::new(expressions, "expressions", arrow::is_text)?;
+        let settings = Settings::new(options, column.len(), tz, seed, &mut failures)?;
+        let mut expressions = Expressions::new(&column);
+        let mut rules = vec![Rule::Never; column.len()];
         let failed = py.detach(|| {
             bulk::fill(&mut rules, true, |index| {
-                crate::parse(texts[index], &settings.syntax(index)).map_err(drop)
+                expressions.parse_then(index, &settings.syntax(index), |rule| rule).ok_or(())
             })
         });
         for (index, ()) in failed {
-            failures.add(index, &settings.refusal(index, &entries.as_slice()[index]))?;
+            failures
+                .add(index, &expressions.refusal(py, &column, index, &settings.syntax(index)))?;
         }
         for &index in &failures.indices {
-            (rules[index], texts[index]) = (Rule::Never, "");
+            (rules[index], expressions.texts[index]) = (Rule::Never, None);
         }
+        let texts: Vec<_> = expressions.texts.into_iter().map(Option::unwrap_or_default).collect();
         Ok(Self {
             rules,
             texts: texts.join("\0"),
+            lists: expressions.lists,
             settings,
             coerce: failures.coerce,
             errors: failures.by_index.unbind(),
@@ -159,11 +209,9 @@ impl ScheduleSet {
     /// Each expression's first firing strictly after `after` (now).
     #[pyo3(signature = (after=None))]
     fn next_runs<'py>(&self, py: Python<'py>, after: Argument<'_, 'py>) -> PyResult<Times> {
-        let after = TimeArgument::or_now(after, "after")?;
         self.search(
             py,
-            &after,
-            |after| after.floor + 1,
+            (after, "after", Edge::After),
             #[inline(always)]
             |timetable, from| timetable.next_from(from),
         )
@@ -172,27 +220,17 @@ impl ScheduleSet {
     /// Each expression's last firing strictly before `before` (now).
     #[pyo3(signature = (before=None))]
     fn previous_runs<'py>(&self, py: Python<'py>, before: Argument<'_, 'py>) -> PyResult<Times> {
-        let before = TimeArgument::or_now(before, "before")?;
         self.search(
             py,
-            &before,
-            |before| before.ceiling - 1,
+            (before, "before", Edge::Before),
             #[inline(always)]
             |timetable, until| timetable.previous_until(until),
         )
     }
 
     /// How often each expression fires from `start` up to, but not at, `end`.
-    fn count<'py>(
-        &self,
-        py: Python<'py>,
-        start: &Bound<'py, PyAny>,
-        end: &Bound<'py, PyAny>,
-    ) -> PyResult<Integers> {
-        let (start, end) = datetimes::range(start, end, self.settings.zones.is_some())?;
-        let zones = self.settings.zones_for(py, &start)?;
-        let Counted { counts, errors, .. } = self.counted(py, &zones, &start, &end)?;
-        Ok(Integers { values: counts, errors })
+    fn count<'py>(&self, start: &Bound<'py, PyAny>, end: &Bound<'py, PyAny>) -> PyResult<Integers> {
+        self.with_counts(start, end, |counts, _, _| Ok(counts))
     }
 
     /// Every firing from `start` up to, but not at, `end`, in time order.
@@ -202,39 +240,8 @@ impl ScheduleSet {
         start: &Bound<'py, PyAny>,
         end: &Bound<'py, PyAny>,
     ) -> PyResult<Firings> {
-        let (start, end) = datetimes::range(start, end, self.settings.zones.is_some())?;
-        let zones = self.settings.zones_for(py, &start)?;
-        let Counted { counts, errors, firsts } = self.counted(py, &zones, &start, &end)?;
-        let total = counts.iter().fold(0_u64, |total, &count| total.saturating_add(count as u64));
-        errors::check_size(py, total)?;
-        let holidays = self.settings.options.holidays();
-        let list = || {
-            let mut firings = Vec::with_capacity(total as usize);
-            for (index, &count) in counts.iter().enumerate().filter(|(_, count)| **count > 0) {
-                let (zone, first) = &firsts[zones.place(index)];
-                let timetable =
-                    Timetable { rule: &self.rules[index], zone, holidays: holidays.as_ref() };
-                for instant in timetable.firings(first.instant, count as u64) {
-                    firings.push((instant?, index as u32));
-                }
-            }
-            Ok(bulk::in_time_order(firings))
-        };
-        let (instants, indices) =
-            py.detach(list).map_err(|reason| self.settings.options.error(py, reason))?;
-        let places = if zones.places.is_empty() {
-            Vec::new()
-        } else {
-            indices.iter().map(|&index| zones.places[index as usize]).collect()
-        };
-        let zones = Arc::new(ZoneColumn {
-            distinct: zones.distinct.iter().map(|zone| zone.clone_ref(py)).collect(),
-            places,
-        });
-        Ok(Firings {
-            indices: Py::new(py, Integers { values: indices, errors: PyDict::new(py).unbind() })?,
-            times: Py::new(py, Times { instants, zones, errors: PyDict::new(py).unbind() })?,
-            errors,
+        self.with_counts(start, end, |counts, zones, firsts| {
+            self.firings(py, counts, zones, firsts)
         })
     }
 
@@ -250,7 +257,9 @@ impl ScheduleSet {
             + rules
             + self.texts.capacity()
             + places
-            + size_of_val(&self.settings.seeds.each[..])
+            + self.lists.entries.heap_size()
+            + size_of_val(&self.lists.ranges[..])
+            + self.settings.seeds.as_ref().map_or(0, |seeds| size_of_val(&seeds.get().0[..]))
     }
 
     fn __repr__(&self) -> String {
@@ -261,8 +270,14 @@ impl ScheduleSet {
         &self,
         py: Python<'py>,
     ) -> PyResult<(Bound<'py, PyTuple>, Bound<'py, PyDict>)> {
-        let texts =
-            PyList::new(py, self.texts.split('\0').take(self.rules.len()).collect::<Vec<_>>())?;
+        let rows =
+            self.texts.split('\0').zip(&self.rules).enumerate().map(|(index, (text, rule))| {
+                match self.lists.get(index).filter(|_| *rule != Rule::Never) {
+                    Some(list) => self.lists.entries.to_python(py, list),
+                    None => Ok(PyString::new(py, text).into_any()),
+                }
+            });
+        let texts = PyList::new(py, rows.collect::<PyResult<Vec<_>>>()?)?;
         let zones = self
             .settings
             .zones
@@ -270,7 +285,7 @@ impl ScheduleSet {
             .filter(|_| !self.rules.is_empty())
             .map(|zones| zones.argument(py))
             .transpose()?;
-        let keywords = self.settings.options.keywords(py, self.settings.seeds.argument.as_ref())?;
+        let keywords = self.settings.options.keywords(py, self.settings.seed.as_ref())?;
         keywords.set_item("errors", if self.coerce { "coerce" } else { "raise" })?;
         Ok(((texts, zones).into_pyobject(py)?, keywords))
     }

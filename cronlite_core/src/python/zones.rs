@@ -1,8 +1,11 @@
 //! From a zone's name or tzinfo to its rules. `cronlite.zones` finds the files.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
 
+use ahash::AHashMap;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -10,7 +13,7 @@ use pyo3::types::{PyBytes, PyDict, PyString, PyTzInfo};
 
 use super::tzinfo_zone::TzinfoZone;
 use super::{datetimes, errors};
-use crate::Zone;
+use crate::{NamedZone, Zone};
 
 /// Limits the cache, as some programs make a new tzinfo for each datetime.
 const MAX_CACHED_ZONES: usize = 2048;
@@ -18,10 +21,20 @@ const MAX_CACHED_ZONES: usize = 2048;
 /// Zones by the address of their tzinfo, which each keeps alive. Some tzinfos cannot be hashed.
 static BY_ADDRESS: Mutex<BTreeMap<usize, Py<LoadedZone>>> = Mutex::new(BTreeMap::new());
 
+/// How often the zones were forgotten. When it changes, each thread drops its `NAMED`.
+static TIMES_FORGOTTEN: AtomicU64 = AtomicU64::new(0);
+
+type FoundZone = Result<Arc<NamedZone>, Option<String>>;
+
+thread_local! {
+    /// The zones that expressions named, so that a bulk call's threads seldom need the GIL.
+    static NAMED: RefCell<(u64, AHashMap<String, FoundZone>)> = RefCell::default();
+}
+
 /// A zone's rules, and the tzinfo that results carry.
 #[pyclass(frozen, module = "cronlite._core")]
 pub struct LoadedZone {
-    pub rules: Zone,
+    pub rules: Arc<Zone>,
     /// None for plain wall-clock arithmetic.
     pub tzinfo: Option<Py<PyTzInfo>>,
     pub name: Option<String>,
@@ -42,6 +55,7 @@ fn by_name(py: Python<'_>) -> &Bound<'_, PyDict> {
 #[pyfunction(name = "_forget_zones")]
 pub fn forget_zones(py: Python<'_>) {
     by_name(py).clear();
+    TIMES_FORGOTTEN.fetch_add(1, Ordering::Relaxed);
     let forgotten = std::mem::take(&mut *by_address());
     drop(forgotten); // After the lock is released: a tzinfo's finaliser can run any code.
 }
@@ -51,11 +65,34 @@ pub fn tzinfo_named(name: &Bound<'_, PyString>) -> PyResult<Option<Py<PyTzInfo>>
     Ok(resolve(name)?.get().tzinfo.as_ref().map(|tzinfo| tzinfo.clone_ref(name.py())))
 }
 
+/// The engine's `ZoneFinder`.
+pub fn find_named(name: &str) -> FoundZone {
+    let now = TIMES_FORGOTTEN.load(Ordering::Relaxed);
+    let cached = NAMED.with_borrow_mut(|(then, zones)| {
+        if std::mem::replace(then, now) != now || zones.len() >= MAX_CACHED_ZONES {
+            zones.clear();
+        }
+        zones.get(name).cloned()
+    });
+    cached.unwrap_or_else(|| {
+        let found = Python::attach(|py| match resolve(&PyString::new(py, name)) {
+            Ok(zone) => {
+                Ok(Arc::new(NamedZone { name: name.into(), rules: zone.get().rules.clone() }))
+            }
+            Err(error) => {
+                Err(error.value(py).getattr("replacement").and_then(|name| name.extract()).ok())
+            }
+        });
+        NAMED.with_borrow_mut(|(_, zones)| zones.insert(name.into(), found.clone()));
+        found
+    })
+}
+
 /// The zone of naive datetimes.
 pub fn naive(py: Python<'_>) -> PyResult<ZoneRef<'_>> {
     static NAIVE: PyOnceLock<Py<LoadedZone>> = PyOnceLock::new();
     let zone = NAIVE.get_or_try_init(py, || {
-        Py::new(py, LoadedZone { rules: Zone::UTC, tzinfo: None, name: None })
+        Py::new(py, LoadedZone { rules: Arc::new(Zone::NAIVE), tzinfo: None, name: None })
     })?;
     Ok(zone.bind(py).clone())
 }
@@ -109,7 +146,10 @@ fn load<'py>(name: &Bound<'py, PyString>) -> PyResult<ZoneRef<'py>> {
         })?;
     // This comes after the check above, because `zoneinfo` can hang on a truncated file.
     let tzinfo = finder.call_method1("_tzinfo_for", (name, data))?.cast_into()?.unbind();
-    let zone = Bound::new(py, LoadedZone { rules, tzinfo: Some(tzinfo), name: Some(text.into()) })?;
+    let zone = Bound::new(
+        py,
+        LoadedZone { rules: Arc::new(rules), tzinfo: Some(tzinfo), name: Some(text.into()) },
+    )?;
     by_name(py).set_item(name, &zone)?;
     Ok(zone)
 }
@@ -126,7 +166,10 @@ fn load_tzinfo<'py>(tzinfo: &Bound<'py, PyTzInfo>) -> PyResult<ZoneRef<'py>> {
     let py = tzinfo.py();
     let utc = PyTzInfo::utc(py)?;
     let unnamed = |rules, name| {
-        Bound::new(py, LoadedZone { rules, tzinfo: Some(tzinfo.clone().unbind()), name })
+        Bound::new(
+            py,
+            LoadedZone { rules: Arc::new(rules), tzinfo: Some(tzinfo.clone().unbind()), name },
+        )
     };
     let zone = if tzinfo.get_type().is(utc.get_type()) {
         let offset = datetimes::whole_offset(&tzinfo.call_method1("utcoffset", (py.None(),))?)?;

@@ -1,0 +1,91 @@
+//! Finds where the fields and items of an expression start, 32 bytes at a time.
+//!
+//! A loop over the bytes would be simpler, but its branches cannot be predicted, and each item
+//! could be read only after the one before it.
+
+use wide::{bytemuck, u8x16};
+
+/// The shortest text that can be split. Five fields take nine bytes.
+pub(super) const SHORTEST: usize = 8;
+const BLOCK: usize = 32;
+/// The blanks after the last block, which let an item be read with no test for the end.
+const PADDING: usize = super::item::LONGEST_ORDINARY;
+
+/// The fields of an expression, followed by blanks.
+#[derive(Clone, Copy)]
+pub(super) struct PaddedText<'a>(pub &'a [u8]);
+
+/// Where things start in one block of the text. Bit n stands for the byte at `offset + n`.
+pub(super) struct Starts {
+    pub offset: usize,
+    pub fields: u32,
+    /// Every item, except a `*` that is all of its field.
+    pub items: u32,
+}
+
+impl PaddedText<'_> {
+    /// Calls `then` with a padded copy of `text`.
+    #[inline(always)]
+    pub fn with<T>(text: &[u8], then: impl FnOnce(PaddedText) -> T) -> T {
+        // An item can start at the very end, after a stray comma.
+        let length = (text.len() + 1).next_multiple_of(BLOCK);
+        let (mut on_stack, mut on_heap) = ([b' '; 2 * BLOCK + PADDING], Vec::new());
+        let buffer = on_stack.get_mut(..length + PADDING).unwrap_or_else(|| {
+            on_heap.resize(length + PADDING, b' ');
+            &mut on_heap
+        });
+        for (block, at) in buffer.as_chunks_mut::<BLOCK>().0.iter_mut().zip((0..).step_by(BLOCK)) {
+            let half =
+                |at| bytemuck::cast::<_, u8x16>([eight_bytes(text, at), eight_bytes(text, at + 8)]);
+            *block = bytemuck::cast([half(at), half(at + 16)]);
+        }
+        then(PaddedText(buffer))
+    }
+
+    #[inline(always)]
+    fn byte(self, at: usize) -> u8 {
+        self.0[at]
+    }
+
+    #[inline(always)]
+    pub fn count_fields(self) -> usize {
+        (0..self.blocks()).map(|block| self.starts(block).fields.count_ones() as usize).sum()
+    }
+
+    #[inline(always)]
+    pub fn blocks(self) -> usize {
+        self.0.len() / BLOCK
+    }
+
+    #[inline(always)]
+    pub fn starts(self, block: usize) -> Starts {
+        let offset = block * BLOCK;
+        let halves: [u8x16; 2] = bytemuck::pod_read_unaligned(&self.0[offset..offset + BLOCK]);
+        let find = |wanted: &[u8]| {
+            let [low, high] = halves.map(|half| {
+                let matches = wanted.iter().map(|&byte| half.simd_eq(u8x16::splat(byte)));
+                matches.fold(u8x16::splat(0), |all, one| all | one).to_bitmask()
+            });
+            low | high << 16
+        };
+        let (blanks, commas, stars) = (find(b" \t\n\x0c\r"), find(b","), find(b"*"));
+        let before = if block == 0 { b' ' } else { self.byte(offset - 1) };
+        let after_blank = blanks << 1 | u32::from(before.is_ascii_whitespace());
+        let after_comma = commas << 1 | u32::from(before == b',');
+        let before_blank =
+            blanks >> 1 | u32::from(self.byte(offset + BLOCK).is_ascii_whitespace()) << 31;
+        let fields = after_blank & !blanks;
+        Starts { offset, fields, items: fields & !(stars & before_blank) | after_comma }
+    }
+}
+
+/// The bytes of `text` from `at`, with blanks for those past its end.
+///
+/// Bytes near the end are read from earlier on and shifted, so no length needs a branch.
+#[inline(always)]
+fn eight_bytes(text: &[u8], at: usize) -> u64 {
+    const BLANKS: u64 = u64::from_le_bytes([b' '; 8]);
+    let from = at.min(text.len() - SHORTEST);
+    let bytes = u64::from_le_bytes(text[from..].first_chunk().copied().unwrap_or_default());
+    ((bytes ^ BLANKS).unbounded_shr(8 * (at - from) as u32) ^ BLANKS).to_le()
+}

@@ -1,0 +1,96 @@
+//! The expressions of a bulk call. A row is a text, or a list of texts and datetimes.
+
+use std::ops::Range;
+
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+
+use super::columns::{self, Column};
+use super::errors;
+use super::lists::{self, Lists};
+use crate::{Rule, Syntax, parse_list, parse_then};
+
+/// The rows in a form that needs no GIL.
+pub struct Expressions<'a> {
+    /// `None` for a row that is no text.
+    pub texts: Vec<Option<&'a str>>,
+    pub lists: ListRows,
+}
+
+/// The rows that are lists.
+#[derive(Default)]
+pub struct ListRows {
+    pub entries: Lists,
+    /// Each row's range of `entries`, up to the last row that is a list.
+    pub ranges: Vec<Range<usize>>,
+}
+
+impl ListRows {
+    pub fn get(&self, index: usize) -> Option<Range<usize>> {
+        self.ranges.get(index).filter(|range| !range.is_empty()).cloned()
+    }
+}
+
+impl<'a> Expressions<'a> {
+    pub fn new(column: &'a Column) -> Self {
+        let (texts, mut lists) = (column.texts(), ListRows::default());
+        if let Column::Objects(rows) = column {
+            for (index, row) in
+                rows.as_slice().iter().enumerate().filter(|(index, _)| texts[*index].is_none())
+            {
+                // A list that cannot be read is left out here, and `refusal` says why.
+                if let Some(Ok(range)) =
+                    lists::row_as_list(row).map(|list| lists.entries.add(list.as_slice()))
+                {
+                    lists.ranges.resize(index, 0..0);
+                    lists.ranges.push(range);
+                }
+            }
+        }
+        Self { texts, lists }
+    }
+
+    #[inline(always)]
+    pub fn parse_then<T>(
+        &self,
+        index: usize,
+        syntax: &Syntax,
+        then: impl FnOnce(Rule) -> T,
+    ) -> Option<T> {
+        match self.texts[index] {
+            Some(text) => parse_then(text, syntax, then),
+            None => self.parse_list(index, syntax).map(then),
+        }
+    }
+
+    #[inline(never)]
+    fn parse_list(&self, index: usize, syntax: &Syntax) -> Option<Rule> {
+        parse_list(self.lists.entries.entries(self.lists.get(index)?), syntax).ok()
+    }
+
+    /// Why a row did not parse. It is parsed again here, so the bulk pass need not keep messages.
+    pub fn refusal(&self, py: Python<'_>, column: &Column, index: usize, syntax: &Syntax) -> PyErr {
+        let of_text = |text: &str| {
+            crate::parse(text, syntax).map_err(|problem| errors::refusal(py, &problem, text))
+        };
+        let row = column.object(py, index);
+        let parsed = if let Some(text) = self.texts[index] {
+            of_text(text)
+        } else if let Ok(not_unicode) = row.cast::<PyString>() {
+            of_text(&not_unicode.to_string_lossy())
+        } else if let Some(list) = lists::row_as_list(&row) {
+            lists::parse(&list, syntax)
+        } else {
+            Err(columns::wrong_type(&row, "not_text", "expression", "give it as text"))
+        };
+        // Only another thread's change to a list, or to a zone's file, lets it parse now.
+        parsed.err().unwrap_or_else(|| {
+            errors::general(
+                py,
+                "invalid",
+                "the expression changed during the call".into(),
+                "try again",
+            )
+        })
+    }
+}
