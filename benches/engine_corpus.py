@@ -4,6 +4,7 @@ Run it to print them, as the Rust benchmark does.
 """
 
 import random
+import re
 from functools import cache
 
 MONTHS = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"]
@@ -36,6 +37,26 @@ def expressions(count):
         ]
         found[" ".join(fields)] = None
     return list(found)
+
+
+def in_dialect(text, dialect):
+    """An expression of the corpus in another dialect, with the same fields."""
+    minute, hour, day, month, weekday = text.split()
+    if dialect == "croniter":
+        return f"{text} 0"
+    if dialect == "systemd":
+        for number, name in enumerate(MONTHS, 1):
+            month = month.replace(name, str(number))
+        date = f"*-{calendar_values(month, 1)}-{calendar_values(day, 1)}"
+        time = f"{calendar_values(hour, 0)}:{calendar_values(minute, 0)}"
+        # systemd's weekdays are names, and have no steps.
+        names = re.sub(r"\d", lambda day: WEEKDAYS[int(day[0]) - 1], weekday.partition("/")[0])
+        return f"{names.replace('-', '..').strip('*')} {date} {time}".strip()
+    return text
+
+
+def calendar_values(field, lowest):
+    return field.replace("-", "..").replace("*/", f"{lowest}/")
 
 
 if __name__ == "__main__":
