@@ -32,3 +32,11 @@ def listing(names: Sequence[str], most: int = 5) -> str:
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def expression_line(expression: str | Sequence[str] | None) -> str:
+    """A job's expression on one line. Of a long list, only the first entries are shown."""
+    if expression is None or isinstance(expression, str):
+        return expression or ""
+    more = f"; and {len(expression) - 2:,} more" if len(expression) > 3 else ""
+    return "; ".join(expression[:2] if more else expression) + more

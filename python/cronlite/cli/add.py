@@ -48,7 +48,7 @@ def add(name: str, words: tuple[str, ...], keys: dict[str, Any], as_json: bool) 
     if _LIKE_AN_EXPRESSION.match(name) and (" " in name or name.startswith("@")):
         raise click.UsageError(f"the job's name comes first, as in {_EXAMPLE}")
     keys = {"name": name, **keys, **_read_words(words, keys)}
-    if not keys.get("expression", "").strip():
+    if not str(keys.get("expression", "")).strip():
         keys.pop("expression", None)
     if "working_dir" not in keys and _may_enter(keys.get("user"), here := _present_directory()):
         keys["working_dir"] = here
@@ -108,6 +108,8 @@ def _read_words(words: tuple[str, ...], keys: dict[str, Any]) -> dict[str, str]:
             f"{found['command']!r} stands where the command belongs: give the expression and "
             'then the command, each in its own quotes, as in "0 2 * * *" "./backup --full"'
         )
+    if keys.get("dialect") == "systemd":
+        return found  # Its expressions can be plain words.
     if found.get("expression") in _PRESETS:
         raise click.UsageError(f"{words[0]!r} is no expression; did you mean '@{words[0]}'?")
     if re.fullmatch(r"[a-z./~][^ ]*", found.get("expression", "")):

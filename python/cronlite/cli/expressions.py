@@ -22,7 +22,10 @@ def _schedule_options(function: Callable[..., None]) -> Callable[..., None]:
         click.option("--tz", "--timezone", metavar="ZONE", help="The zone; the host's by default."),
         click.option("--after", metavar="TIME", help="Count from this time, not from now."),
         click.option(
-            "--dialect", default="cron", metavar="NAME", help="cron (default), quartz or aws."
+            "--dialect",
+            default="cron",
+            metavar="NAME",
+            help="cron (default), quartz, aws, croniter or systemd.",
         ),
         click.option("--calendar", metavar="NAME", help="A country, exchange or file of dates."),
         click.option(
@@ -44,6 +47,7 @@ def _schedule_options(function: Callable[..., None]) -> Callable[..., None]:
         'cronlite explain "*/15 9-17 * * MON-FRI"',
         'cronlite explain "30 2 * * *" --tz Europe/Berlin',
         'cronlite explain "0 18 LW 3,6,9,12 *" --calendar NYSE',
+        'cronlite explain "Mon..Fri 09:00" "Sat 12:00" --dialect systemd',
     ],
 )
 @_schedule_options
@@ -102,12 +106,12 @@ def next_(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
 def _query(words: tuple[str, ...], options: dict[str, Any]) -> "ExpressionQuery":
     from cronlite.reports.expressions import ExpressionQuery
 
-    if len(words) > 1:
+    if len(words) > 1 and not all(" " in word or word.startswith("@") for word in words):
         raise click.UsageError(
             'put the expression in quotes, as in "0 2 * * *": the shell has split it into '
             f"{len(words)} words, and turns each * into the names of files"
         )
-    return ExpressionQuery(words[0], **options)
+    return ExpressionQuery(words[0] if len(words) == 1 else list(words), **options)
 
 
 def _in_zone(answer: "NextRuns") -> list[datetime]:

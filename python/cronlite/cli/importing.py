@@ -10,7 +10,7 @@ from operator import attrgetter
 import msgspec
 
 from cronlite import explain, zones
-from cronlite._core import Schedule, job_trigger
+from cronlite._core import Schedule
 from cronlite.cli import output, phrases
 from cronlite.cli.command import connect, find_places, wants_own_agent
 from cronlite.cli.output import say, styled
@@ -22,6 +22,8 @@ from cronlite.importers.crontab.switch_over import stop_cron
 from cronlite.importers.plan import FileNote, ImportOptions, ImportPlan
 from cronlite.jobs.files.toml_file import read_bytes
 from cronlite.jobs.job import Job
+from cronlite.jobs.schedule.expression import trigger_in
+from cronlite.wording import expression_line
 
 _MOST_ROWS = 50
 _MOST_WARNINGS = 20
@@ -101,7 +103,10 @@ class Import:
             self._summarize(err=options.as_json or options.output == "-")
 
     def _list_jobs(self) -> None:
-        rows = [(job.name, job.expression, job.user, job.command) for job in self.new[:_MOST_ROWS]]
+        rows = [
+            (job.name, expression_line(job.expression), job.user, job.command)
+            for job in self.new[:_MOST_ROWS]
+        ]
         output.table(("JOB", "SCHEDULE", "USER", "COMMAND"), rows, clip=True)
         if len(self.new) > _MOST_ROWS:
             say(f"and {len(self.new) - _MOST_ROWS:,} more")
@@ -171,12 +176,12 @@ def _show_job(planned: PlannedJob, warnings: list[FileNote], host_zone: str) -> 
     expression = job.expression or ""
     zone = job.timezone or host_zone
     upcoming = []
-    if not job_trigger(expression):
+    if not trigger_in(expression):
         runs = Schedule(expression, zone, seed=job.name).iter()
         upcoming = [phrases.moment(run, weekday=True) for run in islice(runs, 3)]
     recipients = job.notify.to if job.notify else None
     rows = [
-        ("when", f"{expression}  ({explain(expression, seed=job.name)})"),
+        ("when", f"{expression_line(expression)}  ({explain(expression, seed=job.name)})"),
         ("zone", job.timezone),
         ("next", ", ".join(upcoming)),
         ("user", job.user),

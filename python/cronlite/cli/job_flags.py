@@ -17,6 +17,7 @@ from cronlite.jobs.keys import kinds
 from cronlite.jobs.keys.table import Key, Nested, Table, keys_of
 from cronlite.jobs.parts import Upstream
 from cronlite.jobs.retry import RetryRules
+from cronlite.jobs.schedule.expression import Expressions
 
 KeyPath = tuple[str, ...]
 
@@ -55,7 +56,7 @@ class JobFlag(click.Option):
             switch = f"{flag}/--no-{flag[2:]}"
             super().__init__([switch], default=None, help=key.description)
             return
-        repeats = isinstance(key.kind, kinds.Several | kinds.Named | RetryRules)
+        repeats = isinstance(key.kind, kinds.Several | kinds.Named | RetryRules | Expressions)
         sentences = [key.description, _FORMS.get(type(self.entry)), repeats and "May be repeated."]
         if key.default and not key.required:
             default = key.kind.write(key.default)
@@ -72,6 +73,8 @@ class JobFlag(click.Option):
         """What was typed, in the form of a job file."""
         if isinstance(self.kind, kinds.Named):
             return read_pairs(given, self.opts[0])
+        if isinstance(self.kind, Expressions):
+            return given[0] if len(given) == 1 else list(given)
         if isinstance(self.kind, RetryRules):
             rules: dict[str, Any] = {}
             for rule, value in read_pairs(given, self.opts[0]).items():

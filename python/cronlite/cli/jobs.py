@@ -10,6 +10,7 @@ from cronlite.cli import phrases
 from cronlite.cli.command import command, complete_job, connect, exit_with_json_if, gather, program
 from cronlite.cli.output import hint, say, styled, table, warn
 from cronlite.errors import NotFoundError
+from cronlite.wording import expression_line
 
 if TYPE_CHECKING:
     from cronlite.api.client import Client
@@ -47,7 +48,8 @@ def _row(job: "JobView") -> tuple[object, ...]:
         upcoming = styled("paused", "yellow") if job["paused"] else styled("unknown", "red")
     return (
         job["name"],
-        job["expression"] or styled("follows" if upstreams else "on trigger", "dim"),
+        expression_line(job["expression"])
+        or styled("follows" if upstreams else "on trigger", "dim"),
         phrases.listing(upstreams, 3),
         job["last_run"] and phrases.state(job["last_run"]["state"]),
         upcoming,

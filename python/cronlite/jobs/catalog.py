@@ -15,6 +15,7 @@ from cronlite.jobs.schedule.timetable import Era, Timetable
 from cronlite.jobs.schedule.timing import Timing, fire_alike
 from cronlite.problems import ScheduleError
 from cronlite.spelling import suggestion
+from cronlite.wording import expression_line
 
 MAX_JOBS = 100_000
 _USUAL_WINDOW = Job(name="any", command="true").catch_up_window
@@ -302,4 +303,5 @@ def _describe(entry: Entry) -> str:
         return f"{entry.job.name!r} has no slots"
     counted = "" if timing.anchor is None else f" from {entry.time_text(timing.anchor)}"
     calendar = f" by calendar {timing.calendar}" if timing.calendar else ""
-    return f"{entry.job.name!r} runs at {timing.expression!r}{counted} in {timing.zone}{calendar}"
+    when = expression_line(timing.expression)
+    return f"{entry.job.name!r} runs at {when!r}{counted} in {timing.zone}{calendar}"

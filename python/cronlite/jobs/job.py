@@ -1,7 +1,6 @@
 """A job's definition. TOML, JSON, Python and the command line share these keys."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from datetime import datetime, time
@@ -11,7 +10,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from cronlite import calendars, zones
-from cronlite._core import Schedule, job_trigger
+from cronlite._core import Schedule
 from cronlite.jobs.keys.kinds import (
     CommandLine,
     DateTime,
@@ -38,12 +37,13 @@ from cronlite.jobs.retry import (
     RetryRule,
     RetryRules,
 )
+from cronlite.jobs.schedule.expression import Expressions, needs_anchor, needs_seed, trigger_in
 from cronlite.jobs.schedule.timing import Timing, timestamp_in
 from cronlite.problems import ScheduleError
 
 __all__ = ["ENV", "Dependency", "Job", "Notify", "Pool", "Sensor"]
 
-Dialect = Literal["cron", "quartz", "aws"]
+Dialect = Literal["cron", "quartz", "aws", "croniter", "systemd"]
 OnHoliday = Literal["skip", "next", "previous", "only", "day_after"]
 Overlap = Literal["queue", "skip", "allow"]
 CatchUp = Literal["latest", "none", "all"]
@@ -58,7 +58,6 @@ _FOLDER = Word("[^:]+", "give one folder in each entry, without `:`")
 _TAG = Word(r"[^\s,\x00-\x1f\x7f-\x9f]{1,128}", "a tag is up to 128 characters, no space or comma")
 _USER = Word(r"[^\s:/\x00-\x1f]{1,256}", "give the name of an account", "a user's name")
 
-_PICKS_FROM_SEED = re.compile(r"~|(?<![a-z])h(?![a-z])", re.IGNORECASE)
 _BLANK = RetryPolicy()
 
 
@@ -91,9 +90,10 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
     ] = False
 
     expression: Annotated[
-        str | None,
-        Text(),
-        "When it is due. Without one it follows its upstreams, or runs only when triggered.",
+        str | tuple[str, ...] | None,
+        Expressions(),
+        "When it is due; with a list, whenever any entry is. "
+        "Without one it follows its upstreams, or runs only when triggered.",
     ] = None
     timezone: Annotated[
         str | None, Text(), "A zone such as `Europe/Berlin`; the host's if unset."
@@ -268,14 +268,14 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
     def timing(self, zone: str, created_at: float) -> Timing | None:
         """The timing that its own expression gives, or None if that gives no slots."""
         expression = self.expression
-        if expression is None or job_trigger(expression):
+        if expression is None or trigger_in(expression):
             return None
         starts_at, ends_at = self.bounds(zone)
         anchor = None
-        if expression.lstrip().lower().startswith("@every"):
+        if needs_anchor(expression):
             anchor = int(created_at) if starts_at is None else starts_at
         # Seed and anchor are set only where they count, so that like schedules compare equal.
-        seed = self.name if _PICKS_FROM_SEED.search(expression) else None
+        seed = self.name if needs_seed(expression, self.dialect) else None
         holidays = self.calendar, self.on_holiday
         return Timing(expression, zone, self.dialect, seed, anchor, starts_at, ends_at, *holidays)
 
@@ -299,11 +299,12 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
     def _schedule_faults(self, *, dialect_known: bool) -> list[Fault]:
         faults = []
 
-        def attempt(key: str, check: Callable[..., object], *given: str) -> None:
+        def attempt(key: str, check: Callable[..., object], *given: object) -> None:
             try:
                 check(*given)
             except ScheduleError as error:
-                faults.append(Fault(str(error), key))
+                entry = () if error.index is None else (error.index,)
+                faults.append(Fault(error.message, key, *entry))
 
         if self.timezone:
             attempt("timezone", zones.tzinfo, self.timezone)
@@ -324,6 +325,6 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
                 attempt("on_holiday", timing.schedule)
         return faults
 
-    def _parse_expression(self, expression: str) -> None:
-        if not job_trigger(expression):
+    def _parse_expression(self, expression: str | tuple[str, ...]) -> None:
+        if not trigger_in(expression):
             Schedule(expression, "UTC", dialect=self.dialect, seed=self.name or "unnamed")

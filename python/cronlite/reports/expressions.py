@@ -8,8 +8,9 @@ from typing import Any
 import msgspec
 
 from cronlite import zones
-from cronlite._core import Schedule, explain, job_trigger
+from cronlite._core import Schedule, explain
 from cronlite.errors import InvalidError
+from cronlite.jobs.schedule.expression import needs_seed, trigger_in
 from cronlite.reports.views.expressions import Explanation, NextRuns
 from cronlite.times import parse_time
 
@@ -17,13 +18,13 @@ MAX_COUNT = 1000
 
 
 class ExpressionQuery(msgspec.Struct, forbid_unknown_fields=True):
-    """An expression, in the host's zone and from now by default. `count` is up to 1,000.
+    """An expression or a list, in the host's zone and from now by default. `count` is up to 1,000.
 
     `seed` is the name of the job that the expression is for, from which `H` picks its value.
     `@every` counts from the start, as it would for a job added then.
     """
 
-    expression: str
+    expression: str | list[str]
     tz: str | None = None
     after: str | None = None
     count: int = 5
@@ -39,7 +40,7 @@ class ExpressionQuery(msgspec.Struct, forbid_unknown_fields=True):
             instant, _ = parse_time(self.after, zone, instant)
         options = {
             "dialect": self.dialect,
-            "seed": self.seed or "example",
+            "seed": (self.seed or "example") if needs_seed(self.expression, self.dialect) else None,
             "anchor": math.floor(instant),
             "calendar": self.calendar,
             "on_holiday": self.on_holiday,
@@ -65,7 +66,7 @@ def cron_explain(body: ExpressionQuery) -> Explanation:
         "next": [],
         "clock_changes": [],
     }
-    if job_trigger(expression):
+    if trigger_in(expression):
         return view
     schedule = Schedule(expression, zone, **options)
     view["next"] = _next(schedule, start, body.count)

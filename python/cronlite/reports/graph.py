@@ -14,6 +14,7 @@ from cronlite.reports.jobs import explanation, next_run
 from cronlite.reports.reading import Reading
 from cronlite.reports.views.pipelines import Edge, Graph
 from cronlite.store.queries import jobs as queries
+from cronlite.wording import expression_line
 
 _SHORTEST_PERIOD_WARNED_OF = 3600
 _FRESH = 6 * 3600
@@ -102,7 +103,7 @@ def _graph(
             {
                 "job": job,
                 "depth": entry.depth,
-                "expression": entry.job.expression,
+                "expression": expression_line(entry.job.expression) or None,
                 "explanation": explanation(entry),
                 "paused": entry.job.paused,
                 "next_run": next_run(reading, listed),

@@ -18,7 +18,7 @@ from cronlite.store.queries import jobs as queries
 from cronlite.store.queries.jobs import Listed
 from cronlite.store.queries.runs import latest_ids
 from cronlite.times import stamp
-from cronlite.wording import listing
+from cronlite.wording import expression_line, listing
 
 _NEXT_RUNS = 5
 _CHANGES = 10
@@ -135,7 +135,7 @@ def explanation(entry: Entry) -> str:
         try:
             clauses.insert(0, timing.schedule().explain() if timing else explain(job.expression))
         except TIMETABLE_ERRORS:
-            clauses.insert(0, job.expression)
+            clauses.insert(0, expression_line(job.expression))
     words = ", ".join(clauses) or "only when triggered"
     return words[0].upper() + words[1:]
 

@@ -2,8 +2,8 @@
 
 import math
 
-from cronlite._core import job_trigger
 from cronlite.jobs.entry import Entry
+from cronlite.jobs.schedule.expression import trigger_in
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.runs.origins import Origin, Request
 from cronlite.runs.run import Run
@@ -16,8 +16,7 @@ LONGEST_WAIT_AFTER_FAILURE = 3600
 
 def trigger_of(entry: Entry) -> tuple[str | None, int]:
     """`("reboot", 0)`, `("after", seconds)`, or `(None, 0)` for any other job."""
-    expression = entry.job.expression
-    found = job_trigger(expression) if expression and not entry.has_slots else None
+    found = None if entry.has_slots else trigger_in(entry.job.expression)
     return found or (None, 0)
 
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from cronlite.importers.crontab.convert import Candidate
 from cronlite.importers.crontab.names import fingerprint
 from cronlite.jobs.job import Job
+from cronlite.wording import expression_line
 
 
 class PlannedJob(NamedTuple):
@@ -84,7 +85,8 @@ def _with_unique_names(jobs: list[Job]) -> list[Job]:
 
 
 def _with_fingerprint(job: Job) -> str:
-    return f"{job.name}-{fingerprint(job.expression, str(job.command), job.stdin, job.user)}"
+    when = expression_line(job.expression) or None
+    return f"{job.name}-{fingerprint(when, str(job.command), job.stdin, job.user)}"
 
 
 def _free_name(wanted: str, taken: set[str]) -> str:

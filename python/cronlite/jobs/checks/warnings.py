@@ -11,6 +11,7 @@ from cronlite.jobs.job import Job
 from cronlite.jobs.keys.kinds import suggest
 from cronlite.jobs.keys.table import keys_of
 from cronlite.jobs.schedule.timetable import Era, Timetable
+from cronlite.jobs.schedule.timing import list_ending_soon
 from cronlite.problems import ScheduleError
 
 JOB_VARIABLES = (
@@ -161,9 +162,11 @@ def _schedule_warnings(job: Job, now: float) -> Generator[JobWarning, None, bool
     if timing is None:
         return False
     try:
-        warnings = timing.schedule().warnings
+        schedule = timing.schedule()
+        warnings = schedule.warnings
         for warning in warnings:
-            yield JobWarning("expression", warning.message, is_error=warning.code == "never_fires")
+            key = "expression" if warning.index is None else f"expression[{warning.index}]"
+            yield JobWarning(key, warning.message, is_error=warning.code == "never_fires")
         over = Timetable((Era(int(now), timing),)).next_after(int(now)) is None
     except ScheduleError as error:
         yield JobWarning("calendar" if job.calendar else "expression", error.message, is_error=True)
@@ -171,6 +174,8 @@ def _schedule_warnings(job: Job, now: float) -> Generator[JobWarning, None, bool
     if over and not any(warning.code == "never_fires" for warning in warnings):
         key = "ends_at" if job.ends_at else "expression"
         yield JobWarning(key, "no slot lies ahead, so the job never fires again")
+    elif not over and (last := list_ending_soon(timing, now)):
+        yield JobWarning("expression", f"the list runs out after {last:%Y-%m-%d %H:%M}; extend it")
     return True
 
 

@@ -12,7 +12,7 @@ class ExpressionWarning(TypedDict):
 
 
 class NextRuns(TypedDict):
-    expression: str
+    expression: str | list[str]
     zone: str
     next: list[str]
 

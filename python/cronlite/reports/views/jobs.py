@@ -12,7 +12,7 @@ class JobView(TypedDict):
     """
 
     name: str
-    expression: str | None
+    expression: str | list[str] | None
     command: str | list[str]
     paused: bool
     depends_on: list[str | dict[str, Any]]

@@ -45,6 +45,9 @@ function links(entries) {
   );
 }
 
+/** How many entries of a list of expressions are shown. */
+const MOST_ENTRIES = 20;
+
 export function definition(job) {
   // biome-ignore format: the keys that are shown elsewhere, or that are not part of a definition
   const {
@@ -52,11 +55,16 @@ export function definition(job) {
     tags, source, retry_strategy, max_retries, created_at, explanation, next_run, last_run,
     last_success_at, problem, warnings, next_runs, changes, ...rest
   } = job;
-  const explained = address("/explain", { expression, tz: zone, dialect });
+  const entries = [expression ?? []].flat();
+  const explained = entries.slice(0, MOST_ENTRIES).map((entry) => {
+    const href = address("/explain", { expression: entry, tz: zone, dialect });
+    return h("div", null, h("a", { href }, h("code", null, entry)));
+  });
+  const more = entries.length > MOST_ENTRIES && `and ${entries.length - MOST_ENTRIES} more`;
   const retries = [max_retries, retry_strategy].filter(Boolean).join(", ");
   return facts([
     ["command", h("code", null, commandText(command))],
-    ["expression", expression && h("a", { href: explained }, h("code", null, expression))],
+    ["expression", expression && [...explained, more]],
     ["timezone", zone],
     ["depends_on", links(depends_on)],
     ["needed by", links(children)],

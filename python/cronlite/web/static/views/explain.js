@@ -12,6 +12,8 @@ const DIALECTS = [
   ["", "cron"],
   ["quartz", "Quartz"],
   ["aws", "AWS"],
+  ["croniter", "croniter"],
+  ["systemd", "systemd"],
 ];
 const ZONES = h(
   "datalist",
