@@ -121,13 +121,16 @@ def _candidate(entry: AnacronLine, conversion: Conversion, now: datetime) -> Can
         "notify": notify_like_cron(mail_settings, source.owner or user_name(os.geteuid()), warn),
     }
     candidate = Candidate(read_table(Job, keys), line, source)
-    if first_slot <= now:
+    if not is_the_hosts:
+        warn("the timestamps of this anacrontab are not known, so each period counts from today")
+    elif first_slot <= now:
         warn(
-            f"{entry.identifier} is due and today's slot has passed: trigger it once at the switch"
+            f"{entry.identifier} is due and today's slot has passed, so the switch-over triggers "
+            "it once; with --active or --output, do that yourself"
         )
         file = shlex.quote(timestamp)
         still_due = f"grep -qx {last_run:%Y%m%d} {file}" if last_run else f"test ! -s {file}"
-        candidate.owes_a_run_if = still_due if is_the_hosts else None
+        candidate.owes_a_run_if = still_due
     return candidate
 
 
