@@ -189,7 +189,7 @@ class _History:
         if failures == most:
             outcome = Outcome(run_id=run.id, attempt=most, finished_at=run.changed_at)
             run.state, run.cause, run.reason = "failed", causes.AttemptFailed(outcome), "exit 1"
-            run.attention = int(run.logical_time > self._now - DAY)
+            run.owed = int(run.logical_time > self._now - DAY)
             progress.failed += 1
             progress.failures_in_a_row += 1
         else:

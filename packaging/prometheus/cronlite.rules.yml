@@ -28,13 +28,14 @@ groups:
           summary: "{{ $labels.job_name }} has {{ $value }} failed runs"
           description: "`cronlite failures` gives the repair; `cronlite ack {{ $labels.job_name }}` dismisses them."
 
-      - alert: CronliteSlotsMissed
-        expr: cronlite_job_missed_slots > 0
+      - alert: CronliteWorkOwed
+        expr: cronlite_job_owed{kind!="failed"} > 0
+        for: 5m
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.job_name }} missed {{ $value }} slots"
-          description: "`cronlite failures` gives the command that fills them."
+          summary: "{{ $labels.job_name }} owes {{ $value }} slots ({{ $labels.kind }})"
+          description: "`cronlite failures` gives the cause, and the command that fills them."
 
       - alert: CronliteJobOverdue
         expr: cronlite_job_overdue_runs > 0
@@ -68,4 +69,14 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $labels.job_name }} has not succeeded for {{ $value | humanizeDuration }}"
+          description: "Run `cronlite why {{ $labels.job_name }}`."
+
+      # Its twin, for a job that has never succeeded or no longer exists, and so has no such metric.
+      - alert: CronliteBackupStale
+        expr: absent(cronlite_job_last_success_timestamp_seconds{job_name="backup"})
+        for: 26h
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.job_name }} has never succeeded"
           description: "Run `cronlite why {{ $labels.job_name }}`."

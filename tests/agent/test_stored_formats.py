@@ -48,3 +48,8 @@ def test_its_unfinished_work_goes_on(opened):
     opened.go("05:00", finishing=True)
     assert opened.states("report") == ["success", "success"]
     assert (opened.last("fetch").state, opened.launched[-1].env["FULL"]) == ("success", "1")
+
+
+def test_what_it_left_undone_is_owed(opened):
+    owed = {each["job"]: each["owed"] for each in opened.reports.failures()["failures"]}
+    assert (owed["orders"], owed["report"]) == ({"failed": 1}, {"blocked": 1})

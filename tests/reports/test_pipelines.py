@@ -158,3 +158,46 @@ def test_a_backfill_is_on_the_timeline_when_it_ran_and_not_at_its_logical_time(h
     host.finish_all()
     assert spans(host.reports.timeline()) == [("load", "running", "00:00", "00:10")]
     assert spans(host.reports.timeline(since="2027-02-01", until="2027-02-02")) == []
+
+
+def day_verdicts(host, job):
+    grid = host.reports.grid(job)
+    return [column["state"] for column in grid["columns"]], {
+        row["job"]: row["cells"] for row in grid["rows"]
+    }
+
+
+def test_a_day_from_before_a_job_was_added_is_not_green_over_slots_that_never_ran(host):
+    host.add("hourly", expression="0 * * * *")
+    host.backfill("hourly", "2027-02-27T01:00", "2027-02-27T02:00")
+    host.finish_all()
+    host.add("daily", expression="0 0 * * *", depends_on=[{"job": "hourly", "window": "all"}])
+    assert day_verdicts(host, "hourly")[0][-1] == "pending"
+    graph = host.reports.graph("daily", at="2027-02-28")
+    assert graph["state"] == "pending"
+
+
+def test_days_that_a_backfill_has_not_reached_are_pending(host):
+    host.add("parent", expression="0 2 * * *")
+    host.add("child", depends_on=["parent"])
+    host.backfill("parent", "2027-02-25", "2027-02-28", downstream=True)
+    host.finish("parent")
+    host.finish("child")
+    assert day_verdicts(host, "parent")[0] == ["success", "running", "pending", "pending"]
+
+
+def test_each_day_of_an_outage_shows_its_own_slots(host):
+    host.add("hourly", expression="0 * * * *", catch_up="none")
+    host.add("daily", expression="0 0 * * *", depends_on=[{"job": "hourly", "window": "all"}])
+    host.restart(10 * 86_400 + 1800)
+    verdicts, cells = day_verdicts(host, "daily")
+    assert set(verdicts) == {"failed"}
+    shown = [(cell["logical_time"][:13], cell["runs"]) for cell in cells["hourly"][-3:]]
+    assert shown == [(f"2027-03-{day:02}T01", 24) for day in (8, 9, 10)]
+
+
+def test_a_slot_that_is_owed_for_overlap_fails_its_pipeline(host):
+    host.add("job", expression="0 * * * *", overlap="skip", catch_up="all")
+    host.go("02:30")
+    host.finish_all()
+    assert day_verdicts(host, "job")[0] == ["success", "failed"]

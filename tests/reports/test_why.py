@@ -89,7 +89,9 @@ def test_waits_for_a_worker_a_sensor_and_jitter_are_told_apart(make_host):
     host.go("01:00")
     host.finish("sensed", 1)
     host.go("02:05")
-    assert host.why("second")["summary"].endswith("is waiting for a worker (the agent has 1)")
+    assert host.why("second")["summary"].endswith(
+        "is waiting for a worker (the agent has 1), in use by first"
+    )
     assert host.why("sensed")["summary"].endswith("is waiting for sensor path /in/ready")
     assert host.why("spread")["summary"].endswith(" UTC, by its jitter")
 

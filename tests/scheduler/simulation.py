@@ -1,12 +1,14 @@
 """Random jobs, edits, failures, crashes and clock steps against the real scheduler and store.
 
-python -m tests.scheduler.simulation 1000000
+python -m tests.scheduler.simulation EVENTS [FIRST_SEED]
 """
 
+import logging
 import random
 import sqlite3
 import sys
 import tempfile
+import traceback
 from collections import Counter
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -18,6 +20,7 @@ from cronlite.errors import ConflictError, InvalidError, NotFoundError, Unavaila
 from cronlite.problems import ScheduleError
 from cronlite.runs.result_file import Report
 from cronlite.scheduler.scheduler import Mode
+from tests.scheduler.oracle import Oracle
 from tests.scheduler.rig import Rig
 
 EVENTS_PER_SEED = 500
@@ -43,6 +46,9 @@ class Simulation(Rig):
         self.edited_at = {}
         """For each job, the highest run id at its last edit: later runs saw its present form."""
         self.parallel = set()
+        self.hung = set()
+        """The jobs whose attempts and probes do not end unless they are cancelled."""
+        self.oracle = Oracle(self)
         self.calendar = Path(folder, "closed.txt")
         self.calendar.write_text("2027-03-02\n")
         pool = {"slots": POOL_SLOTS, "retry_slots": 1, "retries_per_minute": 4, "retry_budget": 50}
@@ -65,11 +71,16 @@ class Simulation(Rig):
             self.crash: 4,
             self.lose_a_commit: 3,
             self.step_clock: 1,
+            self.hang_or_recover: 2,
+            self.sit_for_an_hour: 0.3,
+            self.move_schedule: 1.5,
+            self.acknowledge: 2,
         }
         for action in self.random.choices(list(actions), list(actions.values()), k=events):
             with suppress(*REFUSALS):
                 action()
             self.tick()
+            self.oracle.check()
         self.drain()
         self.check_records()
 
@@ -83,9 +94,28 @@ class Simulation(Rig):
             ending = dict(self.random.choice(ENDINGS))
             if key in self.killed:
                 ending = {"exit_code": 1, "stopped_by": "cancel"}
+            elif self.running[key].job in self.hung:
+                continue
             del self.running[key]
             with self.coordinator.step() as scheduler:
                 scheduler.attempt_ended(self.outcome(key, **ending))
+
+    def hang_or_recover(self):
+        self.hung = self.hung | {self.any_job()} if self.coin() else set()
+
+    def sit_for_an_hour(self):
+        self.go(3700)
+
+    def acknowledge(self):
+        if self.coin():
+            self.service.ack_job(self.any_job(), "simulation")
+        else:
+            self.service.ack(self.recent_run(), "simulation")
+
+    def move_schedule(self):
+        """To once a day, a little later or earlier than now."""
+        at = datetime.fromtimestamp(self.now + self.random.choice([-900, 600, 3000]), UTC)
+        self.edit(self.any_job(), {"expression": f"{at.minute} {at.hour} * * *", "timezone": "UTC"})
 
     def add_job(self):
         if len(self.jobs) < 8:
@@ -94,8 +124,9 @@ class Simulation(Rig):
             self.edited_at[name] = self.newest_id()
 
     def edit_job(self):
-        name, keys = self.any_job(), self.random_keys()
-        changes = dict(self.random.sample(list(keys.items()), 3))
+        self.edit(self.any_job(), dict(self.random.sample(list(self.random_keys().items()), 3)))
+
+    def edit(self, name, changes):
         affected = [name, *(each.job.name for each in self.coordinator.catalog.descendants([name]))]
         self.edited_at |= dict.fromkeys(affected, sys.maxsize)
         try:
@@ -183,6 +214,11 @@ class Simulation(Rig):
 
     def _carry_out(self, orders, events):
         self.succeeded |= {each.change.run_id for each in events if each.change.event == "succeed"}
+        self.oracle.watch(events)
+        for job, *_, change, _ in events:
+            if change.cause == "overlap" and change.event == "skip":
+                kept = job in self.jobs and self.jobs[job].keeps_every_slot
+                assert not kept or self.edited_at.get(job) == sys.maxsize, "a slot was dropped"
         for start in orders.starts:
             if start.attempt:
                 self.check_start(start)
@@ -199,6 +235,8 @@ class Simulation(Rig):
         assert run.id not in self.succeeded or run.origin in ("rerun", "backfill")
         alive = Counter(launch.job for launch in self.running.values() if launch.attempt)
         assert alive[job.name] < max(1, self.settings.workers // 4)
+        further = alive.total() - len(alive) + bool(alive[job.name])
+        assert further <= max(1, self.settings.workers // 2)
         if job.overlap == "allow" or run.work.parallel > 1:
             self.parallel.add(job.name)
         assert not alive[job.name] or job.name in self.parallel
@@ -326,9 +364,19 @@ def simulate(seed):
     return len(simulation.started)
 
 
+def main(events, first_seed=0):
+    logging.disable()  # Each lost commit is logged.
+    seeds = range(first_seed, first_seed + events // EVENTS_PER_SEED)
+    attempts, broken = 0, []
+    for seed in seeds:
+        try:
+            attempts += simulate(seed)
+        except Exception:
+            print(f"seed {seed}: {traceback.format_exc(-2)}", flush=True)
+            broken.append(seed)
+    print(f"{len(seeds) * EVENTS_PER_SEED:,} events, {attempts:,} attempts; broken seeds: {broken}")
+    return bool(broken)
+
+
 if __name__ == "__main__":
-    seeds, attempts = int(sys.argv[1]) // EVENTS_PER_SEED, 0
-    for seed in range(seeds):
-        print(f"seed {seed}", end="\r", flush=True)
-        attempts += simulate(seed)
-    print(f"{seeds * EVENTS_PER_SEED:,} events and {attempts:,} attempts broke no invariant")
+    sys.exit(main(*map(int, sys.argv[1:])))

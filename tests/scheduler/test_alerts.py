@@ -60,5 +60,5 @@ def test_a_success_clears_dead_letters_only_where_it_makes_up_for_them(rig, catc
     rig.add("job", expression="0 * * * *", catch_up=catch_up)
     run_with(rig, "job", 1, 0)
     assert rig.service.ack_job("job", "operator") == left
-    assert not any(run.attention for run in rig.runs("job"))
+    assert not any(run.owed for run in rig.runs("job"))
     assert len(rig.query("SELECT 1 FROM changes WHERE actor = 'operator'")) == left

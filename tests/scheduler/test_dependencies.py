@@ -187,7 +187,7 @@ def test_live_slots_that_one_slow_parent_frees_together_obey_overlap(rig):
     rig.add("often", expression="*/10 1 * * *", depends_on=["daily"])
     rig.go("01:35")
     rig.finish("daily")
-    assert rig.states("often") == ["running", "waiting", "skipped", "skipped"]
+    assert rig.states("often") == ["running", "skipped", "skipped", "waiting"]
 
 
 def test_a_cycle_is_refused_with_its_path_and_nothing_changes(night):

@@ -34,11 +34,11 @@ def test_overlap_counts_a_retrying_run_and_never_drops_a_trigger(rig):
     assert rig.states("slow") == ["retrying", "skipped", "waiting"]
 
 
-def test_load_makes_a_run_late_and_never_skips_it(make_rig):
+def test_load_makes_every_run_late_and_skips_none_where_slots_matter(make_rig):
     rig = make_rig(workers=1)
     rig.add("hog")
     rig.service.trigger("hog", "tester")
-    rig.add("tick", expression="* * * * *", overlap="skip")
+    rig.add("tick", expression="* * * * *", catch_up="all")
     rig.go("00:03")
     assert {run.cause.kind for run in rig.runs("tick")} == {"worker"}
     rig.finish_all()
@@ -78,7 +78,7 @@ def test_retries_wait_without_a_worker_and_across_restarts(make_rig, strategy, d
     assert rig.launched[-1].env["CRONLITE_LAST_FAILURE"] == "exit"
     rig.finish("flaky", 1)
     run = rig.last("flaky")
-    assert (run.state, run.attempts, run.attention) == ("failed", 4, 1)
+    assert (run.state, run.attempts, run.owed) == ("failed", 4, 1)
 
 
 def test_a_rerun_keeps_the_id_and_renews_the_budget(rig):
@@ -200,7 +200,8 @@ def test_a_sensor_holds_no_worker_between_looks_and_times_out(rig):
     sensor = {"path": "in/$CRONLITE_LOGICAL_DATE.csv", "every": "1m", "timeout": "3m"}
     rig.add("load", expression="0 1 * * *", wait_for=sensor, working_dir="/tmp")
     rig.go("01:00")
-    assert rig.launched[0].command == ["test", "-e", "/tmp/in/2027-03-01.csv"]
+    probe = rig.launched[0]
+    assert (probe.command, probe.working_dir) == (["test", "-e", "in/2027-03-01.csv"], "/tmp")
     for _ in range(3):
         rig.finish("load", 1)
         assert (rig.busy(), rig.last("load").cause.kind) == ([], "sensor")
@@ -232,7 +233,7 @@ def test_slots_bunched_by_a_restart_obey_overlap_with_the_run_that_outlived_it(
     rig.add("job", expression="* * * * * *", overlap=overlap)
     rig.go(1)
     rig.restart(30)
-    assert rig.states("job") == ["running"] + ["waiting"] * waiting + ["skipped"] * (30 - waiting)
+    assert rig.states("job") == ["running"] + ["skipped"] * (30 - waiting) + ["waiting"] * waiting
 
 
 def test_a_probe_keeps_its_worker_when_a_step_is_dropped(make_rig):

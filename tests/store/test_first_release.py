@@ -52,6 +52,7 @@ class TakenOver(Simulation):
         self.forget_probes()
         super().start(tick=False)
         self.edited_at = dict.fromkeys(self.jobs, self.newest_id())
+        self.oracle.accept_the_past()
         return None
 
 
@@ -73,6 +74,8 @@ def test_a_simulated_store_reads_the_same_and_its_work_goes_on(tmp_path, old_cod
     for run in old["runs"]:
         if run["origin"] != "backfill":
             run["backfill"] = None
+        if run["state"] in ("blocked", "cancelled") or run["cause"] == "overlap":
+            del run["needs_attention"]  # These could not be owed in format 1.
         assert as_far_as(run, reports.run(run["id"])) == run
         assert reports.why_run(run["id"])["summary"]
     for backfill in old["backfills"]:

@@ -7,12 +7,14 @@ from typing import Annotated
 
 import msgspec
 
-from cronlite.agent.launches import time_variables
 from cronlite.errors import InvalidError
-from cronlite.jobs.catalog import Catalog
 from cronlite.reports.views.runs import BackfillJob, BackfillPlan, PlannedRun
+from cronlite.runs.environment import time_variables
+from cronlite.scheduler.backfill_gaps import would_block
 from cronlite.scheduler.backfill_plan import PlannedSlots, Scope
+from cronlite.scheduler.tracker import Tracker
 from cronlite.times import parse_time
+from cronlite.wording import count, listing
 
 _PREVIEWED_RUNS = 1000
 _MOST_PARALLEL = 100_000
@@ -37,10 +39,10 @@ class BackfillRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
         return Scope(math.ceil(first), math.floor(last), self.upstream, self.downstream, self.force)
 
 
-def preview(job: str, plan: PlannedSlots, catalog: Catalog) -> BackfillPlan:
-    entries = [catalog.entries[name] for name in plan.slots]
+def preview(job: str, plan: PlannedSlots, tracker: Tracker) -> BackfillPlan:
+    entries = [tracker.catalog.entries[name] for name in plan.slots]
     in_order = heapq.merge(*(zip(each, repeat(n)) for n, each in enumerate(plan.slots.values())))
-    runs = []
+    blocked, runs = would_block(tracker, plan.slots), []
     for slot, index in islice(in_order, _PREVIEWED_RUNS):
         seen = time_variables(entries[index], slot)
         runs.append(
@@ -49,6 +51,7 @@ def preview(job: str, plan: PlannedSlots, catalog: Catalog) -> BackfillPlan:
                 logical_time=seen["CRONLITE_LOGICAL_TIME"],
                 logical_date=seen["CRONLITE_LOGICAL_DATE"],
                 previous_date=seen["CRONLITE_PREVIOUS_DATE"] or None,
+                blocked_by=blocked[entries[index].job.name].get(slot),
             )
         )
     jobs = [
@@ -60,4 +63,20 @@ def preview(job: str, plan: PlannedSlots, catalog: Catalog) -> BackfillPlan:
         )
         for entry, slots in zip(entries, plan.slots.values(), strict=True)
     ]
-    return BackfillPlan(job=job, total=plan.total, left_alone=plan.left_alone, jobs=jobs, runs=runs)
+    stuck = sum(map(len, blocked.values()))
+    # A job that is itself blocked is not the root.
+    lacking = {by for slots in blocked.values() for by in slots.values() if not blocked.get(by)}
+    upstreams = listing(sorted(lacking)) or "their upstreams"
+    warning = (
+        f"{count(stuck, 'run')} would be blocked, as slots of {upstreams} have not succeeded; "
+        "add --upstream to run those too"
+    )
+    return BackfillPlan(
+        job=job,
+        total=plan.total,
+        left_alone=plan.left_alone,
+        would_block=stuck,
+        warnings=[warning] if stuck else [],
+        jobs=jobs,
+        runs=runs,
+    )

@@ -69,7 +69,7 @@ class Coordinator:
         self._random = random
         self._uptime: int | None = None
         self._clock_noted = 0.0
-        self._probing: set[int] = set()
+        self._probing: dict[int, str] = {}
         self._holding_back = False
         self._stepping = threading.RLock()
         self._readers = Readers(self.database)
@@ -114,7 +114,7 @@ class Coordinator:
             raise
         finally:
             self._stepping.release()
-        self._probing = set(scheduler.probing)
+        self._probing = dict(scheduler.probing)
         for committed in self.on_commit:
             committed(orders, events)
         for alerted in self.on_alert if writer.alerts_written > alerts else ():

@@ -17,6 +17,7 @@ from cronlite.jobs.keys.table import refusal
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.jobs.settings import Settings, unknown_pool, unknown_targets
 from cronlite.reports.views.jobs import JobChange, Plan
+from cronlite.runs.repairs import rerun_slot
 from cronlite.store.jobs import log_job_changes, write_pools
 
 
@@ -133,7 +134,18 @@ class JobChanges:
             keys=keys,
             next_run=self._next_run(new),
             previous_next_run=self._next_run(old),
+            notice=self._notice(old, new) if old and new else None,
         )
+
+    def _notice(self, old: Entry, new: Entry) -> str | None:
+        slot = new.timetable.slot_gained(old.timetable, self._now)
+        if slot is None or new.job.paused:
+            return None
+        name = new.job.name
+        fate = f"is recorded as missed; `{rerun_slot(name, new.stamp(slot))['command']}` runs it"
+        if new.catch_up == "all":
+            fate = 'runs at once, as its catch_up is "all"'
+        return f"{name}: today's slot moves to {new.time_text(slot)}, which has passed, and {fate}"
 
     def _next_run(self, entry: Entry | None) -> str | None:
         with suppress(*TIMETABLE_ERRORS):

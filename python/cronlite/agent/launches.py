@@ -1,36 +1,22 @@
 """What a runner is told in order to start an attempt."""
 
-from contextlib import suppress
 from string import Template
 
 from cronlite.jobs.checks.host import resolve, resource_limits
-from cronlite.jobs.entry import Entry
-from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.places import Places
 from cronlite.runner.messages import Launch
-from cronlite.runs.run import Run
+from cronlite.runs.environment import run_variables
 from cronlite.scheduler.lifecycle import PROBE, Start
 
 _SHORTEST_PROBE_TIMEOUT = 60
 
 
-def time_variables(entry: Entry, logical_time: int) -> dict[str, str]:
-    """What a job is told about its slot. The previous slot is empty where there is none."""
-    stamp, previous = entry.stamp(logical_time), ""
-    with suppress(*TIMETABLE_ERRORS):
-        slot = entry.timetable.latest_working(logical_time - 1)
-        previous = "" if slot is None else entry.stamp(slot)
-    return {
-        "CRONLITE_LOGICAL_TIME": stamp,
-        "CRONLITE_LOGICAL_DATE": stamp[:10],
-        "CRONLITE_PREVIOUS_TIME": previous,
-        "CRONLITE_PREVIOUS_DATE": previous[:10],
-    }
-
-
 def launch_for(start: Start, places: Places, log_max: int, journal: bool) -> Launch:
     entry, run, attempt = start
-    job, env = entry.job, _environment(entry, run, attempt or run.attempts + 1, places)
+    job = entry.job
+    env = {**job.env, **run_variables(entry, run, attempt or run.attempts + 1)}
+    if places.scope == "home":
+        env["CRONLITE_HOME"] = places.state_dir
     launch = Launch(
         run_id=run.id,
         attempt=attempt,
@@ -64,18 +50,3 @@ def launch_for(start: Start, places: Places, log_max: int, journal: bool) -> Lau
     launch.log_max = log_max
     launch.journal = journal and job.journal_output
     return launch
-
-
-def _environment(entry: Entry, run: Run, attempt: int, places: Places) -> dict[str, str]:
-    env = {
-        **entry.job.env,
-        **(run.env or {}),
-        **time_variables(entry, run.logical_time),
-        "CRONLITE_JOB": run.job,
-        "CRONLITE_RUN_ID": str(run.id),
-        "CRONLITE_ATTEMPT": str(attempt),
-        "CRONLITE_LAST_FAILURE": run.last_failure or "",
-    }
-    if places.scope == "home":
-        env["CRONLITE_HOME"] = places.state_dir
-    return env

@@ -20,13 +20,12 @@ from cronlite.reports import Reports
 from cronlite.reports.views.jobs import Plan
 from cronlite.reports.views.runs import BackfillPlan, BackfillView, RunView, Started
 from cronlite.runs import causes, words
+from cronlite.runs.environment import time_variables
 from cronlite.runs.origins import Request
-from cronlite.runs.repairs import Repair, command_of
+from cronlite.runs.repairs import Repair, backfill_range, command_of
 from cronlite.runs.run import Run
-from cronlite.runs.states import TRANSITIONS
 from cronlite.scheduler.backfill_plan import plan_backfill
 from cronlite.scheduler.scheduler import Mode
-from cronlite.store.queries.trouble import needing_attention
 from cronlite.times import parse_time
 
 __all__ = ["BackfillRequest", "Service"]
@@ -60,12 +59,14 @@ class Service:
         plan["unchanged"] = len(jobs) - len(fresh)
         return plan
 
-    def edit_job(self, name: str, changes: Mapping[str, Any], actor: str) -> None:
+    def edit_job(self, name: str, changes: Mapping[str, Any], actor: str) -> list[str]:
+        """Returns what the person must be told of today's slots."""
         with self._coordinator.step():
             entry = self._coordinator.catalog[name]
             if changes.keys() - {"paused"}:
                 require_unowned(entry, "edit")
-            JobChanges(self._coordinator, actor).put([edit_job(entry.job, changes)])
+            plan = JobChanges(self._coordinator, actor).put([edit_job(entry.job, changes)])
+        return [change["notice"] for change in plan["changes"] if change["notice"]]
 
     def remove_job(self, name: str, actor: str) -> None:
         """Remove a job. Its history stays."""
@@ -123,6 +124,10 @@ class Service:
             entry = self._coordinator.catalog[name]
             if env:
                 edit_job(entry.job, {"env": env})  # Refuses what a job's own `env` could not hold.
+            if taken := [key for key in env or () if key.startswith("CRONLITE_")]:
+                raise InvalidError(
+                    f"env: cronlite sets {taken[0]} itself; `rerun` runs a past slot"
+                )
             hint = scheduler.requests.repair_for_latest_slot(entry)
             runs = scheduler.requests.trigger(
                 entry, Request("trigger", actor), dict(env or {}), downstream=downstream
@@ -149,7 +154,8 @@ class Service:
             entry = self._coordinator.catalog[name]
             record, time = self._choose(entry, at)
             runs = scheduler.requests.rerun(entry, record, time, actor, downstream=downstream)
-        return self._started(runs)
+        with_upstream = runs[0].repair and not runs[0].manual
+        return self._started(runs, backfill_range(entry, time, time) if with_upstream else None)
 
     def cancel(self, run_id: int, actor: str) -> RunView:
         """Cancel a run. If it is running, it ends once its processes have."""
@@ -179,23 +185,18 @@ class Service:
         """Take a failed or missed run off the list of failures."""
         with self._coordinator.step() as scheduler:
             run = scheduler.require_run(run_id)
-            if "acknowledge" not in TRANSITIONS[run.state]:
-                raise ConflictError(
-                    f"run {run_id} is {run.state}; only a failed or missed run is acknowledged"
-                )
-            if run.attention:
-                scheduler.tracker.apply(run, causes.Acknowledged(), actor)
+            if not run.owed and not run.went_wrong:
+                raise ConflictError(f"run {run_id} is {run.state}; there is nothing to acknowledge")
+            scheduler.acknowledge([run], actor)
         return self.reports.run(run_id)
 
     def ack_job(self, name: str, actor: str) -> int:
         """Take all of a job's runs off the list of failures."""
         with self._coordinator.step() as scheduler:
-            tracker = scheduler.tracker
-            runs = needing_attention(self._coordinator.connection(), name) if name.isascii() else []
+            runs = scheduler.tracker.history.owed_runs(name) if name.isascii() else []
             if not runs:
                 self._coordinator.catalog[name]
-            for run in runs:
-                tracker.apply(tracker.current(run), causes.Acknowledged(), actor)
+            scheduler.acknowledge(runs, actor)
         return len(runs)
 
     def backfill(
@@ -206,7 +207,7 @@ class Service:
             scope = request.scope(entry.zone, scheduler.tracker.now)
             plan = plan_backfill(scheduler.tracker, entry, scope)
             if request.dry_run:
-                return preview(name, plan, self._coordinator.catalog)
+                return preview(name, plan, scheduler.tracker)
             self._require_agent()
             backfill = scheduler.backfills.begin(
                 name, scope, plan, actor, request.parallel, request.keep_going
@@ -237,8 +238,13 @@ class Service:
         return scheduler.requests.record_at(entry, int(first), int(last))
 
     def _started(self, runs: list[Run], hint: Repair | None = None) -> Started:
+        run = runs[0]
+        entry = self._coordinator.catalog[run.job]
+        seen = time_variables(entry, run.logical_time)
         return {
-            **self.reports.run(runs[0].id),
+            **self.reports.run(run.id),
+            "logical_date": seen["CRONLITE_LOGICAL_DATE"],
+            "previous_date": seen["CRONLITE_PREVIOUS_DATE"] or None,
             "behind": [run.id for run in runs[1:]],
             "hint": command_of(hint),
         }

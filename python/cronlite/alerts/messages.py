@@ -6,6 +6,8 @@ from contextlib import AbstractContextManager, suppress
 from datetime import datetime
 from sqlite3 import Connection
 
+from msgspec.structs import replace
+
 from cronlite.control_codes import spelled_out
 from cronlite.errors import NotFoundError
 from cronlite.jobs.parts import Notify
@@ -13,9 +15,12 @@ from cronlite.reports import Reports
 from cronlite.reports.views.runs import LogSource, RunView
 from cronlite.runner.logs import log_end, read_range
 from cronlite.runs.records import Alert
+from cronlite.runs.words import missed_slots
 from cronlite.store.history import StoredHistory
+from cronlite.store.jobs import find_entry
 from cronlite.store.outbox import Message
 from cronlite.store.queries.jobs import descendants
+from cronlite.store.queries.owed import missed_at
 
 MOST_LISTED = 50
 MOST_CAUSES = 5
@@ -26,7 +31,9 @@ LONGEST_SUBJECT = 200
 _TOGETHER = {
     "missed": "{jobs} jobs missed slots",
     "deadline": "{jobs} jobs missed their deadlines",
-    "overrun": "{jobs} jobs lost slots to runs that have not ended",
+    "overrun": "{jobs} jobs are held up by runs that have not ended",
+    "blocked": "{jobs} jobs are blocked",
+    "reminder": "{jobs} jobs still owe work",
 }
 SENT_TOGETHER = frozenset(_TOGETHER)
 """The events that one cause, such as an outage, brings to many jobs at once."""
@@ -38,6 +45,19 @@ class MessageWriter:
     ) -> None:
         self._reports = reports
         self._snapshot = snapshot
+
+    def still_true(self, alert: Alert) -> Alert | None:
+        """The alert less the missed slots that a child has had caught up since it was raised."""
+        if alert.event != "missed" or alert.run_id is None:
+            return alert
+        with self._snapshot() as db:
+            entry, runs = find_entry(db, alert.job), missed_at(db, alert.job, alert.at)
+        if entry is None or not runs:
+            return alert if entry is None else None
+        span = runs[0].logical_time, runs[-1].last_slot
+        slots = sum(run.slots for run in runs)
+        summary = missed_slots(alert.job, slots, *span, lambda time, _: entry.time_text(time))
+        return replace(alert, summary=summary, run_id=runs[-1].id)
 
     def one(self, alert: Alert, *, all_output: bool = False) -> Message:
         """`all_output` quotes more than the tail, for a job whose output is wanted."""
@@ -75,6 +95,11 @@ class MessageWriter:
             return ["See: cronlite status"], None
         if alert.backfill_id is not None:
             return self._backfill(alert.backfill_id)
+        if alert.event == "reminder":
+            for group in self._reports.failures(job=alert.job)["failures"]:
+                cure = [_repair(group["repair"])] if group["repair"] else []
+                parts = [f"{alert.job} {group['summary']}", *cure, f"Or: {group['ack']}"]
+                return parts, group["repair"]
         if alert.run_id is None:
             return [f"See: cronlite why {alert.job}"], None
         run = self._reports.run(alert.run_id)
@@ -83,6 +108,8 @@ class MessageWriter:
             case "failure":
                 facts = self._held_up(run)
                 output = self._output(run, alert.at, all_output)
+                if run["cause"] == "sensor":
+                    output = _quoted("Its sensor's last look wrote", run["sensor_output"])
             case "output":
                 facts, output = [], self._output(run, alert.at, True)
             case "recovery":
@@ -93,6 +120,9 @@ class MessageWriter:
                 repair = groups[0]["repair"] if groups else repair
             case "overrun":
                 facts, repair = self._still_going(alert.job)
+            case "blocked":
+                why = self._reports.why_run(run["id"])
+                facts, repair = [f"Cause: {why['summary']}", *self._held_up(run)], why["repair"]
             case _:
                 why = self._reports.why_run(run["id"])
                 facts, repair = [f"Cause: {why['summary']}"], why["repair"]
@@ -116,7 +146,9 @@ class MessageWriter:
     def _still_going(self, job: str) -> tuple[list[str], str | None]:
         going = self._reports.runs(job=job, state=["running", "retrying"], limit=1)["runs"]
         if not going:
-            return ["The run that held it up has ended since."], None
+            waiting = self._reports.runs(job=job, state="waiting", limit=1)["runs"]
+            causes = [f"Cause: {self._reports.why_run(run['id'])['summary']}" for run in waiting]
+            return causes or ["The run that held it up has ended since."], None
         run = going[0]
         return [
             f"Run {run['id']} is {run['state']}; its latest attempt began at {run['started_at']}.\n"

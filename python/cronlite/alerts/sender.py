@@ -127,11 +127,14 @@ class AlertSender:
         failed = {(alert.run_id, alert.at) for alert in alerts.values() if alert.event == "failure"}
         reachable: dict[str, bool] = {}
         groups: dict[tuple[str, str | int], list[Alert]] = {}
-        for number, alert in alerts.items():
+        for number, raised in alerts.items():
+            if (alert := self._writer.still_true(raised)) is None:
+                continue
             if alert.event == "output" and (alert.run_id, alert.at) in failed:
                 continue  # The failure's message has the output.
             entry = self._source.catalog.entries.get(alert.job)
-            for recipient in recipients_of(entry.job if entry else None, self._settings):
+            job = alert.removed_job or (entry.job if entry else None)
+            for recipient in recipients_of(job, self._settings):
                 if recipient not in reachable:
                     # Like cron, drop local mail where none can be sent; `status` says so.
                     by_default = recipient.startswith(ACCOUNT_PREFIX)

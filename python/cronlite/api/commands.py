@@ -88,10 +88,9 @@ def start_backfill(name: str, body: BackfillRequest) -> Command[BackfillView | B
     return lambda service, actor: service.backfill(name, body, actor)
 
 
-def _then_show(name: str, command: Command[None]) -> Command[ShowJob]:
+def _then_show(name: str, command: Command[list[str] | None]) -> Command[ShowJob]:
     def run(service: Service, actor: str) -> ShowJob:
-        command(service, actor)
-        return ShowJob(name)
+        return ShowJob(name, command(service, actor) or [])
 
     return run
 

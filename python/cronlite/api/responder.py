@@ -78,7 +78,7 @@ class Responder:
 
                 result = await self._daemon.coordinator.host_checks.run(carry_out)
                 if isinstance(result, ShowJob):
-                    result = await self._background.in_thread(service.reports.job, result.name)
+                    result = await self._background.in_thread(result.read, service.reports)
                 reply = route.reply(result)
             case "poll":
                 found = await self._poll(call, arguments["wait"])

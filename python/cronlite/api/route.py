@@ -14,7 +14,9 @@ from cronlite.api.long_polls import Id
 from cronlite.api.replies import JSON, PREFIX, MethodError, Reply, printable
 from cronlite.errors import InvalidError, MalformedError, NotFoundError
 from cronlite.places import Places
+from cronlite.reports import Reports
 from cronlite.reports.arguments import Time
+from cronlite.reports.views.jobs import JobView
 from cronlite.spelling import suggestion
 
 Kind = Literal[
@@ -39,6 +41,12 @@ class ShowJob(NamedTuple):
     """A command's answer is this job. It is read afterwards, as its warnings look at its paths."""
 
     name: str
+    notices: list[str]
+
+    def read(self, reports: Reports) -> JobView:
+        view = reports.job(self.name)
+        view["warnings"][:0] = self.notices
+        return view
 
 
 class Route:

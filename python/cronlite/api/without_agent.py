@@ -56,7 +56,7 @@ def answer(places: Places, method: str, target: str, body: bytes) -> Reply | Pos
                     keep_as_last_good(places, settings)
                     result = command(service, actor)
                     if isinstance(result, ShowJob):
-                        result = service.reports.job(result.name)
+                        result = result.read(service.reports)
             except StoreBusyError:
                 return Postponed("store_lock")
     reply = route.reply(result)

@@ -11,7 +11,7 @@ from cronlite.cli import phrases
 from cronlite.cli.command import command, complete_job, connect, program, wait_option
 from cronlite.cli.follow import leaving_it_running
 from cronlite.cli.history import print_runs
-from cronlite.cli.output import and_more, hint, print_json, say, table, terminal_width
+from cronlite.cli.output import and_more, hint, print_json, say, table, terminal_width, warn
 
 if TYPE_CHECKING:
     from cronlite.api.client import Client
@@ -87,6 +87,8 @@ def _print_plan(plan: "BackfillPlan") -> None:
     say(f"It would start {phrases.count(plan['total'], 'run')}{split}.")
     if plan["left_alone"]:
         say(f"It would leave {phrases.count(plan['left_alone'], 'slot')} alone (see --force).")
+    for warning in plan.get("warnings", ()):
+        warn(warning)
 
 
 def _show_progress(client: "Client", number: int) -> "BackfillView":

@@ -31,6 +31,10 @@ def follow_started(
     title = f"run {run_id} of {started['job']}"
     if not started["manual"]:
         title += f" for {phrases.moment(started['logical_time'])}"
+    elif date := started.get("logical_date"):
+        previous = started["previous_date"]
+        title += f", with CRONLITE_LOGICAL_DATE={date}"
+        title += f" and CRONLITE_PREVIOUS_DATE={previous}" if previous else ""
     if not wait:
         if as_json:
             return print_json(started)

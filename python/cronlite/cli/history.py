@@ -81,7 +81,7 @@ def _detail(run: "RunView") -> str:
 @command("failures", examples=["cronlite failures", "cronlite failures backup --json"])
 @click.argument("job", required=False, shell_complete=complete_job)
 def failures(job: str | None, as_json: bool) -> None:
-    """List failed runs and missed slots, with their repairs.
+    """List owed work, such as failed runs and missed slots, with its repair.
 
     Each stays here until it is rerun or acknowledged.
     """
@@ -106,7 +106,7 @@ def failures(job: str | None, as_json: bool) -> None:
     "targets", metavar="JOB|RUN...", nargs=-1, required=True, shell_complete=complete_job
 )
 def ack(targets: tuple[str, ...], as_json: bool) -> None:
-    """Take failures off the list without rerunning them."""
+    """Give up owed work, and what is blocked behind it, without running it."""
     client = connect()
     acknowledged = 0
     for target in targets:

@@ -122,6 +122,9 @@ def apply(file: str, dry_run: bool, as_json: bool) -> None:
 
 def show_plan(plan: "Plan") -> None:
     changes = plan["changes"]
+    for change in changes:
+        if notice := change.get("notice"):
+            output.warn(notice)
     rows = [
         (styled(*_MARKS[change["action"]]), change["job"], ", ".join(change["keys"]), _move(change))
         for change in changes

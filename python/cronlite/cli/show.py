@@ -60,6 +60,7 @@ def _show_job(job: "JobView", definition: dict[str, Any]) -> None:
             "Last success",
             job["last_success_at"] and phrases.moment_and_distance(job["last_success_at"]),
         ),
+        ("Catch-up", (why := job.get("catch_up_reason")) and f"{job['catch_up_in_force']}: {why}"),
         ("Needed by", phrases.listing(job["children"], 10)),
         ("Defined in", job["source"]),
         ("Problem", job["problem"] and styled(job["problem"], "red")),

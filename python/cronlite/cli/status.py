@@ -69,7 +69,9 @@ def _print_status(now: "Status") -> None:
 def _print_attention(now: "Status") -> None:
     offered: set[int | str | None] = {None}
     for item in now["attention"]:
-        style: Style = "yellow" if item["kind"] in ("slow", "missed") else "red"
+        style: Style = (
+            "yellow" if item["kind"] in ("slow", "missed", "skipped", "cancelled") else "red"
+        )
         say("  ", styled(item["job"], style), " ", item["summary"])
         if item["last_line"] and item["kind"] != "blocked":
             quote(item["last_line"], "    │ ")

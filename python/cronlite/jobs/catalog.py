@@ -2,19 +2,22 @@
 
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from cronlite import zones
 from cronlite.errors import ConflictError, InvalidError, NotFoundError, TooLargeError
+from cronlite.jobs.catch_up import catch_up_in_force
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.errors import CyclicDependencyError
 from cronlite.jobs.job import CatchUp, Dependency, Job
-from cronlite.jobs.schedule.timetable import Era, Timetable
+from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS, Era, Timetable
 from cronlite.jobs.schedule.timing import Timing, fire_alike
 from cronlite.problems import ScheduleError
 from cronlite.spelling import suggestion
+from cronlite.times import parse_time
 from cronlite.wording import expression_line
 
 MAX_JOBS = 100_000
@@ -98,7 +101,19 @@ class Catalog:
         removed = set(remove)
         self._check_size(put, removed)
         self._check_upstreams(put, removed)
-        behind = sorted(self._reach(put) - removed - put.keys())
+        # Gaining or losing a child with `window = "all"` can change a job's `catch_up`.
+        replaced = [self.entries[name].job for name in (*put, *removed) if name in self.entries]
+        needed_whole = _needed_whole(put.values())
+        changed_needs = (needed_whole ^ _needed_whole(replaced)) - put.keys()
+        behind = sorted(
+            (self._reach([*put, *changed_needs]) | changed_needs) - removed - put.keys()
+        )
+        needed_whole |= {
+            name
+            for name in (*put, *behind)
+            for child, dependency in self.children(name).items()
+            if dependency.window == "all" and child not in put and child not in removed
+        }
         affected = put | {name: self.entries[name].job for name in behind}
         host_zone = zones.host_zone()
         settled: dict[str, Entry] = {}
@@ -111,8 +126,10 @@ class Catalog:
             try:
                 if refusable and job.expression is None:
                     _check_followable(job, upstream)
+                policies = (entry.catch_up for entry in upstream)
+                catch_up = catch_up_in_force(job, policies, needed_whole=job.name in needed_whole)
                 settled[job.name] = _settle(
-                    job, owner or SourceFile(), old, upstream, host_zone, now
+                    job, owner or SourceFile(), old, upstream, catch_up, host_zone, now
                 )
             except ScheduleError as error:
                 if refusable:
@@ -234,26 +251,45 @@ def _settle(
     owner: SourceFile,
     old: Entry | None,
     upstream: list[Entry],
+    catch_up: CatchUp,
     host_zone: str,
     now: float,
 ) -> Entry:
     created_at = old.created_at if old else now
-    catch_up: CatchUp = job.catch_up or "latest"
     if upstream and job.expression is None:
         zone = job.timezone or upstream[0].zone
         timings = [timing for entry in upstream if (timing := entry.timetable.timing)]
         timing = _followed_timing(job, zone, timings) if timings else None
         if timing and job.calendar:
             timing.schedule()  # Not every schedule can be moved off a holiday.
-        catch_up = job.catch_up or max(
-            (entry.catch_up for entry in upstream), key=("none", "latest", "all").index
-        )
     else:
         zone = job.timezone or host_zone
         timing = job.timing(zone, created_at)
-    timetable = old.timetable.changed(timing, now) if old else Timetable((Era(int(now), timing),))
+    timetable = Timetable((Era(int(now), timing),))
+    if old and timing == old.timetable.timing:
+        timetable = old.timetable
+    elif old:
+        moved = _slot_moved_into_the_past(old, timetable, zone, now)
+        timetable = old.timetable.changed(timing, now if moved is None else moved - 1)
     depth = 1 + max(entry.depth for entry in upstream) if upstream else 0
     return Entry(job, owner.source, created_at, timetable, zone, catch_up, depth, owner.paused)
+
+
+def _slot_moved_into_the_past(old: Entry, new: Timetable, zone: str, now: float) -> int | None:
+    """Today's last slot by the new schedule, if the change would else leave today with none."""
+    with suppress(*TIMETABLE_ERRORS):
+        first, last = map(int, parse_time("today", zone, now))
+        had = old.timetable.next_working(max(first - 1, int(old.created_at)))
+        following = new.next_working(int(now))
+        if had is not None and now < had <= last and (following is None or following > last):
+            slot = new.latest(int(now))
+            if slot is not None and slot >= first and not new.holiday(slot):
+                return slot
+    return None
+
+
+def _needed_whole(jobs: Iterable[Job]) -> set[str]:
+    return {each.job for job in jobs for each in job.depends_on if each.window == "all"}
 
 
 def _followed_timing(job: Job, zone: str, upstream: list[Timing]) -> Timing:

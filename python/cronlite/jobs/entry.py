@@ -32,6 +32,11 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
         """Whether it runs behind each run of its upstreams, for want of slots to share."""
         return self.job.expression is None and bool(self.job.depends_on) and not self.has_slots
 
+    @property
+    def keeps_every_slot(self) -> bool:
+        """Whether its slots queue, however many, instead of being skipped for overlap."""
+        return self.catch_up == "all" and self.job.overlap != "skip"
+
     def require_zone(self) -> None:
         """An upgrade of the host's zone data can take a name away."""
         zones.tzinfo(self.zone)

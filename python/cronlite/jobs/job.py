@@ -168,7 +168,9 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
         Overlap, "What a slot does while a run is going: one waits, it is skipped, or it starts."
     ] = "queue"
     catch_up: Annotated[
-        CatchUp | None, "Which missed slots run after downtime: as its upstreams, or else `latest`."
+        CatchUp | None,
+        "Which missed or delayed slots run. Unset: `all` if it uses its slot's time or a child has "
+        '`window = "all"` on it, else as its upstreams, else `latest`.',
     ] = None
     catch_up_window: Annotated[float, Duration(), 'How far back `catch_up = "all"` reaches.'] = (
         7 * 86400.0

@@ -37,7 +37,9 @@ RECIPIENT = Word(
 ADDRESS = Word(f"{MAILBOX}({MAIL_DOMAIN})?", "give one mail address, or a local user's name")
 _CONTENT_TYPE = Word("[A-Za-z]{1,40}/[A-Za-z0-9][ -~]{0,800}", "give a type such as text/html")
 _ENCODING = Word("[A-Za-z0-9-]{1,40}", "give an encoding such as base64")
-Event = Literal["failure", "every_failure", "recovery", "missed", "deadline", "overrun", "output"]
+Event = Literal[
+    "failure", "every_failure", "recovery", "missed", "deadline", "overrun", "blocked", "output"
+]
 _SLOTS = Number(1, 1_000_000)
 
 
@@ -109,9 +111,10 @@ class Notify(Table, frozen=True, kw_only=True):
         tuple[Event, ...],
         Several(Choice(*get_args(Event)), "a list of events"),
         "`failure` (the first final failure of a streak), `every_failure`, `recovery`, "
-        "`missed`, `deadline`, `overrun` (a run that will not end costs a slot), "
+        "`missed`, `deadline`, `overrun` (a slot is lost or stalled), "
+        "`blocked` (by anything but a failure that was alerted), "
         "`output` (a run printed something).",
-    ] = ("failure", "recovery", "missed", "deadline", "overrun")
+    ] = ("failure", "recovery", "missed", "deadline", "overrun", "blocked")
     after: Annotated[int, _SLOTS, "Alert only after this many failures in a row."] = 1
     mail_from: Annotated[str | None, ADDRESS, "The sender of its mail."] = None
     content_type: Annotated[

@@ -84,7 +84,9 @@ def follow(reading: Reading, first: Link) -> list[Link]:
     chain, seen = [first], set()
     while (run := chain[-1].run) and run.id not in seen:
         seen.add(run.id)
-        cause = _cause_of(reading, run)
+        if run.id not in reading.causes:
+            reading.causes[run.id] = _cause_of(reading, run)
+        cause = reading.causes[run.id]
         if cause is None or (cause.run and cause.run.id in seen):
             break
         chain.append(cause)
@@ -121,11 +123,27 @@ def words_of(reading: Reading, link: Link, *, explained: bool) -> str:
     if run.state == "running":
         return _running(reading, run)
     if run.state == "missed":
-        return f"was missed: {absence(reading, link.time or run.logical_time, run.job)}"
+        return f"was missed: {why_missed(reading, run, link.time or run.logical_time)}"
     clause = words.clause(run) + _further_facts(reading, run, link.time or run.logical_time)
     if run.state == "retrying" and run.cause.event == "wait":
         return f"is due for attempt {run.attempts + 1}, and {clause}"
     return clause
+
+
+def why_missed(reading: Reading, run: Run, slot: int) -> str:
+    moved = isinstance(run.cause, causes.Missed) and run.cause.why == "moved"
+    return run.reason or "" if moved else absence(reading, slot, run.job)
+
+
+def root_cause(reading: Reading, run: Run) -> str:
+    """What holds a run up in the end, as a sentence of its own."""
+    root = follow(reading, link_of(run))[-1]
+    text = words_of(reading, root, explained=False)
+    if root.run and root.run.id == run.id:
+        return run.reason or "" if run.state == "blocked" else f"it {text}"
+    which = label(reading, root)
+    same = which in (None, label(reading, link_of(run)))
+    return f"{root.job} {text}" if same else f"{root.job} for {which} {text}"
 
 
 def label(reading: Reading, link: Link) -> str | None:
@@ -153,7 +171,7 @@ def paused_by(reading: Reading, job: str, time: float) -> str:
 
 
 def _cause_of(reading: Reading, run: Run) -> Link | None:
-    if isinstance(run.cause, causes.AwaitingPreviousRun):
+    if isinstance(run.cause, causes.AwaitingPreviousRun | causes.InBacklog):
         previous = queries.at_work(reading.db, run.job)
         return link_of(previous) if previous else None
     if run.cause.kind != "upstream":
@@ -211,9 +229,10 @@ def _further_facts(reading: Reading, run: Run, slot: int) -> str:
     """What the store can add to a run's reason."""
     entry = reading.entry(run.job)
     if run.cause.kind == "worker" and reading.agent:
-        return f" (the agent has {reading.agent.workers:,})"
+        holders = queries.running_jobs(reading.db, None)
+        return f" (the agent has {reading.agent.workers:,}), in use by {listing(holders)}"
     if run.cause.kind == "pool" and entry and entry.job.pool:
-        holders = queries.running_in_pool(reading.db, entry.job.pool)
+        holders = queries.running_jobs(reading.db, entry.job.pool)
         return f", in use by {listing(holders)}" if holders else ""
     if run.cause.kind == "paused":
         # A pause also ends a run that was opened before it, and waited.

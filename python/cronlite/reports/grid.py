@@ -30,10 +30,11 @@ class Part(NamedTuple):
     """One job's share of a column."""
 
     worst: Worst | None
+    first: int
     last: int
     slots: int
     unrecorded: bool
-    """Whether a slot that should have a record, now or when it is due, has none."""
+    """Whether one of its slots has no record: not due yet, never run, or before the job."""
 
 
 class Column(NamedTuple):
@@ -155,21 +156,34 @@ def fill(
     parts: dict[tuple[str, int, int], Part] = {}
     for index, (name, first, last) in enumerate(keys):
         entry, worst = entries[name], records.get(index)
-        # Slots from before the job existed, or pruned, are owed no record.
-        owed_from = max(first, int(entry.created_at) + 1, pruned.get(name, MIN_TIME) + 1)
-        owed = int(owed_from <= last)
-        if first < last and owed:
-            owed = entry.timetable.count(owed_from, last)
-        recorded = worst.recorded if worst else 0
-        if worst or owed:
-            slots = 1 if first == last else max(owed, recorded)
-            parts[name, first, last] = Part(worst, last, slots, recorded < owed)
+        recorded, kept_from = (
+            worst.recorded if worst else 0,
+            max(first, pruned.get(name, MIN_TIME) + 1),
+        )
+        slots = 1 if first == last else entry.timetable.count(kept_from, last)
+        unrecorded = (
+            kept_from <= last
+            and recorded < slots
+            and _lacks_a_record(reading, entry, kept_from, last)
+        )
+        if worst or unrecorded:
+            parts[name, first, last] = Part(worst, first, last, slots or recorded, unrecorded)
     return [
         Column(
             time, {name: part for name, span in spans.items() if (part := parts.get((name, *span)))}
         )
         for time, spans in zip(times, aligned, strict=True)
     ]
+
+
+def _lacks_a_record(reading: Reading, entry: Entry, first: int, last: int) -> bool:
+    """For a range with fewer records than slots. A backfill leaves none for a holiday."""
+    timetable = entry.timetable
+    if not any(era.timing and era.timing.calendar for era in timetable.eras):
+        return True
+    recorded = reading.history.slot_records(entry.job.name, first, last)
+    slots = set(timetable.slots(first, last, MOST_CELLS)) - {run.logical_time for run in recorded}
+    return not all(map(timetable.holiday, slots))
 
 
 def column_of(reading: Reading, members: Members, run: Run) -> Column:
@@ -182,9 +196,17 @@ def column_of(reading: Reading, members: Members, run: Run) -> Column:
     parts = {}
     for each in together:
         worst = Worst(
-            each.id, each.logical_time, each.state, each.cause.kind, each.reason, None, 1, 0
+            each.id,
+            each.logical_time,
+            each.state,
+            each.cause.kind,
+            each.reason,
+            None,
+            1,
+            0,
+            bool(each.owed),
         )
-        parts[each.job] = Part(worst, each.logical_time, 1, False)
+        parts[each.job] = Part(worst, each.logical_time, each.logical_time, 1, False)
     return Column(run.logical_time, parts)
 
 
@@ -213,7 +235,7 @@ def verdict(column: Column) -> PipelineState:
     parts = column.parts.values()
     records = [part.worst for part in parts if part.worst]
     states = {record.state for record in records}
-    if states & FAULT_STATES:
+    if states & FAULT_STATES or any(record.owed for record in records):
         return "failed"
     if states & OPEN_STATES:
         return "running"
@@ -227,7 +249,7 @@ def _cell(reading: Reading, job: str, part: Part | None) -> Cell | None:
     if part is None:
         return None
     worst = part.worst
-    if worst is None or (part.unrecorded and worst.state == "success"):
+    if worst is None or (part.unrecorded and worst.badness <= 1):
         done = f"{worst.recorded:,} of {part.slots:,} have run" if worst else None
         return {
             "run_id": worst.run_id if worst else None,
@@ -239,7 +261,7 @@ def _cell(reading: Reading, job: str, part: Part | None) -> Cell | None:
         }
     return {
         "run_id": worst.run_id,
-        "logical_time": reading.stamp(part.last if part.slots == 1 else worst.logical_time, job),
+        "logical_time": reading.stamp(max(part.first, worst.logical_time), job),
         "state": worst.state,
         "reason": worst.reason,
         "duration": None if worst.duration is None else max(0.0, round(worst.duration, 6)),

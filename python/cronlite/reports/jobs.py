@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import cast
 
 from cronlite._core import explain
+from cronlite.jobs.catch_up import slot_variable
 from cronlite.jobs.checks.host import job_warnings
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Dependency
@@ -64,7 +65,9 @@ def job(reading: Reading, name: str) -> JobView:
     [view] = _views(reading, found)
     times = next_runs(entry, found[0].next_slot, reading.now, _NEXT_RUNS)
     view["next_runs"] = [reading.stamp(time, name) for time in times]
-    view["warnings"] = job_warnings(entry.job, entry.catch_up, may_hang=False)
+    view["catch_up_in_force"] = entry.catch_up
+    view["catch_up_reason"] = _catch_up_reason(reading, entry, found[0].children)
+    view["warnings"] = job_warnings(entry.job, may_hang=False)
     if nowhere := alerts_go_nowhere(entry.job, reading.settings):
         view["warnings"].append(nowhere)
     view["changes"] = [
@@ -138,6 +141,17 @@ def explanation(entry: Entry) -> str:
             clauses.insert(0, expression_line(job.expression))
     words = ", ".join(clauses) or "only when triggered"
     return words[0].upper() + words[1:]
+
+
+def _catch_up_reason(reading: Reading, entry: Entry, children: list[str]) -> str | None:
+    if entry.job.catch_up or entry.catch_up == "latest":
+        return None
+    if variable := slot_variable(entry.job):
+        return f"it uses ${variable}"
+    for child in map(reading.require_entry, children):
+        if any((each.job, each.window) == (entry.job.name, "all") for each in child.job.depends_on):
+            return f"{child.job.name} needs all its slots"
+    return "as its upstreams"
 
 
 def _upstream_clause(dependencies: Sequence[Dependency]) -> str:

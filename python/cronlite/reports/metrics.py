@@ -8,6 +8,7 @@ from cronlite.reports.status import health, problems
 from cronlite.store.queries import trouble
 from cronlite.store.queries.figures import job_figures
 from cronlite.store.queries.jobs import job_counts, unschedulable
+from cronlite.store.queries.owed import owed_work
 
 _JOB_GAUGES = {
     "paused": ("paused", "Whether the job is paused."),
@@ -77,7 +78,6 @@ def _host(reading: Reading) -> Iterator[str]:
 
 def _jobs(reading: Reading) -> Iterator[str]:
     db = reading.db
-    # A job's name holds no character that a label would have to escape.
     lines = {
         figure: f'cronlite_job_{name}{{job_name="%s"}} %s\n'
         for figure, (name, _) in _JOB_GAUGES.items()
@@ -91,20 +91,28 @@ def _jobs(reading: Reading) -> Iterator[str]:
         yield from (_family(f"job_{name}", about, ()), texts[figure])
     yield _family("job_runs_total", "The job's runs and slots, by how they ended.", (), "counter")
     yield from (texts[figure] for figure in _TOTALS)
-    letters = trouble.dead_letters(db)
-    blocked = trouble.blocked_lately(db, reading.now)
+    owed = owed_work(db)
+    yield _family(
+        "job_owed",
+        "Slots and runs that are due and not settled, by kind.",
+        [(_labels(job_name=each.job, kind=each.kind), each.slots) for each in owed],
+    )
     for name, about, counts in (
         (
             "dead_letters",
             "Failed runs not yet rerun or acknowledged.",
-            [(each.job, each.failed) for each in letters],
+            [(each.job, each.slots) for each in owed if each.kind == "failed"],
         ),
         (
             "missed_slots",
             "Missed slots not yet rerun or acknowledged.",
-            [(each.job, each.missed) for each in letters],
+            [(each.job, each.slots) for each in owed if each.kind == "missed"],
         ),
-        ("blocked", "Whether the job's latest run is blocked.", [(job, 1) for job, *_ in blocked]),
+        (
+            "blocked",
+            "Whether the job owes a blocked run.",
+            [(each.job, 1) for each in owed if each.kind == "blocked"],
+        ),
         (
             "overdue_runs",
             "Open runs past their deadline.",
@@ -129,7 +137,6 @@ def _family(name: str, about: str, samples: Samples, kind: str = "gauge") -> str
     return f"# HELP {name} {about}\n# TYPE {name} {kind}\n{''.join(lines)}"
 
 
-def _labels(**label: str) -> str:
-    [(name, value)] = label.items()
-    escaped = value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-    return f'{{{name}="{escaped}"}}'
+def _labels(**labels: str) -> str:
+    """No job's name, kind, state or version holds a character that would need escaping."""
+    return "{" + ",".join(f'{name}="{value}"' for name, value in labels.items()) + "}"

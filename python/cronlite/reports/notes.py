@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from cronlite.jobs.entry import Entry
-from cronlite.reports.absence import absence
+from cronlite.reports.absence import absence, agent_was_up
 from cronlite.reports.chain import (
     Link,
     link_of,
@@ -17,7 +17,6 @@ from cronlite.runs import causes
 from cronlite.runs.states import OPEN_STATES
 from cronlite.store.queries import runs as queries
 from cronlite.store.queries.jobs import last_change
-from cronlite.store.queries.trouble import dead_letters
 from cronlite.wording import count, duration
 
 _NEAR = 3 * 3600
@@ -29,7 +28,7 @@ def run_notes(reading: Reading, chain: list[Link]) -> Iterator[str]:
         return
     if run.overdue:
         yield ("It missed its deadline." if not run.is_open else "It is past its deadline.")
-    if run.origin == "catch_up" and run.state != "missed":
+    if run.origin == "catch_up" and not agent_was_up(reading, run.logical_time):
         yield f"It was caught up late: {absence(reading, run.logical_time, run.job)}."
     blocked = next((link.run for link in reversed(chain) if link.state == "blocked"), None)
     if (
@@ -48,7 +47,8 @@ def run_notes(reading: Reading, chain: list[Link]) -> Iterator[str]:
             reading.time_text(end, root.job) for end in (root.logical_time, root.last_slot)
         )
         yield f"The same goes for {count(root.slots, 'slot')} of {root.job}, from {ends}."
-    if root.state == "missed" and (entry := reading.entry(root.job)):
+    moved = root.cause == causes.Missed("moved")
+    if root.state == "missed" and not moved and (entry := reading.entry(root.job)):
         if entry.catch_up == "all":
             yield "That was longer ago than its catch_up_window, so it was not caught up."
         else:
@@ -77,13 +77,12 @@ def job_notes(reading: Reading, link: Link) -> Iterator[str]:
 
 
 def other_trouble(reading: Reading, link: Link) -> Iterator[str]:
-    shown = link.run.slots if link.run and link.run.attention else 0
-    for letters in dead_letters(reading.db, job=link.job):
-        if others := letters.failed + letters.missed - shown:
-            yield (
-                f"{count(others, 'other run')} of {link.job} still "
-                f"{'needs' if others == 1 else 'need'} attention; see `cronlite failures`."
-            )
+    shown = link.run.slots if link.run and link.run.owed else 0
+    if others := sum(each.slots for each in reading.history.owed(link.job)) - shown:
+        yield (
+            f"{count(others, 'other run')} of {link.job} still "
+            f"{'needs' if others == 1 else 'need'} attention; see `cronlite failures`."
+        )
 
 
 def clock_changes(reading: Reading, entry: Entry, first: float, last: float) -> list[str]:

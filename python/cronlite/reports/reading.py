@@ -39,6 +39,8 @@ class Reading:
         self.agent = agent
         self.settings = settings
         self.history = StoredHistory(lambda: db)
+        self.causes: dict[int, Any] = {}
+        """Each run's next link, so that a deep chain is read once for all the runs in it."""
         self._entries: dict[str, Entry | None] = {}
         self._zones: dict[str | None, str] = {}
 

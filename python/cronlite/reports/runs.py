@@ -88,6 +88,7 @@ def run(reading: Reading, run_id: int) -> RunView:
         }
         for change in queries.changes_of(db, [run_id]).get(run_id, ())
     ]
+    view["sensor_output"] = run.last_look.tail if run.last_look else None
     view["env"] = run.env or {}
     blocker = queries.blocker_of(db, run)
     view["blocker"] = reading.briefs([blocker.id])[0] if blocker else None
@@ -236,7 +237,7 @@ def _view(reading: Reading, run: Run, attempts: Sequence[Attempt]) -> RunView:
         "finished_at": None if run.is_open else finished_at,
         "retry_at": None if retry_at is None else stamp(retry_at, tz),
         "overdue": bool(run.overdue),
-        "needs_attention": bool(run.attention),
+        "needs_attention": bool(run.owed),
         "backfill": run.request.backfill_id,
         "repair": command_of(repair_run(reading, run)),
         "attempts": shown,

@@ -9,7 +9,7 @@ from cronlite.jobs.files.settings_file import settings_in_force
 from cronlite.reports.absence import absence, agent_was_up
 from cronlite.reports.alert_delivery import delivery_problems, jobs_whose_alerts_go_nowhere
 from cronlite.reports.arguments import Time, name_cursor
-from cronlite.reports.attention import troubles
+from cronlite.reports.attention import HEADLINES, troubles
 from cronlite.reports.jobs import next_runs
 from cronlite.reports.reading import Reading
 from cronlite.reports.runs import backfill_view
@@ -28,14 +28,6 @@ from cronlite.store.queries import jobs, past, trouble
 from cronlite.store.queries.runs import running_backfills
 from cronlite.wording import count
 
-_KINDS = {
-    "no_next_slot": "cannot be scheduled",
-    "failed": "failed",
-    "blocked": "blocked",
-    "overdue": "past the deadline",
-    "slow": "running long",
-    "missed": "missed slots",
-}
 _AT_WORK = {"running": 3, "retrying": 2, "waiting": 1}
 _MOST_BEHIND = 2000
 
@@ -44,7 +36,7 @@ def status(reading: Reading, *, limit: int = 20) -> Status:
     """What needs attention, then what runs, waits and is next."""
     db = reading.db
     total, paused = jobs.job_counts(db)
-    found = list(troubles(reading))
+    found = troubles(reading)
     faults = list(problems(reading, total))
     counts = trouble.open_counts(db)
     waiting = trouble.oldest_in_state(db, "retrying", limit)
@@ -175,7 +167,7 @@ def problems(reading: Reading, total_jobs: int) -> Iterator[Problem]:
 
 def _headline(reading: Reading, total_jobs: int, kinds: Counter[str], faults: list[Problem]) -> str:
     parts = [
-        f"{count(kinds[kind], 'job')} {words}" for kind, words in _KINDS.items() if kinds[kind]
+        f"{count(kinds[kind], 'job')} {words}" for kind, words in HEADLINES.items() if kinds[kind]
     ]
     faulty = {
         "agent": "the agent is in trouble" if reading.firing else "no agent is scheduling",

@@ -17,6 +17,7 @@ from cronlite.reports.runs import last_lines
 from cronlite.reports.subject import asked_for, latest, on_record
 from cronlite.reports.views.diagnosis import Why, WhyStep
 from cronlite.runs.repairs import command_of, other_command
+from cronlite.runs.run import Run
 from cronlite.runs.states import OPEN_STATES
 from cronlite.store.queries.jobs import progress_of
 
@@ -83,9 +84,7 @@ def _steps(reading: Reading, chain: list[Link]) -> list[WhyStep]:
 def _answer(reading: Reading, link: Link, notes: list[str]) -> Why:
     chain = follow(reading, link)
     steps, root, entry = _steps(reading, chain), chain[-1], reading.entry(link.job)
-    output = (
-        last_lines(reading, root.run, _LINES) if root.run and root.state in _OUTPUT_STATES else None
-    )
+    output = _output(reading, root.run) if root.run else None
     next_slot = progress_of(reading.db, link.job).next_slot
     upcoming = next_runs(entry, next_slot, reading.now, 1) if entry else []
     repair = repair_chain(reading, link, root)
@@ -113,3 +112,9 @@ def _answer(reading: Reading, link: Link, notes: list[str]) -> Why:
         "repair_action": repair,
         "next_run": reading.stamp(upcoming[0], link.job) if upcoming else None,
     }
+
+
+def _output(reading: Reading, run: Run) -> str | None:
+    if (look := run.last_look) is not None:
+        return "\n".join(look.tail.rstrip().split("\n")[-_LINES:]) or None
+    return last_lines(reading, run, _LINES) if run.state in _OUTPUT_STATES else None

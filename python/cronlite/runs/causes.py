@@ -51,6 +51,14 @@ class OtherRun(BaseCause, frozen=True):
     time: int | None
 
 
+class Shortage(Struct, frozen=True):
+    """The kind of place that a ready run lacks, and the jobs that hold those places."""
+
+    place: Literal["pool", "worker", "sensor"]
+    holders: tuple[str, ...]
+    pool: str | None = None
+
+
 # Opening and waiting
 
 
@@ -144,6 +152,8 @@ class SensorTimedOut(BaseCause, frozen=True):
     event, kind = "fail", "sensor"
     sensor: AwaitingSensor
     waited: float
+    shortage: Shortage | None = None
+    """Set if its last look could not be taken."""
 
 
 class SlotsUnknown(BaseCause, frozen=True):
@@ -178,7 +188,7 @@ class Blocked(OtherRun, frozen=True):
 
 class Missed(BaseCause, frozen=True):
     event, kind = "miss", "away"
-    why: Literal["latest", "none", "all", "edited", "called_off"]
+    why: Literal["latest", "none", "all", "edited", "called_off", "moved"]
     """The `catch_up` that left it out, or what came before the catch-up could."""
 
 
@@ -190,6 +200,8 @@ class Overlapped(OtherRun, frozen=True):
     run_id: int
     state: State = "running"
     another_waited: bool = False
+    shortage: Shortage | None = None
+    """What that run was waiting for."""
 
 
 class Paused(BaseCause, frozen=True):

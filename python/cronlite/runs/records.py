@@ -5,8 +5,19 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from cronlite.jobs.job import Job
+
 AlertEvent = Literal[
-    "failure", "recovery", "missed", "deadline", "overrun", "output", "backfill", "agent"
+    "failure",
+    "recovery",
+    "missed",
+    "deadline",
+    "overrun",
+    "blocked",
+    "output",
+    "backfill",
+    "reminder",
+    "agent",
 ]
 
 
@@ -24,6 +35,11 @@ class Progress(Struct, gc=False):
     failures_in_a_row: int = 0
     alerted: int = 0
     overrunning: int = 0
+    blocked_by: str | None = None
+    """The upstream and fault that have blocked it since its last success, if people were told."""
+    lost_slot: int | None = None
+    """The latest slot that it lost to overlap, until a later success."""
+    remind_at: float | None = None
     paused_slots: int = 0
     succeeded: int = 0
     failed: int = 0
@@ -81,3 +97,4 @@ class Alert(Struct):
     summary: str
     run_id: int | None = None
     backfill_id: int | None = None
+    removed_job: Job | None = None

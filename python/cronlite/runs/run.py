@@ -4,7 +4,17 @@ from enum import Enum, auto
 
 from msgspec import Struct, field
 
-from cronlite.runs.causes import DELIBERATE_SKIPS, Blocked, Cause, Due, OtherRun
+from cronlite.jobs.job import Job
+from cronlite.runs.attempts import Outcome
+from cronlite.runs.causes import (
+    DELIBERATE_SKIPS,
+    AwaitingSensor,
+    Blocked,
+    Cause,
+    Due,
+    OtherRun,
+    SensorTimedOut,
+)
 from cronlite.runs.origins import ORIGINS, Origin, OriginRules, Rank, Request
 from cronlite.runs.repairs import Repair
 from cronlite.runs.states import OPEN_STATES, State
@@ -52,12 +62,16 @@ class Work(Struct, omit_defaults=True):
     droppable: bool = False
     """It is a live slot, which `overlap` may skip."""
     overlap_met: bool = False
+    queued_at: float | None = None
+    """Since when it has been ready for an attempt or a probe."""
     cost_a_slot: bool = False
     """A later slot was skipped because of it."""
     next_in_backlog: int | None = None
     spent: Spent | None = None
     """None until an attempt has failed."""
     undo: Undo | None = None
+    removed_job: Job | None = None
+    """Its job, if that was removed while it ran: a failure must still be alerted."""
 
 
 class Run(Struct):
@@ -79,8 +93,8 @@ class Run(Struct):
     last_failure: str | None = None
     deadline_at: float | None = None
     overdue: int = 0
-    attention: int = 0
-    """1 for a dead letter or a missed slot, until it is rerun or acknowledged."""
+    owed: int = 0
+    """1 while it is owed work, as `owed.py` defines that."""
     request: Request = Request("schedule")
     """What last opened it."""
     cause: Cause = Due()
@@ -116,6 +130,12 @@ class Run(Struct):
     @property
     def repair(self) -> Repair | None:
         return self.cause.repair if isinstance(self.cause, Blocked) else None
+
+    @property
+    def last_look(self) -> Outcome | None:
+        """How its sensor's latest probe ended, if it waits for that or gave up on it."""
+        cause = self.cause.sensor if isinstance(self.cause, SensorTimedOut) else self.cause
+        return cause.last_look if isinstance(cause, AwaitingSensor) else None
 
     @property
     def standing(self) -> Standing:

@@ -43,6 +43,7 @@ TRANSITIONS: dict[State, dict[Event, State | None]] = {
         "miss": "missed",
         "cancel": "cancelled",
         "call_off": AS_BEFORE,
+        "acknowledge": "waiting",
     },
     "running": {
         "stop": "running",
@@ -60,13 +61,19 @@ TRANSITIONS: dict[State, dict[Event, State | None]] = {
         "skip": "skipped",
         "block": "blocked",
         "cancel": "cancelled",
+        "acknowledge": "retrying",
     },
-    "blocked": {"open": "waiting", "block": "blocked", "cancel": "cancelled"},
+    "blocked": {
+        "open": "waiting",
+        "block": "blocked",
+        "cancel": "cancelled",
+        "acknowledge": "blocked",
+    },
     "success": {"open": "waiting"},
     "failed": {"open": "waiting", "acknowledge": "failed"},
     "missed": {"open": "waiting", "acknowledge": "missed"},
-    "skipped": {"open": "waiting"},
-    "cancelled": {"open": "waiting"},
+    "skipped": {"open": "waiting", "acknowledge": "skipped"},
+    "cancelled": {"open": "waiting", "acknowledge": "cancelled"},
 }
 
 STATES: tuple[State, ...] = get_args(State)

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from cronlite.jobs.catalog import Revision
 from cronlite.runs.attempts import Attempt, Outcome
 from cronlite.runs.causes import CauseKind
+from cronlite.runs.owed import Owed
 from cronlite.runs.records import Alert, Backfill, Lane, PoolUse, Progress
 from cronlite.runs.run import Run
 from cronlite.runs.states import Event, State
@@ -36,8 +37,8 @@ class Writes:
         """Each with its command."""
         self.outcomes: list[Outcome] = []
         self.inputs: dict[int, list[int]] = {}
-        self.made_up_for: list[tuple[str, int]] = []
-        """Jobs whose dead letters up to a logical time a success has cleared."""
+        self.settled: list[tuple[str, State, int]] = []
+        """A job's owed runs in a state, up to a logical time, that a success has settled."""
         self.progress: dict[str, Progress] = {}
         self.pools: dict[str, PoolUse] = {}
         self.backfills: dict[int, Backfill] = {}
@@ -58,7 +59,7 @@ class Snapshot(Struct):
     lanes: list[Lane] = field(default_factory=list)
     deadlines: list[tuple[int, float]] = field(default_factory=list)
     blockers: set[str] = field(default_factory=set)
-    probing: set[int] = field(default_factory=set)
+    probing: dict[int, str] = field(default_factory=dict)
     """The runs whose sensor is being looked at. The store has no record of those."""
     last_run_id: int = 0
     last_backfill_id: int = 0
@@ -88,6 +89,10 @@ class History(Protocol):
         """The runs that are blocked by a run of `job` in the range."""
 
     def blocked_runs(self, job: str) -> list[Run]: ...
+
+    def owed(self, job: str) -> list[Owed]: ...
+
+    def owed_runs(self, job: str) -> list[Run]: ...
 
     def inputs_of(self, run_id: int) -> list[int]: ...
 

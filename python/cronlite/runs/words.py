@@ -8,10 +8,12 @@ from cronlite.runs import causes
 from cronlite.runs.attempts import Outcome
 from cronlite.runs.run import Run
 from cronlite.units import format_duration
+from cronlite.wording import listing
 
 TimeText = Callable[[float, str], str]
 """Writes a time in the zone of a job."""
 
+_LONGEST_QUOTE = 200
 _SIGNALS = {number.value: number.name for number in Signals}
 _FAILURES = {
     "timeout": "timed out",
@@ -52,6 +54,7 @@ _MISSED = {
     "all": "the agent or the host was away for longer than catch_up_window",
     "edited": "no agent was running, and the job was changed before one caught it up",
     "called_off": "no agent was running, and a request to run it later was called off",
+    "moved": "its schedule was changed to a time of day that had already passed",
 }
 # How a reason follows the job's name, where "is waiting: {}" and its like would read badly.
 _CLAUSES: dict[type[causes.Cause], str] = {
@@ -112,7 +115,8 @@ def reason(cause: causes.Cause, job: str, time_text: TimeText) -> str | None:
                 failure=outcome.failure, time=format_duration(gave_up.size), count=int(gave_up.size)
             )
         case causes.SensorTimedOut():
-            return f"waited {format_duration(cause.waited)} for {_sensor(cause.sensor)}"
+            lack = f", and last for {shortage(cause.shortage)}" if cause.shortage else ""
+            return f"waited {format_duration(cause.waited)} for {_sensor(cause.sensor)}{lack}"
         case causes.SlotsUnknown():
             return f"its slots or its upstreams' cannot be worked out: {cause.error}"
         case causes.Blocked():
@@ -123,7 +127,10 @@ def reason(cause: causes.Cause, job: str, time_text: TimeText) -> str | None:
             return _MISSED[cause.why]
         case causes.Overlapped():
             waited = ", and another was waiting for it" * cause.another_waited
-            return f"overlap: its previous run ({cause.run_id}) was still {cause.state}{waited}"
+            lack = f" for {shortage(cause.shortage)}" if cause.shortage else ""
+            return (
+                f"overlap: its previous run ({cause.run_id}) was still {cause.state}{lack}{waited}"
+            )
         case causes.Paused():
             return "the job was paused"
         case causes.Holiday():
@@ -148,6 +155,17 @@ def reason(cause: causes.Cause, job: str, time_text: TimeText) -> str | None:
         case causes.Acknowledged():
             return "acknowledged"
     assert_never(cause)
+
+
+def shortage(lack: causes.Shortage) -> str:
+    places = {"pool": f"pool {lack.pool}", "worker": "a worker", "sensor": "a place to look"}
+    return places[lack.place] + (f", in use by {listing(lack.holders)}" if lack.holders else "")
+
+
+def missed_slots(job: str, slots: int, first: int, last: int, time_text: TimeText) -> str:
+    start, end = time_text(first, job), time_text(last, job)
+    which = f"its slot at {start}" if slots == 1 else f"{slots:,} slots, {start} to {end}"
+    return f"{job} missed {which}"
 
 
 def with_repair(reason: str | None, command: str | None) -> str | None:
@@ -201,6 +219,9 @@ def _in_detail(outcome: Outcome) -> str:
 
 def _sensor(cause: causes.AwaitingSensor) -> str:
     what = f"sensor path {cause.path}" if cause.path else "its sensor command to succeed"
-    # Exit 1 is the usual "not yet"; anything else may be a sensor that can never pass.
     look = cause.last_look
-    return f"{what} (last look: {_in_detail(look)})" if look and look.exit_code != 1 else what
+    # A silent exit 1 is the usual "not yet". Anything else may be a sensor that can never pass.
+    if look is None or (look.exit_code == 1 and not look.tail.strip()):
+        return what
+    last_line = "".join(look.tail.strip().splitlines()[-1:])[:_LONGEST_QUOTE]
+    return f"{what} (last look: {_in_detail(look)}{last_line and ': '}{last_line})"

@@ -11,6 +11,7 @@ class Timer(IntEnum):
     POOL = 2  # by pool name
     LANE = 3  # by backfill id and job name
     DEADLINE = 4  # by run id
+    REMINDER = 5  # by job name
 
 
 class Agenda:

@@ -1,15 +1,32 @@
 """Counting how each job's runs end, and deciding what people are told."""
 
 from cronlite.jobs.entry import Entry
-from cronlite.jobs.job import Notify
+from cronlite.jobs.job import Job, Notify
+from cronlite.jobs.parts import Event
+from cronlite.runs import causes, words
 from cronlite.runs.attempts import Outcome
+from cronlite.runs.owed import REMINDED_AFTER, SETTLED_BY_LATER_SUCCESS, OwedKind
 from cronlite.runs.records import Alert, AlertEvent, Backfill
 from cronlite.runs.run import Run, Standing
+from cronlite.scheduler.agenda import Timer
+from cronlite.scheduler.dispatch import Dispatcher
 from cronlite.scheduler.tracker import Ended, Tracker
+from cronlite.wording import listing
+
+# The events by which people ask to hear of each kind of owed work.
+_TOLD: dict[OwedKind, tuple[Event, ...]] = {
+    "failed": ("failure", "every_failure"),
+    "blocked": ("blocked",),
+    "stalled": ("overrun",),
+    "cancelled": (),
+    "skipped": ("overrun",),
+    "missed": ("missed",),
+}
 
 
 class Alerts:
-    def __init__(self, tracker: Tracker, default: Notify) -> None:
+    def __init__(self, tracker: Tracker, dispatcher: Dispatcher, default: Notify) -> None:
+        self._dispatcher = dispatcher
         self._tracker = tracker
         self.default = default
 
@@ -29,8 +46,49 @@ class Alerts:
             progress.missed += slots
         elif run.state == "cancelled":
             progress.cancelled += slots
+        elif isinstance(run.cause, causes.Blocked):
+            self._blocked(entry, run, run.cause)
         if run.state in ("success", "failed") and not ended.work.cost_a_slot:
             progress.overrunning = 0
+
+    def orphan_ended(self, job: Job, run: Run) -> None:
+        """A run has ended whose job was removed, or renamed, while it ran."""
+        wanted = {"failure", "every_failure"} & set((job.notify or self.default).on)
+        if run.state == "failed" and run.rules.alerts and wanted:
+            summary = f"{job.name} failed after it was removed: {run.reason}"
+            alert = Alert("failure", job.name, self._tracker.now, summary, run.id, None, job)
+            self._tracker.writes.alerts.append(alert)
+
+    def stalled(self, entry: Entry, run: Run) -> None:
+        """A ready run has waited for a place for an hour."""
+        self._owe(run)
+        if lack := self._dispatcher.shortage(run):
+            self._overrun(entry, run, f"has waited an hour for {words.shortage(lack)}")
+
+    def fell_behind(self, entry: Entry, oldest: Run, queued: list[Run]) -> None:
+        """Slots are queueing up behind a run that has not moved for a whole interval."""
+        oldest.work.cost_a_slot = True
+        self._tracker.save(oldest)
+        for run in queued:
+            self._owe(run)
+        lack = self._dispatcher.shortage(oldest)
+        doing = f"waiting for {words.shortage(lack)}" if lack else oldest.state
+        self._overrun(entry, oldest, f"is still {doing}, and later slots are queueing up behind it")
+
+    def remind(self, entry: Entry) -> None:
+        """A day has passed since the job's last alert. Tell of what it still owes."""
+        tracker, name = self._tracker, entry.job.name
+        progress = tracker.edit_progress(name)
+        progress.remind_at = None
+        owed = [
+            each for each in tracker.history.owed(name) if self._wants(entry, *_TOLD[each.kind])
+        ]
+        parts = [f"{each.slots:,} {each.kind}" for each in owed]
+        if progress.problem and self._wants(entry, "missed"):
+            self._tell("reminder", name, f"{name} still cannot be scheduled: {progress.problem}")
+        elif owed:
+            since = entry.time_text(min(each.first for each in owed))
+            self._tell("reminder", name, f"{name} still owes work since {since}: {listing(parts)}")
 
     def attempt_ended(self, entry: Entry, run: Run, outcome: Outcome) -> None:
         if run.deadline_at is not None and outcome.finished_at > run.deadline_at:
@@ -55,24 +113,19 @@ class Alerts:
     def missed(self, entry: Entry, records: list[Run]) -> None:
         if not self._wants(entry, "missed"):
             return
+        span = records[0].logical_time, records[-1].last_slot
         slots = sum(run.slots for run in records)
-        first, last = (
-            entry.time_text(records[0].logical_time),
-            entry.time_text(records[-1].last_slot),
-        )
-        which = f"its slot at {first}" if slots == 1 else f"{slots:,} slots, {first} to {last}"
-        self._raise("missed", records[-1], f"{entry.job.name} missed {which}")
+        summary = words.missed_slots(entry.job.name, slots, *span, self._tracker.time_text)
+        self._raise("missed", records[-1], summary)
 
     def cannot_schedule(self, entry: Entry, problem: str) -> None:
         if self._wants(entry, "missed"):
             summary = f"{entry.job.name} cannot be scheduled: {problem}"
-            self._tracker.writes.alerts.append(
-                Alert("missed", entry.job.name, self._tracker.now, summary)
-            )
+            self._tell("missed", entry.job.name, summary)
 
     def backfill_failed(self, backfill: Backfill) -> None:
         entry = self._tracker.catalog.entries.get(backfill.job)
-        if entry and (self._wants(entry, "failure") or self._wants(entry, "every_failure")):
+        if entry and self._wants(entry, *_TOLD["failed"]):
             summary = f"backfill {backfill.id} of {backfill.job} failed: {backfill.reason}"
             alert = Alert("backfill", backfill.job, self._tracker.now, summary, None, backfill.id)
             self._tracker.writes.alerts.append(alert)
@@ -81,11 +134,16 @@ class Alerts:
         tracker = self._tracker
         if run.deadline_at is not None:
             tracker.set_deadline(run, None)
-        if entry.catch_up == "none":
-            tracker.writes.made_up_for.append((run.job, run.logical_time))
+        progress = tracker.edit_progress(run.job)
+        # Most jobs are under `latest`, and have lost no slot: they need no write for this.
+        if entry.catch_up == "none" or progress.lost_slot is not None:
+            states = SETTLED_BY_LATER_SUCCESS[entry.catch_up]
+            tracker.writes.settled += [(run.job, state, run.logical_time) for state in states]
+            if run.logical_time >= (progress.lost_slot or 0):
+                progress.lost_slot = None
         if not run.rules.alerts:
             return
-        progress = tracker.edit_progress(run.job)
+        progress.blocked_by = None
         if progress.alerted and self._wants(entry, "recovery"):
             self._raise("recovery", run, f"{_title(entry, run)} succeeded: the job has recovered")
         progress.failures_in_a_row = progress.alerted = 0
@@ -107,21 +165,53 @@ class Alerts:
         progress = self._tracker.edit_progress(run.job)
         if run.standing is Standing.SKIPPED and run.deadline_at is not None:
             self._tracker.set_deadline(run, None)
-        if run.cause.kind == "overlap" and not progress.overrunning:
-            progress.overrunning = 1
+        if run.cause.kind == "overlap":
+            progress.lost_slot = max(progress.lost_slot or 0, run.logical_time)
+            self._overrun(entry, run, f"was skipped: {run.reason}")
+
+    def _blocked(self, entry: Entry, run: Run, cause: causes.Blocked) -> None:
+        """Alert once for a streak, and not at all where people were told of the root."""
+        tracker, key = self._tracker, f"{cause.job} {cause.fault}"
+        if not run.rules.alerts or tracker.progress[run.job].blocked_by == key:
+            return
+        upstream, told = tracker.catalog.entries.get(cause.job), False
+        if upstream and cause.fault == "failed":
+            alerted = tracker.progress[cause.job].alerted
+            told = bool(alerted) and self._wants(upstream, *_TOLD["failed"])
+        elif upstream and cause.fault == "blocked":
+            told = tracker.progress[cause.job].blocked_by is not None
+        if not told and self._wants(entry, "blocked"):
+            self._raise("blocked", run, f"{_title(entry, run)} is blocked: {run.reason}")
+            told = True
+        if told:
+            tracker.edit_progress(run.job).blocked_by = key
+
+    def _overrun(self, entry: Entry, run: Run, what: str) -> None:
+        if not self._tracker.progress[run.job].overrunning and run.rules.alerts:
+            self._tracker.edit_progress(run.job).overrunning = 1
             if self._wants(entry, "overrun"):
-                self._raise("overrun", run, f"{_title(entry, run)} was skipped: {run.reason}")
+                self._raise("overrun", run, f"{_title(entry, run)} {what}")
+
+    def _owe(self, run: Run) -> None:
+        if not run.owed:
+            run.owed = 1
+            self._tracker.save(run)
 
     def _notify(self, entry: Entry) -> Notify:
         return entry.job.notify or self.default
 
-    def _wants(self, entry: Entry, event: str) -> bool:
-        return event in self._notify(entry).on
+    def _wants(self, entry: Entry, *events: Event) -> bool:
+        return any(event in self._notify(entry).on for event in events)
 
     def _raise(self, event: AlertEvent, run: Run, summary: str) -> None:
-        self._tracker.writes.alerts.append(
-            Alert(event, run.job, self._tracker.now, summary, run.id)
-        )
+        self._tell(event, run.job, summary, run.id)
+
+    def _tell(self, event: AlertEvent, job: str, summary: str, run_id: int | None = None) -> None:
+        tracker = self._tracker
+        tracker.writes.alerts.append(Alert(event, job, tracker.now, summary, run_id))
+        if event not in ("recovery", "output"):
+            remind_at = tracker.edit_progress(job).remind_at = tracker.now + REMINDED_AFTER
+            tracker.agenda.set(Timer.REMINDER, job, remind_at)
 
 
 def _title(entry: Entry, run: Run) -> str:

@@ -12,6 +12,8 @@ from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.runs import causes
 from cronlite.runs.attempts import Attempt, Outcome
 from cronlite.runs.causes import Cause
+from cronlite.runs.environment import sensor_path
+from cronlite.runs.owed import STALLED_AFTER
 from cronlite.runs.run import Run, Spent
 from cronlite.scheduler.agenda import Timer
 from cronlite.scheduler.alerts import Alerts
@@ -23,6 +25,9 @@ from cronlite.scheduler.upstreams import Upstreams
 PROBE = 0
 """The attempt number of a sensor's probe, which leaves no record."""
 
+
+_LAST_LOOK_WITHIN = 5
+"""How many seconds a sensor whose time is up may wait for a place to look once more."""
 
 _STARTED, _SUCCEEDED = causes.Started(), causes.Succeeded()
 
@@ -56,6 +61,8 @@ class Lifecycle:
         self._alerts = alerts
         self._random = random
         self.orders = Orders()
+        self._unlooked: dict[str, int] = {}
+        """For each job, the live run that may still be waiting for its sensor's first look."""
 
     def still_wanted(self, run: Run) -> Entry | None:
         """The run's job, unless its removal or pause has ended the run before it began."""
@@ -72,6 +79,9 @@ class Lifecycle:
         """Take a run as far towards a start as it can go. Doing so twice does no harm."""
         tracker, work = self._tracker, run.work
         if self._dispatcher.has(run):
+            self._check_wait(run, entry)
+            return
+        if isinstance(run.cause, causes.InBacklog) and self._has_run_ahead(run):
             return
         if work.wake_at is not None and work.wake_at > tracker.now:
             tracker.agenda.set(Timer.RUN, run.id, work.wake_at)
@@ -89,8 +99,11 @@ class Lifecycle:
             work.sensor_met = True
         elif not work.sensor_met and work.sensing_since is None:
             work.sensing_since = tracker.now
-            tracker.apply(run, causes.AwaitingSensor(sensor.path))
+            if not self._begin_sensing(run, entry):
+                return
         self._dispatcher.offer(run, entry.job, probe=not work.sensor_met)
+        if not work.sensor_met:
+            self._check_wait(run, entry)
 
     def reconsider(self, run: Run) -> None:
         """Have a run examined afresh, wherever it is waiting."""
@@ -123,13 +136,13 @@ class Lifecycle:
         tracker.unexamined.append(run)
         entry = tracker.catalog.entries.get(run.job)
         sensor, since = entry.job.wait_for if entry else None, run.work.sensing_since
-        if sensor is None or since is None:
+        if entry is None or sensor is None or since is None:
             return
         if outcome.failure is None and outcome.stopped_by is None:
             run.work.sensor_met = True
             tracker.save(run)
             return
-        waiting = causes.AwaitingSensor(sensor.path, _without_output(outcome))
+        waiting = causes.AwaitingSensor(sensor_path(entry, run), outcome)
         if tracker.now >= since + sensor.timeout:
             tracker.apply(run, causes.SensorTimedOut(waiting, sensor.timeout))
         else:
@@ -175,14 +188,53 @@ class Lifecycle:
             self.orders.kills.append((run.id, PROBE))
         self._tracker.apply(run, cause, actor)
 
+    def _has_run_ahead(self, backlog: Run) -> bool:
+        runs = self._tracker.open_runs(backlog.job)
+        return any(run.work.next_in_backlog == backlog.id for run in runs)
+
+    def _begin_sensing(self, run: Run, entry: Entry) -> bool:
+        """False if the run is skipped, as an earlier slot has yet to get its first look."""
+        ahead = self._tracker.open.get(self._unlooked.get(run.job, 0))
+        if ahead and ahead is not run and self._awaits_first_look(ahead):
+            since = ahead.work.sensing_since or 0
+            if run.work.droppable and not entry.keeps_every_slot and since < run.logical_time:
+                self._dispatcher.drop(run, ahead)
+                return False
+        elif run.work.droppable:
+            self._unlooked[run.job] = run.id
+        self._tracker.apply(run, causes.AwaitingSensor(sensor_path(entry, run)))
+        return True
+
+    def _awaits_first_look(self, run: Run) -> bool:
+        unlooked = isinstance(run.cause, causes.AwaitingSensor) and run.cause.last_look is None
+        return unlooked and not run.work.sensor_met and run.work.queued_at is not None
+
+    def _check_wait(self, run: Run, entry: Entry) -> None:
+        """Act on a wait for a place that has lasted too long, or set a timer for when it will."""
+        tracker, work, sensor = self._tracker, run.work, entry.job.wait_for
+        if work.queued_at is None or run.cause.kind == "previous_run":
+            return
+        times = [] if run.owed else [work.queued_at + STALLED_AFTER]
+        if times and tracker.now >= times[0]:
+            self._alerts.stalled(entry, run)
+            times = []
+        if sensor and not work.sensor_met and isinstance(run.cause, causes.AwaitingSensor):
+            timeout_at = (work.sensing_since or 0) + sensor.timeout
+            times.append(max(timeout_at, work.queued_at + _LAST_LOOK_WITHIN))
+            if tracker.now >= times[-1]:
+                lack = self._dispatcher.shortage(run)
+                tracker.apply(run, causes.SensorTimedOut(run.cause, sensor.timeout, lack))
+                return
+        if times:
+            tracker.agenda.set(Timer.RUN, run.id, min(times))
+
     def _is_due(self, run: Run, entry: Entry) -> bool:
         tracker = self._tracker
         if run.slots > 1:
             # A long catch-up stays one record, and gives up one slot at a time.
             rest = tracker.split(entry, run, run.logical_time)
             if rest:
-                run.work.next_in_backlog = rest.id
-                tracker.apply(rest, causes.InBacklog())
+                tracker.queue_behind(run, rest)
         if run.rules.scheduled and not run.attempts:
             holiday = entry.timetable.holiday(run.logical_time)
             if holiday:

@@ -14,6 +14,7 @@ class Ticket(NamedTuple):
     order: float
     logical_time: int
     run_id: int
+    retry: bool
     probe: bool
 
 
@@ -43,9 +44,9 @@ class Queue:
         return heapq.heappop(self._heap)[1]
 
 
-def seniority(ticket: Ticket) -> tuple[int, int, int]:
-    """The order among one job's runs: live work, then oldest first."""
-    return ticket.rank, ticket.logical_time, ticket.run_id
+def seniority(ticket: Ticket) -> tuple[int, ...]:
+    """The order among one job's runs: retries, then live work, then oldest first."""
+    return not ticket.retry, ticket.rank, ticket.logical_time, ticket.run_id
 
 
 @dataclass(slots=True)
@@ -54,6 +55,8 @@ class Line:
 
     queue: Queue
     active: set[int] = field(default_factory=set)
+    """Running or retrying."""
+    running: int = 0
     live_waiting: set[int] = field(default_factory=set)
 
 

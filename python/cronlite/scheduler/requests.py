@@ -37,7 +37,6 @@ class Requests:
         tracker, name = self._tracker, entry.job.name
         upstreams = () if ORIGINS[request.origin].ignores_upstreams else entry.job.depends_on
         runs = {name: self._open(entry, request, {dep.job: 0 for dep in upstreams})}
-        runs[name].env = env or None
         for child in (
             tracker.catalog.descendants([name]) if downstream or not entry.has_slots else ()
         ):
@@ -48,6 +47,8 @@ class Requests:
                 run = runs[child.job.name] = self._open(child, request, pins)
                 if child.job.paused:
                     tracker.apply(run, causes.Paused())
+        for run in runs.values():
+            run.env = env or None
         return list(runs.values())
 
     def rerun(

@@ -14,6 +14,7 @@ _BEYOND_REPORTS = ("oom", "lost", "cannot_start")
 _SHELL_CANNOT_RUN = (126, 127)
 _ORDINARY = "ordinary"
 _DEFAULT_SENSOR = Sensor(command="true")
+_NO_RETRY = RetryPolicy(max_retries=0)
 _POLLING = RetryPolicy(strategy="fixed")
 _SHORTEST_ASKED_DELAY = 1.0
 
@@ -104,6 +105,9 @@ def _policy(job: Job, failure: str) -> tuple[str, RetryPolicy]:
     rule = job.retry_rules.get(failure)
     if job.retry_strategy != "auto":
         budget, policy = _ORDINARY, job.retry_policy
+    elif failure == "check" and not isinstance(rule, RetryRule):
+        # The command succeeded, so running it again would load the same data again.
+        return failure, _NO_RETRY
     else:
         budget = failure if failure in AUTO_POLICIES else "transient"
         policy = job.auto_policy(budget)

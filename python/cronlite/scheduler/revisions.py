@@ -43,6 +43,10 @@ class Revisions:
         tracker, catalog = self._tracker, self._tracker.catalog
         before = [catalog.entries.get(entry.job.name) for entry in revision.entries]
         stranded = [run for name in revision.removed for run in tracker.history.blocked_runs(name)]
+        for name in revision.removed:
+            for run in tracker.open_runs(name):
+                run.work.removed_job = catalog.entries[name].job
+                tracker.save(run)
         catalog.apply(revision)
         for run in stranded:
             tracker.apply(tracker.current(run), causes.JobRemoved())
@@ -78,6 +82,8 @@ class Revisions:
         if entry.has_slots:
             if old and not old.has_slots:
                 progress.next_slot = None
+            if old and (slot := entry.timetable.slot_gained(old.timetable, tracker.now)):
+                self._slots.account_for_moved(entry, slot)
             self._slots.reseek(entry)
         elif old is None or _start_rule(old) != _start_rule(entry):
             if old and old.has_slots:

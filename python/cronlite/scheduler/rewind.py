@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
+from cronlite.runs import causes
 from cronlite.runs.run import Run
 from cronlite.scheduler.agenda import Timer
 from cronlite.scheduler.dispatch import Dispatcher
@@ -48,6 +49,9 @@ def _rewind_jobs(tracker: Tracker, slots: Slots, step: float) -> None:
         progress = tracker.edit_progress(name)
         if progress.last_success_at is not None:
             progress.last_success_at = min(progress.last_success_at, tracker.now)
+        if progress.remind_at is not None:
+            progress.remind_at -= step
+            tracker.agenda.set(Timer.REMINDER, name, progress.remind_at)
         if entry.has_slots:
             slots.reseek(entry)
         elif progress.next_slot is not None:
@@ -60,10 +64,13 @@ def _rewind_waits(tracker: Tracker, step: float) -> None:
         work = run.work
         if work.wake_at is not None:
             tracker.sleep(run, work.wake_at - step)
-        elif run.slots > 1:
+        elif isinstance(run.cause, causes.InBacklog):
             tracker.agenda.set(Timer.RUN, run.id, tracker.now)
         if work.sensing_since is not None:
             work.sensing_since -= step
+        if work.queued_at is not None:
+            work.queued_at -= step
+            tracker.unexamined.append(run)
         if work.undo:
             work.undo.requested_at -= step
         if spent := work.spent:

@@ -62,10 +62,10 @@ class Scheduler:
         firing = mode is Mode.SCHEDULING
         tracker = self.tracker = Tracker(catalog, history, writes, snapshot)
         lanes = self._lanes = Lanes(snapshot.lanes)
-        self._alerts = Alerts(tracker, Notify())
+        self._dispatcher = Dispatcher(tracker, snapshot.pools, snapshot.probing)
+        self._alerts = Alerts(tracker, self._dispatcher, Notify())
         self._slots = Slots(tracker, self._alerts, firing=firing)
         self._upstreams = Upstreams(tracker, snapshot.blockers, lanes.awaits, firing=firing)
-        self._dispatcher = Dispatcher(tracker, snapshot.pools, snapshot.probing)
         self._lifecycle = Lifecycle(
             tracker, self._upstreams, self._dispatcher, self._alerts, random
         )
@@ -81,7 +81,7 @@ class Scheduler:
         self._resume(snapshot)
 
     def configure(self, workers: int, pools: dict[str, Pool], notify: Notify) -> None:
-        self._dispatcher.workers = workers
+        self._dispatcher.set_workers(workers)
         self._dispatcher.pools.configure(pools)
         self._alerts.default = notify
 
@@ -125,6 +125,14 @@ class Scheduler:
         if "cancel" not in TRANSITIONS[run.state]:
             raise ConflictError(f"run {run.id} of {run.job} has already ended as {run.state}")
         self._lifecycle.cancel(run, actor)
+
+    def acknowledge(self, runs: list[Run], actor: str) -> None:
+        """Settle owed runs, and the runs that are blocked behind them."""
+        queue = list(runs)
+        for run in map(self.tracker.current, queue):  # The list grows as it is walked.
+            if run.owed:
+                self.tracker.apply(run, causes.Acknowledged(), actor)
+                queue += self._upstreams.blocked_behind(run)
 
     def require_run(self, run_id: int) -> Run:
         run = self.tracker.run(run_id) if 0 < run_id < 2**63 else None
@@ -172,7 +180,7 @@ class Scheduler:
         return self._dispatcher.short_of_workers
 
     @property
-    def probing(self) -> set[int]:
+    def probing(self) -> dict[int, str]:
         return self._dispatcher.probing
 
     def take_orders(self) -> Orders:
@@ -209,11 +217,9 @@ class Scheduler:
                 self._dispatcher.resume(run)
             if isinstance(run.cause, causes.Stopping):
                 self._lifecycle.orders.kills.append((run.id, run.attempts))
-        # A backlog is woken by the run ahead of it.
-        behind = {run.work.next_in_backlog for run in snapshot.open_runs}
-        runs = [run for run in tracker.unexamined if run.slots == 1 or run.id not in behind]
-        tracker.unexamined.clear()
-        tracker.unexamined += runs
+        for progress in snapshot.progress if self.mode is Mode.SCHEDULING else ():
+            if progress.remind_at is not None:
+                tracker.agenda.set(Timer.REMINDER, progress.job, progress.remind_at)
         for run_id, time in snapshot.deadlines:
             tracker.agenda.set(Timer.DEADLINE, run_id, time)
 
@@ -225,6 +231,8 @@ class Scheduler:
                 (self._slots.fire if entry.has_slots else self._slotless.fire)(entry)
             case Timer.RUN, int(run_id) if run_id in tracker.open:
                 tracker.unexamined.append(tracker.open[run_id])
+            case Timer.REMINDER, str(name):
+                self._alerts.remind(tracker.catalog.entries[name])
             case Timer.POOL, str(name):
                 self._dispatcher.pools.wake(name)
             case Timer.LANE, (int(backfill_id), str(name)):
@@ -236,15 +244,17 @@ class Scheduler:
 
     def _pass_on(self, ended: Ended) -> None:
         tracker, run = self.tracker, ended.run
+        if ended.work.next_in_backlog:
+            tracker.agenda.set(Timer.RUN, ended.work.next_in_backlog, tracker.now)
         if run.id in tracker.open:
             return
         self._dispatcher.withdraw(run)
         self._upstreams.run_ended(ended)
         self.backfills.run_ended(ended)
-        if ended.work.next_in_backlog:
-            tracker.agenda.set(Timer.RUN, ended.work.next_in_backlog, tracker.now)
         entry = tracker.catalog.entries.get(run.job)
         if entry and not ended.called_off:
             self._alerts.run_ended(entry, ended)
+        elif job := ended.work.removed_job:
+            self._alerts.orphan_ended(job, run)
         if entry and not entry.has_slots:
             self._slotless.run_ended(entry, run)

@@ -11,7 +11,7 @@ from cronlite.jobs.entry import Entry
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.runs import causes
 from cronlite.runs.causes import Cause
-from cronlite.runs.origins import CATCHING_UP, ON_SCHEDULE
+from cronlite.runs.origins import CATCHING_UP, ON_SCHEDULE, Rank
 from cronlite.runs.run import Run, Work
 from cronlite.scheduler.agenda import Timer
 from cronlite.scheduler.alerts import Alerts
@@ -23,12 +23,16 @@ GRACE = 60
 LONGEST_LIST = 100
 """More slots than this in a row share one record, so that a gap's cost is bounded."""
 
+_QUEUED = ("backlog", "previous_run", "pool", "worker")
+
 
 class Slots:
     def __init__(self, tracker: Tracker, alerts: Alerts, *, firing: bool) -> None:
         self._tracker = tracker
         self._alerts = alerts
         self._firing = firing
+        self._oldest_going: dict[str, Run] = {}
+        """For jobs that keep every slot: their oldest run under way when a slot last came."""
 
     def arm(self, entry: Entry) -> None:
         tracker, job = self._tracker, entry.job
@@ -73,6 +77,19 @@ class Slots:
         else:
             self.seek(entry, now)
 
+    def account_for_moved(self, entry: Entry, slot: int) -> None:
+        """An edit has moved today's slot to a time that has passed."""
+        tracker, name = self._tracker, entry.job.name
+        if tracker.slot_record(name, slot):
+            return
+        tracker.horizon = max(tracker.horizon, slot)
+        if entry.job.paused:
+            self._record(entry, slot, slot, causes.Paused())
+        elif entry.catch_up == "all":
+            tracker.open_slots(name, CATCHING_UP, slot, slot)
+        else:
+            self._alerts.missed(entry, self._record(entry, slot, slot, causes.Missed("moved")))
+
     def delay_by_jitter(self, entry: Entry, run: Run) -> None:
         slot = run.logical_time
         seed = entry.job.jitter_seed or f"{run.job} {slot}"
@@ -104,15 +121,54 @@ class Slots:
 
     def _open_on_time(self, entry: Entry, first: int, last: int) -> None:
         tracker, job = self._tracker, entry.job
-        alone = first == last
+        earlier, alone = tracker.open_runs(job.name), first == last
+        if entry.keeps_every_slot and self._join_backlog(entry, earlier, first, last):
+            return
         # Slots that a short restart has bunched up do not overlap one another.
-        droppable = alone or any(run.state != "waiting" for run in tracker.open_runs(job.name))
+        droppable = alone or any(run.state != "waiting" for run in earlier)
+        # Where every slot matters, a new one must not overtake those being caught up.
+        behind = entry.keeps_every_slot and any(run.work.rank is Rank.CATCH_UP for run in earlier)
         for slot in [first] if alone else entry.timetable.slots(first, last, last - first + 1):
             run = tracker.open_slots(job.name, ON_SCHEDULE, slot, slot)
             run.work.droppable = droppable
+            run.work.rank = Rank.CATCH_UP if behind else Rank.LIVE
             tracker.watch_deadline(entry, run)
             if job.jitter:
                 self.delay_by_jitter(entry, run)
+
+    def _join_backlog(self, entry: Entry, earlier: list[Run], first: int, last: int) -> bool:
+        """Add slots to the one record at the end of a long queue. False if the queue is short."""
+        tracker, timetable = self._tracker, entry.timetable
+        queue = [run for run in earlier if run.rules.scheduled]
+        self._notice_falling_behind(entry, queue)
+        if not queue:
+            return False
+        newest, slots = max(queue, key=lambda run: run.logical_time), timetable.count(first, last)
+        in_backlog = newest.slots > 1 or (
+            isinstance(newest.cause, causes.InBacklog) and not newest.work.upstreams_met
+        )
+        if in_backlog and newest.last_slot == timetable.latest(first - 1):
+            tracker.extend(newest, last, slots)
+            if newest.deadline_at is None and not newest.overdue:
+                tracker.watch_deadline(entry, newest)
+        elif (in_backlog or len(queue) >= LONGEST_LIST) and newest.work.next_in_backlog is None:
+            backlog = tracker.open_slots(entry.job.name, CATCHING_UP, first, last, slots)
+            tracker.watch_deadline(entry, backlog)
+            tracker.queue_behind(newest, backlog)
+        else:
+            return False
+        return True
+
+    def _notice_falling_behind(self, entry: Entry, queue: list[Run]) -> None:
+        """A job is behind when a slot is queued and no run has ended for a whole interval."""
+        name = entry.job.name
+        queued = [run for run in queue if run.cause.kind in _QUEUED]
+        going = [run for run in queue if run.state != "waiting" or run.cause.kind in _QUEUED[1:]]
+        before = self._oldest_going.pop(name, None)
+        if going:
+            oldest = self._oldest_going[name] = min(going, key=lambda run: run.logical_time)
+            if queued and oldest is before:
+                self._alerts.fell_behind(entry, oldest, queued)
 
     def _catch_up(self, entry: Entry, first: int, last: int) -> None:
         tracker, timetable = self._tracker, entry.timetable
@@ -156,9 +212,7 @@ class Slots:
             and not stretch.attempts
         ):
             # One record for a long pause, so that retention does not drop the job's real runs.
-            stretch.last_slot, stretch.changed_at = last, tracker.now
-            stretch.slots += slots
-            tracker.save(stretch)
+            tracker.extend(stretch, last, slots)
             # Pass on only the new slots, or all that the pause has blocked is judged again.
             news = replace(stretch, logical_time=first, slots=slots)
             tracker.ended.append(Ended(news, ON_SCHEDULE, Work()))

@@ -11,6 +11,7 @@ from cronlite.jobs.entry import Entry, time_text
 from cronlite.runs import causes, words
 from cronlite.runs.causes import Cause
 from cronlite.runs.origins import ORIGINS, Request
+from cronlite.runs.owed import is_owed
 from cronlite.runs.records import Progress
 from cronlite.runs.run import Run, Undo, Work
 from cronlite.runs.states import OPEN_STATES, next_state
@@ -142,7 +143,7 @@ class Tracker:
         if state is None:
             self._call_off(run, cause, actor)
         elif cause.event == "acknowledge":
-            run.attention = 0
+            run.owed = 0
             self._log(run, cause, self._reason(run, cause), actor)
         elif state == run.state and cause.kind == run.cause.kind and not actor:
             # New details of the same cause are not worth a line in the run's history.
@@ -150,8 +151,9 @@ class Tracker:
                 run.cause, run.reason = cause, self._reason(run, cause)
                 self.save(run)
         else:
-            run.state, run.attention = state, int(state in ("failed", "missed"))
+            run.state = state
             self._enter(run, cause, actor)
+            run.owed = int(is_owed(run, bool(run.owed)))
             if state not in OPEN_STATES:
                 self._end(run, Ended(run, run.request, run.work))
 
@@ -159,6 +161,12 @@ class Tracker:
         run.work.wake_at = until
         self.agenda.set(Timer.RUN, run.id, until)
         self.save(run)
+
+    def queue_behind(self, run: Run, backlog: Run) -> None:
+        """Leave a backlog alone until `run` has ended."""
+        run.work.next_in_backlog = backlog.id
+        self.save(run)
+        self.apply(backlog, causes.InBacklog())
 
     def delete(self, run: Run) -> None:
         """Delete a record as if it had never been made."""
@@ -168,13 +176,20 @@ class Tracker:
         self.agenda.cancel(Timer.DEADLINE, run.id)
         self.writes.deleted.append(run.id)
 
-    def carve(self, entry: Entry, record: Run, slot: int) -> Run:
-        """The record of `slot` alone, cut out of its stretch if it is part of one."""
-        if slot > record.logical_time:
-            record = self.split(entry, record, slot - 1) or record
-        if record.last_slot > slot:
-            self.split(entry, record, slot)
+    def carve(self, entry: Entry, record: Run, first: int, last: int | None = None) -> Run:
+        """The record of one slot or a range alone, cut out of its stretch if it is part of one."""
+        last = first if last is None else last
+        if first > record.logical_time:
+            record = self.split(entry, record, first - 1) or record
+        if record.last_slot > last:
+            self.split(entry, record, last)
         return record
+
+    def extend(self, stretch: Run, last: int, slots: int) -> None:
+        """Add the slots up to `last` to a record that has had no attempt."""
+        stretch.last_slot, stretch.changed_at = last, self.now
+        stretch.slots += slots
+        self.save(stretch)
 
     def split(self, entry: Entry, stretch: Run, until: int) -> Run | None:
         """End a stretch at `until`. Its later slots, if any, get a record of their own."""
@@ -230,6 +245,7 @@ class Tracker:
         self.writes.progress.pop(job, None)
         self._last_ended.pop(job, None)
         self.agenda.cancel(Timer.SLOT, job)
+        self.agenda.cancel(Timer.REMINDER, job)
 
     def time_text(self, time: float, job: str) -> str:
         entry = self.catalog.entries.get(job)
@@ -263,7 +279,7 @@ class Tracker:
             self.ended.append(ended)
             return
         run.state, run.cause, run.reason = old.state, old.cause, old.reason
-        run.request, run.attention, run.changed_at = old.request, old.attention, old.changed_at
+        run.request, run.owed, run.changed_at = old.request, old.owed, old.changed_at
         self.writes.inputs[run.id] = undo.inputs
         self._log(run, cause, self._reason(run, cause), actor)
         self._end(run, ended)

@@ -40,9 +40,9 @@ class Upstreams:
         verdict = self.judge.verdict(run, entry)
         if verdict.pins:
             run.pins = (run.pins or {}) | verdict.pins
-        for upstream, slot in verdict.to_catch_up:
-            if record := tracker.slot_record(upstream.job.name, slot):
-                tracker.reopen(tracker.carve(upstream, record, slot), CATCHING_UP)
+        for upstream, first, last in verdict.to_catch_up:
+            if record := tracker.slot_record(upstream.job.name, first):
+                tracker.reopen(tracker.carve(upstream, record, first, last), CATCHING_UP)
         end = verdict.skip or verdict.block
         if verdict.pending and not end:
             self._pending[run.id] = verdict.pending

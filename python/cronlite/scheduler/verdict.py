@@ -1,5 +1,6 @@
 """Whether a run's upstreams let it go: the dependency rules, applied to the records."""
 
+from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, cast
@@ -32,25 +33,31 @@ class Verdict:
     used: list[int] = field(default_factory=list)
     pins: dict[str, int] = field(default_factory=dict)
     """The upstream runs that were taken as the latest, which the run should keep to."""
-    to_catch_up: list[tuple[Entry, int]] = field(default_factory=list)
-    """Missed upstream slots to open. They count as pending."""
+    to_catch_up: list[tuple[Entry, int, int]] = field(default_factory=list)
+    """Ranges of missed upstream slots to open, each within one record. They count as pending."""
 
 
-def is_met(dependency: Dependency, standing: Standing) -> bool:
-    """Whether one slot does its part. For `on = "failure"` only all slots together can say."""
-    if dependency.on == "done":
-        return standing not in (Standing.PENDING, Standing.ABSENT)
-    return dependency.on == "success" and (
-        standing is Standing.SUCCEEDED
-        or (standing is Standing.SKIPPED and dependency.window == "all")
+def blocks(dependency: Dependency, standing: Standing) -> bool:
+    """Whether a slot that stands so keeps its child from running until it is filled."""
+    if standing is Standing.FAILED:
+        return dependency.on == "success"
+    return standing is Standing.ABSENT or (
+        standing is Standing.UNFILLED and dependency.on != "done"
     )
+
+
+def skips(dependency: Dependency, standing: Standing) -> bool:
+    """Whether a slot that stands so passes its skip on to its child."""
+    plain = dependency.on == "success" and dependency.window == "latest"
+    return plain and standing is Standing.SKIPPED
 
 
 def may_decide(dependency: Dependency, upstream: Run) -> bool:
     """Whether this run's end can settle a verdict while other upstream runs are still awaited."""
     if dependency.on == "failure":
         return dependency.window == "latest" and upstream.state != "failed"
-    return not is_met(dependency, upstream.standing)
+    standing = upstream.standing
+    return upstream.is_open or skips(dependency, standing) or blocks(dependency, standing)
 
 
 class Judge:
@@ -133,18 +140,22 @@ class Judge:
             return
         records = iter(self._tracker.slot_records(name, first, last))
         record = next(records, None)
-        needs = []
-        for slot in slots:
+        needs, index = [], 0
+        while index < len(slots):
+            slot, index = slots[index], index + 1
             while record and record.last_slot < slot:
                 record = next(records, None)
             covering = record if record and record.logical_time <= slot else None
-            needs.append(self._slot_need(run, upstream, slot, covering))
-            pulled = needs[-1].standing is Standing.UNFILLED and self._pulls(
-                run, upstream, covering
-            )
-            if pulled and dependency.on != "failure":
-                verdict.to_catch_up.append((upstream, slot))
-                needs[-1] = Need(slot, Standing.PENDING, None)
+            need = self._slot_need(run, upstream, slot, covering)
+            pulled = need.standing is Standing.UNFILLED and self._pulls(run, upstream, covering)
+            pulled &= dependency.on != "failure"
+            if covering and (pulled or covering.is_open):
+                # A stretch runs oldest first, so one wait for its last slot serves for all.
+                index = bisect_right(slots, covering.last_slot)
+                need = Need(slots[index - 1], Standing.PENDING, None if pulled else covering)
+            if pulled:
+                verdict.to_catch_up.append((upstream, slot, need.time))
+            needs.append(need)
         _weigh(verdict, dependency, upstream, needs)
 
     def _slot_need(self, run: Run, upstream: Entry, slot: int, record: Run | None) -> Need:
@@ -187,21 +198,14 @@ def _weigh(verdict: Verdict, dependency: Dependency, upstream: Entry, needs: lis
     verdict.used += [need.record.id for need in needs if need.record]
     pending = [need for need in needs if need.standing is Standing.PENDING]
     verdict.pending.update({(name, need.time): dependency for need in pending})
+    unmet = [need for need in needs if blocks(dependency, need.standing)]
     if dependency.on == "failure":
         if pending or any(need.standing is Standing.FAILED for need in needs):
             return
-        unmet = [need for need in needs if need.standing in (Standing.UNFILLED, Standing.ABSENT)]
         if not unmet:
             verdict.skip = causes.NotNeeded(name)
-    else:
-        unmet = [
-            need
-            for need in needs
-            if need.standing is not Standing.PENDING and not is_met(dependency, need.standing)
-        ]
-        if unmet and unmet[0].standing is Standing.SKIPPED:
-            verdict.skip = _skip(upstream, unmet[0])
-            return
+    elif needs and skips(dependency, needs[0].standing):
+        verdict.skip = _skip(upstream, needs[0])
     if unmet and verdict.block is None:
         verdict.block = _block(upstream, unmet)
 

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from sqlite3 import Connection
 
+from cronlite.runs.owed import Owed
 from cronlite.runs.records import Backfill
 from cronlite.runs.run import Run
+from cronlite.store.queries.owed import owed_runs, owed_work
 from cronlite.store.rows import SELECT_BACKFILLS, select_run, select_runs
 from cronlite.store.schema import FAULTY, UNSUCCESSFUL
 
@@ -61,6 +63,12 @@ class StoredHistory:
 
     def blocked_runs(self, job: str) -> list[Run]:
         return select_runs(self._connect(), f"{_UNSUCCESSFUL} AND state = 'blocked'", job)
+
+    def owed(self, job: str) -> list[Owed]:
+        return owed_work(self._connect(), job)
+
+    def owed_runs(self, job: str) -> list[Run]:
+        return owed_runs(self._connect(), job)
 
     def inputs_of(self, run_id: int) -> list[int]:
         query = "SELECT upstream_id FROM inputs JOIN runs ON id = upstream_id WHERE run_id = ?"

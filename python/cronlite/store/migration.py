@@ -16,6 +16,7 @@ from cronlite.runs import causes, repairs
 from cronlite.runs.attempts import Outcome
 from cronlite.runs.origins import ON_SCHEDULE, Request
 from cronlite.runs.run import Undo, Work
+from cronlite.store.migration_rules import apply_present_rules
 from cronlite.store.rows import RUN_COLUMNS, as_json, run_row, select_runs, upsert
 from cronlite.store.schema import OPEN, schema_statements
 
@@ -52,12 +53,15 @@ _FILLED_WITH = {
             name: f"json_extract(CAST(notes AS TEXT), '$.{name}')"
             for name in ("last_failure", "env", "pins")
         },
+        "owed": "attention",
         "actor": "request.actor",
         "backfill_id": "iif(old.origin = 'backfill', old.backfill_id, NULL)",
         "cause_data": f"""iif(state = 'success', '{as_json(causes.Succeeded())}',
             cause_data({_CAUSE_COLUMNS}))""",
         "work": f"iif({OPEN}, '{{}}', NULL)",
     },
+    "progress": dict.fromkeys(("blocked_by", "lost_slot", "remind_at"), "NULL"),
+    "alerts": {"removed_job": "NULL"},
     "attempts": {
         "origin": """coalesce(request.origin, CASE
             WHEN run.origin NOT IN ('rerun', 'backfill') THEN run.origin
@@ -140,6 +144,8 @@ def migrate(db: Connection, on_progress: Callable[[str], None]) -> None:
         for number, statement in enumerate(indexes, 1):
             announce(f"building index {number} of {len(indexes)}")
             db.execute(statement)
+        announce("finding owed work")
+        apply_present_rules(db)
     db.set_progress_handler(None, 0)
 
 
@@ -217,7 +223,7 @@ def _resume_open_runs(db: Connection) -> None:
         if "before" in notes:
             state, kind, reason, attention = notes["before"]
             cause = _cause(state, kind, reason, None, None, None, run.id, run.attempts, 0)
-            record = replace(run, state=state, cause=cause, reason=reason, attention=attention)
+            record = replace(run, state=state, cause=cause, reason=reason, owed=attention)
             record.request, record.work = ON_SCHEDULE, Work()
             used = db.execute("SELECT upstream_id FROM inputs WHERE run_id = ?", (run.id,))
             work.undo = Undo(run.changed_at, record, [upstream for (upstream,) in used])

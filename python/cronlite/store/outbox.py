@@ -5,7 +5,9 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import astuple
 
+from cronlite.jobs.parsing import decode_job
 from cronlite.runs.records import Alert
 from cronlite.store.rows import as_json
 
@@ -37,9 +39,19 @@ class Backlog(NamedTuple):
     error: str
 
 
+def raise_alerts(db: Connection, alerts: Iterable[Alert]) -> None:
+    rows = [
+        (*astuple(each)[:-1], each.removed_job and as_json(each.removed_job)) for each in alerts
+    ]
+    db.executemany("INSERT INTO alerts VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", rows)
+
+
 def raised_alerts(db: Connection) -> dict[int, Alert]:
-    rows = db.execute("SELECT id, event, job, at, summary, run_id, backfill_id FROM alerts")
-    return {alert_id: Alert(*alert) for alert_id, *alert in rows}
+    alerts = {}
+    for alert_id, *fields, job in db.execute("SELECT * FROM alerts"):
+        alerts[alert_id] = alert = Alert(*fields)
+        alert.removed_job = job and decode_job(job)
+    return alerts
 
 
 def post(db: Connection, until: int, messages: Iterable[tuple[str, Message]], now: float) -> None:

@@ -43,7 +43,7 @@ def prunable_runs(db: Connection, job: str, keep: Keep, limit: int) -> list[Prun
     rows = db.execute(
         f"""SELECT id, changed_at, attempts, logical_time FROM runs INDEXED BY runs_by_job
         WHERE job = ? AND logical_time <= ? AND (logical_time, manual) <= (?, ?) AND {_ENDED}
-        AND (changed_at < ? OR (logical_time, manual) <= (?, ?))
+        AND ((changed_at < ? AND NOT owed) OR (logical_time, manual) <= (?, ?))
         ORDER BY logical_time, manual LIMIT ?""",
         (job, last, *unprotected, keep.ended_since, *surplus, limit),
     )

@@ -50,6 +50,9 @@ CREATE TABLE progress (
     failures_in_a_row  INTEGER NOT NULL,
     alerted            INTEGER NOT NULL,
     overrunning        INTEGER NOT NULL,
+    blocked_by         TEXT,
+    lost_slot          INTEGER,
+    remind_at          REAL,
     paused_slots       INTEGER NOT NULL,
     succeeded          INTEGER NOT NULL,
     failed             INTEGER NOT NULL,
@@ -86,7 +89,7 @@ CREATE TABLE runs (
     last_failure  TEXT,
     deadline_at   REAL,
     overdue       INTEGER NOT NULL,
-    attention     INTEGER NOT NULL,
+    owed          INTEGER NOT NULL,
     origin        TEXT NOT NULL CHECK ($IS_ORIGIN),
     actor         TEXT,
     backfill_id   INTEGER,
@@ -104,8 +107,8 @@ CREATE UNIQUE INDEX runs_by_job ON runs (job, logical_time, manual);
 CREATE INDEX runs_by_time ON runs (logical_time);
 CREATE INDEX runs_by_state ON runs (state, logical_time);
 CREATE INDEX runs_by_blocker ON runs (blocker_job, blocker_time) WHERE state = 'blocked';
-CREATE INDEX runs_needing_attention ON runs (job, logical_time, state, slots, last_slot)
-    WHERE attention = 1;
+CREATE INDEX runs_owed ON runs (job, state, logical_time, slots, last_slot, manual, owed)
+    WHERE owed = 1;
 CREATE INDEX runs_with_deadline ON runs (deadline_at) WHERE deadline_at IS NOT NULL;
 -- These three serve reports. A run that succeeds on time enters none of them, so costs no more.
 CREATE INDEX runs_unsuccessful ON runs (state, job, logical_time) WHERE $UNSUCCESSFUL;
@@ -215,7 +218,8 @@ CREATE TABLE alerts (
     at           REAL NOT NULL,
     summary      TEXT NOT NULL,
     run_id       INTEGER,
-    backfill_id  INTEGER
+    backfill_id  INTEGER,
+    removed_job  TEXT  -- JSON: whom to tell, where the job is gone
 );
 
 -- Alerts' messages until their targets have taken them. A target is named, as its URL is a secret.

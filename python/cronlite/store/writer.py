@@ -16,6 +16,7 @@ from cronlite.runs.storage import Change, Snapshot, Writes
 from cronlite.store.facts import read_fact, write_fact
 from cronlite.store.history import StoredHistory
 from cronlite.store.jobs import write_revision
+from cronlite.store.outbox import raise_alerts
 from cronlite.store.queries.runs import OUTCOME_COLUMNS
 from cronlite.store.rows import (
     RUN_COLUMNS,
@@ -43,8 +44,8 @@ _outcome_row = attrgetter(*OUTCOME_COLUMNS, "tail", "started_at", "run_id", "att
 _LIST_IN_BACKFILL = "INSERT OR IGNORE INTO backfill_runs VALUES (?, ?, ?)"
 _UNLIST_FROM_BACKFILL = """DELETE FROM backfill_runs
     WHERE backfill_id = ? AND logical_time = ? AND run_id = ?"""
-_MAKE_UP_FOR = """UPDATE runs INDEXED BY runs_needing_attention SET attention = 0
-    WHERE attention = 1 AND job = ? AND logical_time <= ?"""
+_SETTLE = """UPDATE runs INDEXED BY runs_owed SET owed = 0
+    WHERE owed = 1 AND job = ? AND state = ? AND logical_time <= ?"""
 
 
 class RunEvent(NamedTuple):
@@ -159,9 +160,9 @@ class StoreWriter:
                 [(id, used) for id, inputs in writes.inputs.items() for used in inputs],
             )
             writes.inputs.clear()
-        if writes.made_up_for:
-            db.executemany(_MAKE_UP_FOR, writes.made_up_for)
-            writes.made_up_for.clear()
+        if writes.settled:
+            db.executemany(_SETTLE, writes.settled)
+            writes.settled.clear()
 
     def _delete_runs(self) -> None:
         writes, gone = self.writes, set(self.writes.deleted)
@@ -211,9 +212,7 @@ class StoreWriter:
             )
             writes.pools.clear()
         if writes.alerts:
-            db.executemany(
-                "INSERT INTO alerts VALUES (NULL, ?, ?, ?, ?, ?, ?)", map(astuple, writes.alerts)
-            )
+            raise_alerts(db, writes.alerts)
             self.alerts_written += len(writes.alerts)
             writes.alerts.clear()
 

@@ -54,11 +54,11 @@ def unmet_needs(job: HostNeeds) -> list[tuple[str, str]]:
     return [(key, problem) for key, problem in found if problem]
 
 
-def job_warnings(job: Job, catch_up: str | None = None, *, may_hang: bool = True) -> list[str]:
-    """What is legal in a job but probably not meant. `catch_up` is the one that it inherits."""
+def job_warnings(job: Job, *, may_hang: bool = True) -> list[str]:
+    """What is legal in a job but probably not meant."""
     found = [missing_programs(job)] if may_hang else map_until_stalled(missing_programs, [job])
     programs = found[0] if found else [JobWarning("command", "its filesystem does not answer")]
-    return [str(warning) for warning in (*warnings_about(job, time.time(), catch_up), *programs)]
+    return [str(warning) for warning in (*warnings_about(job, time.time()), *programs)]
 
 
 def missing_programs(job: Job) -> list[JobWarning]:

@@ -166,10 +166,8 @@ class Review:
             FileProblem(files[job], job, "depends_on", cause) for job, cause in graph.faults
         )
         for name, job in jobs.items():
-            entry = graph.catalog.entries.get(name)
-            inherited = entry.catch_up if entry and entry.has_slots else None
             self._report(files[name], name, self._needs(job))
-            self._report(files[name], name, warnings_about(job, self._now, inherited))
+            self._report(files[name], name, warnings_about(job, self._now))
         for name, rest in faulty.items():
             if rest:
                 self._report(files[name], name, [*self._needs(rest), *variable_warnings(rest)])

@@ -1,7 +1,7 @@
 """What is legal in a job's definition but probably not meant, on any host."""
 
 import re
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -26,7 +26,6 @@ TARGET_VARIABLES = tuple(
 )
 
 _LIKE_OUR_VARIABLE = re.compile(r"""(?:\$\{?|["'](?=CRON))((?i:CRON[A-Z]+)_(\w+))""")
-_SLOT_VARIABLE = re.compile(r"CRONLITE_(?:LOGICAL|PREVIOUS)_(?:DATE|TIME)")
 _VARIABLE = re.compile(r"\$\{?(CRONLITE_[A-Z_]+|(?:[A-Z_]*PATH|HOME|USER|PWD)\b)")
 _OPERATORS = frozenset(("&&", "||", "|", ">", ">>", "2>&1"))
 _SHELL_FLAG = re.compile(r"-[a-z]*c")
@@ -54,16 +53,8 @@ class JobWarning(NamedTuple):
         return f"{self.key}: {self.text}"
 
 
-def warnings_about(job: Job, now: float, catch_up: str | None = None) -> Iterator[JobWarning]:
-    """`catch_up` is what a job with no expression inherits from its upstreams, if known."""
-    has_slots = yield from _schedule_warnings(job, now)
-    catch_up = (job.catch_up or "latest") if has_slots else catch_up
-    if catch_up in ("latest", "none") and (variable := _SLOT_VARIABLE.search(str(job.command))):
-        yield JobWarning(
-            "catch_up",
-            f"the command uses ${variable[0]}, but {catch_up!r} drops missed slots, "
-            'so downtime would leave gaps in its data; set catch_up = "all"',
-        )
+def warnings_about(job: Job, now: float) -> Iterator[JobWarning]:
+    yield from _schedule_warnings(job, now)
     if job.expression and not job.timezone and (zone := job.env.get("TZ")):  # noqa: SIM102
         if zone != _host_zone(int(now)):
             yield JobWarning(
@@ -157,10 +148,10 @@ def _host_zone(second: int) -> str:
     return zones.host_zone()
 
 
-def _schedule_warnings(job: Job, now: float) -> Generator[JobWarning, None, bool]:
+def _schedule_warnings(job: Job, now: float) -> Iterator[JobWarning]:
     timing = job.timing(job.timezone or _host_zone(int(now)), now)
     if timing is None:
-        return False
+        return
     try:
         schedule = timing.schedule()
         warnings = schedule.warnings
@@ -170,13 +161,12 @@ def _schedule_warnings(job: Job, now: float) -> Generator[JobWarning, None, bool
         over = Timetable((Era(int(now), timing),)).next_after(int(now)) is None
     except ScheduleError as error:
         yield JobWarning("calendar" if job.calendar else "expression", error.message, is_error=True)
-        return True
+        return
     if over and not any(warning.code == "never_fires" for warning in warnings):
         key = "ends_at" if job.ends_at else "expression"
         yield JobWarning(key, "no slot lies ahead, so the job never fires again")
     elif not over and (last := list_ending_soon(timing, now)):
         yield JobWarning("expression", f"the list runs out after {last:%Y-%m-%d %H:%M}; extend it")
-    return True
 
 
 def _retry_warnings(job: Job) -> Iterator[JobWarning]:

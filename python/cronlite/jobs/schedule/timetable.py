@@ -41,19 +41,19 @@ class Timetable:
     def timing(self) -> Timing | None:
         return self.eras[-1].timing
 
-    def changed(self, timing: Timing | None, now: float) -> "Timetable":
-        """This timetable with `timing` in force from now on."""
-        if timing == self.timing:
-            return self
-        past = tuple(era for era in self.eras if era.since < int(now))
-        return Timetable((*past, Era(int(now), timing)))
+    def changed(self, timing: Timing | None, since: float) -> "Timetable":
+        """This timetable with `timing` in force after `since`."""
+        past = tuple(era for era in self.eras if era.since < int(since))
+        return Timetable((*past, Era(int(since), timing)))
+
+    def slot_gained(self, old: "Timetable", now: float) -> int | None:
+        """The past slot that a change from `old`, made `now`, has reached back to include."""
+        since = self.eras[-1].since
+        return since + 1 if self is not old and since < int(now) else None
 
     def rewound(self, now: float) -> "Timetable":
         """This timetable after the clock went back: the present timing holds from now."""
-        if self.eras[-1].since <= now:
-            return self
-        past = tuple(era for era in self.eras if era.since < int(now))
-        return Timetable((*past, Era(int(now), self.timing)))
+        return self if self.eras[-1].since <= now else self.changed(self.timing, now)
 
     def forget_schedules(self) -> None:
         """Read zone rules and calendars afresh at the next use."""

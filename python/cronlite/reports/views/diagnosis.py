@@ -3,10 +3,11 @@
 from typing import Literal, NotRequired, TypedDict
 
 from cronlite.reports.views.runs import BackfillView, RunBrief
+from cronlite.runs.owed import OwedKind
 from cronlite.runs.repairs import Repair
 from cronlite.runs.states import State
 
-AttentionKind = Literal["failed", "blocked", "overdue", "slow", "missed", "no_next_slot"]
+AttentionKind = OwedKind | Literal["overdue", "slow", "no_next_slot"]
 Verdict = State | Literal["not_due", "not_recorded", "before_job", "ended", "pruned", "never_ran"]
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal, NotRequired, TypedDict
 
+from cronlite.jobs.job import CatchUp
 from cronlite.reports.views.runs import RunBrief
 
 
@@ -40,8 +41,11 @@ class JobView(TypedDict):
     """The jobs that depend on it."""
     recent: NotRequired[list[RunBrief]]
     """Its latest runs, oldest first, if a listing asks for them."""
+    catch_up_in_force: NotRequired[CatchUp]
+    catch_up_reason: NotRequired[str | None]
+    """Why that is in force, where the job does not set it and it is not the usual."""
     warnings: NotRequired[list[str]]
-    """On the single-job view only, as are the two keys below."""
+    """On the single-job view only, as are the two keys above and below."""
     next_runs: NotRequired[list[str]]
     changes: NotRequired[list["JobEvent"]]
     """The latest edits, pauses and resumptions, newest first."""
@@ -72,6 +76,8 @@ class JobChange(TypedDict):
     """The keys that differ; empty for a follower whose slots move with its upstream."""
     next_run: str | None
     previous_next_run: str | None
+    notice: str | None
+    """What becomes of today's slot, if the change moves it to a time that has passed."""
 
 
 class Plan(TypedDict):

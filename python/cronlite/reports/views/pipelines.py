@@ -6,9 +6,9 @@ from cronlite.reports.views.runs import RunBrief
 from cronlite.runs.states import State
 
 PipelineState = Literal["success", "failed", "running", "pending", "skipped"]
-"""The first that holds. `failed`: a run failed, or was blocked, missed or cancelled. `running`:
-one is open. `pending`: a slot has no record yet. `skipped`: a slot was lost to a pause or an
-overlap, or nothing was to run. `success`: every run that should run has succeeded."""
+"""The first that holds. `failed`: a run failed, was blocked, missed or cancelled, or is owed.
+`running`: one is open. `pending`: a slot has no record. `skipped`: a slot was lost to a pause or an
+overlap, or nothing was to run. `success`: every slot has succeeded or was skipped on purpose."""
 
 
 class Node(TypedDict):

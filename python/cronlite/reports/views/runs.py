@@ -4,6 +4,7 @@ from typing import Literal, NotRequired, TypedDict
 
 from cronlite.runs.causes import CauseKind
 from cronlite.runs.origins import Origin
+from cronlite.runs.owed import OwedKind
 from cronlite.runs.states import Event, State
 
 
@@ -79,12 +80,15 @@ class RunView(RunBrief):
     retry_at: str | None
     overdue: bool
     needs_attention: bool
+    """Whether it is owed."""
     backfill: int | None
     repair: str | None
     """The command that puts it right, if anything is wrong."""
     attempts: list[AttemptView]
     changes: NotRequired[list[StateChange]]
     """On the single-run view only, as are all the keys below."""
+    sensor_output: NotRequired[str | None]
+    """What its sensor wrote at the last look, while it waits for that or if it gave up."""
     env: NotRequired[dict[str, str]]
     blocker: NotRequired[RunBrief | None]
     """The upstream run that it waits for or is blocked by."""
@@ -105,7 +109,11 @@ class Started(RunView):
     behind: list[int]
     """The other runs that this set going, or that go on if it succeeds."""
     hint: str | None
-    """For a trigger: the command that would repair the job's latest slot."""
+    """For a trigger, the command that would repair the job's latest slot. For a rerun that is
+    blocked, the one that runs its upstreams too."""
+    logical_date: str
+    """With `previous_date`, as the job will see them."""
+    previous_date: str | None
 
 
 class LogSource(TypedDict):
@@ -127,11 +135,13 @@ class LogSource(TypedDict):
 
 
 class FailureGroup(TypedDict):
-    """One job's dead letters and missed slots."""
+    """One job's owed work."""
 
     job: str
     failed: int
     missed: int
+    owed: dict[OwedKind, int]
+    """How many slots and runs of each kind, those two included."""
     first: str
     last: str
     summary: str
@@ -159,12 +169,16 @@ class PlannedRun(TypedDict):
     logical_time: str
     logical_date: str
     previous_date: str | None
+    blocked_by: str | None
 
 
 class BackfillPlan(TypedDict):
     job: str
     total: int
     left_alone: int
+    would_block: int
+    """Runs that need an upstream slot which has not succeeded and is not in the plan."""
+    warnings: list[str]
     jobs: list[BackfillJob]
     runs: list[PlannedRun]
     """The first 1,000."""

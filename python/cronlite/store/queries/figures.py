@@ -14,7 +14,7 @@ _IN_WINDOW = "job = :job AND logical_time BETWEEN :since AND :until"
 _BADNESS = """CASE state
     WHEN 'failed' THEN 9 WHEN 'blocked' THEN 8 WHEN 'missed' THEN 7 WHEN 'cancelled' THEN 6
     WHEN 'retrying' THEN 5 WHEN 'running' THEN 4 WHEN 'waiting' THEN 3 WHEN 'success' THEN 1
-    ELSE iif(cause IN ('paused', 'overlap'), 2, 0)
+    ELSE iif(cause IN ('paused', 'overlap'), 2 + 4 * owed, 0)
 END"""
 
 
@@ -42,6 +42,7 @@ class Worst(NamedTuple):
     duration: float | None
     recorded: int
     badness: int
+    owed: bool
 
 
 def measured(db: Connection, job: str, since: int, until: int, limit: int) -> list[Measured]:
@@ -96,9 +97,10 @@ def worst_in(db: Connection, ranges: Iterable[tuple[str, int, int, bool]]) -> di
             FROM json_each(?) {_KEEP_APART}
         )
         SELECT key, id, logical_time, state, cause, reason, finished_at - started_at, recorded,
-        rank >> 40
+        rank >> 40, any_owed
         FROM (
             SELECT key, id, logical_time, state, cause, reason, attempts, sum(slots) AS recorded,
+            sum(owed) > 0 AS any_owed,
             max(({_BADNESS} << 40) + max(0, logical_time)) AS rank
             FROM wanted CROSS JOIN runs INDEXED BY runs_by_job
             ON job = name AND logical_time <= last AND logical_time >= coalesce((

@@ -106,10 +106,13 @@ def at_work(db: Connection, job: str) -> Run | None:
     return select_run(db, f"{clauses} ORDER BY logical_time", job)
 
 
-def running_in_pool(db: Connection, pool: str) -> list[str]:
+def running_jobs(db: Connection, pool: str | None) -> list[str]:
+    """The jobs that have attempts running, in a pool or in all, those with the most first."""
     rows = db.execute(
-        """SELECT DISTINCT job FROM runs INDEXED BY runs_by_state CROSS JOIN jobs ON name = job
-        WHERE state = 'running' AND json_extract(definition, '$.pool') = ? ORDER BY job""",
+        """SELECT job FROM runs INDEXED BY runs_by_state WHERE state = 'running' AND (
+            ?1 IS NULL
+            OR ?1 = (SELECT json_extract(definition, '$.pool') FROM jobs WHERE name = job)
+        ) GROUP BY job ORDER BY count(*) DESC, job""",
         (pool,),
     )
     return [job for (job,) in rows]

@@ -9,6 +9,7 @@ import { count, duration, elapsed, moment, sentence, timeText } from "./format.j
 const BORROWED = {
   pending: ["waiting", "Pending"],
   overdue: ["late", "Past deadline"],
+  stalled: ["late", "Stalled"],
   slow: ["late", "Slow"],
   no_next_slot: ["missed", "No next slot"],
   not_due: ["waiting", "Not due"],

@@ -5,7 +5,7 @@ import { h } from "../frame/dom.js";
 import { startBackfillButton } from "../parts/actions.js";
 import { field, queryForm, tick } from "../parts/form.js";
 import { count, moment, NOTHING, number } from "../parts/format.js";
-import { card, empty, heading, table } from "../parts/layout.js";
+import { banner, card, empty, heading, table } from "../parts/layout.js";
 import { orRefusal, refusalBanner } from "../parts/problems.js";
 import { jobLink } from "../parts/states.js";
 
@@ -93,6 +93,7 @@ function preview(name, plan, request) {
   return card(
     "Preview",
     options,
+    plan.warnings.map((warning) => banner(warning, { bad: true })),
     table(
       "Planned runs",
       COLUMNS,

@@ -26,14 +26,15 @@ const PIPELINES_SHOWN = 6;
 
 function repairs({ kind, job, run, count: runs, repair_action: repair }) {
   if (kind === "slow") return cancelButton(run);
-  if (kind !== "failed" && kind !== "missed") return null;
+  if (!run || kind === "overdue") return null;
   const several = runs > 1 || run.slots > 1;
-  const failures = address("/runs", { job, state: kind });
+  const all = address("/runs", { job, state: run.state });
+  const reruns = kind !== "blocked" && repair && run.slots === 1;
   return [
     acknowledgeButton({ job }),
-    several && linkButton(`See all ${number(runs)}`, failures),
-    (kind === "missed" && backfillLink(repair)) ||
-      (repair && run.slots === 1 && rerunButton(run, { primary: kind === "failed" })),
+    several && linkButton(`See all ${number(runs)}`, all),
+    (kind !== "failed" && backfillLink(repair)) ||
+      (reruns && rerunButton(run, { primary: kind === "failed" })),
   ];
 }
 

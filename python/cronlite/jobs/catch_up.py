@@ -1,0 +1,25 @@
+"""The `catch_up` of a job that does not set one: `all` wherever slots visibly matter."""
+
+import re
+from collections.abc import Iterable
+
+from cronlite.jobs.job import CatchUp, Job
+
+_SLOT_VARIABLE = re.compile(r"CRONLITE_(?:LOGICAL|PREVIOUS)_(?:DATE|TIME)")
+_BY_STRENGTH: tuple[CatchUp, ...] = ("none", "latest", "all")
+
+
+def slot_variable(job: Job) -> str | None:
+    """A variable by which the job's definition uses its slot's time or date."""
+    used = _SLOT_VARIABLE.search(f"{job.command} {job.check} {job.wait_for} {job.stdin} {job.env}")
+    return used[0] if used else None
+
+
+def catch_up_in_force(job: Job, upstream: Iterable[CatchUp], *, needed_whole: bool) -> CatchUp:
+    """`needed_whole`: a child depends on the job with `window = "all"`."""
+    if job.catch_up:
+        return job.catch_up
+    if needed_whole or slot_variable(job):
+        return "all"
+    inherited = upstream if job.expression is None else ()
+    return max(inherited, key=_BY_STRENGTH.index, default="latest")

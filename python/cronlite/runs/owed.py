@@ -1,0 +1,58 @@
+"""Owed work: a slot that is due, not settled, and not simply under way.
+
+This is the only definition. The scheduler keeps the answer in `Run.owed`, and every report, metric
+and reminder reads that flag.
+
+A slot is settled by a success, a skip on purpose (a pause is one), a person's acknowledgement, or a
+later success where `catch_up` allows. An open run is owed only once it is stalled: its wait for a
+place has cost a slot or lasted an hour, or its job has fallen behind.
+"""
+
+from typing import Literal, NamedTuple
+
+from cronlite.jobs.job import CatchUp
+from cronlite.runs import causes
+from cronlite.runs.run import Run
+from cronlite.runs.states import State
+
+OwedKind = Literal["failed", "blocked", "stalled", "cancelled", "skipped", "missed"]
+
+OWED_KINDS: dict[State, OwedKind] = {
+    "failed": "failed",
+    "blocked": "blocked",
+    "waiting": "stalled",
+    "retrying": "stalled",
+    "cancelled": "cancelled",
+    "skipped": "skipped",
+    "missed": "missed",
+}
+"""By the state of the owed run, the gravest first."""
+
+SETTLED_BY_LATER_SUCCESS: dict[CatchUp, tuple[State, ...]] = {
+    "none": ("failed", "blocked", "cancelled", "skipped", "missed"),
+    "latest": ("skipped",),
+    "all": (),
+}
+
+STALLED_AFTER = 3600
+REMINDED_AFTER = 86_400
+
+
+class Owed(NamedTuple):
+    """One job's owed slots and runs of one kind."""
+
+    job: str
+    kind: OwedKind
+    slots: int
+    first: int
+    last: int
+
+
+def is_owed(run: Run, was_owed: bool) -> bool:
+    """Whether a run is owed in the state that it has just entered."""
+    if run.is_open:
+        return was_owed and run.cause.event == "wait"
+    if isinstance(run.cause, causes.Paused | causes.JobRemoved):
+        return False
+    # Cancelling a run that fills no slot only takes back the request for it.
+    return run.went_wrong and not (run.manual and run.state == "cancelled")

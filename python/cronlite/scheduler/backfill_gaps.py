@@ -1,0 +1,62 @@
+"""Which runs of a planned backfill would be blocked, for upstream slots that it leaves out."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+
+from cronlite.jobs.entry import Entry
+from cronlite.jobs.job import Dependency
+from cronlite.jobs.schedule.needs import needed_range
+from cronlite.runs.run import Standing
+from cronlite.scheduler.tracker import Tracker
+from cronlite.scheduler.verdict import WIDEST_WINDOW, blocks
+
+
+def would_block(tracker: Tracker, plan: dict[str, list[int]]) -> dict[str, dict[int, str]]:
+    """For each job of a plan, parents first: the slots that would be blocked, and by which job."""
+    blocked: dict[str, dict[int, str]] = {}
+    for name, slots in plan.items():
+        child, blocked[name] = tracker.catalog.entries[name], {}
+        for dependency in child.job.depends_on:
+            planned = {
+                slot: Standing.UNFILLED if slot in blocked[dependency.job] else Standing.PENDING
+                for slot in plan.get(dependency.job, ())
+            }
+            for slot in _unmet(tracker, child, dependency, slots, planned):
+                blocked[name].setdefault(slot, dependency.job)
+    return blocked
+
+
+def _unmet(
+    tracker: Tracker,
+    child: Entry,
+    dependency: Dependency,
+    slots: list[int],
+    planned: dict[int, Standing],
+) -> Iterator[int]:
+    upstream = tracker.catalog.entries[dependency.job]
+    timetable = upstream.timetable
+    spans = {
+        slot: span
+        for slot in slots
+        if timetable.timing_at(slot)
+        and not (dependency.window == "latest" and timetable.has_ended(slot))
+        and (span := needed_range(child, dependency, upstream, slot))
+    }
+    if not spans:
+        return
+    records = tracker.slot_records(dependency.job, min(spans.values())[0], max(spans.values())[1])
+    starts = [record.logical_time for record in records]
+
+    def standing(slot: int) -> Standing:
+        if slot in planned:
+            return planned[slot]
+        index = bisect_right(starts, slot) - 1
+        recorded = index >= 0 and slot <= records[index].last_slot
+        found = records[index].standing if recorded else Standing.ABSENT
+        unfilled = found in (Standing.UNFILLED, Standing.ABSENT)
+        return Standing.SKIPPED if unfilled and timetable.holiday(slot) else found
+
+    for slot, (first, last) in spans.items():
+        needed = [first] if first == last else timetable.slots(first, last, WIDEST_WINDOW)
+        if any(blocks(dependency, standing(each)) for each in needed):
+            yield slot

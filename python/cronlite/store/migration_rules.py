@@ -1,0 +1,42 @@
+"""Applying the present rules to what format 1 stored: the default `catch_up`, and what is owed."""
+
+from sqlite3 import Connection
+
+from cronlite.jobs.catch_up import catch_up_in_force
+from cronlite.jobs.job import CatchUp
+from cronlite.store.jobs import read_entries
+
+# Format 1 flagged only failed and missed runs. Of the others, those that the job has since got past
+# stay settled unless every slot matters, and so do those behind a run that was acknowledged.
+_FLAG_OWED = """
+WITH RECURSIVE acknowledged (job, first, last) AS (
+    SELECT job, logical_time, last_slot FROM runs WHERE state IN ('failed', 'missed') AND NOT owed
+    UNION SELECT runs.job, logical_time, last_slot FROM acknowledged CROSS JOIN runs
+    ON state = 'blocked' AND blocker_job = acknowledged.job AND blocker_time BETWEEN first AND last
+)
+UPDATE runs SET owed = 1
+WHERE (state = 'blocked' OR (manual = 0 AND state IN ('cancelled', 'skipped')
+    AND cause IN ('person', 'overlap')))
+AND (job, logical_time) NOT IN (SELECT job, first FROM acknowledged)
+AND EXISTS (
+    SELECT 1 FROM jobs WHERE name = runs.job AND (catch_up = 'all' OR NOT EXISTS (
+        SELECT 1 FROM runs AS later WHERE later.job = runs.job
+        AND later.logical_time > runs.logical_time AND later.state = 'success'
+    ))
+)"""
+_NOTE_LOST_SLOTS = """UPDATE progress SET lost_slot = (
+    SELECT max(logical_time) FROM runs WHERE owed = 1 AND job = progress.job AND state = 'skipped'
+)"""
+
+
+def apply_present_rules(db: Connection) -> None:
+    """Call once the indexes are built."""
+    entries = read_entries(db, "ORDER BY depth")
+    whole = {each.job for entry in entries for each in entry.job.depends_on if each.window == "all"}
+    policies: dict[str, CatchUp] = {}
+    for job in (entry.job for entry in entries):
+        upstream = (policies[each.job] for each in job.depends_on)
+        policies[job.name] = catch_up_in_force(job, upstream, needed_whole=job.name in whole)
+    db.executemany("UPDATE jobs SET catch_up = ?2 WHERE name = ?1", policies.items())
+    db.execute(_FLAG_OWED)
+    db.execute(_NOTE_LOST_SLOTS)
