@@ -256,6 +256,7 @@ class _Child:
     def pidfd(self) -> int:
         """Readable once the process has ended. It is closed with this object."""
 
+    def release(self) -> None: ...
     def is_starting(self) -> bool: ...
     def failure(self) -> tuple[str, int, int] | None:
         """The step that failed, its errno, and an index into `programs`. It is told only once."""
@@ -280,8 +281,8 @@ def _start_process(
     """Start a child in the cgroup that the descriptor `cgroup` names, and return at once.
 
     The child sets `limits` (resource, soft, hard), `nice` and `umask`, becomes `user` (uid, gid,
-    groups) and enters `folder`, or / if that is optional and out of reach. Then it copies
-    `print_file` to `output`, or else runs the first of `programs` that it can.
+    groups) and waits for `release`. Then it enters `folder`, or / if that is optional and out of
+    reach. It copies `print_file` to `output`, or else runs the first of `programs` that it can.
     """
 
 def _tzinfo(name: str) -> tzinfo: ...

@@ -34,7 +34,7 @@ const REPORT: RawFd = 3;
 const SIGNALS: usize = 64;
 
 pub struct Plan {
-    /// Input, output, and the pipe on which to report a failure.
+    /// Input, output, and the socket on which to be released and to report a failure.
     pub descriptors: [RawFd; 3],
     /// Set if the kernel could not put the child there itself.
     pub cgroup_to_join: Option<RawFd>,
@@ -110,6 +110,10 @@ fn run(plan: &Plan, report: &mut RawFd) -> Result<(), Failure> {
         become_user(*uid, *gid, groups).map_err(at(Step::User))?;
     }
     reset_signals();
+    let mut release = 0_u8;
+    if sys!(SYS_read, REPORT, &raw mut release, 1) != Ok(1) {
+        return Err(Failure(Step::Setup, ECANCELED, 0));
+    }
 
     // The job's paths are touched only from here on: as its user, and open to TERM.
     match sys!(SYS_chdir, plan.folder.as_ptr()) {

@@ -1,19 +1,21 @@
 //! Starting a process, which is no part of the engine. Python's `subprocess` cannot start one in a
 //! cgroup, changes folder before it drops root, and blocks its caller until `exec`.
 //!
-//! [`start`] returns as soon as the child exists. Whatever can hang on a stalled filesystem then
-//! happens in the child, which its parent can time and kill like any other process. The child
-//! shares its parent's memory until `exec`, because copying that costs more than all the rest.
+//! [`start`] returns as soon as the child exists. The child sets itself up, and waits to be
+//! released. Whatever can hang on a stalled filesystem comes after that, in the child, which its
+//! parent can time and kill like any other process. The child shares its parent's memory until
+//! `exec`, because copying that costs more than all the rest.
 
 mod child;
 mod syscall;
 
 use std::ffi::{CString, OsString, c_int};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::mem::{self, MaybeUninit};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
-use std::{fs::File, ptr};
+use std::os::unix::net::UnixStream;
+use std::ptr;
 
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
@@ -29,7 +31,8 @@ pub struct Child {
     #[pyo3(get)]
     pid: c_int,
     pidfd: OwnedFd,
-    report: File,
+    /// Carries the release to the child, and a failure back. Its end closes at `exec`.
+    channel: UnixStream,
     /// What the child reads, and its stack.
     memory: Option<(Box<Plan>, Vec<u128>)>,
 }
@@ -41,15 +44,24 @@ impl Child {
         self.pidfd.as_raw_fd()
     }
 
+    /// Lets it go on to the job's paths. If this object is dropped first, it exits instead.
+    fn release(&self) {
+        // An error means that the child has ended, which its `pidfd` shows.
+        let _ = (&self.channel).write(&[1]);
+    }
+
     /// Whether it has yet to reach its program, or to fail.
     fn is_starting(&self) -> bool {
-        events(&self.report) == 0
+        events(&self.channel) == 0
     }
 
     /// The step that failed, its errno, and the index of the program. It is told only once.
     fn failure(&self) -> Option<(&'static str, u32, u32)> {
+        if self.is_starting() {
+            return None;
+        }
         let mut words = [[0; 4]; 3];
-        (&self.report).read_exact(words.as_flattened_mut()).ok()?;
+        (&self.channel).read_exact(words.as_flattened_mut()).ok()?;
         let [step, errno, index] = words.map(u32::from_ne_bytes);
         Some((STEPS[step as usize], errno, index))
     }
@@ -58,7 +70,7 @@ impl Child {
 impl Drop for Child {
     fn drop(&mut self) {
         // A child that cannot be killed may wake at any time, and go on using this memory.
-        if events(&self.report) & libc::POLLHUP == 0 && events(&self.pidfd) == 0 {
+        if events(&self.channel) & libc::POLLHUP == 0 && events(&self.pidfd) == 0 {
             mem::forget(self.memory.take());
         }
     }
@@ -89,9 +101,9 @@ pub fn start(
     umask: u32,
     copy_memory: bool,
 ) -> PyResult<Child> {
-    let (report, report_writer) = pipe().map_err(os_error)?;
+    let (channel, childs_end) = UnixStream::pair().map_err(os_error)?;
     let plan = Box::new(Plan {
-        descriptors: [stdin, output, report_writer.as_raw_fd()],
+        descriptors: [stdin, output, childs_end.as_raw_fd()],
         cgroup_to_join: None,
         umask,
         limits,
@@ -104,14 +116,14 @@ pub fn start(
         argv: Strings::new(c_strings(argv)?),
         env: Strings::new(c_strings(env)?),
     });
-    py.detach(|| clone(plan, cgroup, copy_memory, report)).map_err(os_error)
+    py.detach(|| clone(plan, cgroup, copy_memory, channel)).map_err(os_error)
 }
 
 fn clone(
     mut plan: Box<Plan>,
     cgroup: Option<RawFd>,
     copy: bool,
-    report: File,
+    channel: UnixStream,
 ) -> io::Result<Child> {
     let mut stack = Vec::<u128>::with_capacity(STACK_BYTES / size_of::<u128>());
     let bottom = stack.as_mut_ptr().cast::<u8>();
@@ -152,7 +164,7 @@ fn clone(
     }
     // SAFETY: the kernel has just made this descriptor for us.
     let pidfd = unsafe { OwnedFd::from_raw_fd(pidfd) };
-    Ok(Child { pid, pidfd, report, memory: Some((plan, stack)) })
+    Ok(Child { pid, pidfd, channel, memory: Some((plan, stack)) })
 }
 
 struct BlockedSignals(libc::sigset_t);
@@ -173,17 +185,6 @@ impl Drop for BlockedSignals {
     fn drop(&mut self) {
         // SAFETY: the set is valid.
         unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, ptr::null_mut()) };
-    }
-}
-
-fn pipe() -> io::Result<(File, OwnedFd)> {
-    let mut ends = [-1; 2];
-    // SAFETY: on success both descriptors are new, and ours.
-    unsafe {
-        if libc::pipe2(ends.as_mut_ptr(), libc::O_CLOEXEC | libc::O_NONBLOCK) < 0 {
-            return Err(io::Error::last_os_error());
-        }
-        Ok((File::from_raw_fd(ends[0]), OwnedFd::from_raw_fd(ends[1])))
     }
 }
 

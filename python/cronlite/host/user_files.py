@@ -56,6 +56,7 @@ def read_as(
             )
         finally:
             os.close(writer)
+        child.release()
         content, at_end = bytearray(), False
         try:
             while not at_end and len(content) < limit:

@@ -5,11 +5,12 @@ import time
 import traceback
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Literal
+from typing import Literal, NoReturn
 
 from cronlite.errors import InvalidError
 from cronlite.host.shortages import SHORTAGES
 from cronlite.runner.context import RunnerContext
+from cronlite.runner.control import AttemptControl
 from cronlite.runner.descendants import Descendants
 from cronlite.runner.messages import Launch, StoppedBy
 from cronlite.runner.output import Output
@@ -20,6 +21,7 @@ from cronlite.runs.result_file import MAX_RESULT_BYTES, Report, parse_result
 
 _STOP_POLL_SECONDS = 0.05
 _STALLED_KILL_SECONDS = 0.5
+_STOPPED_EARLY = "it was stopped before it started"
 _STALLED = "is on a filesystem that did not answer"
 
 
@@ -27,19 +29,17 @@ class Postponed(Exception):
     """The host lacks something that the attempt needs. Nothing of it ran, and it can be retried."""
 
 
-class RunningAttempt:
-    """It is prepared while the agent commits it, and starts once the agent has released it."""
+class _NotStarted(Exception):
+    """It was stopped before its command could run."""
 
+
+class RunningAttempt:
     def __init__(self, launch: Launch, context: RunnerContext) -> None:
         self.launch = launch
-        self.wakeup: int | None = None
-        """The eventfd of the worker that has taken this attempt."""
-        self.released = False
-        self.withdrawn = False
-        self.asked_to_stop: StoppedBy | None = None
+        self.control = AttemptControl()
         self._context = context
         self._stopped_by: StoppedBy | Literal["timeout"] | None = None
-        self._deadline: float | None = None
+        self._prepared_at = 0.0
         self._outcome = Outcome(run_id=launch.run_id, attempt=launch.attempt, finished_at=0.0)
         self._notes: list[str] = []
         self._descendants: Descendants | None = None
@@ -47,28 +47,19 @@ class RunningAttempt:
         self._processes: list[Process] = []
         self._result_file: int | None = None
 
-    def release(self) -> None:
-        self.released = True
-        self._wake()
-
-    def withdraw(self) -> None:
-        self.withdrawn = True
-        self._wake()
-
-    def stop(self, reason: StoppedBy) -> None:
-        self.asked_to_stop = self.asked_to_stop or reason
-        self._wake()
-
     def run(self) -> Outcome | None:
         """Whatever goes wrong there is an outcome, unless the attempt is withdrawn or postponed."""
         outcome = self._outcome
         try:
             self._run()
+        except _NotStarted as note:
+            self._stopped_by, outcome.failure = self._reason_to_stop(), "lost"
+            self._notes.append(str(note))
         except Exception as error:
             if isinstance(error, OSError) and outcome.started_at is None:
                 raise Postponed(error.strerror or str(error)) from None
             self._fail_on(error)
-        if not self._await_release():
+        if not self.control.await_release():
             return None
         if self._output and (problem := self._output.close(outcome)):
             self._notes.append(problem)
@@ -86,6 +77,7 @@ class RunningAttempt:
     def clean_up(self) -> None:
         """Release descriptors, the result file and the cgroup. The outcome need not wait."""
         context, key = self._context, self.launch.key
+        self.control.drop_child()
         if self._result_file is not None:
             os.close(self._result_file)
             context.result_files.remove(key)
@@ -97,19 +89,18 @@ class RunningAttempt:
         while self._processes:
             self._processes.pop().close()
 
-    def _wake(self) -> None:
-        if (wakeup := self.wakeup) is not None:
-            os.eventfd_write(wakeup, 1)
-
-    def _await_release(self) -> bool:
-        while not (self.released or self.withdrawn):
-            assert self.wakeup is not None
-            os.eventfd_read(self.wakeup)
-        return self.released
+    def _seconds_left(self) -> float | None:
+        """The timeout counts from when the attempt is both prepared and released."""
+        timeout, released_at = self.launch.timeout, self.control.released_at
+        if timeout is None or released_at is None:
+            return timeout
+        return max(released_at[1], self._prepared_at) + timeout - time.monotonic()
 
     def _reason_to_stop(self) -> StoppedBy | Literal["timeout"] | None:
-        overdue = self._deadline is not None and time.monotonic() >= self._deadline
-        return self.asked_to_stop or ("timeout" if overdue else None)
+        if self.control.withdrawn:
+            return "cancel"
+        overdue = (left := self._seconds_left()) is not None and left <= 0
+        return self.control.asked_to_stop or ("timeout" if overdue else None)
 
     def _prepare(self) -> Spawner:
         """Do all that has no effect on the job's own world."""
@@ -120,22 +111,21 @@ class RunningAttempt:
         spawner = Spawner(launch, context.defaults, result_path)
         spawner.account.give(self._result_file)
         self._descendants = context.descendants(launch)
+        self._prepared_at = time.monotonic()
         return spawner
 
     def _run(self) -> None:
         launch, outcome = self.launch, self._outcome
-        spawner = None if self.asked_to_stop or self.withdrawn else self._prepare()
-        if not self._await_release() or self.asked_to_stop or spawner is None:
-            self._end_unstarted("it was stopped before it started")
-            return
-        self._deadline = None if launch.timeout is None else time.monotonic() + launch.timeout
+        if self.control.asked_to_stop or self.control.withdrawn:
+            raise _NotStarted(_STOPPED_EARLY)
+        spawner = self._prepare()
         secrets: Mapping[str, str] = {}
         if launch.env_file:
             try:
                 secrets = spawner.load_env_file(launch.env_file, self._reason_to_stop)
             except TimeoutError:
-                self._end_unstarted(f"it never started: env_file {launch.env_file} {_STALLED}")
-                return
+                note = f"it never started: env_file {launch.env_file} {_STALLED}"
+                raise _NotStarted(note) from None
         self._output = output = Output(launch, secrets, self._context.journal)
         descendants, result_file = self._descendants, self._result_file
         assert descendants and result_file is not None
@@ -157,18 +147,15 @@ class RunningAttempt:
         outcome.left_running = descendants.left_behind()
         self._measure(descendants)
 
-    def _end_unstarted(self, note: str) -> None:
-        self._stopped_by = self._reason_to_stop()
-        self._outcome.failure = "lost"
-        self._notes.append(note)
-
     def _check(self, spawner: Spawner, command: str | Sequence[str]) -> str | None:
         """Run the check, and return what is wrong."""
-        self._stopped_by = self._stopped_by or self.asked_to_stop
+        self._stopped_by = self._stopped_by or self.control.asked_to_stop
         while not self._stopped_by:
             try:
                 status = self._execute(spawner, command, None)
                 return None if status == 0 else f"the check {_ending(status)}"
+            except _NotStarted:
+                break
             except InvalidError as error:
                 return f"the check could not start: {error}"
             except OSError as error:
@@ -184,18 +171,24 @@ class RunningAttempt:
     ) -> int | None:
         """Run a command to its end. Returns its status, or None if it could not be killed."""
         descendants, outcome, argv = self._descendants, self._outcome, spawner.argv(command)
-        assert descendants and self._output and self.wakeup is not None
-        process = Process(self._output, self.wakeup)
+        control = self.control
+        assert descendants and self._output and control.wakeup is not None
+        process = Process(self._output, control.wakeup)
         self._processes.append(process)
         earlier_start, started_at = outcome.started_at, time.time()
-        process.start(spawner, argv, stdin, descendants)
+        control.hold(process.start(spawner, argv, stdin, descendants))
         outcome.started_at = earlier_start or started_at
         while process.status is None and not self._stopped_by:
-            left = None if self._deadline is None else self._deadline - time.monotonic()
             stop = self._reason_to_stop()
-            process.wait(0 if stop else left)
+            process.wait(0 if stop else self._seconds_left())
             if process.status is None:
                 self._stopped_by = stop
+        control.drop_child()
+        if not (control.child_released and control.released_at):
+            outcome.started_at = earlier_start
+            self._abandon_unreleased(process, spawner, argv)
+        started_at = max(started_at, control.released_at[0])
+        outcome.started_at = earlier_start or started_at
         stalled = process.kill_if_stalled()
         if process.status is not None:
             descendants.leader = None
@@ -218,6 +211,17 @@ class RunningAttempt:
         outcome.finished_at = process.ended_at or time.time()
         process.collect_last_output()
         return process.status
+
+    def _abandon_unreleased(
+        self, process: Process, spawner: Spawner, argv: Sequence[str]
+    ) -> NoReturn:
+        assert self._descendants is not None
+        process.kill_unreleased()
+        self._descendants.leader = None
+        if self._stopped_by:
+            raise _NotStarted(_STOPPED_EARLY)
+        error = process.start_error()
+        raise spawner.explain(error, argv) if error else OSError("a new process was killed")
 
     def _stop_all(self, process: Process, descendants: Descendants) -> None:
         if not (self._stopped_by == "shutdown" and self._context.shutdown.reached_jobs()):

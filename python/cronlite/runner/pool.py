@@ -62,7 +62,7 @@ class ThreadPool:
                 self.obstacle = ""
             count = self._retry_count = min(2 * self._retry_count or 1, self._size)
             # Those that only wait to be reported as stopped go first.
-            self._postponed.sort(key=lambda each: not (each.asked_to_stop or each.withdrawn))
+            self._postponed.sort(key=lambda each: not each.control.asked_to_stop)
             due, self._postponed = self._postponed[:count], self._postponed[count:]
         self._add_threads()
         for attempt in due:
@@ -94,7 +94,7 @@ class ThreadPool:
 
     def _work(self, wakeup: int) -> None:
         while attempt := self._queue.get():
-            attempt.wakeup = wakeup
+            attempt.control.wakeup = wakeup
             try:
                 outcome = attempt.run()
             except Postponed as obstacle:
@@ -102,10 +102,12 @@ class ThreadPool:
                 self._postpone(attempt, str(obstacle))
                 continue
             with self._lock:
-                attempt.wakeup = None
+                attempt.control.wakeup = None
                 self._busy -= 1
             if outcome and outcome.attempt:
                 self._on_outcome(outcome)
+                # The agent may have been woken on this core, and the next start waits for it.
+                os.sched_yield()
             attempt.clean_up()
             if outcome and not outcome.attempt:  # a sensor's next probe will use the same names
                 self._on_outcome(outcome)
@@ -113,7 +115,7 @@ class ThreadPool:
 
     def _postpone(self, attempt: RunningAttempt, obstacle: str) -> None:
         with self._lock:
-            attempt.wakeup = None
+            attempt.control.wakeup = None
             self._busy -= 1
             self._postponed.append(attempt)
             self.obstacle, self._retry_count = obstacle, 0

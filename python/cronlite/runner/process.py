@@ -51,7 +51,8 @@ class Process:
         argv: Sequence[str],
         stdin: str | None,
         descendants: Descendants,
-    ) -> None:
+    ) -> _Child:
+        """The child waits to be released."""
         self._reader, output = os.pipe()
         source = _NO_INPUT
         try:
@@ -70,6 +71,13 @@ class Process:
                 os.close(source)
         descendants.leader, self._pidfd = child.pid, child.pidfd
         self._poll.register(self._pidfd, select.POLLIN)
+        return child
+
+    def kill_unreleased(self) -> None:
+        if self._child and self.status is None:
+            os.kill(self._child.pid, signal.SIGKILL)
+            self._reap()
+        self.collect_last_output()
 
     def kill_if_stalled(self) -> bool:
         """Kill a process that does not reach its program even now. Returns whether it did."""

@@ -108,7 +108,7 @@ class RunnerServer:
         self._context.shutdown.begin()
         with self._lock:
             for attempt in self._attempts.values():
-                attempt.stop("shutdown")
+                attempt.control.stop("shutdown")
 
     def _rebuild_folder(self) -> None:
         """An agent that cannot find this runner's socket asks for this with SIGHUP."""
@@ -140,10 +140,10 @@ class RunnerServer:
             self._agent = None
             self._context.shutdown.agent_present = False
             for key, attempt in list(self._attempts.items()):
-                if not attempt.released:
-                    self._attempts.pop(key).withdraw()
+                if not attempt.control.released_at:
+                    self._attempts.pop(key).control.withdraw()
                 elif not attempt.launch.attempt:
-                    attempt.stop("cancel")
+                    attempt.control.stop("cancel")
         unstarted, self._unstarted = [key for key in self._unstarted if key[1]], set()
         if unstarted:
             with suppress(OSError):  # without this proof they count as lost
@@ -165,14 +165,14 @@ class RunnerServer:
         self._unstarted.difference_update(released, order.withdraw)
         with self._lock:
             for key in order.withdraw:
-                if key in self._attempts and not self._attempts[key].released:
-                    self._attempts.pop(key).withdraw()
+                if key in self._attempts and not self._attempts[key].control.released_at:
+                    self._attempts.pop(key).control.withdraw()
             for key in order.cancel:
                 if key in self._attempts:
-                    self._attempts[key].stop("cancel")
+                    self._attempts[key].control.stop("cancel")
             for key in released:
                 if key in self._attempts:
-                    self._attempts[key].release()
+                    self._attempts[key].control.release()
             for key in order.recorded:
                 self._outcomes.pop(key, None)
         for key in self._saved.intersection(order.recorded):
@@ -183,7 +183,7 @@ class RunnerServer:
         self._reaper.busy()
         key, attempt = launch.key, RunningAttempt(launch, self._context)
         if self._context.shutdown.begun:
-            attempt.stop("shutdown")
+            attempt.control.stop("shutdown")
         with self._lock:
             if key in self._attempts or key in self._outcomes:
                 return
