@@ -103,6 +103,13 @@ def test_a_folder_of_scripts_that_nothing_runs_becomes_one_job_once(cronlite, wr
     assert "Nothing new" in cronlite("import", "my 100%/cron.weekly").stdout
 
 
+def test_a_dry_run_shows_the_slots_of_a_piped_anacrontab(cronlite):
+    result = cronlite("import", "-", "--as", ME, "--anacron", "--dry-run", input="3 5 tidy true\n")
+    assert "@every 3d" in result.stdout
+    assert result.stdout.count("07:35 UTC") == 3
+    assert "timestamps of this anacrontab are not known" in result.stdout
+
+
 def test_many_jobs_are_resumed_by_their_tag(cronlite, write):
     crontab = write("mine", "".join(f"{minute} * * * * true\n" for minute in range(20)))
     start = cronlite("import", crontab).stdout.splitlines()[-1].split()

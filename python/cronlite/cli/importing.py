@@ -3,14 +3,15 @@
 import os
 import shlex
 import sys
+import time
 from contextlib import closing
+from datetime import UTC, datetime
 from itertools import islice
 from operator import attrgetter
 
 import msgspec
 
 from cronlite import explain, zones
-from cronlite._core import Schedule
 from cronlite.cli import output, phrases
 from cronlite.cli.command import connect, find_places, wants_own_agent
 from cronlite.cli.output import say, styled
@@ -22,7 +23,6 @@ from cronlite.importers.crontab.switch_over import stop_cron
 from cronlite.importers.plan import FileNote, ImportOptions, ImportPlan
 from cronlite.jobs.files.toml_file import read_bytes
 from cronlite.jobs.job import Job
-from cronlite.jobs.schedule.expression import trigger_in
 from cronlite.wording import expression_line
 
 _MOST_ROWS = 50
@@ -154,7 +154,7 @@ class Import:
             tags = dict.fromkeys(planned.job.tags[0] for planned in self.plan.planned)
             start = f"{cronlite} resume {' '.join(f'--tag {shlex.quote(tag)}' for tag in tags)}"
         for candidate, job, _, stored in self.plan.planned:
-            if candidate.owes_a_run_if and (stored or job).paused:
+            if candidate.owes_a_run_if and (stored or job).paused and not self.options.output:
                 owed = f"{cronlite} trigger {job.name} --no-wait"
                 start += f" && if {sudo}{candidate.owes_a_run_if}; then {owed}; fi"
         stop = stop_cron(self.plan.conversions, sudo)
@@ -176,8 +176,10 @@ def _show_job(planned: PlannedJob, warnings: list[FileNote], host_zone: str) -> 
     expression = job.expression or ""
     zone = job.timezone or host_zone
     upcoming = []
-    if not trigger_in(expression):
-        runs = Schedule(expression, zone, seed=job.name).iter()
+    now = time.time()
+    if timing := job.timing(zone, now):
+        after = max(now, (timing.starts_at or 0) - 1)
+        runs = timing.schedule().iter(datetime.fromtimestamp(after, UTC))
         upcoming = [phrases.moment(run, weekday=True) for run in islice(runs, 3)]
     recipients = job.notify.to if job.notify else None
     rows = [
