@@ -301,7 +301,7 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
     def _schedule_faults(self, *, dialect_known: bool) -> list[Fault]:
         faults = []
 
-        def attempt(key: str, check: Callable[..., object], *given: object) -> None:
+        def attempt(key: str, check: "Callable[..., object]", *given: object) -> None:
             try:
                 check(*given)
             except ScheduleError as error:

@@ -13,7 +13,7 @@ from cronlite.jobs.keys.kinds import (
     Kind,
     Number,
     Schema,
-    read_each,
+    read_named,
     shown,
     suggest,
 )
@@ -128,10 +128,7 @@ class RetryRules(Kind):
     def read(self, value: Any) -> dict[str, str | RetryRule]:
         if not isinstance(value, Mapping):
             raise self.mismatch(value)
-        rules = ((str(key), (str(key), rule)) for key, rule in value.items())
-        return dict(
-            read_each(rules, lambda pair: (pair[0], self._kind_under(pair[0]).read(pair[1])))
-        )
+        return read_named(value, str, self._kind_under)
 
     def _kind_under(self, key: str) -> Kind:
         if key in self._ruled:

@@ -171,7 +171,7 @@ class Review:
         for name, rest in faulty.items():
             if rest:
                 self._report(files[name], name, [*self._needs(rest), *variable_warnings(rest)])
-        if agent and not self.errors:
+        if stored.entries and not self.errors:  # The graph's review left out their own links.
             try:
                 match.plan(self._now)
             except CronliteError as error:

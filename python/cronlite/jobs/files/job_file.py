@@ -65,15 +65,13 @@ class JobFileReader:
             return
         source = os.path.abspath(path)
         folder = os.path.dirname(source)
-        beside: Collection[str] = ()
-        if os.path.basename(folder) != JOBS_DIR:
-            defaults.setdefault("working_dir", folder)
-        elif "working_dir" not in defaults:
-            beside = self._other_files(folder)
+        in_jobs_dir = os.path.basename(folder) == JOBS_DIR
+        implied = {} if in_jobs_dir else {"working_dir": folder}
+        beside = self._other_files(folder) if in_jobs_dir and "working_dir" not in defaults else ()
         recent: LastValues = {}
         for name, keys in jobs.items():
             try:
-                job = _read_job(name, keys, defaults, folder, recent)
+                job = _read_job(name, keys, implied, defaults, folder, recent)
                 self._add(job, source)
             except Fault as fault:
                 self._report(path, fault, name)
@@ -152,7 +150,12 @@ def _unknown_section(name: str, value: object) -> Fault:
 
 
 def _read_job(
-    name: str, keys: object, defaults: dict[str, Any], folder: str, recent: LastValues
+    name: str,
+    keys: object,
+    implied: dict[str, str],
+    defaults: dict[str, Any],
+    folder: str,
+    recent: LastValues,
 ) -> Job:
     if not isinstance(keys, dict):
         raise Fault(f"expected a table under [jobs.NAME], found {shown(keys)}")
@@ -161,7 +164,7 @@ def _read_job(
     for key, value in keys.items():
         if len(keys) == 1 and isinstance(value, dict) and key not in keys_of(Job):
             raise Fault(f'a name with a dot needs quotes: [jobs."{name}.{key}"]')
-    data = merged(defaults, keys) | {"name": name}
+    data = {**implied, **(merged(defaults, keys) if defaults else keys), "name": name}
     return read_table(Job, _with_absolute_paths(data, folder), recent)
 
 

@@ -4,7 +4,6 @@ import re
 import tomllib
 import unicodedata
 from contextlib import nullcontext
-from itertools import accumulate
 from typing import Any, BinaryIO
 
 from cronlite.jobs.keys.kinds import Fault
@@ -12,6 +11,8 @@ from cronlite.jobs.keys.table import refusal
 
 MAX_FILE_BYTES = 32 * 1024 * 1024
 MAX_NESTING = 16
+_TOO_DEEP = f"nested too deeply; the limit is {MAX_NESTING} levels"
+_MANY_DOTS = re.compile(rf"\.(?:[^.\n]*+\.){{{MAX_NESTING - 1}}}")
 # An unclosed string matches to the end of its line or file, so that no text is scanned twice.
 _STRING_OR_COMMENT = re.compile(
     r"""  \#.*
@@ -45,26 +46,24 @@ def read_toml(path: str) -> dict[str, Any] | None:
     content = _content(path)
     try:
         text = content.decode("utf-8-sig")
-        _check_nesting(text)
+        _check_keys(text)
         return tomllib.loads(text) if text.strip("\0 \t\r\n") else None
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise Fault(f"line {line} is not UTF-8; save the file as UTF-8") from None
     except ValueError as error:
         raise Fault(f"is not valid TOML: {error}{_advice(text, error)}") from None
+    except RecursionError:  # No valid file comes near the limit, so less depth is refused later.
+        raise Fault(f"lists or tables are {_TOO_DEEP}") from None
 
 
-def _check_nesting(text: str) -> None:
-    """tomllib's time and memory grow with the square of a key's parts, and it recurses on lists."""
-    code = _STRING_OR_COMMENT.sub(lambda found: "x" + "\n" * found[0].count("\n"), text)
-    brackets = re.findall(r"[][{}]", code)
-    depths = accumulate(1 if bracket in "[{" else -1 for bracket in brackets)
-    limit = f"nested too deeply; the limit is {MAX_NESTING} levels"
-    if key := _LONG_KEY.search(code):
-        line = code.count("\n", 0, key.start()) + 1
-        raise Fault(f"the key in line {line} is {limit}")
-    if max(depths, default=0) > MAX_NESTING:
-        raise Fault(f"lists or tables are {limit}")
+def _check_keys(text: str) -> None:
+    """tomllib's time and memory grow with the square of the number of a key's parts."""
+    if _MANY_DOTS.search(text):
+        code = _STRING_OR_COMMENT.sub(lambda found: "x" + "\n" * found[0].count("\n"), text)
+        if key := _LONG_KEY.search(code):
+            line = code.count("\n", 0, key.start()) + 1
+            raise Fault(f"the key in line {line} is {_TOO_DEEP}")
 
 
 def _advice(text: str, error: ValueError) -> str:

@@ -333,10 +333,7 @@ class Named(Kind):
     def read(self, value: Any) -> dict[str, Any]:
         if not isinstance(value, Mapping):
             raise self.mismatch(value)
-        pairs = ((str(key), (key, entry)) for key, entry in value.items())
-        return dict(
-            read_each(pairs, lambda pair: (self.key.read(pair[0]), self.entry.read(pair[1])))
-        )
+        return read_named(value, self.key.read, lambda _: self.entry)
 
     def write(self, value: Mapping[str, Any]) -> dict[str, Any]:
         return {key: self.entry.write(entry) for key, entry in value.items()}
@@ -373,20 +370,40 @@ class CommandLine(Kind):
         return {"anyOf": [self._line.schema(), arguments]}
 
 
-def read_each(values: Iterable[tuple[str | int, Any]], read: Callable[[Any], Any]) -> list[Any]:
-    """Read the entries of a list or a table, each given with its index or key."""
+def read_each(values: Iterable[tuple[int, Any]], read: Callable[[Any], Any]) -> list[Any]:
+    """Read a list's entries, each given with its index."""
     entries = []
     faults: list[Fault] = []
-    for key, value in values:
+    for index, value in values:
         try:
             entries.append(read(value))
         except Fault as fault:
-            faults += fault.under(key)
-            if len(faults) >= MOST_FAULTS:
-                break
+            _note(faults, fault.under(index))
     if faults:
         raise combined(faults)
     return entries
+
+
+def read_named(
+    table: Mapping[Any, Any], read_key: Callable[[Any], str], kind_under: Callable[[str], Kind]
+) -> dict[str, Any]:
+    entries = {}
+    faults: list[Fault] = []
+    for key, value in table.items():
+        try:
+            name = read_key(key)
+            entries[name] = kind_under(name).read(value)
+        except Fault as fault:
+            _note(faults, fault.under(str(key)))
+    if faults:
+        raise combined(faults)
+    return entries
+
+
+def _note(faults: list[Fault], fault: Fault) -> None:
+    faults += fault
+    if len(faults) >= MOST_FAULTS:
+        raise combined(faults) from None
 
 
 def _is_number(value: object) -> bool:
