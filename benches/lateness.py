@@ -23,7 +23,7 @@ from pathlib import Path
 from cronlite import Client
 
 WORKERS = 64
-SINGLES = 100
+SINGLES = 50
 ROUNDS = 5
 HOPS = 500
 TOLD_EACH_SECOND = {"apscheduler": 300, "timers": 100}
@@ -132,7 +132,7 @@ class Bench:
             contenders["with user"] = partial(self._tell_agent, user="nobody")
         if self.timers and count <= 200:
             contenders["timers"] = self.timers.start_once_at
-        if self.peer:
+        if self.peer and count <= 200:
             contenders["apscheduler"] = lambda due, path, count: [
                 self._tell_peer(due, path) for _ in range(count)
             ]
@@ -197,7 +197,7 @@ class Bench:
             "commit": self.commit(),
             "one job": self.one_job(),
             "200 at once": self.burst(200),
-            "2,000 at once": self.burst(2000),
+            "2,000 at once": self.burst(2000, rounds=3),
             "hop": self.hop(),
         }
 
