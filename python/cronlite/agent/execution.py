@@ -1,6 +1,7 @@
 """Carrying out the scheduler's orders through the runners, and bringing their outcomes back."""
 
 import json
+import os
 import time
 from collections.abc import Callable
 from typing import Self
@@ -124,6 +125,8 @@ class Execution:
         self._boot_noted = True
         if self._coordinator.scheduler.short_of_workers:
             self._crowded_until = time.monotonic() + _CROWD_DISPERSES_IN
+        elif orders.starts:
+            os.sched_yield()  # The runner is often woken on this core, and logging can wait.
         for key in orders.kills:
             self._runners.cancel(*key)
         if self._put:
