@@ -45,10 +45,10 @@ def test_with_no_room_for_a_thread_or_process_attempts_wait_and_can_be_cancelled
 ):
     task_limit.add(driver.pid)
     task_limit.set(task_limit.current + spare)
-    late, cancelled = driver.start(["true"], timeout=0.2), driver.start(["touch", "ran"])
+    late, cancelled = driver.start(["true"], timeout=1), driver.start(["touch", "ran"])
     driver.until(lambda: driver.runners.obstacle)
     driver.cancel(cancelled)
-    driver.pause(0.3)
+    driver.pause(1.1)  # longer than the timeout, which must not count the wait
     assert late not in [outcome.key for outcome in driver.outcomes]
     task_limit.set("max")
     assert driver.outcome(late).failure is None

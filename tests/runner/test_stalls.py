@@ -28,7 +28,7 @@ def words(path):
 @pytest.mark.parametrize("use", USES.values(), ids=USES)
 def test_timeout_and_cancel_work_and_other_jobs_run(driver, stalled, use):
     cancelled = driver.start(**use(stalled))
-    timed = driver.run(**use(stalled), timeout=0.3)
+    timed = driver.run(**use(stalled), timeout=1)
     assert timed.failure == "timeout"
     assert "never started" in timed.detail
     assert driver.run("echo other").tail == "other\n"

@@ -131,7 +131,7 @@ def test_where_seccomp_refuses_clone3_a_job_is_in_its_cgroup_all_the_same(host):
     )
     agent = Agent(host, None)
     command = "tail -1 /proc/self/cgroup; ls /proc/$$/fd; id -un; sleep 1000"
-    assert agent.run(command, user="bob", working_dir="/", timeout=0.5)["failure"] == "timeout"
+    assert agent.run(command, user="bob", working_dir="/", timeout=2)["failure"] == "timeout"
     cgroup, *rest = agent.log().split()
     assert cgroup.endswith(".scope/1-1")
     assert rest == ["0", "1", "2", "bob"]
