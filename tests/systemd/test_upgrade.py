@@ -1,0 +1,23 @@
+"""A migration under systemd."""
+
+from tests.store.old_stores import with_failed_triggers
+
+
+def test_a_migration_outlasts_the_start_timeout_and_shows_its_progress(host, tmp_path):
+    with_failed_triggers(tmp_path / "old.db", 20_000)
+    host.run("cronlite install; mkdir -m 700 -p /var/lib/cronlite")
+    host.copy_in(tmp_path / "old.db", "/var/lib/cronlite/cronlite.db")
+    host.write("/etc/systemd/system/cronlite.service.d/t.conf", "[Service]\nTimeoutStartSec=8s")
+    # Freezing the agent stands in for a store that takes longer than the timeout.
+    host.run("""
+        systemctl daemon-reload; systemctl start --no-block cronlite
+        until systemctl show -p StatusText cronlite | grep -q upgrading; do sleep 0.01; done
+        systemctl kill --kill-whom=main --signal=STOP cronlite
+    """)
+    assert host.unit_property("ActiveState") == "activating"
+    host.until(lambda: int(host.run(f"ps -o etimes= {host.unit_property('MainPID')}")) > 8)
+    host.run("systemctl kill --kill-whom=main --signal=CONT cronlite; systemctl start cronlite")
+    assert host.unit_property("NRestarts") == "0"
+    assert "timed out" not in host.messages("-u cronlite")
+    assert "upgrading the database" in host.messages("-u cronlite")
+    assert host.json("cronlite show 21000 --json")["reason"] == "exit 1"
