@@ -5,23 +5,24 @@ A message leaves the store only after it was delivered, so a crash may repeat on
 
 import asyncio
 import logging
-import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, suppress
-from functools import partial
-from typing import Protocol, Self, TypeVar
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Protocol, Self
+
+from msgspec.structs import replace
 
 from cronlite.alerts.delivery import deliver
 from cronlite.alerts.messages import SENT_TOGETHER, MessageWriter, bare
+from cronlite.alerts.outbox import Outbox, OutboxStore
 from cronlite.background import Background
-from cronlite.errors import UnavailableError
 from cronlite.jobs.catalog import Catalog
 from cronlite.jobs.parts import ACCOUNT_PREFIX
 from cronlite.jobs.recipients import label, obstacle, recipients_of, target_of
 from cronlite.jobs.settings import Settings
 from cronlite.reports import Reports
+from cronlite.runs.owed import REMINDED_AFTER
 from cronlite.runs.records import Alert
 from cronlite.store import outbox
 from cronlite.wording import count
@@ -31,27 +32,23 @@ QUIET = 0.5
 LONGEST_GATHERING = 10.0
 BACK_OFF = (1, 4, 15, 60, 300, 900)
 HOLDS_THE_LINE = 3
-"""A message keeps later ones waiting for this many tries. The fault may lie in the message."""
+"""After this many tries the fault may lie in a message, so those of other jobs pass it."""
 KEEP_FOR = 3 * 86400
 MOST_WAITING = 1000
 AT_ONCE = 16
 PARTING = 3.0
-STORE_RETRY = 5.0
-
-Result = TypeVar("Result")
+AFTER_AN_ERROR = 2.0
+OUTAGES_FORGOTTEN_AFTER = 3600
+_SHORTENED = "The target did not take the whole message. `cronlite status` has the details."
 
 log = logging.getLogger("cronlite")
 
 
-class AlertSource(Protocol):
+class AlertSource(OutboxStore, Protocol):
     """What the sender needs of the agent."""
 
     settings: Settings
     catalog: Catalog
-
-    def snapshot(self) -> AbstractContextManager[sqlite3.Connection]: ...
-
-    def transaction(self) -> AbstractContextManager[sqlite3.Connection]: ...
 
 
 class AlertSender:
@@ -68,13 +65,16 @@ class AlertSender:
         self._rounds: dict[str, asyncio.Event] = {}
         """For each recipient with messages waiting: set to have its round look again."""
         self._resting: set[str] = set()
-        self._due: dict[int, float] = {}
+        self._outbox = Outbox(source, self._background)
+        self._store_is_down = self._in_an_outage = False
+        self._store_failed_at = self._told_at = 0.0
+        self._outages = 0
 
     async def __aenter__(self) -> Self:
         with self._source.snapshot() as db:
             if outbox.has_raised_alerts(db):
                 self.alert_raised()
-            self._wake(outbox.recipients_waiting(db))
+        self._wake(self._outbox.waiting)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -85,6 +85,7 @@ class AlertSender:
             await asyncio.sleep(0.01)
         self._abort.set()
         await self._background.close()
+        self._outbox.flush()
 
     def is_busy(self) -> bool:
         """Whether it is doing more than waiting to try again."""
@@ -100,8 +101,58 @@ class AlertSender:
         """A reload may have mended a target, so everything is tried again at once."""
         if self._source.settings is not self._settings:
             self._settings = self._source.settings
-            self._due.clear()
+            for line in self._outbox.waiting.values():
+                for waiting in line:
+                    waiting.due = 0
             self._wake(list(self._rounds))
+
+    def follow_store(self, problem: str | None) -> None:
+        """Call with why the store cannot be written, and with None when it has been."""
+        self._store_is_down = problem is not None
+        if problem is None:
+            return
+        now = time.monotonic()
+        if not self._in_an_outage:
+            self._in_an_outage = True
+            recent = now - self._store_failed_at < OUTAGES_FORGOTTEN_AFTER
+            self._outages = self._outages + 1 if self._outages and recent else 1
+            self._tell_of_the_store(problem)
+            self._background.start(self._await_recovery())
+        elif now - self._told_at >= REMINDED_AFTER:
+            self._tell_of_the_store(f"still {problem}")
+        self._store_failed_at = now
+
+    async def _await_recovery(self) -> None:
+        # Longer each time, or a disk that hovers at full would send a pair every few seconds.
+        calm = BACK_OFF[min(self._outages, len(BACK_OFF)) - 1]
+        while self._store_is_down or time.monotonic() < self._store_failed_at + calm:
+            await asyncio.sleep(QUIET)
+        self._in_an_outage = False
+        self._tell_of_the_store("the database can be written again, and jobs are running")
+        self.alert_raised()  # Going on from the store may have raised some.
+
+    def _tell_of_the_store(self, summary: str) -> None:
+        """Every job is concerned, so their own targets stand in if the default ones cannot."""
+        self._told_at = time.monotonic()
+        settings, entries = self._settings, self._source.catalog.entries.values()
+        recipients = [to for to in recipients_of(None, settings) if not obstacle(to, settings)]
+        if not recipients:
+            named = {to for each in entries if each.job.notify for to in each.job.notify.to or ()}
+            recipients = [to for to in sorted(named) if not obstacle(to, settings)]
+        message = self._word([Alert("agent", "", time.time(), summary)], set())
+        self._post([(recipient, message) for recipient in recipients])
+
+    def _post(self, messages: list[tuple[str, outbox.Message]], alerts_until: int = 0) -> None:
+        self._outbox.post(messages, alerts_until)
+        news: dict[str, set[str | None]] = {}
+        for recipient, message in messages:
+            news.setdefault(recipient, set()).add(message.job)
+        # What a new message must wait for is tried at once.
+        for recipient, jobs in news.items():
+            for waiting in self._outbox.waiting[recipient]:
+                if _keeps_order_with(waiting, jobs):
+                    waiting.due = 0
+        self._wake(news)
 
     async def _gather(self) -> None:
         try:
@@ -112,11 +163,15 @@ class AlertSender:
                         break
                     await asyncio.sleep(left)
                 self._raised_at = None
-                until, messages = await self._background.in_thread(self._compose)
-                await self._write(
-                    partial(outbox.post, until=until, messages=messages, now=time.time())
-                )
-                self._wake({recipient for recipient, _ in messages})
+                await self._outbox.written.wait()  # Or it would read the last alerts again.
+                try:
+                    until, messages = await self._background.in_thread(self._compose)
+                except Exception as error:
+                    log.error("cannot read the alerts, and will try again: %s", error)
+                    self._raised_at = time.monotonic()
+                    await asyncio.sleep(AFTER_AN_ERROR)
+                else:
+                    self._post(messages, until)
         finally:
             self._gathering = False
 
@@ -125,9 +180,19 @@ class AlertSender:
             alerts = outbox.raised_alerts(db)
         printed = {alert.run_id for alert in alerts.values() if alert.event == "output"}
         failed = {(alert.run_id, alert.at) for alert in alerts.values() if alert.event == "failure"}
+        missed = {(a.job, a.at): n for n, a in alerts.items() if a.event == "missed" and a.run_id}
         reachable: dict[str, bool] = {}
-        groups: dict[tuple[str, str | int], list[Alert]] = {}
+        groups: dict[tuple[str, int], list[Alert]] = {}
+        """By recipient and the number of their first alert."""
+        of_event: dict[tuple[str, str], int] = {}
+        of_job: dict[tuple[str, str], int] = {}
         for number, raised in alerts.items():
+            if (
+                raised.event == "missed"
+                and raised.run_id
+                and missed[raised.job, raised.at] != number
+            ):
+                continue  # One alert speaks of all the slots that a job missed in a step.
             if (alert := self._writer.still_true(raised)) is None:
                 continue
             if alert.event == "output" and (alert.run_id, alert.at) in failed:
@@ -140,8 +205,12 @@ class AlertSender:
                     by_default = recipient.startswith(ACCOUNT_PREFIX)
                     reachable[recipient] = not (by_default and obstacle(recipient, self._settings))
                 if reachable[recipient]:
-                    key = alert.event if alert.event in SENT_TOGETHER else number
-                    groups.setdefault((recipient, key), []).append(alert)
+                    first = of_event.get((recipient, alert.event), 0)
+                    overtakes = first < of_job.get((recipient, alert.job), 1)
+                    if overtakes or alert.event not in SENT_TOGETHER:
+                        first = of_event[recipient, alert.event] = number
+                    of_job[recipient, alert.job] = first
+                    groups.setdefault((recipient, first), []).append(alert)
         messages = [(to, self._word(group, printed)) for (to, _), group in groups.items()]
         return max(alerts, default=0), messages
 
@@ -175,7 +244,11 @@ class AlertSender:
         try:
             while woken.is_set():
                 woken.clear()
-                due = await self._round(recipient)
+                try:
+                    due = await self._round(recipient)
+                except Exception as error:
+                    log.error("cannot alert %s, and will try again: %s", label(recipient), error)
+                    due = time.monotonic() + AFTER_AN_ERROR
                 if due is not None and not woken.is_set():
                     self._resting.add(recipient)
                     with suppress(TimeoutError):
@@ -187,20 +260,23 @@ class AlertSender:
 
     async def _round(self, recipient: str) -> float | None:
         """Try what is due, oldest first. Gives when to come back, if anything is left."""
-        left = []
-        for waiting in await self._worth_sending(recipient):
-            tries = waiting.tries
-            if self._due.get(waiting.id, 0) <= time.monotonic():
-                if await self._send(recipient, waiting):
-                    continue
-                tries += 1
-            left.append(self._due.get(waiting.id, 0))
-            if tries < HOLDS_THE_LINE:
-                break
+        line, left = self._worth_sending(recipient), []
+        held: set[str | None] = set()
+        """The jobs that have an earlier message waiting."""
+        for position, waiting in enumerate(line, 1):
+            if not _keeps_order_with(waiting, held):
+                if waiting.due <= time.monotonic():
+                    behind = {each.job for each in line[position:]} if waiting.tries else set()
+                    if await self._send(recipient, waiting, _keeps_order_with(waiting, behind)):
+                        continue
+                left.append(waiting.due)
+                if waiting.tries < HOLDS_THE_LINE:
+                    break
+            held.add(waiting.job)
         return min(left, default=None)
 
-    async def _worth_sending(self, recipient: str) -> list[outbox.Waiting]:
-        waiting = await self._query(partial(outbox.waiting_for, recipient=recipient))
+    def _worth_sending(self, recipient: str) -> list[outbox.Waiting]:
+        waiting = self._outbox.waiting[recipient]
         kept, why = [], "it is no longer a target"
         if target_of(recipient, self._settings):
             # Only what has been tried expires: the host may have been off for the whole time.
@@ -212,39 +288,30 @@ class AlertSender:
         if dropped := {each.id for each in waiting} - {each.id for each in kept}:
             lost = count(len(dropped), "alert")
             log.error("gave up on %s for %s: %s", lost, label(recipient), why)
-            await self._remove(dropped)
+            self._outbox.remove(recipient, dropped)
         return kept
 
-    async def _send(self, recipient: str, waiting: outbox.Waiting) -> bool:
-        message = await self._query(partial(outbox.read_message, message_id=waiting.id))
-        settings = self._settings
-        error = await self._background.in_thread(deliver, recipient, message, settings, self._abort)
-        if error is None:
-            await self._remove([waiting.id])
-            return True
+    async def _send(self, recipient: str, waiting: outbox.Waiting, holds_others: bool) -> bool:
+        whole, settings = await self._outbox.read(waiting), self._settings
+        forms = [whole]
+        if holds_others and waiting.tries >= HOLDS_THE_LINE:
+            forms.append(replace(whole, body=f"{whole.subject}\n\n{_SHORTENED}\n", document=None))
+        for form in forms:
+            error = await self._background.in_thread(
+                deliver, recipient, form, settings, self._abort
+            )
+            if error is None:
+                self._outbox.remove(recipient, [waiting.id])
+                return True
+            failure = error
         pause = BACK_OFF[min(waiting.tries, len(BACK_OFF) - 1)]
         if settings is self._settings:
-            self._due[waiting.id] = time.monotonic() + pause
-        log.warning("cannot alert %s: %s; trying again in %d s", label(recipient), error, pause)
-        await self._write(partial(outbox.note_failure, message_id=waiting.id, error=error))
+            waiting.due = time.monotonic() + pause
+        log.warning("cannot alert %s: %s; trying again in %d s", label(recipient), failure, pause)
+        self._outbox.note_failure(waiting, failure)
         return False
 
-    async def _remove(self, ids: Iterable[int]) -> None:
-        for message_id in ids:
-            self._due.pop(message_id, None)
-        await self._write(partial(outbox.remove_messages, ids=ids))
 
-    async def _query(self, question: Callable[[sqlite3.Connection], Result]) -> Result:
-        def ask() -> Result:
-            with self._source.snapshot() as db:
-                return question(db)
-
-        return await self._background.in_thread(ask)
-
-    async def _write(self, change: Callable[[sqlite3.Connection], None]) -> None:
-        while True:
-            with suppress(UnavailableError):
-                with self._source.transaction() as db:
-                    change(db)
-                return
-            await asyncio.sleep(STORE_RETRY)
+def _keeps_order_with(waiting: outbox.Waiting, jobs: set[str | None]) -> bool:
+    """A message with no job may speak of any."""
+    return bool(jobs) and (waiting.job is None or waiting.job in jobs or None in jobs)

@@ -94,7 +94,8 @@ class Alerts:
         if run.deadline_at is not None and outcome.finished_at > run.deadline_at:
             self.deadline_passed(run)
         if outcome.output_bytes and run.rules.alerts and self._wants(entry, "output"):
-            self._raise("output", run, f"{_title(entry, run)} wrote output")
+            how = f"failed ({words.ending(outcome)}) and " if outcome.failure else ""
+            self._raise("output", run, f"{_title(entry, run)} {how}wrote output")
 
     def deadline_passed(self, run: Run) -> None:
         watched = run.deadline_at or 0

@@ -27,10 +27,13 @@ class Message(msgspec.Struct):
     """A job's output as a MIME part, if the job gives its type. Only mail carries it."""
 
 
-class Waiting(NamedTuple):
+class Waiting(msgspec.Struct):
     id: int
     created_at: float
-    tries: int
+    job: str | None
+    tries: int = 0
+    due: float = 0
+    """When to try it next, on the monotonic clock. It is not stored."""
 
 
 class Backlog(NamedTuple):
@@ -54,27 +57,30 @@ def raised_alerts(db: Connection) -> dict[int, Alert]:
     return alerts
 
 
-def post(db: Connection, until: int, messages: Iterable[tuple[str, Message]], now: float) -> None:
+def post(
+    db: Connection, until: int, messages: Iterable[tuple[int, str, Message]], now: float
+) -> None:
     """Replace the alerts up to the id `until` by their messages."""
     db.execute("DELETE FROM alerts WHERE id <= ?", (until,))
     db.executemany(
-        "INSERT INTO outbox VALUES (NULL, ?, ?, 0, NULL, ?)",
-        [(recipient, now, as_json(message)) for recipient, message in messages],
+        "INSERT INTO outbox VALUES (?, ?, ?, 0, NULL, ?)",
+        [(id, recipient, now, as_json(message)) for id, recipient, message in messages],
     )
-
-
-def recipients_waiting(db: Connection) -> list[str]:
-    return [recipient for (recipient,) in db.execute("SELECT DISTINCT recipient FROM outbox")]
 
 
 def has_raised_alerts(db: Connection) -> bool:
     return db.execute("SELECT 1 FROM alerts LIMIT 1").fetchone() is not None
 
 
-def waiting_for(db: Connection, recipient: str) -> list[Waiting]:
-    """Oldest first."""
-    query = "SELECT id, created_at, tries FROM outbox WHERE recipient = ? ORDER BY id"
-    return [Waiting(*row) for row in db.execute(query, (recipient,))]
+def waiting_messages(db: Connection) -> dict[str, list[Waiting]]:
+    """By recipient, oldest first."""
+    found: dict[str, list[Waiting]] = {}
+    for recipient, *row in db.execute(
+        """SELECT recipient, id, created_at, json_extract(CAST(message AS TEXT), '$.job'), tries
+        FROM outbox ORDER BY id"""
+    ):
+        found.setdefault(recipient, []).append(Waiting(*row))
+    return found
 
 
 def read_message(db: Connection, message_id: int) -> Message:
