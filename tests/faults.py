@@ -59,6 +59,10 @@ class TaskLimit:
     def current(self):
         return int((self._path / "pids.current").read_text())
 
+    @property
+    def refusals(self):
+        return int((self._path / "pids.events").read_text().split()[1])
+
     def close(self):
         def removed():
             for pid in (self._path / "cgroup.procs").read_text().split():

@@ -4,10 +4,11 @@ import os
 import re
 import threading
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import date, timedelta
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from cronlite import _core
 from cronlite.problems import ScheduleError
@@ -84,6 +85,31 @@ class Calendar:
         self._compiled = _core._Calendar(self.name, *self._days)
 
 
+class FileReader(Protocol):
+    """Stands between schedules and calendar files, for an agent that must not wait for one."""
+
+    def get(self, path: str) -> Calendar: ...
+
+    def read_again(self) -> None: ...
+
+
+_file_readers: list[FileReader] = []
+
+
+@contextmanager
+def files_read_by(reader: FileReader) -> Iterator[None]:
+    _file_readers.append(reader)
+    try:
+        yield
+    finally:
+        _file_readers.remove(reader)
+
+
+def read_files_again() -> None:
+    for reader in _file_readers[-1:]:
+        reader.read_again()
+
+
 def load_calendar(spec: str | os.PathLike[str] | Calendar | Iterable[date]) -> Calendar:
     """A country ("US", "DE-BY"), an exchange ("NYSE"), a file of dates, or the dates themselves."""
     if isinstance(spec, Calendar):
@@ -91,7 +117,7 @@ def load_calendar(spec: str | os.PathLike[str] | Calendar | Iterable[date]) -> C
     if isinstance(spec, str) and (named := _named_calendar(spec)):
         return named
     if isinstance(spec, str | os.PathLike):
-        return _file_calendar(os.fspath(spec))
+        return (_file_readers[-1].get if _file_readers else read_calendar_file)(os.fspath(spec))
     if hasattr(spec, "weekend_workdays"):
         from copy import deepcopy
 
@@ -199,7 +225,7 @@ def _days_with_another_weekend(source: "HolidayBase", year: int) -> list[date]:
     return differing(range(length)) if differing([*range(7), *range(length - 7, length)]) else []
 
 
-def _file_calendar(spec: str) -> Calendar:
+def read_calendar_file(spec: str) -> Calendar:
     try:
         if not spec or "\0" in spec:
             raise FileNotFoundError

@@ -3,6 +3,7 @@
 import os
 from typing import NamedTuple
 
+from cronlite import calendars
 from cronlite.agent.coordinator import Coordinator
 from cronlite.agent.job_changes import JobChanges
 from cronlite.errors import ConflictError, InvalidError
@@ -11,6 +12,7 @@ from cronlite.jobs.files.settings_file import keep_as_last_good, last_good_notic
 from cronlite.jobs.settings import Settings
 from cronlite.places import Places
 from cronlite.reports.views.jobs import Plan
+from cronlite.runs.owed import REMINDED_AFTER
 from cronlite.runs.records import Alert
 from cronlite.store.facts import read_fact, write_fact
 
@@ -24,6 +26,7 @@ class Configuration(NamedTuple):
 
 def read_configuration(places: Places) -> Configuration:
     """It only reads files, and so may run on any thread."""
+    calendars.read_files_again()
     try:
         settings = load_settings(places)
     except InvalidError as error:
@@ -37,23 +40,38 @@ def read_configuration(places: Places) -> Configuration:
 
 
 def take_up(coordinator: Coordinator, read: Configuration, actor: str) -> Plan:
-    """A refusal is alerted once, and `status` shows it until a reload succeeds."""
-    with coordinator.step() as scheduler:
+    """A refusal is alerted, and `status` shows it until a reload succeeds."""
+    with coordinator.step():
         problem = None
         try:
             plan = _replace_configuration(coordinator, read, actor)
         except (InvalidError, ConflictError) as error:
             problem = str(error)
             if problem != read_fact(coordinator.connection(), "jobs_dir_error"):
-                summary = f"configuration refused; the last good one stays in use: {problem}"
-                scheduler.tracker.writes.alerts.append(
-                    Alert("agent", "", scheduler.tracker.now, summary)
-                )
+                _alert(coordinator, problem)
             raise
         finally:
             write_fact(coordinator.connection(), "jobs_dir_error", problem)
     keep_as_last_good(coordinator.places, coordinator.settings)
     return plan
+
+
+def remind_of_refusal(coordinator: Coordinator) -> float:
+    """Alert again a day after the last time. Returns the seconds until it should next be called."""
+    with coordinator.transaction() as db:
+        if problem := read_fact(db, "jobs_dir_error"):
+            age = coordinator.clock() - read_fact(db, "jobs_dir_error_told_at", 0)
+            if 0 <= age < REMINDED_AFTER:
+                return float(REMINDED_AFTER - age)
+            _alert(coordinator, problem)
+    return REMINDED_AFTER
+
+
+def _alert(coordinator: Coordinator, problem: str) -> None:
+    tracker = coordinator.scheduler.tracker
+    summary = f"configuration refused; the last good one stays in use: {problem}"
+    tracker.writes.alerts.append(Alert("agent", "", tracker.now, summary))
+    write_fact(coordinator.connection(), "jobs_dir_error_told_at", tracker.now)
 
 
 def _replace_configuration(coordinator: Coordinator, read: Configuration, actor: str) -> Plan:

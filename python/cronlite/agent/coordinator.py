@@ -6,11 +6,10 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from typing import cast
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 
 from cronlite.agent.host_checks import HostChecks
-from cronlite.agent.upgrade import open_store
+from cronlite.agent.upgrade import needs_upgrade, open_store
 from cronlite.errors import CronliteError, UnavailableError
 from cronlite.jobs.catalog import Catalog
 from cronlite.jobs.job import Pool
@@ -18,9 +17,11 @@ from cronlite.jobs.settings import Settings
 from cronlite.places import Places
 from cronlite.scheduler.lifecycle import Orders
 from cronlite.scheduler.scheduler import Mode, Scheduler
-from cronlite.store.database import MEMORY, Readers, UnusableStoreError, explain
+from cronlite.store.database import MEMORY, Readers, UnusableStoreError, explain, open_reader
 from cronlite.store.facts import write_fact
+from cronlite.store.files import OpenFiles, StoreReplacedError
 from cronlite.store.jobs import read_entries, read_pools
+from cronlite.store.restore import Mark
 from cronlite.store.uptimes import begin_uptime, extend_uptime
 from cronlite.store.writer import RunEvent, StoreWriter
 
@@ -58,7 +59,8 @@ class Coordinator:
         self.clock = clock
         self.stalled: str | None = None
         """Why the store cannot be written, while it cannot."""
-        self.damage: CronliteError | None = None
+        self.fatal: CronliteError | None = None
+        """Set if the store was damaged or replaced, so that this agent cannot go on."""
         self.commits = 0
         self.host_checks = HostChecks()
         self.before_step: list[Callable[[Scheduler], None]] = []
@@ -73,12 +75,17 @@ class Coordinator:
         self._holding_back = False
         self._stepping = threading.RLock()
         self._readers = Readers(self.database)
-        self._db = open_store(self.database)
-        self._writer = StoreWriter(self._db)
+        self._is_open = False
+        self._files: OpenFiles | None = None
+        self._mark: Mark | None = None
         try:
-            self._load()
-        except sqlite3.Error as error:
-            raise explain(error, self.database, "read") from error
+            self._open()
+        except (sqlite3.Error, UnavailableError) as error:
+            self._stall(error)
+            if self.fatal or mode is Mode.OFFLINE or needs_upgrade(self.database):
+                raise self._refusal() from error
+            log.error("%s", self.stalled)
+            self._load_without_writing()
 
     @contextmanager
     def step(self) -> Iterator[Scheduler]:
@@ -86,8 +93,10 @@ class Coordinator:
 
         A caller that refuses, with a CronliteError, must do so before it changes anything.
         """
+        if not self.stalled and self._files and not self._files.are_in_place():
+            self.try_to_resume()
         if self.stalled:
-            raise UnavailableError(self.stalled)
+            raise self._refusal()
         writer, scheduler = self._writer, self.scheduler
         alerts = writer.alerts_written
         refusal: CronliteError | None = None
@@ -108,9 +117,11 @@ class Coordinator:
             events = self._commit()
         except BaseException as error:
             writer.discard()
-            self._recover(error)
+            # Other errors of SQLite's, such as a broken constraint, are faults of the step's own.
+            of_the_store = type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError)
+            self._set_back(error if of_the_store else None)
             if self.stalled:
-                raise self.damage or UnavailableError(self.stalled) from error
+                raise self._refusal() from error
             raise
         finally:
             self._stepping.release()
@@ -161,24 +172,69 @@ class Coordinator:
                 extend_uptime(db, uptime, self.clock(), stopped=True)
 
     def try_to_resume(self) -> bool:
-        """Go on from the store if it has room again."""
+        """Go on from the store if it has room again, and mend its files if any was deleted."""
         try:
-            self._db.execute("PRAGMA wal_checkpoint(PASSIVE)")
-            for ballast in (bytes(_ROOM_TO_RESUME), None):
-                write_fact(self.connection(), "ballast", ballast)
-                self._writer.commit()
-            self._load()
-        except sqlite3.Error as error:
-            self._writer.discard()
-            self._recover(error)
+            if not self._is_open or (self._files and not self._files.are_in_place()):
+                with self._readers.paused():
+                    self._rescue_files()
+                    self._open()
+            if self.stalled:
+                self._db.execute("PRAGMA wal_checkpoint(PASSIVE)")
+                for ballast in (bytes(_ROOM_TO_RESUME), None):
+                    write_fact(self.connection(), "ballast", ballast)
+                    self._writer.commit()
+                self._load()
+                log.warning("the store can be written again; jobs are running")
+        except (sqlite3.Error, OSError, UnavailableError) as error:
+            if self._is_open:
+                self._writer.discard()
+            self._set_back(error)
             return False
         self.stalled = None
-        log.warning("the store can be written again; jobs are running")
         return True
 
     def close(self) -> None:
         self._readers.close()
+        if self._is_open and self._files and not self._files.are_in_place():
+            with suppress(sqlite3.Error, OSError, UnavailableError):
+                self._rescue_files()
         self._writer.close()
+
+    def _open(self) -> None:
+        with ExitStack() as on_error:
+            self._db = on_error.enter_context(closing(open_store(self.database)))
+            self._writer = StoreWriter(self._db)
+            if self.database != MEMORY:
+                self._mark = Mark(self.database, self._db)
+                self._files = OpenFiles(self.database)
+                if self._mark.is_restored(self._db):
+                    self._go_on_from_a_backup(self._mark)
+            self._load()
+            on_error.pop_all()
+        self._is_open = True
+
+    def _load_without_writing(self) -> None:
+        with closing(open_reader(self.database)) as self._db:
+            self._writer = StoreWriter(self._db)
+            try:
+                self._load()
+            except sqlite3.Error as error:
+                raise explain(error, self.database, "read") from error
+
+    def _rescue_files(self) -> None:
+        if self._is_open and self._files:
+            self._files.rescue_and_close(self._db)
+            self._is_open = False
+            log.warning("a file of the database was deleted; all that it held has been saved")
+
+    def _go_on_from_a_backup(self, mark: Mark) -> None:
+        mark.skip_ids(self._db, self.clock())
+        self._load()
+        self.scheduler.observe(self.clock())
+        self.scheduler.restored()
+        write_fact(self.connection(), "restored", None)
+        self._clock_noted = 0
+        self._commit()
 
     @contextmanager
     def _between_steps(self) -> Iterator[sqlite3.Connection]:
@@ -214,22 +270,35 @@ class Coordinator:
             write_fact(writer.connection(), "clock", now)
             if self._uptime is not None:
                 extend_uptime(self._db, self._uptime, now)
+            if self._mark:
+                self._mark.advance(self._db)
         events = writer.commit()
         self.commits += 1
         if noting:
             self._clock_noted = now
+            if self._mark:
+                self._mark.save()
         return events
 
-    def _recover(self, error: BaseException) -> None:
-        # Other errors of SQLite's, such as a broken constraint, are faults of the step's own.
-        if type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError):
-            refusal = explain(cast("sqlite3.Error", error), self.database, "write")
-            if isinstance(refusal, UnusableStoreError):
-                self.damage, self.stalled = refusal, str(refusal)
-            elif not self.stalled:
-                self.stalled = f"{refusal}; nothing is started or changed until it can be written"
-                log.error("%s", self.stalled)
-        else:
+    def _set_back(self, store_error: BaseException | None) -> None:
+        if store_error is None:
             self._load()
+        elif self._stall(store_error) and not self.fatal:
+            log.error("%s", self.stalled)
         for set_back in self.on_setback:
             set_back()
+
+    def _stall(self, error: BaseException) -> bool:
+        """Says whether that is news."""
+        if isinstance(error, sqlite3.Error):
+            error = explain(error, self.database, "write")
+        elif isinstance(error, OSError):
+            error = UnavailableError(f"cannot write the database {self.database}: {error.strerror}")
+        if isinstance(error, UnusableStoreError | StoreReplacedError):
+            self.fatal = error
+        before = self.stalled
+        self.stalled = f"{error}; nothing is started or changed until it can be written"
+        return self.stalled != before
+
+    def _refusal(self) -> CronliteError:
+        return self.fatal or UnavailableError(self.stalled or "")

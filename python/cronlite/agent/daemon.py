@@ -10,11 +10,13 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from cronlite.agent.configuration import read_configuration
+from cronlite import calendars
+from cronlite.agent.calendar_files import CalendarFiles
+from cronlite.agent.configuration import read_configuration, remind_of_refusal
 from cronlite.agent.coordinator import Coordinator
 from cronlite.agent.execution import Execution
 from cronlite.agent.health import HealthCheck
-from cronlite.agent.host_zones import follow_zones, zone_folders
+from cronlite.agent.host_zones import calendar_paths, follow_calendars, follow_zones, zone_folders
 from cronlite.agent.locks import give_way_requests, hold_store
 from cronlite.agent.retention import Retention
 from cronlite.agent.service import Service
@@ -37,6 +39,7 @@ log = logging.getLogger("cronlite")
 _RESUME_EVERY = 2.0
 _IDLE_EXIT_AFTER = 3.0
 _ZONES_SETTLE_IN = 2.0
+_FILES_SETTLE_IN = 0.5
 
 
 class Daemon:
@@ -82,6 +85,8 @@ class Daemon:
         async with AsyncExitStack() as stack:
             stack.enter_context(hold_store(self.places, as_agent=self._fires_schedules))
             keep_as_last_good(self.places, settings)
+            calendar_files = CalendarFiles(self._follow_calendars)
+            stack.enter_context(calendars.files_read_by(calendar_files))
             coordinator = Coordinator(
                 self.places,
                 replace(settings, workers=workers),
@@ -91,6 +96,7 @@ class Daemon:
             )
             self.coordinator = stack.enter_context(closing(coordinator))
             coordinator.settings_problem = settings_problem
+            calendar_files.read_again(calendar_paths(coordinator))
             self._health = HealthCheck(coordinator, lambda: self._execution.obstacle)
             self.service = Service(
                 coordinator,
@@ -110,12 +116,17 @@ class Daemon:
             coordinator.on_setback.append(self._on_failed_step)
             stack.push_async_callback(self._wind_down)
             self._running = True
+            if coordinator.stalled:
+                self._on_failed_step()
             self._tick()
             if self._failure:
                 raise self._failure
             sender = await stack.enter_async_context(AlertSender(coordinator, self.service.reports))
             coordinator.on_alert.append(sender.alert_raised)
             coordinator.on_commit.append(lambda *_: sender.follow_settings())
+            coordinator.on_commit.append(lambda *_: sender.follow_store(None))
+            coordinator.on_setback.append(lambda: sender.follow_store(coordinator.stalled))
+            sender.follow_store(coordinator.stalled)
             self.busy_checks.append(sender.is_busy)
             self._stack = stack.pop_all()
         return self
@@ -132,11 +143,15 @@ class Daemon:
         if self._fires_schedules:
             self._background.start(self._retention.run())
             self._watch_zones()
+            self._remind()
         else:
             requests = self._stack.enter_context(give_way_requests(self.places))
             self._loop.add_reader(requests, self.stop)
             self._stack.callback(self._loop.remove_reader, requests)
             self._exit_if_idle_for_long()
+        with suppress(OSError):  # Without it, the next step finds a deleted file.
+            watch = FolderWatch([self.places.state_dir], self._on_files_changed, removals=True)
+            self._stack.callback(watch.close)
         if not self.embedded:
             gc.freeze()  # A collection that walked every job would show up as a late start.
             self._retention.after_sweep = trim_heap
@@ -233,8 +248,8 @@ class Daemon:
             self._exit_if_idle_for_long()
 
     def _on_failed_step(self) -> None:
-        if self.coordinator.damage:
-            self._fail(self.coordinator.damage)
+        if self.coordinator.fatal:
+            self._fail(self.coordinator.fatal)
         elif self.coordinator.stalled:
             self._alarm.set(None)
             self._later("resume", _RESUME_EVERY, self._try_to_resume)
@@ -266,6 +281,23 @@ class Daemon:
             self._stack.callback(watch.close)
         except OSError as error:
             log.warning("a change of time zone will need `cronlite reload`: inotify: %s", error)
+
+    def _remind(self) -> None:
+        delay = _RESUME_EVERY
+        with suppress(UnavailableError):
+            delay = remind_of_refusal(self.coordinator)
+        self._later("reminder", delay, self._remind)
+
+    def _on_files_changed(self) -> None:
+        # Not at once: whoever is deleting the whole folder must not find new files in it.
+        self._later("files", _FILES_SETTLE_IN, self._tick)
+
+    def _follow_calendars(self) -> None:
+        try:
+            if self._running:
+                follow_calendars(self.coordinator)
+        except UnavailableError:
+            self._later("calendars", _RESUME_EVERY, self._follow_calendars)
 
     async def _reload_on_signal(self) -> None:
         try:

@@ -54,6 +54,12 @@ def follow_calendars(coordinator: Coordinator) -> None:
         scheduler.refresh(entries)
 
 
+def calendar_paths(coordinator: Coordinator) -> set[str]:
+    eras = (era for entry in coordinator.catalog.entries.values() for era in entry.timetable.eras)
+    named = {era.timing.calendar for era in eras if era.timing}
+    return {name for name in named if name and os.path.isabs(name)}
+
+
 def _forget_schedules(entries: list[Entry]) -> None:
     for entry in entries:
         entry.timetable.forget_schedules()

@@ -1,4 +1,7 @@
-"""Who may write the store. The locks are the kernel's, so a dead holder's are free at once."""
+"""Who may write the store. The locks are the kernel's, so a dead holder's are free at once.
+
+The state folder is locked as well as store.lock, because people delete lock files.
+"""
 
 import fcntl
 import os
@@ -11,6 +14,7 @@ from cronlite.places import Places
 
 _RETRY_EVERY = 0.01
 _MOMENT = 0.2
+_GIVING_WAY = 2
 _HANDOVER = 60
 
 
@@ -27,18 +31,22 @@ def hold_store(places: Places, *, as_agent: bool) -> Iterator[None]:
             agent_lock, store_lock = (
                 _open(stack, f"{places.state_dir}/{name}.lock") for name in ("agent", "store")
             )
+            folder = _open(stack, places.state_dir, os.O_RDONLY)
         except OSError as error:
             raise UnavailableError(
                 f"cannot keep state in {places.state_dir}: {error.strerror}"
             ) from error
+        running = ConflictError(
+            f"an agent is already running on {places.state_dir}; see `cronlite status`"
+        )
         if not as_agent:
-            locked = _lock(store_lock, _MOMENT)
+            locked = _lock(store_lock, _MOMENT) and _lock(folder, _MOMENT)
         elif _lock(agent_lock, _MOMENT):
             locked = _lock(store_lock, _HANDOVER, lambda: _ask_to_give_way(places))
+            if locked and not _lock(folder, _GIVING_WAY, lambda: _ask_to_give_way(places)):
+                raise running
         else:
-            raise ConflictError(
-                f"an agent is already running on {places.state_dir}; see `cronlite status`"
-            )
+            raise running
         if not locked:
             raise StoreBusyError(f"another process holds the store in {places.state_dir}")
         yield
@@ -46,13 +54,14 @@ def hold_store(places: Places, *, as_agent: bool) -> Iterator[None]:
 
 def is_held(places: Places) -> bool:
     """Whether anyone holds the store now. Asking starts nothing and makes no file."""
-    try:
-        with open(f"{places.state_dir}/store.lock", "rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except OSError:
-        pass  # There is no store yet, or reading it will name the cause.
+    for path in (places.state_dir, f"{places.state_dir}/store.lock"):
+        try:
+            with ExitStack() as stack:
+                fcntl.flock(_open(stack, path, os.O_RDONLY), fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        except OSError:
+            pass  # There is no store yet, or reading it will name the cause.
     return False
 
 
@@ -82,8 +91,8 @@ def _fifo(places: Places) -> str:
     return f"{places.state_dir}/give-way"
 
 
-def _open(stack: ExitStack, path: str) -> int:
-    descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
+def _open(stack: ExitStack, path: str, flags: int = os.O_CREAT | os.O_RDWR) -> int:
+    descriptor = os.open(path, flags, 0o600)
     stack.callback(os.close, descriptor)
     return descriptor
 

@@ -106,9 +106,10 @@ class Service:
     def reload(self, actor: str, read: Configuration | None = None) -> Plan:
         """Take up the settings and `jobs.d`, as `read` earlier or now: both, or neither."""
         coordinator = self._coordinator
+        read = read or read_configuration(coordinator.places)
         follow_zones(coordinator)
         follow_calendars(coordinator)
-        return take_up(coordinator, read or read_configuration(coordinator.places), actor)
+        return take_up(coordinator, read, actor)
 
     def trigger(
         self,

@@ -1,4 +1,4 @@
-"""`start`, `reload` and `backup`: the agent and its store."""
+"""`start`, `reload`, `backup` and `restore`: the agent and its store."""
 
 import os
 import sys
@@ -8,8 +8,8 @@ import click
 from click.exceptions import Exit
 
 from cronlite.cli import phrases
-from cronlite.cli.command import command, connect, exit_with_json_if, find_places
-from cronlite.cli.output import complain, print_json, say
+from cronlite.cli.command import command, connect, exit_with_json_if, find_places, program
+from cronlite.cli.output import complain, hint, print_json, say
 from cronlite.errors import InvalidError
 
 EX_CONFIG = 78
@@ -61,8 +61,7 @@ def backup(destination: str, as_json: bool) -> None:
     """Copy the store to a new file, also while the agent runs.
 
     In a folder, the file is named after the time. It holds the jobs and their history, but not the
-    log files. To restore it, stop the agent, move cronlite.db, cronlite.db-wal, cronlite.db-shm and
-    logs/ aside, and put the copy in place of cronlite.db.
+    log files. `cronlite restore` puts it back.
     """
     from cronlite.store import backup as store
 
@@ -72,3 +71,20 @@ def backup(destination: str, as_json: bool) -> None:
     size = os.path.getsize(destination)
     exit_with_json_if(as_json, {"path": os.path.abspath(destination), "bytes": size})
     say(f"Copied the store to {destination} ({phrases.size(size)}).")
+
+
+@command("restore", examples=["cronlite restore /srv/backups/cronlite.db"])
+@click.argument("file", type=click.Path(readable=False))
+def restore(file: str, as_json: bool) -> None:
+    """Replace the store by a backup, while no agent runs.
+
+    Nothing is started again for the time since the backup. Attempts that were under way are lost,
+    and slots since then are missed; rerun those that did not run. The replaced store is kept.
+    """
+    from cronlite.agent import restore as store
+
+    places = find_places()
+    aside = store.restore(file, places)
+    exit_with_json_if(as_json, {"path": places.database, "replaced": aside})
+    say(f"Restored {file}." + (f" The store that it replaced is in {aside}." if aside else ""))
+    hint(f"`{program()} failures` lists what may or may not have run since the backup.")

@@ -49,6 +49,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "start": "agent:start",
         "reload": "agent:reload",
         "backup": "agent:backup",
+        "restore": "agent:restore",
         "install": "install:install",
         "uninstall": "install:uninstall",
         "doctor": "doctor:doctor",

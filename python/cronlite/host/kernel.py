@@ -12,7 +12,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 _FLAGS = os.O_NONBLOCK | os.O_CLOEXEC
 _ABSOLUTE, _CANCEL_ON_SET = 1, 2
 _NEVER = 2**31 - 1 if ctypes.sizeof(ctypes.c_long) == 4 else 2**33
-_CLOSE_WRITE, _MOVED_TO, _CREATE, _DELETE = 0x8, 0x80, 0x100, 0x200
+_CLOSE_WRITE, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 0x8, 0x40, 0x80, 0x100, 0x200
 _TimerSpec = ctypes.c_long * 4
 
 
@@ -62,9 +62,12 @@ class Alarm(_WatchedDescriptor):
 class FolderWatch(_WatchedDescriptor):
     """Calls back when a file in one of some folders is written, replaced or deleted."""
 
-    def __init__(self, folders: Iterable[str], changed: Callable[[], None]) -> None:
+    def __init__(
+        self, folders: Iterable[str], changed: Callable[[], None], *, removals: bool = False
+    ) -> None:
+        """With `removals`, only when one is deleted, moved away or replaced."""
         super().__init__(_libc.inotify_init1(_FLAGS), changed)
-        events = _CLOSE_WRITE | _MOVED_TO | _CREATE | _DELETE
+        events = _MOVED_TO | _DELETE | (_MOVED_FROM if removals else _CLOSE_WRITE | _CREATE)
         for folder in folders:
             _libc.inotify_add_watch(self._descriptor, os.fsencode(folder), events)
 

@@ -131,8 +131,11 @@ def words_of(reading: Reading, link: Link, *, explained: bool) -> str:
 
 
 def why_missed(reading: Reading, run: Run, slot: int) -> str:
-    moved = isinstance(run.cause, causes.Missed) and run.cause.why == "moved"
-    return run.reason or "" if moved else absence(reading, slot, run.job)
+    return absence(reading, slot, run.job) if was_missed_in_absence(run) else run.reason or ""
+
+
+def was_missed_in_absence(run: Run) -> bool:
+    return isinstance(run.cause, causes.Missed) and run.cause.why not in ("moved", "restored")
 
 
 def root_cause(reading: Reading, run: Run) -> str:

@@ -9,6 +9,7 @@ from cronlite.reports.chain import (
     Link,
     link_of,
     paused_by,
+    was_missed_in_absence,
     words_of,
 )
 from cronlite.reports.reading import Reading
@@ -47,8 +48,7 @@ def run_notes(reading: Reading, chain: list[Link]) -> Iterator[str]:
             reading.time_text(end, root.job) for end in (root.logical_time, root.last_slot)
         )
         yield f"The same goes for {count(root.slots, 'slot')} of {root.job}, from {ends}."
-    moved = root.cause == causes.Missed("moved")
-    if root.state == "missed" and not moved and (entry := reading.entry(root.job)):
+    if was_missed_in_absence(root) and (entry := reading.entry(root.job)):
         if entry.catch_up == "all":
             yield "That was longer ago than its catch_up_window, so it was not caught up."
         else:

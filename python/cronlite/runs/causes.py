@@ -188,7 +188,7 @@ class Blocked(OtherRun, frozen=True):
 
 class Missed(BaseCause, frozen=True):
     event, kind = "miss", "away"
-    why: Literal["latest", "none", "all", "edited", "called_off", "moved"]
+    why: Literal["latest", "none", "all", "edited", "called_off", "moved", "restored"]
     """The `catch_up` that left it out, or what came before the catch-up could."""
 
 

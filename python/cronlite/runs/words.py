@@ -53,6 +53,7 @@ _MISSED = {
     "none": "the agent or the host was away, and catch_up is 'none'",
     "all": "the agent or the host was away for longer than catch_up_window",
     "edited": "no agent was running, and the job was changed before one caught it up",
+    "restored": "the store was restored from an earlier backup, so whether it ran is unknown",
     "called_off": "no agent was running, and a request to run it later was called off",
     "moved": "its schedule was changed to a time of day that had already passed",
 }

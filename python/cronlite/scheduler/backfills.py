@@ -168,6 +168,10 @@ class Backfills:
         for run in self._end(backfill):
             self._lifecycle.cancel(run, actor)
 
+    def stop_all(self, reason: str) -> None:
+        for backfill in list(self.running.values()):
+            self._stop(backfill, reason)
+
     def job_removed(self, job: str) -> None:
         for lane in self._lanes.of_job(job):
             self._stop(self.running[lane.backfill_id], f"stopped because {job} was removed")

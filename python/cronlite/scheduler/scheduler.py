@@ -9,6 +9,7 @@ from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Notify, Pool
 from cronlite.runs import causes
 from cronlite.runs.attempts import Outcome
+from cronlite.runs.records import Alert
 from cronlite.runs.run import Run
 from cronlite.runs.states import TRANSITIONS
 from cronlite.runs.storage import History, Snapshot, Writes
@@ -18,6 +19,7 @@ from cronlite.scheduler.backfills import Backfills, Lanes
 from cronlite.scheduler.dispatch import Dispatcher
 from cronlite.scheduler.lifecycle import PROBE, Lifecycle, Orders
 from cronlite.scheduler.requests import Requests
+from cronlite.scheduler.restore import RESTORED, write_off
 from cronlite.scheduler.retention import oldest_needed
 from cronlite.scheduler.revisions import Revisions
 from cronlite.scheduler.rewind import rewind
@@ -99,6 +101,26 @@ class Scheduler:
         for entry in self.tracker.catalog.entries.values():
             if not entry.has_slots:
                 self._slotless.agent_started(entry)
+
+    def restored(self) -> None:
+        """The store is from a backup: leave nothing open, and nothing to catch up."""
+        tracker = self.tracker
+        self.backfills.stop_all("stopped because the store was restored from a backup")
+        for name, entry in tracker.catalog.entries.items():
+            if not entry.has_slots:
+                self._slotless.restored(entry)
+                continue
+            self._slots.fire(entry, missed_for=RESTORED)
+            if tracker.progress[name].problem:  # Its slots are unknown, and must not be caught up.
+                tracker.edit_progress(name).next_slot = int(tracker.now) + 1
+        while tracker.open or tracker.ended:
+            for run in list(tracker.open.values()):
+                write_off(tracker, run)
+                if run.cause == RESTORED and run.job in tracker.catalog.entries:
+                    self._alerts.missed(tracker.catalog.entries[run.job], [run])
+            self.settle()
+        summary = "the store was restored from a backup; nothing is run again for the time since"
+        tracker.writes.alerts.append(Alert("agent", "", tracker.now, summary))
 
     def attempt_ended(self, outcome: Outcome) -> None:
         if outcome.attempt == PROBE:

@@ -50,6 +50,14 @@ class SlotlessJobs:
         if not entry.job.paused and first <= tracker.now <= last:
             self._start(entry, "reboot")
 
+    def restored(self, entry: Entry) -> None:
+        """Take it that the job has run, if it fell due after the backup was made."""
+        progress, now = self._tracker.edit_progress(entry.job.name), self._tracker.now
+        progress.boot_id = self._boot_id
+        if progress.next_slot is not None and progress.next_slot <= now:
+            interval = trigger_of(entry)[1]
+            self._plan(entry, interval, now + interval)
+
     def fire(self, entry: Entry) -> None:
         """An `@after` job is due. The end of a run, this one or one under way, sets the next."""
         tracker, name = self._tracker, entry.job.name

@@ -59,7 +59,7 @@ class Slots:
         else:
             self.arm(entry)
 
-    def fire(self, entry: Entry) -> None:
+    def fire(self, entry: Entry, missed_for: Cause | None = None) -> None:
         """Account for a job's slots up to now. Unless schedules are firing, none is started."""
         tracker, timetable = self._tracker, entry.timetable
         now, pending = int(tracker.now), tracker.progress[entry.job.name].next_slot
@@ -70,7 +70,7 @@ class Slots:
             if first is not None and first <= now:
                 last = first if first == now else timetable.latest(now) or first
                 for start, end in self._unrecorded(entry, first, last):
-                    self._account(entry, start, end)
+                    self._account(entry, start, end, missed_for)
         except TIMETABLE_ERRORS as error:
             tracker.horizon = max(tracker.horizon, now)  # Some of the slots may have their records.
             self._handle_broken_timetable(entry, error)
@@ -97,11 +97,11 @@ class Slots:
         self._tracker.apply(run, causes.AwaitingJitter(start))
         self._tracker.sleep(run, start)
 
-    def _account(self, entry: Entry, first: int, last: int) -> None:
+    def _account(self, entry: Entry, first: int, last: int, missed_for: Cause | None) -> None:
         if entry.job.paused:
             self._skip_paused(entry, first, last)
-        elif not self._firing:
-            self._miss(entry, first, last, newest=True)
+        elif missed_for or not self._firing:
+            self._miss(entry, first, last, newest=True, cause=missed_for)
         elif self._tracker.busy_since - first <= GRACE:
             self._open_on_time(entry, first, last)
         else:
@@ -188,8 +188,10 @@ class Slots:
             if end == last or start + (entry.job.deadline or 0) > tracker.now:
                 tracker.watch_deadline(entry, run)
 
-    def _miss(self, entry: Entry, first: int, last: int, *, newest: bool) -> None:
-        cause = causes.Missed(entry.catch_up if self._firing else "edited")
+    def _miss(
+        self, entry: Entry, first: int, last: int, *, newest: bool, cause: Cause | None = None
+    ) -> None:
+        cause = cause or causes.Missed(entry.catch_up if self._firing else "edited")
         records = self._record(entry, first, last, cause)
         missed = [run for run in records if run.state == "missed"]
         if missed:

@@ -12,6 +12,7 @@ from cronlite.runs import causes
 from cronlite.runs.causes import Cause
 from cronlite.runs.repairs import Repair, backfill_range, other_command, rerun_run, rerun_slot
 from cronlite.runs.run import Run, Standing
+from cronlite.scheduler.restore import RESTORED
 from cronlite.scheduler.tracker import Tracker
 
 WIDEST_WINDOW = 100_000
@@ -182,6 +183,7 @@ class Judge:
         return (
             record is not None
             and record.state == "missed"
+            and record.cause != RESTORED
             and run.rules.scheduled
             and upstream.catch_up != "none"
             and not upstream.job.paused

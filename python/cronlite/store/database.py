@@ -4,14 +4,19 @@ import os
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any
 from urllib.parse import quote
 
 from cronlite.errors import UnavailableError
+from cronlite.store.facts import write_fact
 from cronlite.store.schema import APPLICATION_ID, SCHEMA_VERSION, schema_statements
 
 MEMORY = ":memory:"
+SUFFIXES = ("-wal", "-shm")
+"""Those of the two files that make up the write-ahead log."""
+_NO_ROOM = 256 * 1024
+_READS_END_WITHIN = 5.0
 _CHECKED_WHOLE_UP_TO = 64 * 1024 * 1024
 
 
@@ -22,11 +27,11 @@ class UnusableStoreError(UnavailableError):
 def explain(error: sqlite3.Error, path: str, doing: str) -> UnavailableError:
     """What to tell people about an error of SQLite's. `doing` is a verb, such as "read"."""
     if not _reads_as_damage(error):
-        cause = str(error)
+        cause = "the disk is full" if _is_for_lack_of_room(error, path) else str(error)
     elif _is_damaged(path):
         return UnusableStoreError(
-            f"the database {path} is damaged ({error}) and was left untouched; restore a copy "
-            "made by `cronlite backup`, or move it aside to start afresh"
+            f"the database {path} is damaged ({error}) and was left untouched; `cronlite restore` "
+            "a copy made by `cronlite backup`, or move it aside to start afresh"
         )
     else:
         cause = "disk I/O error"
@@ -36,18 +41,23 @@ def explain(error: sqlite3.Error, path: str, doing: str) -> UnavailableError:
 def open_writer(
     path: str, on_progress: Callable[[str], None] = lambda _: None
 ) -> sqlite3.Connection:
-    """The connection for whoever holds the store's lock. Makes or migrates the store first."""
+    """The connection for whoever holds the store's lock. Makes or migrates the store first.
+
+    This process must have no other connection to the file.
+    """
+    is_backup = False
     if path != MEMORY:
-        # SQLite gives its -wal and -shm files the database's mode.
-        if not os.path.exists(path):
-            os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+        is_backup = _prepare_file(path)
         # A read-only look first, as closing a writer would checkpoint into a damaged file.
-        with closing(open_reader(path)) as reader, _explained(path, "read"):
-            # Reading all of a large store would delay every start; its damage is found when met.
-            if os.path.getsize(path) <= _CHECKED_WHOLE_UP_TO:
-                _check_pages(reader, "quick_check")
+        # Reading all of a large store would delay every start; its damage is found when met.
+        if os.path.getsize(path) <= _CHECKED_WHOLE_UP_TO:
+            check_whole(path)
+        else:
+            open_reader(path).close()
     with _explained(path, "write"), ExitStack() as on_error:
         db = on_error.enter_context(closing(_connect(path, "rw")))
+        if is_backup and not _is_blank(db):
+            write_fact(db, "restored", 1)  # First, as the next line makes it look like any store.
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA synchronous = FULL")
         db.execute("PRAGMA journal_size_limit = 8388608")
@@ -70,7 +80,7 @@ def open_reader(path: str) -> sqlite3.Connection:
     """
     if os.path.exists(path):
         with _explained(path, "open"), ExitStack() as on_error:
-            db = on_error.enter_context(closing(_connect(path, "ro")))
+            db = on_error.enter_context(closing(_connect_to_read(path)))
             if not _is_blank(db):
                 _check_identity(db, path)
                 if sqlite3.sqlite_version_info < (3, 37) and is_outdated(db):
@@ -87,23 +97,37 @@ class Readers:
     def __init__(self, path: str) -> None:
         self._path = path
         self._idle: list[sqlite3.Connection] = []
-        self._lock = threading.Lock()
+        self._lent = 0
+        self._lock = threading.Condition()
 
     @contextmanager
     def snapshot(self) -> Iterator[sqlite3.Connection]:
         """A connection that sees one moment of the store throughout."""
         with self._lock:
             connection = self._idle.pop() if self._idle else open_reader(self._path)
+            self._lent += 1
         try:
             with _explained(self._path, "read"):
                 connection.execute("BEGIN")
                 yield connection
         finally:
-            connection.rollback()
-            # The next commit would void its cache anyway.
-            connection.execute("PRAGMA shrink_memory")
+            with suppress(sqlite3.Error):
+                connection.rollback()
+                # The next commit would void its cache anyway.
+                connection.execute("PRAGMA shrink_memory")
             with self._lock:
                 self._idle.append(connection)
+                self._lent -= 1
+                self._lock.notify_all()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Meanwhile none is open. A process's connections share their files, even deleted ones."""
+        with self._lock:
+            if not self._lock.wait_for(lambda: not self._lent, _READS_END_WITHIN):
+                raise UnavailableError(f"cannot open the database {self._path} anew: it is busy")
+            self.close()
+            yield
 
     def close(self) -> None:
         with self._lock:
@@ -113,6 +137,56 @@ class Readers:
 
 def is_outdated(db: sqlite3.Connection) -> bool:
     return bool(_pragma(db, "user_version") < SCHEMA_VERSION)
+
+
+def check_whole(path: str) -> None:
+    with closing(open_reader(path)) as db, _explained(path, "read"):
+        _check_pages(db, "quick_check")
+
+
+def remove_write_ahead_log(path: str) -> None:
+    for suffix in SUFFIXES:
+        with suppress(FileNotFoundError):
+            os.unlink(path + suffix)
+
+
+def _prepare_file(path: str) -> bool:
+    """Says whether it is a backup. Those alone have no write-ahead log, as the header shows."""
+    try:
+        if os.path.exists(f"{path}-journal"):
+            # A first opening was cut short, and only a writer can roll it back.
+            with suppress(sqlite3.Error), closing(_connect(path, "rw")) as db:
+                _is_blank(db)
+        # SQLite gives its -wal and -shm files the database's mode.
+        with open(os.open(path, os.O_CREAT | os.O_RDONLY, 0o600), "rb", buffering=0) as file:
+            is_backup = file.read(20)[18:] == b"\1\1"
+        if is_backup:
+            remove_write_ahead_log(path)  # It is the replaced store's, and would be mixed in.
+    except OSError as error:
+        raise UnavailableError(f"cannot open the database {path}: {error.strerror}") from error
+    return is_backup
+
+
+def _connect_to_read(path: str) -> sqlite3.Connection:
+    db = _connect(path, "ro")
+    try:
+        _is_blank(db)
+    except sqlite3.Error as error:
+        db.close()
+        if not _is_for_lack_of_room(error, path):
+            raise
+        # With no room for the -shm file, SQLite can keep what it holds in memory.
+        return _connect(path, "ro&readonly_shm=1")
+    return db
+
+
+def _is_for_lack_of_room(error: sqlite3.Error, path: str) -> bool:
+    """Of SQLite's errors, only a failed write to the database itself names a full disk."""
+    if _code(error) in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN):
+        with suppress(OSError):
+            disk = os.statvfs(os.path.dirname(path))
+            return disk.f_bavail * disk.f_frsize < _NO_ROOM or disk.f_favail == 0 < disk.f_files
+    return False
 
 
 def _connect(path: str, mode: str) -> sqlite3.Connection:
@@ -182,5 +256,8 @@ def _is_damaged(path: str) -> bool:
 
 
 def _reads_as_damage(error: sqlite3.Error) -> bool:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    return _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def _code(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF

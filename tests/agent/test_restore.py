@@ -1,0 +1,161 @@
+"""A store that has gone back in time starts nothing again."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from cronlite.store.backup import backup
+from tests.fixtures.write_store import STOPPED_AT
+from tests.harness import wait_for
+from tests.scheduler.rig import Rig
+from tests.scheduler.simulation import Simulation
+from tests.store.old_stores import FORMAT_1
+
+
+def plain_copy(database, copy):
+    """As `sqlite3 .backup` or a snapshot of the disk makes: nothing in it says that it is one."""
+    with closing(sqlite3.connect(database)) as source, closing(sqlite3.connect(copy)) as target:
+        source.backup(target)
+
+
+def restore(rig, copy, at):
+    rig.stop()
+    shutil.copy(copy, rig.places.database)
+    rig.running.clear()
+    rig.launched.clear()
+    rig.restart(at)
+
+
+@pytest.mark.parametrize("take", [backup, plain_copy])
+def test_nothing_is_started_for_the_time_since(rig, tmp_path, take):
+    rig.add("pay", expression="0 * * * *", catch_up="all", max_retries=5)
+    rig.add("flaky", max_retries=3, retry_delay="10m")
+    rig.add("receipt", depends_on=["pay"])
+    rig.add("on-error", depends_on=[{"job": "pay", "on": "failure"}])
+    rig.add("daily", expression="0 12 * * *", depends_on=[{"job": "pay", "window": "all"}])
+    rig.add("poll", expression="@after 30m")
+    rig.add("old", expression="0 0 * * *")
+    rig.go("00:59", finishing=True)
+    rig.go("01:00")
+    rig.service.trigger("flaky", "tester")
+    rig.finish("flaky", 1)
+    rig.backfill("old", "2027-02-01", "2027-02-09")
+    take(rig.places.database, str(tmp_path / "copy"))
+    rig.go("04:10", finishing=True)
+    used = rig.query("SELECT max(id) FROM runs")[0][0]
+    kept = {run.id for run in rig.runs("pay")[:1]}
+
+    restore(rig, tmp_path / "copy", "04:20")
+    rig.go("04:45")
+    assert rig.launched == []
+    assert rig.states("pay") == ["failed", "missed", "missed", "missed"]
+    assert rig.states("receipt") == rig.states("on-error") == ["missed"] * 4
+    assert rig.reports.run(rig.runs("pay")[0].id)["attempts"][0]["failure"] == "lost"
+    assert rig.states("flaky") == ["failed"]
+    assert rig.reports.backfill(1)["state"] == "failed"
+    assert all(run.id in kept or run.id > used for run in rig.runs("pay"))
+    assert "restored" in rig.reports.why("pay")["summary"]
+    assert ("agent", "") in rig.alerts()
+
+    rig.restart(5)
+    rig.go("12:01", finishing=True)
+    assert rig.slots_launched("pay")[0] == "2027-03-01T05:00:00+00:00"
+    assert len(rig.slots_launched("pay")) == 8
+    assert rig.slots_launched("poll")
+    assert rig.states("daily") == ["blocked"]
+    rig.service.rerun(rig.runs("pay")[1].id, "tester")
+    assert rig.busy() == ["pay"]
+
+
+def test_restoring_twice_reuses_no_id(rig, tmp_path):
+    rig.add("tick", expression="* * * * *")
+    backup(rig.places.database, str(tmp_path / "copy"))
+    seen = []
+    for _ in range(3):
+        rig.go(300, finishing=True)
+        seen += [run.id for run in rig.runs("tick")]
+        restore(rig, tmp_path / "copy", 1)
+    assert len(seen) == len(set(seen)) > 15
+
+
+def test_a_backup_that_the_first_release_took_is_known(tmp_path):
+    shutil.copy(FORMAT_1, tmp_path / "cronlite.db")
+    rig = Rig(tmp_path, STOPPED_AT)
+    rig.go("04:30")
+    assert rig.launched == []
+    assert rig.last("fetch").state == "failed"
+    assert not rig.coordinator.scheduler.tracker.open
+    rig.stop()
+
+
+def test_a_store_that_is_moved_aside_makes_way_for_a_new_one(rig):
+    rig.add("tick", expression="* * * * *")
+    rig.go(300, finishing=True)
+    rig.stop()
+    Path(rig.places.database).unlink()
+    rig.start()
+    rig.add("job")
+    rig.restart(5)
+    assert rig.service.trigger("job", "tester")["id"] == 1
+    assert rig.alerts() == []
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_any_backup_leaves_no_run_open_and_the_rules_hold_afterwards(tmp_path, seed):
+    simulation = Simulation(tmp_path, seed)
+    simulation.drain = simulation.check_records = lambda: None
+    simulation.run(200)
+    backup(simulation.places.database, str(tmp_path / "copy"))
+    restore(simulation, tmp_path / "copy", simulation.random.choice([0, 100, 5000]))
+    assert simulation.launched == []
+    assert simulation.coordinator.scheduler.tracker.open == {}
+    del simulation.drain, simulation.check_records
+    simulation.run(60)
+    simulation.stop()
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_finished_payment_is_not_made_again(agent, by_hand):
+    ledger, gate = agent.path / "ledger", agent.path / "gate"
+    paying = f"echo paid | tee -a {ledger}; until [ -e {gate} ]; do sleep 0.05; done"
+    agent.add("pay", paying, max_retries=3, retry_delay="1s")
+    first = agent.client.trigger("pay")["id"]
+    wait_for(ledger.exists)
+    agent.cli("backup", "copy.db")
+    gate.touch()
+    agent.client.wait(first)
+    later = agent.run("pay")["id"]
+    assert "stop it first" in agent.cli("restore", "copy.db", status=1).stderr
+    agent.kill()  # which leaves a -wal file that does not belong to the backup
+
+    if by_hand:
+        shutil.copy(agent.path / "copy.db", agent.places.database)
+    else:
+        aside = Path(agent.json("restore", "copy.db")["replaced"])
+        with closing(sqlite3.connect(aside / "cronlite.db")) as replaced:
+            assert replaced.execute("SELECT state FROM runs").fetchall() == [("success",)] * 2
+        assert (aside / f"logs/0/{later}-1.log").read_text() == "paid\n"
+    agent.start()
+    [run] = agent.runs("pay")
+    assert (run["state"], run["attempts"][0]["failure"]) == ("failed", "lost")
+    assert agent.cli("logs", first).stdout == "paid\n"
+    assert agent.run("pay")["id"] > later
+    assert ledger.read_text() == "paid\n" * 3
+
+
+@pytest.mark.parametrize(
+    ("spoil", "complaint"),
+    [(lambda _: b"", "empty"), (lambda data: data[:20_000], "copy.db is damaged")],
+)
+def test_a_bad_backup_replaces_nothing(home, spoil, complaint):
+    home.add("job")
+    copy = home.path / "copy.db"
+    backup(home.places.database, str(copy))
+    copy.write_bytes(spoil(copy.read_bytes()))
+    assert complaint in home.cli("restore", copy, status=None).stderr
+    assert home.client.job_names() == ["job"]
+    assert not list(home.path.glob("*re[ps]*-*"))
+    assert "none.db: No such file" in home.cli("restore", "none.db", status=1).stderr

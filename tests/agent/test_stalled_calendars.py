@@ -1,0 +1,59 @@
+"""A calendar file that does not answer holds up only its own jobs."""
+
+import fcntl
+import os
+import signal
+from contextlib import contextmanager
+
+import pytest
+
+from cronlite.errors import InvalidError
+from tests.harness import wait_for
+
+
+@contextmanager
+def stalled(path):
+    """A lease makes every other process wait in `open`, as a dead file server would."""
+    before = signal.signal(signal.SIGIO, signal.SIG_IGN)
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        yield
+    finally:
+        os.close(descriptor)
+        signal.signal(signal.SIGIO, before)
+
+
+@pytest.fixture
+def days(home):
+    path = home.path / "days.txt"
+    path.write_text("2020-2090\n")
+    home.add("business", expression="* * * * * *", calendar=str(path))
+    home.add("plain", expression="* * * * * *")
+    return path
+
+
+def goes_on(home, job):
+    before = len(home.runs(job, state="success"))
+    wait_for(lambda: len(home.runs(job, state="success")) > before, timeout=20)
+
+
+def test_a_reload_keeps_the_days_that_were_read_and_takes_the_new_ones_when_they_come(home, days):
+    home.start()
+    days.write_text("this is no calendar 1\n")
+    with stalled(days):
+        home.client.reload()
+        goes_on(home, "business")
+    wait_for(lambda: "holds no date" in home.cli("status", status=None).stdout)
+
+
+def test_at_a_start_only_its_own_jobs_wait_and_they_go_on_by_themselves(home, days):
+    with stalled(days):
+        home.start()
+        goes_on(home, "plain")
+        wait_for(lambda: "does not answer" in home.cli("status", status=None).stdout)
+        assert home.client.health()["healthy"]
+        with pytest.raises(InvalidError, match="does not answer"):
+            home.client.edit_job("plain", {"calendar": str(days)})
+        assert not home.runs("business", state="success")
+    goes_on(home, "business")
