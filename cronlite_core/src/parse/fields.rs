@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::item::{Item, ItemText, LONGEST_ORDINARY, MISSING, NUMBER_LIMIT, Value};
 use super::masks::{FieldMasks, stepped};
-use super::split::PaddedText;
+use super::split::{PaddedText, Starts};
 use super::{Dialect, Syntax};
 use crate::Field;
 use crate::civil::bits;
@@ -51,6 +51,7 @@ pub(super) struct Mistake {
 #[inline(always)]
 pub(super) fn read(
     text: PaddedText,
+    first_block: Starts,
     fields: &[Field],
     syntax: &Syntax,
     terms: Option<&mut Vec<Term>>,
@@ -62,13 +63,12 @@ pub(super) fn read(
     if fields[0] != Field::Second && fields.get(5) != Some(&Field::Second) {
         masks.set(Field::Second, 1);
     }
-    let mut earlier_fields = 0;
-    for block in 0..text.blocks() {
-        let starts = text.starts(block);
+    let mut block = Some(first_block);
+    while let Some(starts) = block {
         for bit in bits(starts.items) {
             let at = starts.offset + bit as usize;
-            let fields_begun = starts.fields << (31 - bit);
-            let field = fields[earlier_fields + fields_begun.count_ones() as usize - 1];
+            let later_fields = (starts.fields >> bit >> 1).count_ones() as usize;
+            let field = fields[starts.fields_so_far - later_fields - 1];
             let (min, max) = bounds[field as usize];
             let written = ItemText::<false>(&text.0[at..][..LONGEST_ORDINARY]);
             let item = written.item(0, field, min);
@@ -81,7 +81,7 @@ pub(super) fn read(
                 & (step.wrapping_sub(1) < 63)
                 & !(item.is_star & (item.has_dash | !item.has_slash))
                 & ((next == b',') | (next == b' '));
-            let begins_field = fields_begun >> 31 != 0;
+            let begins_field = starts.fields >> bit & 1 != 0;
             if is_ordinary & !records_terms {
                 masks.add(field, stepped(low - min, high - low, step), begins_field, item.is_star);
             } else {
@@ -92,7 +92,7 @@ pub(super) fn read(
                 }
             }
         }
-        earlier_fields += starts.fields.count_ones() as usize;
+        block = text.block_after(&starts);
     }
     Ok(masks.into_pattern(dialect, reader.extras))
 }

@@ -24,9 +24,10 @@ pub(super) fn read(
         &text.as_bytes()[place.clone()],
         #[inline(always)]
         |padded| {
-            let count = padded.count_fields();
+            let first_block = padded.first_block();
+            let count = padded.count_fields(first_block);
             let fields = dialect.fields(count).ok_or_else(|| wrong_count(text, &place, dialect))?;
-            let pattern = fields::read(padded, fields, syntax, terms)
+            let pattern = fields::read(padded, first_block, fields, syntax, terms)
                 .map_err(|mistake| field_errors::describe(&mistake, text, &place, dialect))?;
             if dialect != Dialect::Cron || !syntax.seconds {
                 let has_nth_weekdays = pattern.extras.as_deref().is_some_and(Extras::has_weekdays);

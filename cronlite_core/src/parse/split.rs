@@ -16,9 +16,12 @@ const PADDING: usize = super::item::LONGEST_ORDINARY;
 pub(super) struct PaddedText<'a>(pub &'a [u8]);
 
 /// Where things start in one block of the text. Bit n stands for the byte at `offset + n`.
+#[derive(Clone, Copy)]
 pub(super) struct Starts {
     pub offset: usize,
     pub fields: u32,
+    /// How many fields start in this block and those before it.
+    pub fields_so_far: usize,
     /// Every item, except a `*` that is all of its field.
     pub items: u32,
 }
@@ -48,18 +51,30 @@ impl PaddedText<'_> {
     }
 
     #[inline(always)]
-    pub fn count_fields(self) -> usize {
-        (0..self.blocks()).map(|block| self.starts(block).fields.count_ones() as usize).sum()
+    pub fn first_block(self) -> Starts {
+        self.block_at(0, 0)
     }
 
     #[inline(always)]
-    pub fn blocks(self) -> usize {
-        self.0.len() / BLOCK
+    pub fn block_after(self, block: &Starts) -> Option<Starts> {
+        let offset = block.offset + BLOCK;
+        (offset + PADDING < self.0.len()).then(|| self.later_block(offset, block.fields_so_far))
+    }
+
+    /// Few texts have a second block, so its code is kept out of the loop.
+    #[inline(never)]
+    fn later_block(self, offset: usize, earlier_fields: usize) -> Starts {
+        self.block_at(offset, earlier_fields)
     }
 
     #[inline(always)]
-    pub fn starts(self, block: usize) -> Starts {
-        let offset = block * BLOCK;
+    pub fn count_fields(self, first: Starts) -> usize {
+        let blocks = std::iter::successors(Some(first), |block| self.block_after(block));
+        blocks.last().unwrap_or(first).fields_so_far
+    }
+
+    #[inline(always)]
+    fn block_at(self, offset: usize, earlier_fields: usize) -> Starts {
         let halves: [u8x16; 2] = bytemuck::pod_read_unaligned(&self.0[offset..offset + BLOCK]);
         let find = |wanted: &[u8]| {
             let [low, high] = halves.map(|half| {
@@ -69,13 +84,19 @@ impl PaddedText<'_> {
             low | high << 16
         };
         let (blanks, commas, stars) = (find(b" \t\n\x0c\r"), find(b","), find(b"*"));
-        let before = if block == 0 { b' ' } else { self.byte(offset - 1) };
+        let before = if offset == 0 { b' ' } else { self.byte(offset - 1) };
         let after_blank = blanks << 1 | u32::from(before.is_ascii_whitespace());
         let after_comma = commas << 1 | u32::from(before == b',');
         let before_blank =
             blanks >> 1 | u32::from(self.byte(offset + BLOCK).is_ascii_whitespace()) << 31;
         let fields = after_blank & !blanks;
-        Starts { offset, fields, items: fields & !(stars & before_blank) | after_comma }
+        let fields_so_far = earlier_fields + fields.count_ones() as usize;
+        Starts {
+            offset,
+            fields,
+            fields_so_far,
+            items: fields & !(stars & before_blank) | after_comma,
+        }
     }
 }
 

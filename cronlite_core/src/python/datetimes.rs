@@ -44,7 +44,7 @@ impl<'py> TimeArgument<'py> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn new(value: &Bound<'py, PyAny>, name: &str) -> PyResult<Self> {
         let (datetime, nanoseconds) = match value.cast_exact::<PyDateTime>() {
             Ok(datetime) => (datetime, false),
@@ -84,7 +84,7 @@ impl<'py> TimeArgument<'py> {
     }
 
     /// The instant. A naive argument is a wall time in `zone`.
-    #[inline]
+    #[inline(always)]
     pub fn instant(&self, zone: &LoadedZone) -> PyResult<Instant> {
         let floor = match &self.datetime {
             None => self.seconds,
@@ -164,7 +164,7 @@ pub fn whole_offset(offset: &Bound<'_, PyAny>) -> PyResult<i64> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn wall_of(datetime: &Bound<'_, PyDateTime>) -> i64 {
     let time = u32::from(datetime.get_hour()) * 3600
         + u32::from(datetime.get_minute()) * 60

@@ -9,6 +9,7 @@ mod expression_column;
 mod functions;
 mod lists;
 mod options;
+mod positions;
 mod results;
 mod schedule;
 mod seeds;

@@ -11,17 +11,14 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDateTime, PyString, PyTuple, PyTzInfo};
 
 use super::arrow::ArrowColumn;
-use super::batch::RowError;
 use super::columns::{self, Column};
-use super::datetimes::{self, Instant, TimeArgument};
+use super::datetimes::{self, TimeArgument};
 use super::options::Argument;
 use super::results::NOT_A_TIME;
-use super::tzinfo_zone::take_tzinfo_error;
 use super::zone_column::ZoneColumn;
 use super::zones::{self, ZoneRef};
 
 use crate::zoned_search::clamp;
-use crate::{Position, Zone};
 
 pub enum BulkTime<'py> {
     One(TimeArgument<'py>),
@@ -51,12 +48,12 @@ enum OwnZones {
 }
 
 #[derive(Clone, Copy)]
-struct RowTime {
+pub struct RowTime {
     /// Rounded down.
-    seconds: i64,
-    has_fraction: bool,
-    is_wall: bool,
-    fold: bool,
+    pub seconds: i64,
+    pub has_fraction: bool,
+    pub is_wall: bool,
+    pub fold: bool,
 }
 
 impl<'py> BulkTime<'py> {
@@ -183,6 +180,8 @@ impl TimeColumn {
         let (py, length) = (datetimes.py(), datetimes.len());
         let (mut rows, mut places) = (Vec::with_capacity(length), Vec::with_capacity(length));
         let (mut distinct, mut by_address) = (Vec::new(), AHashMap::new());
+        // Most rows have the zone of the row before them.
+        let mut latest = None;
         for (index, value) in datetimes.as_slice().iter().enumerate() {
             let time = match TimeArgument::new(value, name) {
                 Ok(time) => time,
@@ -199,7 +198,11 @@ impl TimeColumn {
                 }
             };
             let address = time.tzinfo().map(|tzinfo| tzinfo.as_ptr());
-            let place = *by_address.entry(address).or_insert(distinct.len());
+            let place = match latest {
+                Some((same, place)) if same == address => place,
+                _ => *by_address.entry(address).or_insert(distinct.len()),
+            };
+            latest = Some((address, place));
             if place == distinct.len() {
                 distinct.push(time.zone(py, None)?.unbind());
             }
@@ -229,7 +232,7 @@ impl TimeColumn {
     }
 
     #[inline(always)]
-    fn get(&self, index: usize) -> Option<RowTime> {
+    pub fn get(&self, index: usize) -> Option<RowTime> {
         let (tick, unit, is_wall) = match &self.rows {
             TimeRows::Datetimes(times) => return times[index],
             TimeRows::Ticks { ticks, unit, is_wall } => (ticks[index], unit, *is_wall),
@@ -260,75 +263,5 @@ fn arrow_zone<'py>(py: Python<'py>, name: Option<&str>) -> PyResult<ZoneRef<'py>
             zones::of_tzinfo(time.getattr("tzinfo")?.cast::<PyTzInfo>()?)
         }
         Some(name) => zones::resolve(&PyString::new(py, name)),
-    }
-}
-
-/// Which whole second a search starts or ends at, given the time that the caller named.
-#[derive(Clone, Copy)]
-pub enum Edge {
-    After,
-    Before,
-    AtOrAfter,
-}
-
-/// The second at which each row's search starts or ends.
-pub struct Positions<'a> {
-    zones: &'a ZoneColumn,
-    edge: Edge,
-    /// With one time for all rows, its position in each distinct zone.
-    shared: Vec<(&'a Zone, Position)>,
-    column: Option<&'a TimeColumn>,
-}
-
-impl Edge {
-    #[inline(always)]
-    fn second(self, time: Instant) -> i64 {
-        match self {
-            Self::After => time.floor + 1,
-            Self::Before => time.ceiling - 1,
-            Self::AtOrAfter => time.ceiling,
-        }
-    }
-}
-
-impl<'a> Positions<'a> {
-    pub fn new(zones: &'a ZoneColumn, time: &'a BulkTime, edge: Edge) -> PyResult<Self> {
-        let time = match time {
-            BulkTime::One(time) => time,
-            BulkTime::Each(column) => {
-                return Ok(Self { zones, edge, shared: Vec::new(), column: Some(column) });
-            }
-        };
-        let shared = zones.distinct.iter().map(|zone| {
-            let (second, rules) = (edge.second(time.instant(zone.get())?), &*zone.get().rules);
-            Ok((rules, Position::new(rules, second).map_err(|_| take_tzinfo_error())?))
-        });
-        Ok(Self { zones, edge, shared: shared.collect::<PyResult<_>>()?, column: None })
-    }
-
-    /// Calls `then` with a row's zone and position.
-    #[inline(always)]
-    pub fn with<T>(
-        &self,
-        index: usize,
-        then: impl FnOnce(&'a Zone, &Position) -> Result<T, RowError>,
-    ) -> Result<T, RowError> {
-        let own;
-        let (zone, position) = match self.column {
-            None => &self.shared[self.zones.place(index)],
-            Some(column) => {
-                let (zone, time) =
-                    (&*self.zones.of(index).rules, column.get(index).ok_or(RowError::NoTime)?);
-                let floor = if time.is_wall {
-                    zone.instant_of(time.seconds, time.fold)?
-                } else {
-                    time.seconds
-                };
-                let instant = Instant { floor, ceiling: floor + i64::from(time.has_fraction) };
-                own = (zone, Position::new(zone, self.edge.second(instant))?);
-                &own
-            }
-        };
-        then(zone, position)
     }
 }
