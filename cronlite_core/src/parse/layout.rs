@@ -33,7 +33,8 @@ pub(super) fn read(
                 let has_nth_weekdays = pattern.extras.as_deref().is_some_and(Extras::has_weekdays);
                 let mixes_weekdays = has_nth_weekdays && pattern.weekdays != 0;
                 Layout { text, place: place.clone(), fields }.check(
-                    syntax,
+                    dialect,
+                    syntax.seconds,
                     pattern.seconds,
                     mixes_weekdays,
                 )?;
@@ -80,12 +81,12 @@ impl Layout<'_> {
     #[inline(never)]
     fn check(
         &self,
-        syntax: &Syntax,
+        dialect: Dialect,
+        allows_seconds: bool,
         seconds: u64,
         mixes_weekdays: bool,
     ) -> Result<(), Box<Problem>> {
-        let dialect = syntax.dialect;
-        if !syntax.seconds && self.fields.contains(&Field::Second) {
+        if !allows_seconds && self.fields.contains(&Field::Second) {
             self.check_no_seconds(seconds, dialect)?;
         }
         // A `?` that was read is a whole day field.

@@ -68,19 +68,28 @@ impl Default for Syntax {
 }
 
 /// Reads an expression.
-#[inline(always)]
+#[inline]
 pub fn parse(text: &str, syntax: &Syntax) -> Result<Rule, Box<Problem>> {
+    parse_then(text, syntax, Ok).unwrap_or_else(|| parse_with_reason(text, syntax))
+}
+
+#[cold]
+fn parse_with_reason(text: &str, syntax: &Syntax) -> Result<Rule, Box<Problem>> {
     read(text, syntax, None).map_err(|problem| suggestions::best_explanation(problem, text, syntax))
 }
 
 /// Reads an expression and calls `then`; `None` if it is refused, with no work spent on the reason.
 ///
-/// In a loop, this lets the compiler keep a pattern in registers from the parse to the search.
+/// The commonest case, a short text in the default dialect, gets an inlined copy of the parser. The
+/// compiler drops what that case does not need, and can keep the pattern in registers for `then`.
 #[inline(always)]
 pub fn parse_then<T>(text: &str, syntax: &Syntax, then: impl FnOnce(Rule) -> T) -> Option<T> {
     match plain_fields(text, syntax.dialect) {
-        Some(place) => Some(then(Rule::Pattern(layout::read(text, place, syntax, None).ok()?))),
-        None => read(text, syntax, None).ok().map(then),
+        Some(place) if syntax.dialect == Dialect::Cron && text.len() < split::BLOCK => {
+            let syntax = Syntax { dialect: Dialect::Cron, ..*syntax };
+            Some(then(Rule::Pattern(layout::read(text, place, &syntax, None).ok()?)))
+        }
+        _ => read(text, syntax, None).ok().map(then),
     }
 }
 

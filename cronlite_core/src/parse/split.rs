@@ -7,7 +7,7 @@ use wide::{bytemuck, u8x16};
 
 /// The shortest text that can be split. Five fields take nine bytes.
 pub(super) const SHORTEST: usize = 8;
-const BLOCK: usize = 32;
+pub(super) const BLOCK: usize = 32;
 /// The blanks after the last block, which let an item be read with no test for the end.
 const PADDING: usize = super::item::LONGEST_ORDINARY;
 
@@ -31,7 +31,7 @@ impl PaddedText<'_> {
     #[inline(always)]
     pub fn with<T>(text: &[u8], then: impl FnOnce(PaddedText) -> T) -> T {
         // An item can start at the very end, after a stray comma.
-        let length = (text.len() + 1).next_multiple_of(BLOCK);
+        let length = (text.len() / BLOCK + 1) * BLOCK;
         let (mut on_stack, mut on_heap) = ([b' '; 2 * BLOCK + PADDING], Vec::new());
         let buffer = on_stack.get_mut(..length + PADDING).unwrap_or_else(|| {
             on_heap.resize(length + PADDING, b' ');
