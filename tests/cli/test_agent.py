@@ -26,3 +26,16 @@ def test_a_second_agent_is_refused_while_the_first_reloads_and_is_backed_up(
     cronlite("backup", tmp_path / "cronlite.db")
     assert Client(home=tmp_path).job_names() == ["a"]
     assert "exists" in cronlite("backup", tmp_path / "cronlite.db", status=1).err
+
+
+def test_hold_waits_for_running_jobs_and_heads_status_until_release(agent, cronlite):
+    agent.add("slow", "sleep 0.5")
+    run = agent.client.trigger("slow")
+    assert "None of them is running" in cronlite("hold", "--reason", "new disks", "--wait").out
+    assert agent.client.run(run["id"])["state"] == "success"
+    assert cronlite("status", "--check", status=1).out.startswith("On hold: new disks")
+    assert "cronlite_holds 1\n" in cronlite("metrics").out
+    held = agent.client.trigger("slow")
+    assert held["cause"] == "hold"
+    assert cronlite("release").out == "Released 1 hold.\n"
+    assert agent.client.wait(held["id"])["state"] == "success"

@@ -2,8 +2,10 @@ import msgspec
 import pytest
 
 from cronlite import Job, RetryPolicy
+from cronlite.runs.causes import GaveUp
 from cronlite.runs.result_file import Report
-from cronlite.scheduler.retries import GiveUp, Retry, Spent, classify, plan_retry
+from cronlite.runs.run import Spent
+from cronlite.scheduler.retries import classify, plan_retry
 
 
 def job(**keys):
@@ -15,10 +17,10 @@ def play(job, failures, retry_after=None):
     spent, now, delays = Spent(), 1000.0, []
     for failure in failures:
         plan = plan_retry(job, failure, retry_after, spent, now, lambda: 0.5)
-        if isinstance(plan, GiveUp):
+        if isinstance(plan, GaveUp):
             return delays, plan
-        delays.append(plan.at - now)
-        now = plan.at
+        delays.append(plan - now)
+        now = plan
         spent = msgspec.json.decode(msgspec.json.encode(spent), type=Spent)
     return delays, None
 
@@ -33,12 +35,15 @@ def forever(failure):
 )
 def test_each_strategy_gives_its_series_and_then_ends(strategy, delays):
     assert [RetryPolicy(strategy=strategy).compute_delay(n) for n in (1, 2, 3)] == delays
-    assert play(job(max_retries=3, retry_strategy=strategy), forever("exit")) == (delays, GiveUp())
+    assert play(job(max_retries=3, retry_strategy=strategy), forever("exit")) == (
+        delays,
+        GaveUp("max_retries"),
+    )
 
 
 def test_a_job_has_no_retries_unless_it_asks():
-    assert play(job(), ["exit"]) == ([], GiveUp())
-    assert play(job(), ["permanent"]) == ([], GiveUp())
+    assert play(job(), ["exit"]) == ([], GaveUp("max_retries"))
+    assert play(job(), ["permanent"]) == ([], GaveUp("max_retries"))
 
 
 def test_the_cap_holds_for_any_attempt_but_never_shortens_the_first_delay_unasked():
@@ -56,13 +61,13 @@ def test_jitter_stays_in_its_fraction_and_still_spreads_at_the_cap():
 def test_retry_for_ends_retries_by_time_with_or_without_a_count():
     for count in (None, 100):
         delays, end = play(job(retry_for="1m", max_retries=count), forever("exit"))
-        assert (delays, end) == ([10, 20], GiveUp("the 1m allowed for retries ran out"))
+        assert (delays, end) == ([10, 20], GaveUp("retry_for", 60))
 
 
 @pytest.mark.parametrize("strategy", ["fixed", "auto"])
 def test_a_permanent_failure_is_never_retried(strategy):
     delays, end = play(job(max_retries=5, retry_strategy=strategy), ["permanent"], retry_after=1)
-    assert (delays, end.reason) == ([], "permanent failures are not retried")
+    assert (delays, end) == ([], GaveUp("class"))
 
 
 @pytest.mark.parametrize(
@@ -87,12 +92,12 @@ def test_auto_gives_other_classes_a_length_of_time(failure, budget, longest):
     delays, end = play(job(retry_strategy="auto"), forever(failure))
     assert budget - longest < sum(delays) <= budget
     assert max(delays) == longest
-    assert "ran out" in end.reason
+    assert end.limit == "retry_for"
 
 
 def test_budgets_do_not_reset_when_the_class_changes():
     failures = ["exit", "server_error", "timeout", "server_error", "signal", "exit"]
-    assert play(job(retry_strategy="auto"), failures) == ([1, 2, 4, 4, 16], GiveUp())
+    assert play(job(retry_strategy="auto"), failures) == ([1, 2, 4, 4, 16], GaveUp("max_retries"))
 
 
 def test_max_retries_caps_auto_over_all_classes():
@@ -101,7 +106,7 @@ def test_max_retries_caps_auto_over_all_classes():
 
 
 def test_retry_after_sets_when_and_never_whether():
-    assert play(job(), ["rate_limited"], retry_after=5) == ([], GiveUp())
+    assert play(job(), ["rate_limited"], retry_after=5) == ([], GaveUp("max_retries"))
     assert play(job(max_retries=1), forever("exit"), retry_after=900)[0] == [900]
     assert play(job(retry_strategy="auto"), forever("rate_limited"), retry_after=7200)[0] == [7200]
     assert min(play(job(retry_strategy="auto"), forever("rate_limited"), retry_after=0)[0]) == 1
@@ -109,14 +114,14 @@ def test_retry_after_sets_when_and_never_whether():
 
 def test_not_ready_waits_like_a_sensor_and_spends_no_retry():
     spent = Spent()
-    assert plan_retry(job(), "not_ready", None, spent, 0, lambda: 0) == Retry(30, waiting=True)
+    assert plan_retry(job(), "not_ready", None, spent, 0, lambda: 0) == 30
     assert spent.retries == 0
     assert play(job(max_retries=1), ["not_ready"] * 3 + ["exit"]) == ([30, 30, 30, 10], None)
     assert sum(play(job(), forever("not_ready"))[0]) == 86400
     sensing = job(wait_for={"path": "x", "every": "10m", "timeout": "25m"})
     assert play(sensing, forever("not_ready")) == (
         [600, 600, 300],
-        GiveUp("still not ready after 25m"),
+        GaveUp("ready_in", 25 * 60),
     )
 
 
@@ -125,7 +130,7 @@ def test_a_rule_gives_one_class_its_own_budget():
     assert play(ruled, forever("transient"))[0] == [1, 2]
     assert play(ruled, ["exit"])[0] == []
     spared = job(max_retries=3, retry_rules={"timeout": {"max_retries": 0}})
-    assert play(spared, ["exit", "timeout"]) == ([10], GiveUp("timeout failures are not retried"))
+    assert play(spared, ["exit", "timeout"]) == ([10], GaveUp("class"))
 
 
 def test_a_rule_changes_only_what_it_names_under_auto():

@@ -104,6 +104,8 @@ class Oracle:
         rig, now = self.rig, int(self.rig.now)
         troubled = {job for (job,) in rig.query("SELECT job FROM progress WHERE problem NOT NULL")}
         for name, entry in rig.jobs.items():
+            if rig.is_held(entry.job):
+                continue
             key = name, entry.created_at
             after = max(int(entry.created_at), min(self.recorded_until.get(key, 0), now))
             try:

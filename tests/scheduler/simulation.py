@@ -75,6 +75,7 @@ class Simulation(Rig):
             self.sit_for_an_hour: 0.3,
             self.move_schedule: 1.5,
             self.acknowledge: 2,
+            self.hold_or_release: 1,
         }
         for action in self.random.choices(list(actions), list(actions.values()), k=events):
             with suppress(*REFUSALS):
@@ -102,6 +103,18 @@ class Simulation(Rig):
 
     def hang_or_recover(self):
         self.hung = self.hung | {self.any_job()} if self.coin() else set()
+
+    def hold_or_release(self):
+        if self.coin():
+            self.service.release("simulation")
+        else:
+            tag, length = self.random.choice([None, "db"]), self.random.choice([30, 300, 900])
+            self.service.hold("repairs", "simulation", tag=tag, for_=length)
+
+    def is_held(self, job):
+        now = self.coordinator.scheduler.tracker.now
+        tags = self.query("SELECT tag FROM holds WHERE until > ?", now)
+        return any(tag is None or tag in job.tags for (tag,) in tags)
 
     def sit_for_an_hour(self):
         self.go(3700)
@@ -229,6 +242,7 @@ class Simulation(Rig):
     def check_start(self, start):
         entry, run, attempt = start
         job, key = entry.job, (run.id, attempt)
+        assert not self.is_held(job), "an attempt was started during a hold"
         assert key not in self.started, "an attempt was started twice"
         self.started.add(key)
         assert self.query("SELECT 1 FROM attempts WHERE run_id = ? AND number = ?", *key)
@@ -344,6 +358,7 @@ class Simulation(Rig):
             "overlap": choice(["queue", "skip", "allow"]),
             "catch_up": choice([None, "none", "latest", "all"]),
             "max_retries": choice([0, 0, 2]),
+            "tags": choice([[], ["db"]]),
             "priority": choice([0, 0, 1]),
             "jitter": choice([0, 0, 0, 45]),
             "deadline": choice([None, "5m"]),

@@ -20,6 +20,7 @@ from cronlite.agent.host_zones import calendar_paths, follow_calendars, follow_z
 from cronlite.agent.locks import give_way_requests, hold_store
 from cronlite.agent.retention import Retention
 from cronlite.agent.service import Service
+from cronlite.alerts.pings import Pinger
 from cronlite.alerts.sender import AlertSender
 from cronlite.background import Background
 from cronlite.errors import CronliteError, UnavailableError
@@ -29,6 +30,8 @@ from cronlite.jobs.files.settings_file import keep_as_last_good, settings_in_for
 from cronlite.jobs.settings import Settings
 from cronlite.places import Places
 from cronlite.reports import Reports
+from cronlite.reports.agent_state import AgentState
+from cronlite.reports.event_feed import EventFeed
 from cronlite.runner.capacity import descriptors_for, possible_workers
 from cronlite.scheduler.lifecycle import Orders
 from cronlite.scheduler.scheduler import Mode
@@ -71,6 +74,7 @@ class Daemon:
         self._requests = 0
         self._timers: dict[str, asyncio.TimerHandle] = {}
         self._background = Background("housekeeping")
+        self._feed = EventFeed()
 
     async def __aenter__(self) -> Self:
         self._loop = asyncio.get_running_loop()
@@ -97,13 +101,15 @@ class Daemon:
             self.coordinator = stack.enter_context(closing(coordinator))
             coordinator.settings_problem = settings_problem
             calendar_files.read_again(calendar_paths(coordinator))
+            self._pinger = await stack.enter_async_context(Pinger(coordinator))
+            self.busy_checks.append(self._pinger.is_busy)
             self._health = HealthCheck(coordinator, lambda: self._execution.obstacle)
             self.service = Service(
                 coordinator,
                 Reports(
                     coordinator.snapshot,
                     self.places,
-                    self._health.state,
+                    self._state,
                     lambda: coordinator.settings,
                 ),
             )
@@ -238,7 +244,14 @@ class Daemon:
                 self.coordinator.begin_uptime()
         self._loaded = True
 
-    def _committed(self, _: Orders, events: list[RunEvent]) -> None:
+    def _state(self) -> AgentState:
+        state = self._health.state()
+        return state._replace(ping_problems=self._pinger.problems(), events=self._feed)
+
+    def _committed(self, orders: Orders, events: list[RunEvent]) -> None:
+        if orders.announcements:
+            self._feed.add(orders.announcements)
+            self._pinger.announce(orders.announcements)
         self._alarm.set(self.coordinator.scheduler.next_wake())
         if self.coordinator.commits != self.version:
             self.version = self.coordinator.commits

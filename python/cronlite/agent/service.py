@@ -17,6 +17,8 @@ from cronlite.jobs.files.job_file import JobSet
 from cronlite.jobs.job import Job, Pool
 from cronlite.jobs.parsing import edit_job
 from cronlite.reports import Reports
+from cronlite.reports.arguments import check_argument
+from cronlite.reports.views.diagnosis import HoldView
 from cronlite.reports.views.jobs import Plan
 from cronlite.reports.views.runs import BackfillPlan, BackfillView, RunView, Started
 from cronlite.runs import causes, words
@@ -27,8 +29,11 @@ from cronlite.runs.run import Run
 from cronlite.scheduler.backfill_plan import plan_backfill
 from cronlite.scheduler.scheduler import Mode
 from cronlite.times import parse_time
+from cronlite.units import parse_duration
 
 __all__ = ["BackfillRequest", "Service"]
+
+_LONGEST_HOLD = 366 * 86_400
 
 
 class Service:
@@ -110,6 +115,28 @@ class Service:
         follow_zones(coordinator)
         follow_calendars(coordinator)
         return take_up(coordinator, read, actor)
+
+    def hold(
+        self, reason: str, actor: str, *, tag: str | None = None, for_: str | float | None = None
+    ) -> HoldView:
+        """Start nothing, or nothing with a tag, until `release` or `for` a duration."""
+        check_argument("reason", reason)
+        if not reason.strip():
+            raise InvalidError("reason: say why, for whoever finds the jobs on hold")
+        try:
+            seconds = parse_duration(for_) if isinstance(for_, str) else for_
+        except ValueError as error:
+            raise InvalidError(f"for: {error}") from None
+        if seconds is not None and not 1 <= seconds <= _LONGEST_HOLD:
+            raise InvalidError("for: give from 1s to 366d, or leave it out to hold until released")
+        with self._coordinator.step() as scheduler:
+            scheduler.holds.begin(tag, " ".join(reason.split()), actor, seconds)
+        return next(hold for hold in self.reports.holds() if hold["tag"] == tag)
+
+    def release(self, actor: str, *, tag: str | None = None) -> int:
+        """End the hold on a tag, or every hold."""
+        with self._coordinator.step() as scheduler:
+            return len(scheduler.holds.release(tag, actor))
 
     def trigger(
         self,

@@ -10,6 +10,8 @@ _TYPES = {
     "failure": apprise.NotifyType.FAILURE,
     "backfill": apprise.NotifyType.FAILURE,
     "recovery": apprise.NotifyType.SUCCESS,
+    "success": apprise.NotifyType.SUCCESS,
+    "start": apprise.NotifyType.INFO,
     "output": apprise.NotifyType.INFO,
     "test": apprise.NotifyType.INFO,
 }

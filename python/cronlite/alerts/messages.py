@@ -112,7 +112,7 @@ class MessageWriter:
                     output = _quoted("Its sensor's last look wrote", run["sensor_output"])
             case "output":
                 facts, output = [], self._output(run, alert.at, True)
-            case "recovery":
+            case "start" | "success" | "recovery":
                 facts, repair = [], None
             case "missed":
                 groups = self._reports.failures(job=alert.job)["failures"]

@@ -6,7 +6,7 @@ from typing import Annotated, Generic, NamedTuple, TypedDict, TypeVar
 import msgspec
 
 from cronlite.reports import Reports
-from cronlite.reports.views.runs import BackfillView, RunView
+from cronlite.reports.views.runs import BackfillView, RunEvents, RunView
 from cronlite.runs.states import OPEN_STATES
 
 Answer = TypeVar("Answer", covariant=True)
@@ -39,6 +39,12 @@ class BackfillNow(TypedDict):
     backfill: BackfillView
     ended: bool
     mark: str
+
+
+def run_events(reports: Reports, *, mark: Mark = None, wait: Wait = 25) -> Polled[RunEvents]:
+    """Runs' starts, successes, failures and other events, once there are any after `mark`."""
+    found = reports.run_events(mark=mark)
+    return Polled(found, found["mark"] != mark)
 
 
 def watch_runs(

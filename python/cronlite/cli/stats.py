@@ -1,5 +1,6 @@
 """`stats` and `upcoming`: figures about the past, and the load ahead."""
 
+import sys
 from collections.abc import Callable, Sequence
 from math import floor
 from typing import TYPE_CHECKING, Any
@@ -150,3 +151,11 @@ def _print_hazards(answer: "Upcoming") -> None:
         heading("Clock changes")
         table(None, [(change["job"], change["text"]) for change in changes], indent="  ")
         and_more(answer["clock_changes_total"] - len(changes))
+
+
+@command("metrics", examples=["cronlite metrics > cronlite.tmp && mv cronlite.tmp cronlite.prom"])
+def metrics(as_json: bool) -> None:
+    """Print the Prometheus metrics, for a textfile collector."""
+    text = connect().metrics()
+    exit_with_json_if(as_json, {"metrics": text})
+    sys.stdout.write(text)

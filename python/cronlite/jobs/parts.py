@@ -38,7 +38,16 @@ ADDRESS = Word(f"{MAILBOX}({MAIL_DOMAIN})?", "give one mail address, or a local 
 _CONTENT_TYPE = Word("[A-Za-z]{1,40}/[A-Za-z0-9][ -~]{0,800}", "give a type such as text/html")
 _ENCODING = Word("[A-Za-z0-9-]{1,40}", "give an encoding such as base64")
 Event = Literal[
-    "failure", "every_failure", "recovery", "missed", "deadline", "overrun", "blocked", "output"
+    "start",
+    "success",
+    "failure",
+    "every_failure",
+    "recovery",
+    "missed",
+    "deadline",
+    "overrun",
+    "blocked",
+    "output",
 ]
 _SLOTS = Number(1, 1_000_000)
 
@@ -113,7 +122,7 @@ class Notify(Table, frozen=True, kw_only=True):
         "`failure` (the first final failure of a streak), `every_failure`, `recovery`, "
         "`missed`, `deadline`, `overrun` (a slot is lost or stalled), "
         "`blocked` (by anything but a failure that was alerted), "
-        "`output` (a run printed something).",
+        "`output` (a run printed something), `start` (of each attempt), `success`.",
     ] = ("failure", "recovery", "missed", "deadline", "overrun", "blocked")
     after: Annotated[int, _SLOTS, "Alert only after this many failures in a row."] = 1
     mail_from: Annotated[str | None, ADDRESS, "The sender of its mail."] = None

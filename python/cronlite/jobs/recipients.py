@@ -25,6 +25,12 @@ def find_sendmail() -> str | None:
 
 
 def recipients_of(job: Job | None, settings: Settings) -> list[str]:
+    """Those of `listed_by` that take messages, which a target for pings does not."""
+    targets = settings.targets
+    return [to for to in listed_by(job, settings) if to not in targets or not targets[to].ping]
+
+
+def listed_by(job: Job | None, settings: Settings) -> list[str]:
     for notify in (job and job.notify, settings.notify):
         if notify and notify.to is not None:
             return list(dict.fromkeys(notify.to))

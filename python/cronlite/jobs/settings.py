@@ -24,14 +24,15 @@ _KIB = 1024
 
 
 class _Url(Word):
-    def __init__(self) -> None:
-        super().__init__(r"[A-Za-z0-9+]+://[^\n]*", "", "a URL")
+    def __init__(self, scheme: str, expected: str) -> None:
+        super().__init__(rf"{scheme}://[^\n]*", "", "a URL")
+        self._expected = expected
 
     def read(self, value: object) -> str:
         try:
             return super().read(value)
         except Fault:  # The usual message quotes the value, and such URLs hold passwords.
-            raise Fault("expected an apprise URL, such as ntfys://ntfy.example.org/ops") from None
+            raise Fault(f"expected {self._expected}") from None
 
 
 class Target(Table, frozen=True, kw_only=True):
@@ -45,15 +46,24 @@ class Target(Table, frozen=True, kw_only=True):
         Several(ADDRESS, "a list of addresses", may_be_empty=False),
         "Addresses to mail, through the local `sendmail`.",
     ] = None
-    url: Annotated[str | None, _Url(), "An apprise URL; needs the `notify` extra."] = None
+    url: Annotated[
+        str | None,
+        _Url("[A-Za-z0-9+]+", "an apprise URL, such as ntfys://ntfy.example.org/ops"),
+        "An apprise URL; needs the `notify` extra.",
+    ] = None
+    ping: Annotated[
+        str | None,
+        _Url("https?", "a URL such as https://hc.example.org/KEY/{job}"),
+        "A dead man's switch, told of each start, success and failure; `{job}` is the job's name.",
+    ] = None
     timeout: Annotated[float, Duration(), "The longest that one delivery takes."] = 30.0
 
     known_as: ClassVar = {"to": "mail", "webhook": "url", "apprise": "url"}
 
     def conflicts(self, faulty: Collection[str | None]) -> list[Fault]:
-        if faulty or (self.command, self.mail, self.url).count(None) == 2:
+        if faulty or (self.command, self.mail, self.url, self.ping).count(None) == 3:
             return []
-        return [Fault("give exactly one of `command`, `mail` and `url`")]
+        return [Fault("give exactly one of `command`, `mail`, `url` and `ping`")]
 
 
 class Settings(Table, frozen=True, kw_only=True):

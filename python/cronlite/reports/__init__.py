@@ -16,9 +16,11 @@ from typing import Concatenate, ParamSpec, TypeVar
 from cronlite.jobs.settings import Settings
 from cronlite.places import Places
 from cronlite.reports import (
+    events,
     failures,
     graph,
     grid,
+    holds,
     jobs,
     metrics,
     runs,
@@ -73,10 +75,12 @@ class Reports:
     jobs = _method(jobs.jobs)
     run = _method(runs.run)
     find_run = _method(runs.find_run)
+    run_events = _method(events.run_events)
     log_source = _method(runs.log_source)
     backfill = _method(runs.backfill)
     backfills = _method(runs.backfills)
     runs = _method(runs.runs)
+    holds = _method(holds.holds)
     health = _method(status.health)
     status_at = _method(status.status_at)
     status = _method(status.status)

@@ -1,5 +1,6 @@
 """Why nothing was fired at some time: the host off, the agent stopped, or no agent now."""
 
+from cronlite.reports import holds
 from cronlite.reports.reading import Reading
 from cronlite.store.queries.past import uptimes_around
 
@@ -15,6 +16,8 @@ def agent_was_up(reading: Reading, time: float) -> bool:
 
 def absence(reading: Reading, time: float, job: str | None = None) -> str:
     """What kept schedules from being fired at `time`, as a clause."""
+    if job and (hold := holds.covering(reading, job, time)):
+        return f"it was {holds.describe(reading, hold, job)}"
     before, after = uptimes_around(reading.db, time)
     if before is None:
         if after is None:

@@ -1,6 +1,9 @@
 """What only a live agent knows about itself."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
+
+from cronlite.reports.event_feed import EventFeed
 
 
 class AgentState(NamedTuple):
@@ -10,3 +13,5 @@ class AgentState(NamedTuple):
     fires_schedules: bool
     healthy: bool
     problems: list[str]
+    ping_problems: Sequence[str] = ()
+    events: EventFeed | None = None

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
+from cronlite.reports import holds
 from cronlite.reports.absence import absence
 from cronlite.reports.reading import Reading
 from cronlite.reports.repairs import repair_run, repair_slot
@@ -66,6 +67,9 @@ def slot_link(reading: Reading, entry: Entry, slot: int) -> Link:
         return Link(job, slot, "not_recorded", None, text)
     if progress.next_slot is None or slot < progress.next_slot:
         return Link(job, slot, "not_recorded", None, "has no record", repair)
+    if hold := holds.covering(reading, job, reading.now):
+        text = f"is {holds.describe(reading, hold, job)}"
+        return Link(job, slot, "waiting", None, text, other_command("cronlite release"))
     if not reading.firing:
         text = f"has not run: {absence(reading, slot, job)}"
         return Link(

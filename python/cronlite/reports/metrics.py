@@ -50,6 +50,7 @@ def _host(reading: Reading) -> Iterator[str]:
         ),
         ("start_time_seconds", "When the agent started.", agent.started_at if agent else None),
         ("workers", "The most attempts at once.", agent.workers if agent else None),
+        ("holds", "Maintenance windows in force.", kinds.count("hold")),
         ("jobs", "How many jobs there are.", total),
         ("queue_depth", "Runs that are ready and wait for a worker.", queued[0] if queued else 0),
         (

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from cronlite.jobs.entry import Entry
+from cronlite.reports import holds
 from cronlite.reports.absence import absence, agent_was_up
 from cronlite.reports.chain import (
     Link,
@@ -29,7 +30,8 @@ def run_notes(reading: Reading, chain: list[Link]) -> Iterator[str]:
         return
     if run.overdue:
         yield ("It missed its deadline." if not run.is_open else "It is past its deadline.")
-    if run.origin == "catch_up" and not agent_was_up(reading, run.logical_time):
+    held = run.origin == "catch_up" and holds.covering(reading, run.job, run.logical_time)
+    if held or (run.origin == "catch_up" and not agent_was_up(reading, run.logical_time)):
         yield f"It was caught up late: {absence(reading, run.logical_time, run.job)}."
     blocked = next((link.run for link in reversed(chain) if link.state == "blocked"), None)
     if (
@@ -71,6 +73,8 @@ def job_notes(reading: Reading, link: Link) -> Iterator[str]:
         told = link.run is not None and link.run.cause.kind == "paused"
         paused = "is still paused" if told else f"was paused{paused_by(reading, job, reading.now)}"
         yield f"{job} {paused}; `cronlite resume {job}` lets it run again."
+    if link.state not in OPEN_STATES and (hold := holds.covering(reading, job, reading.now)):
+        yield f"{job} is {holds.describe(reading, hold, job)}."
     ends_at = entry.timetable.timing.ends_at if entry.timetable.timing else None
     if ends_at is not None and ends_at < reading.now and link.state != "ended":
         yield f"The schedule of {job} ended at {reading.time_text(ends_at, job)}."

@@ -10,6 +10,7 @@ from cronlite.reports.absence import absence, agent_was_up
 from cronlite.reports.alert_delivery import delivery_problems, jobs_whose_alerts_go_nowhere
 from cronlite.reports.arguments import Time, name_cursor
 from cronlite.reports.attention import HEADLINES, troubles
+from cronlite.reports.holds import holds
 from cronlite.reports.jobs import next_runs
 from cronlite.reports.reading import Reading
 from cronlite.reports.runs import backfill_view
@@ -49,6 +50,7 @@ def status(reading: Reading, *, limit: int = 20) -> Status:
         "headline": _headline(reading, total, Counter(kind for kind, _ in found), faults),
         "all_clear": not found and not faults,
         "agent": _agent(reading),
+        "holds": holds(reading),
         "problems": faults,
         "notices": jobs_whose_alerts_go_nowhere(db, reading.settings),
         "jobs": total,
@@ -148,6 +150,8 @@ def _agent(reading: Reading) -> AgentView | None:
 
 
 def problems(reading: Reading, total_jobs: int) -> Iterator[Problem]:
+    for hold in holds(reading):
+        yield {"kind": "hold", "message": f"{hold['summary']}. `cronlite release` ends that."}
     if not reading.firing and total_jobs:
         gone, start = absence(reading, reading.now), reading.places.start_command
         message = f"Nothing is being scheduled: {gone}. Start one with `{start}`."
@@ -161,7 +165,8 @@ def problems(reading: Reading, total_jobs: int) -> Iterator[Problem]:
         _, faulty = settings_in_force(reading.places, only_reading=True)
         if faulty:
             yield {"kind": "jobs_dir", "message": faulty[0].upper() + faulty[1:]}
-    for message in delivery_problems(reading.db, reading.settings):
+    pings = reading.agent.ping_problems if reading.agent else ()
+    for message in (*delivery_problems(reading.db, reading.settings), *pings):
         yield {"kind": "alerts", "message": message}
 
 
@@ -174,7 +179,11 @@ def _headline(reading: Reading, total_jobs: int, kinds: Counter[str], faults: li
         "jobs_dir": "the configuration is faulty",
         "alerts": "alerts are not getting through",
     }
-    parts[:0] = dict.fromkeys(faulty[fault["kind"]] for fault in faults)
+    parts[:0] = dict.fromkeys(faulty[fault["kind"]] for fault in faults if fault["kind"] != "hold")
+    if reasons := [hold["reason"] for hold in holds(reading)]:
+        return f"On hold: {'; '.join(reasons)}" + f". Needs attention: {', '.join(parts)}" * bool(
+            parts
+        )
     if parts:
         return f"Needs attention: {', '.join(parts)}"
     return f"All clear: {count(total_jobs, 'job')}" if total_jobs else "No jobs yet"

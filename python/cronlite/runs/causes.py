@@ -21,6 +21,7 @@ CauseKind = Literal[
     "previous_run",
     "pool",
     "worker",
+    "hold",
     "overlap",
     "paused",
     "holiday",
@@ -103,6 +104,12 @@ class AwaitingPool(BaseCause, frozen=True):
 class AwaitingWorker(BaseCause, frozen=True):
     event, kind = "wait", "worker"
     behind_live_work: bool = False
+
+
+class OnHold(BaseCause, frozen=True):
+    event, kind = "wait", "hold"
+    actor: str
+    reason: str
 
 
 # Attempts
@@ -188,7 +195,7 @@ class Blocked(OtherRun, frozen=True):
 
 class Missed(BaseCause, frozen=True):
     event, kind = "miss", "away"
-    why: Literal["latest", "none", "all", "edited", "called_off", "moved", "restored"]
+    why: Literal["latest", "none", "all", "edited", "called_off", "moved", "restored", "held"]
     """The `catch_up` that left it out, or what came before the catch-up could."""
 
 
@@ -272,6 +279,7 @@ Cause = (
     | AwaitingPreviousRun
     | AwaitingPool
     | AwaitingWorker
+    | OnHold
     | Started
     | Stopping
     | Succeeded

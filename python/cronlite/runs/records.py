@@ -1,13 +1,16 @@
 """The records beside runs: jobs' progress, pools' use, backfills and alerts."""
 
 from array import array
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
 from cronlite.jobs.job import Job
+from cronlite.runs.origins import Origin
 
 AlertEvent = Literal[
+    "start",
+    "success",
     "failure",
     "recovery",
     "missed",
@@ -98,3 +101,30 @@ class Alert(Struct):
     run_id: int | None = None
     backfill_id: int | None = None
     removed_job: Job | None = None
+
+
+RunNews = Literal[
+    "start",
+    "success",
+    "skip",
+    "failure",
+    "recovery",
+    "missed",
+    "deadline",
+    "overrun",
+    "blocked",
+    "output",
+]
+
+
+class Announcement(NamedTuple):
+    """An event of a run, for pings and listeners, whatever its job's `notify.on` says."""
+
+    event: RunNews
+    at: float
+    job: str
+    run_id: int
+    attempt: int
+    logical_time: int
+    origin: Origin
+    reason: str | None

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from cronlite.jobs.catalog import Revision
 from cronlite.runs.attempts import Attempt, Outcome
 from cronlite.runs.causes import CauseKind
+from cronlite.runs.holds import Hold
 from cronlite.runs.owed import Owed
 from cronlite.runs.records import Alert, Backfill, Lane, PoolUse, Progress
 from cronlite.runs.run import Run
@@ -46,6 +47,7 @@ class Writes:
         """By backfill, logical time and run: whether the run is one of the backfill's."""
         self.new_lanes: list[Lane] = []
         self.lanes: dict[tuple[int, str], Lane] = {}
+        self.holds: dict[int, Hold] = {}
         self.alerts: list[Alert] = []
 
 
@@ -57,6 +59,8 @@ class Snapshot(Struct):
     pools: dict[str, PoolUse] = field(default_factory=dict)
     backfills: list[Backfill] = field(default_factory=list)
     lanes: list[Lane] = field(default_factory=list)
+    holds: list[Hold] = field(default_factory=list)
+    """Those in force, and those that have ended lately."""
     deadlines: list[tuple[int, float]] = field(default_factory=list)
     blockers: set[str] = field(default_factory=set)
     probing: dict[int, str] = field(default_factory=dict)

@@ -55,6 +55,7 @@ _MISSED = {
     "edited": "no agent was running, and the job was changed before one caught it up",
     "restored": "the store was restored from an earlier backup, so whether it ran is unknown",
     "called_off": "no agent was running, and a request to run it later was called off",
+    "held": "the job was on hold, and its catch_up left this slot out",
     "moved": "its schedule was changed to a time of day that had already passed",
 }
 # How a reason follows the job's name, where "is waiting: {}" and its like would read badly.
@@ -64,6 +65,7 @@ _CLAUSES: dict[type[causes.Cause], str] = {
     causes.InBacklog: "is {}",
     causes.AwaitingPreviousRun: "is {}",
     causes.AwaitingWorker: "is {}",
+    causes.OnHold: "is {}",
     causes.Stopping: "is {}",
     causes.WillRetry: "is retrying ({})",
     causes.Overlapped: "was skipped for {}",
@@ -105,6 +107,8 @@ def reason(cause: causes.Cause, job: str, time_text: TimeText) -> str | None:
             return "waiting for its own previous run to end"
         case causes.AwaitingPool():
             return f"pool {cause.pool} {_POOL_LIMITS[cause.limit]}"
+        case causes.OnHold():
+            return f"on hold by {cause.actor}: {cause.reason}"
         case causes.Stopping():
             return f"being cancelled by {cause.actor}"
         case causes.WillRetry(outcome, at):

@@ -12,6 +12,7 @@ class Timer(IntEnum):
     LANE = 3  # by backfill id and job name
     DEADLINE = 4  # by run id
     REMINDER = 5  # by job name
+    HOLD = 6  # by hold id
 
 
 class Agenda:

@@ -6,7 +6,7 @@ from cronlite.jobs.parts import Event
 from cronlite.runs import causes, words
 from cronlite.runs.attempts import Outcome
 from cronlite.runs.owed import REMINDED_AFTER, SETTLED_BY_LATER_SUCCESS, OwedKind
-from cronlite.runs.records import Alert, AlertEvent, Backfill
+from cronlite.runs.records import Alert, AlertEvent, Announcement, Backfill, RunNews
 from cronlite.runs.run import Run, Standing
 from cronlite.scheduler.agenda import Timer
 from cronlite.scheduler.dispatch import Dispatcher
@@ -29,15 +29,18 @@ class Alerts:
         self._dispatcher = dispatcher
         self._tracker = tracker
         self.default = default
+        self.announced: list[Announcement] = []
 
     def run_ended(self, entry: Entry, ended: Ended) -> None:
         run, slots = ended.run, ended.run.slots
         progress = self._tracker.edit_progress(run.job)
         if run.state == "success":
             progress.succeeded += 1
+            self._announce("success", run)
             self._succeeded(entry, run)
         elif run.state == "failed":
             progress.failed += 1
+            self._announce("failure", run)
             self._failed(entry, run)
         elif run.state == "skipped":
             progress.skipped += slots
@@ -47,6 +50,7 @@ class Alerts:
         elif run.state == "cancelled":
             progress.cancelled += slots
         elif isinstance(run.cause, causes.Blocked):
+            self._announce("blocked", run)
             self._blocked(entry, run, run.cause)
         if run.state in ("success", "failed") and not ended.work.cost_a_slot:
             progress.overrunning = 0
@@ -90,9 +94,16 @@ class Alerts:
             since = entry.time_text(min(each.first for each in owed))
             self._tell("reminder", name, f"{name} still owes work since {since}: {listing(parts)}")
 
+    def attempt_started(self, entry: Entry, run: Run) -> None:
+        self._announce("start", run)
+        if run.rules.alerts and self._wants(entry, "start"):
+            self._raise("start", run, f"{_title(entry, run)} started attempt {run.attempts}")
+
     def attempt_ended(self, entry: Entry, run: Run, outcome: Outcome) -> None:
         if run.deadline_at is not None and outcome.finished_at > run.deadline_at:
             self.deadline_passed(run)
+        if outcome.output_bytes:
+            self._announce("output", run)
         if outcome.output_bytes and run.rules.alerts and self._wants(entry, "output"):
             how = f"failed ({words.ending(outcome)}) and " if outcome.failure else ""
             self._raise("output", run, f"{_title(entry, run)} {how}wrote output")
@@ -106,12 +117,16 @@ class Alerts:
         if run.due_at + entry.job.deadline > watched:  # An edit has given it longer.
             self._tracker.watch_deadline(entry, run)
             return
+        if self._tracker.hold_on(entry, watched) or self._tracker.hold_on(entry):
+            return
         run.overdue = 1
+        self._announce("deadline", run)
         if self._wants(entry, "deadline"):
             standing = f"{run.state}: {run.reason}" if run.reason else run.state
             self._raise("deadline", run, f"{_title(entry, run)} missed its deadline ({standing})")
 
     def missed(self, entry: Entry, records: list[Run]) -> None:
+        self._announce("missed", records[-1])
         if not self._wants(entry, "missed"):
             return
         span = records[0].logical_time, records[-1].last_slot
@@ -145,6 +160,10 @@ class Alerts:
         if not run.rules.alerts:
             return
         progress.blocked_by = None
+        if self._wants(entry, "success"):
+            self._raise("success", run, f"{_title(entry, run)} succeeded")
+        if progress.alerted:
+            self._announce("recovery", run)
         if progress.alerted and self._wants(entry, "recovery"):
             self._raise("recovery", run, f"{_title(entry, run)} succeeded: the job has recovered")
         progress.failures_in_a_row = progress.alerted = 0
@@ -164,8 +183,10 @@ class Alerts:
 
     def _skipped(self, entry: Entry, run: Run) -> None:
         progress = self._tracker.edit_progress(run.job)
-        if run.standing is Standing.SKIPPED and run.deadline_at is not None:
-            self._tracker.set_deadline(run, None)
+        if run.standing is Standing.SKIPPED:
+            self._announce("skip", run)
+            if run.deadline_at is not None:
+                self._tracker.set_deadline(run, None)
         if run.cause.kind == "overlap":
             progress.lost_slot = max(progress.lost_slot or 0, run.logical_time)
             self._overrun(entry, run, f"was skipped: {run.reason}")
@@ -190,6 +211,7 @@ class Alerts:
     def _overrun(self, entry: Entry, run: Run, what: str) -> None:
         if not self._tracker.progress[run.job].overrunning and run.rules.alerts:
             self._tracker.edit_progress(run.job).overrunning = 1
+            self._announce("overrun", run)
             if self._wants(entry, "overrun"):
                 self._raise("overrun", run, f"{_title(entry, run)} {what}")
 
@@ -204,13 +226,17 @@ class Alerts:
     def _wants(self, entry: Entry, *events: Event) -> bool:
         return any(event in self._notify(entry).on for event in events)
 
+    def _announce(self, event: RunNews, run: Run) -> None:
+        facts = run.job, run.id, run.attempts, run.last_slot, run.origin, run.reason
+        self.announced.append(Announcement(event, self._tracker.now, *facts))
+
     def _raise(self, event: AlertEvent, run: Run, summary: str) -> None:
         self._tell(event, run.job, summary, run.id)
 
     def _tell(self, event: AlertEvent, job: str, summary: str, run_id: int | None = None) -> None:
         tracker = self._tracker
         tracker.writes.alerts.append(Alert(event, job, tracker.now, summary, run_id))
-        if event not in ("recovery", "output"):
+        if event not in ("start", "success", "recovery", "output"):
             remind_at = tracker.edit_progress(job).remind_at = tracker.now + REMINDED_AFTER
             tracker.agenda.set(Timer.REMINDER, job, remind_at)
 

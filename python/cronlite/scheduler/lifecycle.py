@@ -14,6 +14,7 @@ from cronlite.runs.attempts import Attempt, Outcome
 from cronlite.runs.causes import Cause
 from cronlite.runs.environment import sensor_path
 from cronlite.runs.owed import STALLED_AFTER
+from cronlite.runs.records import Announcement
 from cronlite.runs.run import Run, Spent
 from cronlite.scheduler.agenda import Timer
 from cronlite.scheduler.alerts import Alerts
@@ -40,10 +41,11 @@ class Start(NamedTuple):
 
 @dataclass(slots=True)
 class Orders:
-    """What to do to processes, once the writes that go with it are durable."""
+    """What to do to processes and tell listeners, once the step's writes are durable."""
 
     starts: list[Start] = field(default_factory=list)
     kills: list[tuple[int, int]] = field(default_factory=list)
+    announcements: list[Announcement] = field(default_factory=list)
 
 
 class Lifecycle:
@@ -87,6 +89,13 @@ class Lifecycle:
             tracker.agenda.set(Timer.RUN, run.id, work.wake_at)
             return
         work.wake_at = None
+        if hold := tracker.hold_on(entry):
+            work.queued_at = None
+            tracker.apply(run, causes.OnHold(hold.actor, hold.reason))
+            return
+        if isinstance(run.cause, causes.OnHold) and work.sensing_since and not work.sensor_met:
+            work.sensing_since += tracker.now - run.changed_at  # Its sensor could not look.
+            tracker.apply(run, causes.AwaitingSensor(sensor_path(entry, run)))
         try:
             entry.require_zone()
             if not work.upstreams_met and not self._is_due(run, entry):
@@ -123,6 +132,7 @@ class Lifecycle:
                 retry = run.work.spent is not None
                 attempt = Attempt(run.id, run.attempts, tracker.now, run.request, retry)
                 tracker.writes.starts.append((attempt, entry.job.command))
+                self._alerts.attempt_started(entry, run)
             self.orders.starts.append(Start(entry, run, PROBE if probe else run.attempts))
 
     def probe_ended(self, outcome: Outcome) -> None:

@@ -17,6 +17,7 @@ from cronlite.scheduler.agenda import Timer
 from cronlite.scheduler.alerts import Alerts
 from cronlite.scheduler.backfills import Backfills, Lanes
 from cronlite.scheduler.dispatch import Dispatcher
+from cronlite.scheduler.holds import Holds
 from cronlite.scheduler.lifecycle import PROBE, Lifecycle, Orders
 from cronlite.scheduler.requests import Requests
 from cronlite.scheduler.restore import RESTORED, write_off
@@ -79,6 +80,7 @@ class Scheduler:
         self._revisions = Revisions(
             tracker, self._slots, self._slotless, self._upstreams, self._lifecycle
         )
+        self.holds = Holds(tracker, self._slots, self._lifecycle)
         self._in_a_burst = False
         self._resume(snapshot)
 
@@ -93,8 +95,10 @@ class Scheduler:
             tracker.busy_since = now
         if now < tracker.now - STEP_BACK:
             self.settle()
+            self.holds.shift_back(tracker.now - now)
             rewind(tracker, self._slots, self._upstreams, self._dispatcher, now)
             self.backfills.clock_went_back()
+            self.holds.set_timers()
         tracker.now = max(now, tracker.now)
 
     def agent_started(self) -> None:
@@ -207,6 +211,7 @@ class Scheduler:
 
     def take_orders(self) -> Orders:
         orders, self._lifecycle.orders = self._lifecycle.orders, Orders()
+        orders.announcements, self._alerts.announced = self._alerts.announced, []
         return orders
 
     def next_wake(self) -> float | None:
@@ -216,7 +221,7 @@ class Scheduler:
     def has_work(self) -> bool:
         """Whether anything is under way that needs no schedule in order to go on."""
         sleeping = (
-            run.work.wake_at is not None and self._may_run(run)
+            (run.work.wake_at is not None or run.cause.kind == "hold") and self._may_run(run)
             for run in self.tracker.open.values()
         )
         return self._dispatcher.busy or bool(self.backfills.running) or any(sleeping)
@@ -255,6 +260,8 @@ class Scheduler:
                 tracker.unexamined.append(tracker.open[run_id])
             case Timer.REMINDER, str(name):
                 self._alerts.remind(tracker.catalog.entries[name])
+            case Timer.HOLD, int(hold_id):
+                self.holds.timer_rang(hold_id)
             case Timer.POOL, str(name):
                 self._dispatcher.pools.wake(name)
             case Timer.LANE, (int(backfill_id), str(name)):

@@ -37,7 +37,8 @@ class Slots:
     def arm(self, entry: Entry) -> None:
         tracker, job = self._tracker, entry.job
         progress = tracker.progress[job.name]
-        if progress.next_slot is None or progress.problem or not self._firing:
+        held = not job.paused and tracker.hold_on(entry)
+        if progress.next_slot is None or progress.problem or held or not self._firing:
             tracker.agenda.cancel(Timer.SLOT, job.name)
         else:
             parents_first = job.priority * MAX_JOBS - entry.depth
@@ -102,7 +103,7 @@ class Slots:
             self._skip_paused(entry, first, last)
         elif missed_for or not self._firing:
             self._miss(entry, first, last, newest=True, cause=missed_for)
-        elif self._tracker.busy_since - first <= GRACE:
+        elif self._tracker.busy_since - first <= GRACE and not self._tracker.hold_on(entry, first):
             self._open_on_time(entry, first, last)
         else:
             self._catch_up(entry, first, last)
@@ -191,6 +192,8 @@ class Slots:
     def _miss(
         self, entry: Entry, first: int, last: int, *, newest: bool, cause: Cause | None = None
     ) -> None:
+        if cause is None and self._firing and self._tracker.hold_on(entry, first):
+            cause = causes.Missed("held")
         cause = cause or causes.Missed(entry.catch_up if self._firing else "edited")
         records = self._record(entry, first, last, cause)
         missed = [run for run in records if run.state == "missed"]

@@ -10,6 +10,7 @@ from cronlite.jobs.catalog import Catalog
 from cronlite.jobs.entry import Entry, time_text
 from cronlite.runs import causes, words
 from cronlite.runs.causes import Cause
+from cronlite.runs.holds import Hold, hold_at
 from cronlite.runs.origins import ORIGINS, Request
 from cronlite.runs.owed import is_owed
 from cronlite.runs.records import Progress
@@ -47,6 +48,7 @@ class Tracker:
         self.horizon = snapshot.horizon
         """No slot after this has a record yet, so firing one needs no query."""
         self.progress = {progress.job: progress for progress in snapshot.progress}
+        self.holds = snapshot.holds
         self.open: dict[int, Run] = {}
         self.unexamined: deque[Run] = deque(snapshot.open_runs)
         """Open runs that may be able to go on."""
@@ -246,6 +248,12 @@ class Tracker:
         self._last_ended.pop(job, None)
         self.agenda.cancel(Timer.SLOT, job)
         self.agenda.cancel(Timer.REMINDER, job)
+
+    def hold_on(self, entry: Entry, time: float | None = None) -> Hold | None:
+        """The hold that covers a job now, or at a recent time."""
+        if not self.holds:
+            return None
+        return hold_at(self.holds, entry.job, self.now if time is None else time)
 
     def time_text(self, time: float, job: str) -> str:
         entry = self.catalog.entries.get(job)

@@ -239,6 +239,17 @@ CREATE TABLE pruned (
     until  INTEGER NOT NULL
 ) WITHOUT ROWID;
 
+-- Maintenance windows, for one tag or for all jobs.
+CREATE TABLE holds (
+    id           INTEGER PRIMARY KEY,
+    tag          TEXT,
+    reason       TEXT NOT NULL,
+    actor        TEXT NOT NULL,
+    since        REAL NOT NULL,
+    until        REAL,
+    released_by  TEXT
+);
+
 -- When an agent was firing schedules. `stopped_at` stays empty after a crash.
 CREATE TABLE uptimes (
     id          INTEGER PRIMARY KEY,

@@ -15,6 +15,7 @@ from cronlite.runs.repairs import command_of
 from cronlite.runs.storage import Change, Snapshot, Writes
 from cronlite.store.facts import read_fact, write_fact
 from cronlite.store.history import StoredHistory
+from cronlite.store.holds import holds_since, write_holds
 from cronlite.store.jobs import write_revision
 from cronlite.store.outbox import raise_alerts
 from cronlite.store.queries.runs import OUTCOME_COLUMNS
@@ -29,6 +30,7 @@ from cronlite.store.rows import (
 )
 from cronlite.store.schema import OPEN
 
+_RECENT_HOLDS = 7 * 86_400
 _PUT_RUN = upsert("runs", RUN_COLUMNS, ("id", "job", "logical_time", "manual", "created_at"))
 _PUT_PROGRESS = upsert("progress", Progress.__struct_fields__, ("job",))
 _PUT_BACKFILL = upsert("backfills", Backfill.__struct_fields__, ("id",))
@@ -116,6 +118,7 @@ class StoreWriter:
                 Backfill(*row) for row in db.execute(f"{SELECT_BACKFILLS} WHERE state = 'running'")
             ],
             lanes=read_lanes(db),
+            holds=holds_since(db, read_fact(db, "clock", 0) - _RECENT_HOLDS),
             deadlines=db.execute(
                 "SELECT id, deadline_at FROM runs WHERE deadline_at IS NOT NULL"
             ).fetchall(),
@@ -211,6 +214,9 @@ class StoreWriter:
                 [(name, as_json(use)) for name, use in writes.pools.items()],
             )
             writes.pools.clear()
+        if writes.holds:
+            write_holds(db, writes.holds.values())
+            writes.holds.clear()
         if writes.alerts:
             raise_alerts(db, writes.alerts)
             self.alerts_written += len(writes.alerts)

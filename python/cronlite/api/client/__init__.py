@@ -14,9 +14,12 @@ from cronlite.api.client.reads import Reads
 from cronlite.api.client.waits import Waits
 
 if TYPE_CHECKING:
+    from datetime import timedelta
+
     from cronlite.alerts.test_alert import Trial
     from cronlite.jobs.job import Job, Pool
     from cronlite.reports.arguments import Time
+    from cronlite.reports.views.diagnosis import HoldView
     from cronlite.reports.views.jobs import JobView, Plan
     from cronlite.reports.views.runs import BackfillPlan, BackfillView, RunView, Started
 
@@ -64,6 +67,17 @@ class Client(Reads, Waits):
     def resume(self, *names: str) -> None:
         """Let these jobs run again, from their next slots."""
         self._post("resume", jobs=names)
+
+    def hold(
+        self, reason: str, *, tag: str | None = None, for_: str | float | timedelta | None = None
+    ) -> HoldView:
+        """Start nothing, or nothing with a tag, until `release` or `for_` a duration."""
+        held: HoldView = self._post("hold", reason=reason, tag=tag, **{"for": for_})
+        return held
+
+    def release(self, *, tag: str | None = None) -> int:
+        """End the hold on a tag, or every hold. Gives how many that was."""
+        return int(self._post("release", tag=tag)["released"])
 
     def add_jobs(self, jobs: Iterable[Definition], *, dry_run: bool = False) -> Plan:
         """Add all or none. A job that is already there, and the same, is no change."""

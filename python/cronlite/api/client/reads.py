@@ -67,6 +67,7 @@ class Reads(BaseClient):
     run = Read("runs/{run_id}", lambda reports: reports.run)
     find_run = Read("runs/find?{target}", lambda reports: reports.find_run, key="id")
     failures = Read("failures", lambda reports: reports.failures)
+    holds = Read("holds", lambda reports: reports.holds, "holds")
     backfill = Read("backfills/{backfill_id}", lambda reports: reports.backfill)
     backfills = Read("backfills", lambda reports: reports.backfills)
     status = Read("status", lambda reports: reports.status)

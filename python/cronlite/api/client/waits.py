@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,7 +11,7 @@ from cronlite.api.client.base import BaseClient
 from cronlite.api.replies import PREFIX
 
 if TYPE_CHECKING:
-    from cronlite.reports.views.runs import BackfillView, RunView
+    from cronlite.reports.views.runs import BackfillView, RunEventView, RunView
 
 _CHUNK = 1024 * 1024
 _RUNS_AT_ONCE = 1000
@@ -54,6 +55,25 @@ class Waits(BaseClient):
             what = f"run {ids[0]}" if len(every) == 1 else f"one of {len(every):,} runs"
             for now in self._changes(what, deadline, self._query, "runs/watch", ids=ids):
                 yield now["runs"]
+
+    def events(self, *, timeout: float | None = None) -> Iterator[RunEventView]:
+        """Every run's events from this call on, whatever jobs' `notify` says, until `timeout`.
+
+        If some are lost, to a restart of the agent or a slow reader, it gives a `RuntimeWarning`.
+        """
+        path, deadline = f"{PREFIX}/events/runs", _deadline(timeout)
+
+        def follow(mark: str) -> Iterator[RunEventView]:
+            while (left := deadline - time.monotonic()) > 0:
+                query = f"mark={mark}&wait={min(self._longest_wait, left):.3f}"
+                found = self.request("GET", f"{path}?{query}")
+                if found["gap"]:
+                    warnings.warn("some events were lost", RuntimeWarning, stacklevel=2)
+                yield from found["events"]
+                mark = found["mark"]
+            raise TimeoutError("the time to wait for events has passed")
+
+        return follow(self.request("GET", path)["mark"])
 
     def wait_backfill(self, backfill_id: int, *, timeout: float | None = None) -> BackfillView:
         """The backfill, once it has ended."""

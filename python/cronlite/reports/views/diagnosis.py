@@ -22,8 +22,18 @@ class AgentView(TypedDict):
 class Problem(TypedDict):
     """Something wrong with the host's scheduling as a whole."""
 
-    kind: Literal["agent", "jobs_dir", "alerts"]
+    kind: Literal["hold", "agent", "jobs_dir", "alerts"]
     message: str
+
+
+class HoldView(TypedDict):
+    tag: str | None
+    """None if it covers every job."""
+    reason: str
+    actor: str
+    since: str
+    until: str | None
+    summary: str
 
 
 class Attention(TypedDict):
@@ -58,6 +68,8 @@ class Status(TypedDict):
     headline: str
     all_clear: bool
     agent: AgentView | None
+    holds: list[HoldView]
+    """Each is also the first of the problems."""
     problems: list[Problem]
     notices: list[str]
     """Worth knowing, but no fault: alerts that would go nowhere."""

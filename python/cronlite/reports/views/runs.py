@@ -5,6 +5,7 @@ from typing import Literal, NotRequired, TypedDict
 from cronlite.runs.causes import CauseKind
 from cronlite.runs.origins import Origin
 from cronlite.runs.owed import OwedKind
+from cronlite.runs.records import RunNews
 from cronlite.runs.states import Event, State
 
 
@@ -98,6 +99,27 @@ class RunView(RunBrief):
     downstream: NotRequired[list[RunBrief]]
     """The runs that used it, wait for it or are blocked by it: the first 200."""
     downstream_total: NotRequired[int]
+
+
+class RunEventView(TypedDict):
+    event: RunNews
+    at: str
+    job: str
+    run_id: int
+    attempt: int
+    """0 if the run has had none."""
+    logical_time: str
+    origin: Origin
+    reason: str | None
+
+
+class RunEvents(TypedDict):
+    """Send `mark` back to wait for the events after these."""
+
+    events: list[RunEventView]
+    mark: str
+    gap: bool
+    """Whether events were lost before these: the agent restarted, or the caller fell behind."""
 
 
 class RunPage(TypedDict):

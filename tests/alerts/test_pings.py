@@ -1,0 +1,112 @@
+"""Pings to a server of our own, and the events that are not troubles."""
+
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import islice
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from tests.harness import wait_for
+
+
+class Switch(ThreadingHTTPServer):
+    """Answers with `status`, and hangs while `open` is clear."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.pings, self.status, self.open = [], 200, threading.Event()
+        self.open.set()
+
+    def paths(self, count):
+        wait_for(lambda: len(self.pings) >= count, f"{count} pings")
+        return [path for path, _, _ in self.pings]
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body, url = self.rfile.read(int(self.headers["Content-Length"])), urlsplit(self.path)
+        self.server.open.wait()
+        if self.server.status == 200:
+            self.server.pings.append((url.path, parse_qs(url.query), body.decode()))
+        self.send_response(self.server.status)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def switch(home):
+    with Switch() as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/s3cret/{{job}}?create=1"
+        home.configure(f'[targets.hc]\nping = "{url}"\ntimeout = "1s"\n')
+        home.start()
+        yield server
+        server.open.set()
+        server.shutdown()
+
+
+def test_a_job_that_lists_it_pings_its_start_success_and_failure(home, switch):
+    home.add("good", notify={"to": ["hc"]})
+    home.add("bad", "exit 3", notify={"to": ["hc"]})
+    home.add("unlisted")
+    home.run("unlisted")
+    home.run("good")
+    assert switch.paths(2) == ["/s3cret/good/start", "/s3cret/good"]
+    home.run("bad")
+    assert switch.paths(4)[2:] == ["/s3cret/bad/start", "/s3cret/bad/fail"]
+    start, end = switch.pings[2:]
+    assert (start[1], start[1]["create"], end[2]) == (end[1], ["1"], "exit 3")
+    assert home.client.test_alert("hc")[0]["delivered"]
+    assert switch.paths(5)[4] == "/s3cret/cronlite-test/log"
+
+
+@pytest.mark.parametrize("trouble", ["fails", "hangs"])
+def test_a_server_in_trouble_holds_up_no_run_and_is_shown_without_its_key(home, switch, trouble):
+    def problems():
+        return [each["message"] for each in home.client.status()["problems"]]
+
+    if trouble == "fails":
+        switch.status = 500
+    else:
+        switch.open.clear()
+    home.add("job", notify={"to": ["hc"]})
+    assert home.run("job")["state"] == "success"
+    [problem] = wait_for(problems)
+    assert ("HTTP 500" if trouble == "fails" else "did not answer within 1 s") in problem
+    assert "s3cret" not in problem + home.output
+    switch.status = 200
+    switch.open.set()
+    wait_for(lambda: "/s3cret/job" in switch.paths(0) and not problems())
+
+
+def test_start_and_success_are_events_for_other_targets(home, pager):
+    home.start()
+    home.add("job", notify={"on": ["start", "success"]})
+    home.run("job")
+    assert [alert["event"] for alert in pager.wait(2)] == ["start", "success"]
+
+
+def test_the_client_yields_every_event_whatever_jobs_ask_for(agent):
+    agent.add("job", "test $CRONLITE_ATTEMPT = 2", notify={"on": []})
+    events = agent.client.events(timeout=30)
+    run = agent.run("job")
+    agent.client.rerun(run["id"])
+    seen = [(each["event"], each["run_id"], each["attempt"]) for each in islice(events, 5)]
+    assert seen == [
+        (event, run["id"], attempt)
+        for event, attempt in zip(
+            ("start", "failure", "start", "success", "recovery"), (1, 1, 2, 2, 2), strict=True
+        )
+    ]
+
+
+def test_events_lost_to_a_restart_are_not_passed_over_in_silence(agent):
+    agent.add("job")
+    events = agent.client.events(timeout=60)
+    agent.restart()
+    threading.Timer(0.5, agent.client.trigger, ["job"]).start()
+    with pytest.warns(RuntimeWarning, match="some events were lost"):
+        assert next(events)["job"] == "job"
