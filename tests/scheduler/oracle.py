@@ -56,6 +56,8 @@ class Oracle:
             if change.event == "acknowledge":
                 [(first,)] = rig.query("SELECT logical_time FROM runs WHERE id = ?", change.run_id)
                 self.acknowledged[job].append((first, last_slot))
+                if change.state == "failed":
+                    self.failure_alerts[job] = 0
             elif change.event == "succeed":
                 self.succeeded_until[job] = max(self.succeeded_until[job], last_slot)
                 asked = "SELECT origin FROM attempts WHERE run_id = ? AND number = ?"
@@ -141,9 +143,13 @@ class Oracle:
 
     def check_owed_is_shown(self, owed):
         for row in owed:
-            _, _, state, cause, _ = row
+            _, job, state, cause, _ = row
             assert state not in ("success", "running"), f"{row} is owed"
-            assert not (state == "skipped" and cause in ON_PURPOSE), f"{row} is owed"
+            assert (
+                state != "skipped"
+                or cause == "overlap"
+                or (cause == "paused" and "all" in self.policies[job])
+            ), f"{row} is owed"
         status = self.rig.reports.status(limit=1)
         kinds = {(job, KINDS.get(state, state)) for _, job, state, _, _ in owed}
         assert status["attention_total"] >= len(kinds)
@@ -153,9 +159,9 @@ class Oracle:
             assert {(each["job"], kind) for each in groups for kind in each["owed"]} == kinds
 
     def check_owed_was_alerted(self, owed):
-        for run_id, job, state, _, origin in owed:
+        for run_id, job, state, cause, origin in owed:
             event = EVENTS.get(KINDS.get(state, state))
-            if run_id in self.known_owed or not event or origin == "backfill":
+            if run_id in self.known_owed or not event or origin == "backfill" or cause == "paused":
                 continue
             self.known_owed.add(run_id)
             if job not in self.rig.jobs:

@@ -281,7 +281,7 @@ def test_trouble_that_lasts_is_told_again_each_day_until_it_is_settled(rig):
     rig.go(DAY)
     rig.service.ack_job("job", "tester")
     rig.go(3 * DAY)
-    assert rig.alerts() == [("failure", "job"), ("reminder", "job"), ("reminder", "job")]
+    assert rig.alerts() == [("failure", "job"), *[("reminder", "child"), ("reminder", "job")] * 2]
 
 
 def test_a_run_that_fails_after_its_job_was_removed_is_alerted_as_that_job_asked(rig):
@@ -339,3 +339,60 @@ def test_a_plan_says_which_runs_would_block_and_they_are_those_that_do(rig):
         foreseen = [run["blocked_by"] is not None for run in plan["runs"] if run["job"] == job]
         assert foreseen == [state == "blocked" for state in rig.states(job)] == [True, False, True]
     assert rig.service.rerun_job("middle", "tester")["hint"].endswith("--upstream")
+
+
+# Trouble that is easy to lose sight of
+
+
+@pytest.mark.parametrize("away", [0, 80])
+def test_restarts_do_not_hide_a_hung_job_whose_slots_queue(rig, away):
+    rig.add("load", expression="* * * * *", catch_up="all")
+    rig.go("00:01")
+    for _ in range(3):
+        rig.restart(away)
+        rig.go(50)
+    assert ("stalled" in owed(rig)["load"], rig.alerts()) == (True, [("overrun", "load")])
+
+
+def test_a_day_behind_a_hung_upstream_is_stalled(rig):
+    rig.add("hang", expression="0 2 * * 1")
+    rig.add("kid", expression="0 2 * * *", depends_on=["hang"])
+    rig.go("2027-03-02T01:00:00")
+    rig.restart()
+    assert owed(rig) == {}
+    rig.go("03:00")
+    assert (owed(rig), rig.alerts()) == ({"kid": {"stalled": 1}}, [("overrun", "kid")])
+    assert "hang has been running for 1d 1h" in rig.reports.failures()["failures"][0]["summary"]
+
+
+@pytest.mark.parametrize(("verb", "kind"), [("pause", "skipped"), ("remove_jobs", "cancelled")])
+def test_slots_that_were_queued_before_a_pause_or_a_removal_stay_owed(rig, verb, kind):
+    rig.add("load", expression="* * * * *", catch_up="all")
+    rig.go("00:04:30")
+    getattr(rig.service, verb)(["load"], "tester")
+    rig.go("00:07", finishing=True)
+    assert owed(rig) == {"load": {kind: 3 if verb == "pause" else 2}}
+
+
+def test_a_change_of_zone_loses_no_date(afternoon):
+    [notice] = afternoon.service.edit_job("orders", {"timezone": "Asia/Tokyo"}, "tester")
+    assert "--at 2027-03-02T18:00:00+09:00" in notice
+
+
+def test_a_failure_after_an_acknowledgement_is_alerted_and_so_is_the_recovery(rig):
+    rig.add("job", expression="@hourly")
+    for hour in ("01:00", "02:00", "03:00"):
+        rig.go(hour)
+        rig.finish("job", 1)
+        if hour != "02:00":
+            rig.service.ack_job("job", "tester")
+    rig.go("04:01", finishing=True)
+    assert [event for event, _ in rig.alerts()] == ["failure", "failure", "recovery"]
+
+
+def test_a_block_behind_a_job_that_tells_nobody_is_alerted(rig):
+    rig.add("quiet", expression="0 1 * * *", notify={"to": []})
+    rig.add("child", depends_on=["quiet"])
+    rig.go("01:01")
+    rig.finish("quiet", 1)
+    assert ("blocked", "child") in rig.alerts()

@@ -48,6 +48,7 @@ def test_a_forced_backfill_that_is_blocked_keeps_the_success_and_says_why(rig):
     assert records(rig, "m") == before
     assert (second["state"], second["failed"]) == ("failed", 1)
     assert "did not start: up for 2027-02-10 01:00 UTC is from before" in second["reason"]
+    assert second["repair"].endswith("--upstream --force")
 
 
 @pytest.mark.parametrize("restart", [False, True])
@@ -71,6 +72,14 @@ def test_a_repeat_that_is_cancelled_before_it_starts_changes_nothing(busy, how, 
     assert (records(busy, "parent"), records(busy, "child"), busy.reports.stats(job=job)) == before
     last = busy.reports.run(busy.last(job).id)["changes"][-1]
     assert (last["event"], last["actor"]) == ("call_off", "tester")
+
+
+def test_cancelling_a_rerun_calls_off_the_downstream_that_it_asked_for(busy):
+    before = records(busy, "child")
+    busy.service.rerun_job("parent", "tester", at="02:00", downstream=True)
+    busy.service.cancel_job("parent", "tester")
+    busy.finish_all()
+    assert records(busy, "child") == before
 
 
 def test_a_cancelled_rerun_of_a_slot_with_no_record_leaves_none(busy):

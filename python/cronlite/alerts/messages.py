@@ -126,7 +126,7 @@ class MessageWriter:
             case _:
                 why = self._reports.why_run(run["id"])
                 facts, repair = [f"Cause: {why['summary']}"], why["repair"]
-                output = _quoted(f"The output of run {why['output_run_id']} ends", why["output"])
+                output = _quoted("The output of that ends", why["output"])
         return [*facts, *([_repair(repair)] if repair else []), *output], repair
 
     def _backfill(self, backfill_id: int) -> tuple[list[str], str | None]:

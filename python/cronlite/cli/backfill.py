@@ -125,13 +125,12 @@ def _print_outcome(client: "Client", ended: "BackfillView") -> None:
     say(f"Backfill {ended['id']} ", phrases.outcome(ended["state"]), f": {good}{tally}.")
     if ended["state"] == "success":
         return
-    if ended["done"] < ended["total"]:
-        say(f"It was {ended['reason']}.")
+    say(f"It was {ended['reason']}." if ended["done"] < ended["total"] else f"{ended['reason']}.")
     page = client.runs(backfill=ended["id"], state="failed,blocked", limit=10)
     print_runs(page["runs"], indent="  ")
     if failed := [run for run in page["runs"] if run["state"] == "failed"]:
         hint(
             f"See `{program()} logs {failed[0]['id']}`. The same backfill again runs what is left."
         )
-    elif page["runs"]:
+    elif ended["failed"] and ended["state"] == "failed":
         hint("With --upstream, a backfill also runs the upstream slots that it needs.")

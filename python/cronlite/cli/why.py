@@ -27,7 +27,10 @@ def why(target: str, at: str | None, as_json: bool) -> None:
     for note in answer["notes"]:
         say(note)
     if answer["output"]:
-        heading(f"Last lines (`{program()} logs {answer['output_run_id']}` has all)")
+        run_id = answer["output_run_id"]
+        heading(
+            f"Last lines (`{program()} logs {run_id}` has all)" if run_id else "Its sensor wrote"
+        )
         quote(answer["output"])
     if answer["repair"] or answer["next_run"]:
         say()

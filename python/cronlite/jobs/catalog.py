@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from datetime import datetime
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -17,7 +18,6 @@ from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS, Era, Timetable
 from cronlite.jobs.schedule.timing import Timing, fire_alike
 from cronlite.problems import ScheduleError
 from cronlite.spelling import suggestion
-from cronlite.times import parse_time
 from cronlite.wording import expression_line
 
 MAX_JOBS = 100_000
@@ -278,13 +278,17 @@ def _settle(
 def _slot_moved_into_the_past(old: Entry, new: Timetable, zone: str, now: float) -> int | None:
     """Today's last slot by the new schedule, if the change would else leave today with none."""
     with suppress(*TIMETABLE_ERRORS):
-        first, last = map(int, parse_time("today", zone, now))
-        had = old.timetable.next_working(max(first - 1, int(old.created_at)))
-        following = new.next_working(int(now))
-        if had is not None and now < had <= last and (following is None or following > last):
-            slot = new.latest(int(now))
-            if slot is not None and slot >= first and not new.holiday(slot):
-                return slot
+        second = int(now)
+        past, lost = old.timetable.latest_working(second), old.timetable.next_working(second)
+        slot, following = new.latest(second), new.next_working(second)
+        if slot is None or lost is None or new.holiday(slot):
+            return None
+        # Each schedule's days are those of its own zone, which is what the job is told.
+        day, tz = old.local(lost).date(), zones.tzinfo(zone)
+        ran = past and past > old.created_at and (old.local(past).date() == day or past >= slot)
+        comes = following and datetime.fromtimestamp(following, tz).date() <= day
+        if datetime.fromtimestamp(slot, tz).date() == day and not ran and not comes:
+            return slot
     return None
 
 

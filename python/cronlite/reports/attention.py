@@ -22,6 +22,7 @@ from cronlite.wording import duration
 
 # Far longer than usual is longer than all three: a minute, and these multiples of the usual.
 _SLOW_SECONDS, _SLOW_MEDIANS, _SLOW_P90S = 60, 3, 1.5
+_SLOW_WITH_NO_HABIT = 86_400
 
 Trouble = tuple[AttentionKind, Callable[[], Attention]]
 
@@ -62,15 +63,22 @@ def _slow_runs(reading: Reading) -> Iterator[Trouble]:
     for run_id, job, started_at in trouble.running_since_before(
         reading.db, reading.now - _SLOW_SECONDS
     ):
-        usual = None if job in seen else usual_duration(reading, job)
+        if job in seen:
+            continue
         seen.add(job)
+        usual = usual_duration(reading, job)
         so_far = reading.now - started_at
-        if usual and so_far > max(_SLOW_MEDIANS * usual.median, _SLOW_P90S * usual.p90):
-            habit = duration(usual.median)
-            words = f"has been running for {duration(so_far)}; it usually takes {habit}"
+        text = f"has been running for {duration(so_far)}"
+        if usual:
+            slow = so_far > max(_SLOW_MEDIANS * usual.median, _SLOW_P90S * usual.p90)
+            text += f"; it usually takes {duration(usual.median)}"
+        else:
+            entry = reading.entry(job) if so_far > _SLOW_WITH_NO_HABIT else None
+            slow = entry is not None and entry.has_slots and entry.job.timeout is None
+        if slow:
             yield (
                 "slow",
-                partial(_item, reading, "slow", reading.require_run(run_id), 1, words, None),
+                partial(_item, reading, "slow", reading.require_run(run_id), 1, text, None),
             )
 
 

@@ -181,7 +181,8 @@ def _cause_of(reading: Reading, run: Run) -> Link | None:
     if isinstance(run.cause, causes.AwaitingPreviousRun | causes.InBacklog):
         previous = queries.at_work(reading.db, run.job)
         return link_of(previous) if previous else None
-    if run.cause.kind != "upstream":
+    dropped = isinstance(run.cause, causes.Blocked) and run.cause.fault == "dropped"
+    if run.cause.kind != "upstream" or dropped:
         return None
     job, time = run.blocker
     if job is None or time is None:

@@ -51,7 +51,7 @@ def describe(reading: Reading, owed: Owed, newest: Run) -> str:
         case "missed":
             return f"missed {slots}: {why_missed(reading, newest, newest.last_slot)}"
         case "skipped":
-            return f"lost {slots}, to {newest.reason}"
+            return f"lost {slots}: {newest.reason}"
         case "failed":
             success_at = progress_of(reading.db, newest.job).last_success_at or 0
             since = "; it has succeeded since" if success_at > newest.changed_at else ""

@@ -4,6 +4,7 @@ from cronlite.reports.reading import Reading
 from cronlite.runs.records import Backfill
 from cronlite.runs.repairs import Repair, backfill_range, rerun_run, rerun_slot
 from cronlite.runs.run import Run
+from cronlite.store.queries.runs import count_listed
 
 
 def repair_run(reading: Reading, run: Run) -> Repair | None:
@@ -24,4 +25,8 @@ def repair_backfill(reading: Reading, backfill: Backfill) -> Repair | None:
     if backfill.state != "failed" or (entry := reading.entry(backfill.job)) is None:
         return None
     up, down = bool(backfill.upstream), bool(backfill.downstream)
-    return backfill_range(entry, backfill.first, backfill.last, upstream=up, downstream=down)
+    # Successes that it was to repeat and never started would otherwise be left alone.
+    force = bool(backfill.force) and count_listed(reading.db, backfill.id) < backfill.total
+    return backfill_range(
+        entry, backfill.first, backfill.last, upstream=up, downstream=down, force=force
+    )

@@ -107,7 +107,7 @@ def _answer(reading: Reading, link: Link, notes: list[str]) -> Why:
             *notes,
         ],
         "output": output,
-        "output_run_id": root.run.id if output and root.run else None,
+        "output_run_id": root.run.id if output and root.run and not root.run.last_look else None,
         "repair": command_of(repair),
         "repair_action": repair,
         "next_run": reading.stamp(upcoming[0], link.job) if upcoming else None,

@@ -213,6 +213,8 @@ class Overlapped(OtherRun, frozen=True):
 
 class Paused(BaseCause, frozen=True):
     event, kind = "skip", "paused"
+    owed: bool = False
+    """The slot was due before the pause, and every slot of its job matters."""
 
 
 class Holiday(BaseCause, frozen=True):
@@ -251,6 +253,8 @@ class Cancelled(BaseCause, frozen=True):
 
 class JobRemoved(BaseCause, frozen=True):
     event, kind = "cancel", "removed"
+    owed: bool = False
+    """The run was stalled, so its work had been due for some time."""
 
 
 class BackfillStopped(BaseCause, frozen=True):

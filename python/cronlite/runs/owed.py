@@ -5,7 +5,7 @@ and reminder reads that flag.
 
 A slot is settled by a success, a skip on purpose (a pause is one), a person's acknowledgement, or a
 later success where `catch_up` allows. An open run is owed only once it is stalled: its wait for a
-place has cost a slot or lasted an hour, or its job has fallen behind.
+place has lasted an hour or for an upstream a day, or its job has fallen behind.
 """
 
 from typing import Literal, NamedTuple
@@ -35,6 +35,7 @@ SETTLED_BY_LATER_SUCCESS: dict[CatchUp, tuple[State, ...]] = {
 }
 
 STALLED_AFTER = 3600
+UPSTREAM_STALLED_AFTER = 86_400
 REMINDED_AFTER = 86_400
 
 
@@ -53,6 +54,6 @@ def is_owed(run: Run, was_owed: bool) -> bool:
     if run.is_open:
         return was_owed and run.cause.event == "wait"
     if isinstance(run.cause, causes.Paused | causes.JobRemoved):
-        return False
+        return run.cause.owed
     # Cancelling a run that fills no slot only takes back the request for it.
     return run.went_wrong and not (run.manual and run.state == "cancelled")

@@ -37,6 +37,8 @@ class Progress(Struct, gc=False):
     last_duration: float | None = None
     failures_in_a_row: int = 0
     alerted: int = 0
+    acknowledged: int = 0
+    """A person has dealt with the streak so far, so the next failure is alerted again."""
     overrunning: int = 0
     blocked_by: str | None = None
     """The upstream and fault that have blocked it since its last success, if people were told."""

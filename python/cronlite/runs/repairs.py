@@ -17,6 +17,7 @@ class Repair(TypedDict):
     last: NotRequired[str]
     upstream: NotRequired[bool]
     downstream: NotRequired[bool]
+    force: NotRequired[bool]
 
 
 def rerun_run(job: str, run_id: int) -> Repair:
@@ -28,12 +29,18 @@ def rerun_slot(job: str, at: str) -> Repair:
 
 
 def backfill_range(
-    entry: Entry, first: int, last: int, *, upstream: bool = False, downstream: bool = False
+    entry: Entry,
+    first: int,
+    last: int,
+    *,
+    upstream: bool = False,
+    downstream: bool = False,
+    force: bool = False,
 ) -> Repair:
     """A job that has upstreams always takes them in, or its runs could be blocked again."""
     job, start, end = entry.job.name, entry.stamp(first), entry.stamp(last)
     upstream = upstream or bool(entry.job.depends_on)
-    reach = " --upstream" * upstream + " --downstream" * downstream
+    reach = " --upstream" * upstream + " --downstream" * downstream + " --force" * force
     return Repair(
         kind="backfill",
         command=f"cronlite backfill {job} --from {start} --to {end}{reach}",
@@ -42,6 +49,7 @@ def backfill_range(
         last=end,
         upstream=upstream,
         downstream=downstream,
+        force=force,
     )
 
 

@@ -66,6 +66,8 @@ class Work(Struct, omit_defaults=True):
     """Since when it has been ready for an attempt or a probe."""
     cost_a_slot: bool = False
     """A later slot was skipped because of it."""
+    outlasted: int = 0
+    """How many later slots have come while it was its job's oldest run under way."""
     next_in_backlog: int | None = None
     spent: Spent | None = None
     """None until an attempt has failed."""

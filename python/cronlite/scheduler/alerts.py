@@ -64,10 +64,12 @@ class Alerts:
             self._tracker.writes.alerts.append(alert)
 
     def stalled(self, entry: Entry, run: Run) -> None:
-        """A ready run has waited for a place for an hour."""
+        """A run has waited too long for a place or an upstream."""
         self._owe(run)
         if lack := self._dispatcher.shortage(run):
             self._overrun(entry, run, f"has waited an hour for {words.shortage(lack)}")
+        elif run.cause.kind == "upstream":
+            self._overrun(entry, run, f"has spent a day {run.reason}")
 
     def fell_behind(self, entry: Entry, oldest: Run, queued: list[Run]) -> None:
         """Slots are queueing up behind a run that has not moved for a whole interval."""
@@ -78,6 +80,18 @@ class Alerts:
         lack = self._dispatcher.shortage(oldest)
         doing = f"waiting for {words.shortage(lack)}" if lack else oldest.state
         self._overrun(entry, oldest, f"is still {doing}, and later slots are queueing up behind it")
+
+    def acknowledged(self, run: Run) -> None:
+        """The next trouble of this kind is news again."""
+        if run.job not in self._tracker.progress:
+            return
+        progress = self._tracker.edit_progress(run.job)
+        if run.state == "failed":
+            progress.acknowledged = 1
+        elif run.state == "blocked":
+            progress.blocked_by = None
+        elif run.state in ("skipped", "waiting", "retrying"):
+            progress.overrunning = 0
 
     def remind(self, entry: Entry) -> None:
         """A day has passed since the job's last alert. Tell of what it still owes."""
@@ -175,8 +189,9 @@ class Alerts:
         progress.failures_in_a_row += 1
         streak = progress.failures_in_a_row
         enough = streak >= self._notify(entry).after or run.last_failure == "disk_full"
-        first = not progress.alerted and self._wants(entry, "failure")
+        first = (not progress.alerted or progress.acknowledged) and self._wants(entry, "failure")
         progress.alerted |= enough
+        progress.acknowledged &= not enough
         if enough and (first or self._wants(entry, "every_failure")):
             row = f" ({streak} runs in a row)" if streak > 1 else ""
             self._raise("failure", run, f"{_title(entry, run)} failed{row}: {run.reason}")
@@ -199,12 +214,15 @@ class Alerts:
         upstream, told = tracker.catalog.entries.get(cause.job), False
         if upstream and cause.fault == "failed":
             alerted = tracker.progress[cause.job].alerted
-            told = bool(alerted) and self._wants(upstream, *_TOLD["failed"])
+            told = bool(alerted) and self._is_heard(upstream, *_TOLD["failed"])
         elif upstream and cause.fault == "blocked":
             told = tracker.progress[cause.job].blocked_by is not None
         if not told and self._wants(entry, "blocked"):
             self._raise("blocked", run, f"{_title(entry, run)} is blocked: {run.reason}")
-            told = True
+            told = self._is_heard(entry, "blocked")
+        elif told and tracker.progress[run.job].remind_at is None:
+            # At the same time as its upstream's, so that both are one message.
+            self._remind_at(run.job, tracker.progress[cause.job].remind_at)
         if told:
             tracker.edit_progress(run.job).blocked_by = key
 
@@ -226,6 +244,10 @@ class Alerts:
     def _wants(self, entry: Entry, *events: Event) -> bool:
         return any(event in self._notify(entry).on for event in events)
 
+    def _is_heard(self, entry: Entry, *events: Event) -> bool:
+        to = self._notify(entry).to
+        return self._wants(entry, *events) and (self.default.to if to is None else to) != ()
+
     def _announce(self, event: RunNews, run: Run) -> None:
         facts = run.job, run.id, run.attempts, run.last_slot, run.origin, run.reason
         self.announced.append(Announcement(event, self._tracker.now, *facts))
@@ -237,8 +259,13 @@ class Alerts:
         tracker = self._tracker
         tracker.writes.alerts.append(Alert(event, job, tracker.now, summary, run_id))
         if event not in ("start", "success", "recovery", "output"):
-            remind_at = tracker.edit_progress(job).remind_at = tracker.now + REMINDED_AFTER
-            tracker.agenda.set(Timer.REMINDER, job, remind_at)
+            self._remind_at(job, None)
+
+    def _remind_at(self, job: str, time: float | None) -> None:
+        time = self._tracker.edit_progress(job).remind_at = (
+            time or self._tracker.now + REMINDED_AFTER
+        )
+        self._tracker.agenda.set(Timer.REMINDER, job, time)
 
 
 def _title(entry: Entry, run: Run) -> str:

@@ -13,7 +13,7 @@ from cronlite.runs import causes
 from cronlite.runs.attempts import Attempt, Outcome
 from cronlite.runs.causes import Cause
 from cronlite.runs.environment import sensor_path
-from cronlite.runs.owed import STALLED_AFTER
+from cronlite.runs.owed import STALLED_AFTER, UPSTREAM_STALLED_AFTER
 from cronlite.runs.records import Announcement
 from cronlite.runs.run import Run, Spent
 from cronlite.scheduler.agenda import Timer
@@ -70,9 +70,9 @@ class Lifecycle:
         """The run's job, unless its removal or pause has ended the run before it began."""
         entry = self._tracker.catalog.entries.get(run.job)
         if entry is None:
-            self._tracker.apply(run, causes.JobRemoved())
+            self._tracker.apply(run, causes.JobRemoved(bool(run.owed)))
         elif entry.job.paused and run.rules.automatic and not run.attempts:
-            self._tracker.apply(run, causes.Paused())
+            self._tracker.apply(run, causes.Paused(run.rules.scheduled and entry.catch_up == "all"))
         else:
             return entry
         return None
@@ -99,6 +99,7 @@ class Lifecycle:
         try:
             entry.require_zone()
             if not work.upstreams_met and not self._is_due(run, entry):
+                self._check_wait_for_upstream(run, entry)
                 return
         except TIMETABLE_ERRORS as error:
             tracker.apply(run, causes.SlotsUnknown(str(error)))
@@ -218,6 +219,13 @@ class Lifecycle:
     def _awaits_first_look(self, run: Run) -> bool:
         unlooked = isinstance(run.cause, causes.AwaitingSensor) and run.cause.last_look is None
         return unlooked and not run.work.sensor_met and run.work.queued_at is not None
+
+    def _check_wait_for_upstream(self, run: Run, entry: Entry) -> None:
+        if run.state == "waiting" and run.rules.scheduled and not run.owed:
+            if self._tracker.now >= run.changed_at + UPSTREAM_STALLED_AFTER:
+                self._alerts.stalled(entry, run)
+            else:
+                self._tracker.agenda.set(Timer.RUN, run.id, run.changed_at + UPSTREAM_STALLED_AFTER)
 
     def _check_wait(self, run: Run, entry: Entry) -> None:
         """Act on a wait for a place that has lasted too long, or set a timer for when it will."""

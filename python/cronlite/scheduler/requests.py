@@ -84,6 +84,8 @@ class Requests:
     def repair_for_latest_slot(self, entry: Entry) -> Repair | None:
         """The command that would fill the job's latest slot, if that ended without success."""
         name = entry.job.name
+        if entry.catch_up == "none":
+            return None  # Any later success settles it.
         with suppress(*TIMETABLE_ERRORS):
             slot = entry.timetable.latest(int(self._tracker.now))
             record = None if slot is None else self._tracker.slot_record(name, slot)
@@ -130,8 +132,8 @@ class Requests:
         if verdict.block.repair:
             why = f"{why}; first run `{verdict.block.repair['command']}`"
         if verdict.block.repair and not run.manual:
-            both = backfill_range(entry, time, time)["command"]
-            why = f"{why}, or run both with `{both}{' --force' * (run.state == 'success')}`"
+            both = backfill_range(entry, time, time, force=run.state == "success")
+            why = f"{why}, or run both with `{both['command']}`"
         raise ConflictError(f"{run.job} for {entry.time_text(time)} would be blocked: {why}")
 
     def _descendant_runs(

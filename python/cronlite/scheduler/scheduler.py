@@ -158,6 +158,7 @@ class Scheduler:
         for run in map(self.tracker.current, queue):  # The list grows as it is walked.
             if run.owed:
                 self.tracker.apply(run, causes.Acknowledged(), actor)
+                self._alerts.acknowledged(run)
                 queue += self._upstreams.blocked_behind(run)
 
     def require_run(self, run_id: int) -> Run:

@@ -31,8 +31,6 @@ class Slots:
         self._tracker = tracker
         self._alerts = alerts
         self._firing = firing
-        self._oldest_going: dict[str, Run] = {}
-        """For jobs that keep every slot: their oldest run under way when a slot last came."""
 
     def arm(self, entry: Entry) -> None:
         tracker, job = self._tracker, entry.job
@@ -107,6 +105,9 @@ class Slots:
             self._open_on_time(entry, first, last)
         else:
             self._catch_up(entry, first, last)
+            if entry.keeps_every_slot and entry.job.overlap != "allow":
+                slots = entry.timetable.count(first, last)
+                self._notice_falling_behind(entry, slots, after_a_gap=True)
 
     def _unrecorded(self, entry: Entry, first: int, last: int) -> Iterator[tuple[int, int]]:
         """The parts of a range that no backfill, and no earlier pass of the clock, has recorded."""
@@ -141,9 +142,9 @@ class Slots:
         """Add slots to the one record at the end of a long queue. False if the queue is short."""
         tracker, timetable = self._tracker, entry.timetable
         queue = [run for run in earlier if run.rules.scheduled]
-        self._notice_falling_behind(entry, queue)
         if not queue:
             return False
+        self._notice_falling_behind(entry, 1, after_a_gap=False)
         newest, slots = max(queue, key=lambda run: run.logical_time), timetable.count(first, last)
         in_backlog = newest.slots > 1 or (
             isinstance(newest.cause, causes.InBacklog) and not newest.work.upstreams_met
@@ -160,15 +161,23 @@ class Slots:
             return False
         return True
 
-    def _notice_falling_behind(self, entry: Entry, queue: list[Run]) -> None:
-        """A job is behind when a slot is queued and no run has ended for a whole interval."""
-        name = entry.job.name
-        queued = [run for run in queue if run.cause.kind in _QUEUED]
-        going = [run for run in queue if run.state != "waiting" or run.cause.kind in _QUEUED[1:]]
-        before = self._oldest_going.pop(name, None)
+    def _notice_falling_behind(self, entry: Entry, slots: int, *, after_a_gap: bool) -> None:
+        """A job is behind once its oldest run under way has outlasted two more of its slots."""
+        queue = [run for run in self._tracker.open_runs(entry.job.name) if run.rules.scheduled]
+        # While no agent ran, nothing that was waiting could have started.
+        lacking = () if after_a_gap else ("previous_run", "pool", "worker")
+        going = [
+            run
+            for run in queue
+            if run.state == "running" or run.cause.kind in lacking or (lacking and run.attempts)
+        ]
         if going:
-            oldest = self._oldest_going[name] = min(going, key=lambda run: run.logical_time)
-            if queued and oldest is before:
+            oldest = min(going, key=lambda run: run.logical_time)
+            oldest.work.outlasted += slots
+            self._tracker.save(oldest)
+            later = [run for run in queue if run is not oldest and run.state == "waiting"]
+            queued = [run for run in later if after_a_gap or run.cause.kind in _QUEUED]
+            if queued and oldest.work.outlasted >= 2:
                 self._alerts.fell_behind(entry, oldest, queued)
 
     def _catch_up(self, entry: Entry, first: int, last: int) -> None:

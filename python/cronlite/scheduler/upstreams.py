@@ -136,6 +136,15 @@ class Upstreams:
             self._stop_waiting(run_id, *key)
             if run is None:
                 continue
+            if (
+                (by := ended.called_off)
+                and by.event == "cancel"
+                and run.work.undo
+                and run.request == ended.request
+            ):
+                # It was asked for only to follow the new result, and there will be none.
+                tracker.apply(run, by)
+                continue
             if not ended.work.droppable and run.work.droppable:
                 run.work.droppable = False
                 tracker.save(run)

@@ -60,7 +60,10 @@ _FILLED_WITH = {
             cause_data({_CAUSE_COLUMNS}))""",
         "work": f"iif({OPEN}, '{{}}', NULL)",
     },
-    "progress": dict.fromkeys(("blocked_by", "lost_slot", "remind_at"), "NULL"),
+    "progress": {
+        "acknowledged": "0",
+        **dict.fromkeys(("blocked_by", "lost_slot", "remind_at"), "NULL"),
+    },
     "alerts": {"removed_job": "NULL"},
     "attempts": {
         "origin": """coalesce(request.origin, CASE

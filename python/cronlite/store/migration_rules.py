@@ -4,6 +4,8 @@ from sqlite3 import Connection
 
 from cronlite.jobs.catch_up import catch_up_in_force
 from cronlite.jobs.job import CatchUp
+from cronlite.runs.owed import REMINDED_AFTER
+from cronlite.store.facts import read_fact
 from cronlite.store.jobs import read_entries
 
 # Format 1 flagged only failed and missed runs. Of the others, those that the job has since got past
@@ -24,9 +26,9 @@ AND EXISTS (
         AND later.logical_time > runs.logical_time AND later.state = 'success'
     ))
 )"""
-_NOTE_LOST_SLOTS = """UPDATE progress SET lost_slot = (
+_NOTE_OWED = """UPDATE progress SET lost_slot = (
     SELECT max(logical_time) FROM runs WHERE owed = 1 AND job = progress.job AND state = 'skipped'
-)"""
+), remind_at = iif(EXISTS (SELECT 1 FROM runs WHERE owed = 1 AND job = progress.job), ?, NULL)"""
 
 
 def apply_present_rules(db: Connection) -> None:
@@ -39,4 +41,4 @@ def apply_present_rules(db: Connection) -> None:
         policies[job.name] = catch_up_in_force(job, upstream, needed_whole=job.name in whole)
     db.executemany("UPDATE jobs SET catch_up = ?2 WHERE name = ?1", policies.items())
     db.execute(_FLAG_OWED)
-    db.execute(_NOTE_LOST_SLOTS)
+    db.execute(_NOTE_OWED, (read_fact(db, "clock", 0) + REMINDED_AFTER,))

@@ -49,6 +49,7 @@ CREATE TABLE progress (
     last_duration      REAL,
     failures_in_a_row  INTEGER NOT NULL,
     alerted            INTEGER NOT NULL,
+    acknowledged       INTEGER NOT NULL,
     overrunning        INTEGER NOT NULL,
     blocked_by         TEXT,
     lost_slot          INTEGER,

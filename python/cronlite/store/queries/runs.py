@@ -183,6 +183,11 @@ def backfills_before(
     return [Backfill(*row) for row in rows]
 
 
+def count_listed(db: Connection, backfill_id: int) -> int:
+    query = "SELECT count(*) FROM backfill_runs WHERE backfill_id = ?"
+    return int(db.execute(query, (backfill_id,)).fetchone()[0])
+
+
 def running_backfills(db: Connection, limit: int) -> list[Backfill]:
     # Only a running backfill has lanes.
     rows = db.execute(
