@@ -131,10 +131,16 @@ def test_everything_by_the_number_of_runs(tmp_path, score):
         score(f"a million runs: {name}", ms(large), comparison, large < 2 * small)
 
 
-def test_migrating_a_million_failed_triggers(home, score):
+def test_migrating_a_million_runs(home, score):
     with_failed_triggers(home.places.database, MILLION)
+    with closing(sqlite3.connect(home.places.database)) as db, db:
+        db.execute("UPDATE runs SET attention = 0 WHERE id > 1000 AND id % 4 = 0")
+        db.execute(
+            """UPDATE runs SET job = 'report', state = 'blocked', cause = 'upstream', attention = 0,
+            blocker_job = 'fetch', blocker_time = logical_time - 1 WHERE id > 1000 AND id % 2"""
+        )
     took = median_time(lambda: open_writer(home.places.database).close(), 1)
-    score("migrate a million failed triggers", ms(took), "target 60 s", took < 60)
+    score("migrate a million triggers, failed or blocked", ms(took), "target 60 s", took < 60)
 
 
 def test_everything_by_the_number_of_jobs(tmp_path, score):

@@ -10,21 +10,26 @@ from cronlite.store.jobs import read_entries
 
 # Format 1 flagged only failed and missed runs. Of the others, those that the job has since got past
 # stay settled unless every slot matters, and so do those behind a run that was acknowledged.
+# The OFFSET makes SQLite find each job's last success once, and not for each of its runs.
 _FLAG_OWED = """
-WITH RECURSIVE acknowledged (job, first, last) AS (
-    SELECT job, logical_time, last_slot FROM runs WHERE state IN ('failed', 'missed') AND NOT owed
-    UNION SELECT runs.job, logical_time, last_slot FROM acknowledged CROSS JOIN runs
+WITH RECURSIVE acknowledged (id, job, first, last) AS (
+    SELECT id, job, logical_time, last_slot FROM runs
+    WHERE state IN ('failed', 'missed') AND NOT owed
+    UNION SELECT runs.id, runs.job, logical_time, last_slot
+    FROM acknowledged CROSS JOIN runs INDEXED BY runs_by_blocker
     ON state = 'blocked' AND blocker_job = acknowledged.job AND blocker_time BETWEEN first AND last
+), got_past (name, until) AS (
+    SELECT name, iif(catch_up = 'all', NULL, (
+        SELECT max(logical_time) FROM runs INDEXED BY runs_by_job
+        WHERE job = name AND state = 'success'
+    )) FROM jobs LIMIT -1 OFFSET 0
 )
-UPDATE runs SET owed = 1
-WHERE (state = 'blocked' OR (manual = 0 AND state IN ('cancelled', 'skipped')
-    AND cause IN ('person', 'overlap')))
-AND (job, logical_time) NOT IN (SELECT job, first FROM acknowledged)
-AND EXISTS (
-    SELECT 1 FROM jobs WHERE name = runs.job AND (catch_up = 'all' OR NOT EXISTS (
-        SELECT 1 FROM runs AS later WHERE later.job = runs.job
-        AND later.logical_time > runs.logical_time AND later.state = 'success'
-    ))
+UPDATE runs SET owed = 1 WHERE id IN (
+    SELECT id FROM got_past CROSS JOIN runs INDEXED BY runs_by_job
+    ON job = name AND logical_time >= coalesce(until, -1e18)
+    WHERE state = 'blocked' OR (manual = 0 AND state IN ('cancelled', 'skipped')
+        AND cause IN ('person', 'overlap'))
+    EXCEPT SELECT id FROM acknowledged
 )"""
 _NOTE_OWED = """UPDATE progress SET lost_slot = (
     SELECT max(logical_time) FROM runs WHERE owed = 1 AND job = progress.job AND state = 'skipped'
