@@ -10,7 +10,7 @@ import sys
 import tempfile
 import traceback
 from collections import Counter
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
@@ -84,6 +84,14 @@ class Simulation(Rig):
             self.oracle.check()
         self.drain()
         self.check_records()
+
+    def start(self, *arguments, **options):
+        super().start(*arguments, **options)
+        self.reports.snapshot = lambda: nullcontext(self.coordinator._db)
+
+    def query(self, sql, *parameters):
+        """Between steps the writer's connection sees only what is committed, and is quicker."""
+        return self.coordinator._db.execute(sql, parameters).fetchall()
 
     # Events
 
