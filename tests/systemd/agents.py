@@ -16,7 +16,8 @@ class Agent:
 
     def start(self, command, name="job", **keys):
         """Add a job, which starts in its user's home, and trigger it."""
-        file = tomli_w.dumps({"jobs": {name: {"command": command, **keys}}})
+        keys = {"command": command, **keys} if command else keys
+        file = tomli_w.dumps({"jobs": {name: keys}})
         script = f"cd; cat > {name}.toml; cronlite apply {name}.toml"
         self.host.run(f"{script}; cronlite trigger {name} --no-wait", user=self.user, input=file)
 

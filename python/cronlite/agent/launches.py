@@ -21,7 +21,7 @@ def launch_for(start: Start, places: Places, log_max: int, journal: bool) -> Lau
         run_id=run.id,
         attempt=attempt,
         job=job.name,
-        command=job.command,
+        command=job.command or (),
         shell=job.shell,
         env=env,
         path=job.path,
@@ -39,8 +39,11 @@ def launch_for(start: Start, places: Places, log_max: int, journal: bool) -> Lau
         path = Template(sensor.path or "").safe_substitute(env)
         path = resolve(job, path) if path.startswith("~") else path
         launch.command = sensor.command or ["test", "-e", path]
+        launch.systemd = dict(job.systemd) if sensor.command else {}
         launch.timeout = min(sensor.timeout, max(sensor.every, _SHORTEST_PROBE_TIMEOUT))
         return launch
+    launch.systemd = dict(job.systemd)
+    launch.unit = job.unit
     launch.stdin = job.stdin
     launch.timeout = job.timeout
     launch.memory_max = job.memory_max
@@ -48,5 +51,5 @@ def launch_for(start: Start, places: Places, log_max: int, journal: bool) -> Lau
     launch.success_codes = job.success_codes
     launch.log_path = places.log(run.id, attempt)
     launch.log_max = log_max
-    launch.journal = journal and job.journal_output
+    launch.journal = journal and job.journal_output and not job.unit  # A unit's is there already.
     return launch

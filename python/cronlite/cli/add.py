@@ -50,9 +50,14 @@ def add(name: str, words: tuple[str, ...], keys: dict[str, Any], as_json: bool) 
     keys = {"name": name, **keys, **_read_words(words, keys)}
     if not str(keys.get("expression", "")).strip():
         keys.pop("expression", None)
-    if "working_dir" not in keys and _may_enter(keys.get("user"), here := _present_directory()):
+    has_process = "unit" not in keys or "check" in keys
+    if (
+        has_process
+        and "working_dir" not in keys
+        and _may_enter(keys.get("user"), here := _present_directory())
+    ):
         keys["working_dir"] = here
-    if "path" not in keys and (virtualenv := os.environ.get("VIRTUAL_ENV")):
+    if has_process and "path" not in keys and (virtualenv := os.environ.get("VIRTUAL_ENV")):
         keys["path"] = [os.path.join(os.path.abspath(virtualenv), "bin")]
     client = connect()
     job = Job.parse(keys)
@@ -95,6 +100,8 @@ def edit(name: str, unset: tuple[str, ...], keys: dict[str, Any], as_json: bool)
 def _read_words(words: tuple[str, ...], keys: dict[str, Any]) -> dict[str, str]:
     """The expression and the command, from the arguments after the name."""
     wanted = [key for key in ("expression", "command") if key not in keys]
+    if "unit" in keys and "command" in wanted:
+        wanted.remove("command")
     if len(words) > len(wanted):
         raise click.UsageError(
             "too many arguments: put the expression and the command each in quotes, "
@@ -173,7 +180,7 @@ def _check_syntax(job: Job) -> None:
 
 def _compare_programs(job: Job) -> None:
     """Warn if the job would not run the program that the same words run in the caller's shell."""
-    name = programs.first_program(job.command)
+    name = programs.first_program(job.command) if job.command else None
     callers = shutil.which(name) if name and "/" not in name else None
     if name is None or callers is None:
         return

@@ -1,6 +1,7 @@
 """A job's definition. TOML, JSON, Python and the command line share these keys."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from datetime import datetime, time
@@ -25,7 +26,8 @@ from cronlite.jobs.keys.kinds import (
     shown,
 )
 from cronlite.jobs.keys.limits import LIMITS, Umask
-from cronlite.jobs.keys.table import Table
+from cronlite.jobs.keys.service import PROPERTIES, UNIT, VARIABLE_NAME, ServiceProperties, is_on
+from cronlite.jobs.keys.table import Table, keys_of
 from cronlite.jobs.parts import NAME, Dependency, Notify, Pool, Sensor, Upstream
 from cronlite.jobs.retry import (
     AUTO_POLICIES,
@@ -59,6 +61,7 @@ _TAG = Word(r"[^\s,\x00-\x1f\x7f-\x9f]{1,128}", "a tag is up to 128 characters, 
 _USER = Word(r"[^\s:/\x00-\x1f]{1,256}", "give the name of an account", "a user's name")
 
 _BLANK = RetryPolicy()
+_PROCESS_KEYS = ("user", "env", "path", "stop_timeout", "memory_max", "nice", "umask", "limits")
 
 
 class _WorkingDir(Word):
@@ -121,8 +124,11 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
     on_holiday: Annotated[OnHoliday, "What the calendar does to a slot."] = "skip"
 
     command: Annotated[
-        str | tuple[str, ...], CommandLine(), "Text goes to the shell; a list is run as it is."
-    ]
+        str | tuple[str, ...] | None,
+        CommandLine(),
+        "Text goes to the shell; a list is run as it is. A job needs this or `unit`.",
+    ] = None
+    unit: Annotated[str | None, UNIT, "A systemd service to start in place of a command."] = None
     shell: Annotated[str, Text(), "The shell that runs text, with `-c`."] = "/bin/sh"
     stdin: Annotated[
         str | None, Text(1024 * 1024, may_be_blank=True), "The command's standard input."
@@ -158,6 +164,11 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
     umask: Annotated[str, Umask(), "The permissions that its new files do not get."] = "022"
     limits: Annotated[
         Mapping[str, str], LIMITS, 'Resource limits, such as `nofile = "4096:8192"`.'
+    ] = field(default_factory=dict)
+    systemd: Annotated[
+        ServiceProperties,
+        PROPERTIES,
+        'Runs it as a service with these properties, such as `ProtectSystem = "strict"`.',
     ] = field(default_factory=dict)
 
     priority: Annotated[
@@ -249,6 +260,11 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
             retry_for=self.retry_for,
         )
 
+    @property
+    def shown_command(self) -> str | tuple[str, ...]:
+        """What it runs, for lists and for its history."""
+        return self.command or ("systemctl", "start", self.unit or "")
+
     def commands(self) -> list[tuple[str, str | tuple[str, ...]]]:
         """Each command that the job has, with its key."""
         sensor = self.wait_for and self.wait_for.command
@@ -287,7 +303,9 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
         return f"job {shown(name)}" if isinstance(name, str) else "job"
 
     def conflicts(self, faulty: Collection[str | None]) -> list[Fault]:
-        faults = []
+        faults = self._service_faults() if self.unit or self.systemd else []
+        if not (self.command or self.unit or "command" in faulty or "unit" in faulty):
+            faults.append(Fault("is missing", "command"))
         if len(self.depends_on) > 1:
             times = Counter(dependency.job for dependency in self.depends_on)
             twice = (name for name in times if times[name] > 1)
@@ -296,6 +314,27 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
             faults.append(Fault("needs a `calendar` to say which days are holidays", "on_holiday"))
         if self.expression or self.timezone or self.calendar or self.starts_at or self.ends_at:
             faults += self._schedule_faults(dialect_known="dialect" not in faulty)
+        return faults
+
+    def _service_faults(self) -> list[Fault]:
+        if self.unit:
+            # A check and a sensor are ordinary processes, to which these keys still apply.
+            unused = () if self.check or self.wait_for else _PROCESS_KEYS
+            return [
+                Fault("does not reach a `unit`; set that with `systemctl edit`", key)
+                for key in ("command", "systemd", "stdin", *unused)
+                if getattr(self, key) != keys_of(Job)[key].default
+            ]
+        faults = [
+            Fault("systemd passes only names of letters, digits and `_`", "env", name)
+            for name in self.env
+            if not re.fullmatch(VARIABLE_NAME, name)
+        ]
+        if is_on(self.systemd, "DynamicUser"):
+            if self.user:
+                faults.append(Fault("cannot be set beside systemd's DynamicUser", "user"))
+        elif "User" in self.systemd:
+            faults.append(Fault("use the job's `user` instead", "systemd", "User"))
         return faults
 
     def _schedule_faults(self, *, dialect_known: bool) -> list[Fault]:

@@ -179,7 +179,7 @@ def _view(reading: Reading, listed: Listed, last_run: RunBrief | None) -> JobVie
     view = {
         "name": job.name,
         "expression": None,
-        "command": None,
+        "command": job.command or list(job.shown_command),
         "paused": False,
         "depends_on": [],
         "max_retries": None if job.retry_strategy == "auto" or job.retry_for else 0,

@@ -24,6 +24,7 @@ class RunnerContext:
     def __init__(self, setup: Setup, job_limits: list[Limit]) -> None:
         self.folder = RunnerFolder(setup.folder)
         self.defaults = Defaults.of_host(job_limits)
+        self.scope = setup.scope
         self.shutdown = Shutdown(setup.scope)
         self.journal = None if setup.journal_fields is None else RunnerJournal(setup.journal_fields)
         self._orphans = Orphans()

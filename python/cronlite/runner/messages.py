@@ -53,6 +53,10 @@ class Launch(msgspec.Struct, kw_only=True, omit_defaults=True):
     journal: bool = False
     kill_after: float = 10.0
     """Seconds from TERM to KILL, when the attempt has to be stopped."""
+    systemd: dict[str, str | tuple[str, ...]] = {}
+    """If there are any, each command runs as a transient service with these properties."""
+    unit: str | None = None
+    """The service to start in place of `command`."""
 
     @property
     def key(self) -> Key:

@@ -6,14 +6,13 @@ import select
 import signal
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from cronlite._core import _Child
 from cronlite.host.shortages import SHORTAGES
 from cronlite.host.user_files import StepError, reap_later
 from cronlite.jobs.checks.programs import STANDARD_PATH
 from cronlite.runner.descendants import Descendants
-from cronlite.runner.output import Output
 from cronlite.runner.spawn import Spawner
 
 _NO_INPUT = os.open(os.devnull, os.O_RDONLY)
@@ -26,19 +25,26 @@ _LAST_OUTPUT_SECONDS = 0.1
 # A pipe holds at most this, unless root has raised the limit.
 _PIPE_MAX_READS = 1024 * 1024 // _READ_BYTES
 
+Readers = Mapping[int, Callable[[], object]]
+"""Further descriptors to watch, each with what to call when it can be read."""
+
 
 class Process:
     """Feeds a command's input and collects its output whenever `wait` is called."""
 
-    def __init__(self, output: Output, wakeup: int) -> None:
+    def __init__(
+        self, write: Callable[[bytes], None], wakeup: int, readers: Readers | None
+    ) -> None:
         self.status: int | None = None
         """The exit code, or minus the signal, once the process has ended."""
         self.usage: resource.struct_rusage | None = None
         self.ended_at: float | None = None
-        self._output = output
+        self._write = write
+        self._readers = readers or {}
         self._wakeup = wakeup
         self._poll = select.poll()
-        self._poll.register(wakeup, select.POLLIN)
+        for descriptor in (wakeup, *self._readers):
+            self._poll.register(descriptor, select.POLLIN)
         self._open: set[int] = set()
         self._watched: set[int] = set()
         self._child: _Child | None = None
@@ -101,13 +107,15 @@ class Process:
         for descriptor, event in events:
             if descriptor == self._reader:
                 if event & select.POLLIN and (data := os.read(descriptor, _READ_BYTES)):
-                    self._output.write(data)
+                    self._write(data)
                 else:
                     self._unwatch(descriptor)
             elif descriptor == self._pidfd:
                 self._reap()
             elif descriptor == self._writer:
                 self._feed()
+            elif descriptor in self._readers:
+                self._readers[descriptor]()
             else:
                 os.eventfd_read(self._wakeup)
         return bool(events)

@@ -17,6 +17,7 @@ from cronlite.runner.logs import log_end, log_size, read_log
 from cronlite.runner.messages import Failure, Key, Launch
 from cronlite.runner.output import TAIL_BYTES
 from cronlite.runner.process_tree import ProcessTree
+from cronlite.runner.service import stop_services
 from cronlite.runs.attempts import Outcome
 
 _REBUILD_SECONDS = 3.0
@@ -58,6 +59,7 @@ async def kill_unwatched(folder: RunnerFolder, keys: Collection[Key]) -> None:
         cgroup = folder.cgroup or _find_cgroup(scope.name_for(folder.name))
         for key in keys:
             (Cgroup(ScopeCgroup(cgroup), key) if cgroup else ProcessTree(folder.name, key)).kill()
+        stop_services(folder.name, keys)
 
     if keys:
         try:

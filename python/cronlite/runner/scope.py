@@ -4,7 +4,7 @@ import os
 import subprocess
 from contextlib import suppress
 
-from cronlite.host import systemd
+from cronlite.host import manager, systemd
 
 _STOP_SECONDS = 30
 
@@ -23,14 +23,14 @@ def in_scope(name: str, command: list[str]) -> list[str]:
         properties += ["After=network.target local-fs.target remote-fs.target", "TasksMax=infinity"]
     return [
         "systemd-run",
-        _manager(),
+        manager.flag(),
         "--scope",
         "--quiet",
         "--collect",
         "--slice=cronlite.slice",  # Where admins set limits for all jobs together.
         f"--unit={name}",
         "--description=cronlite jobs",
-        *(f"--property={setting}" for setting in properties),
+        *manager.property_flags(properties),
         "--",
         *command,
     ]
@@ -39,7 +39,7 @@ def in_scope(name: str, command: list[str]) -> list[str]:
 def is_stopping(name: str) -> bool | None:
     """Whether systemd is stopping the scope, or None if it gives no answer."""
     with suppress(OSError, subprocess.TimeoutExpired):
-        command = ["systemctl", _manager(), "is-active", name]
+        command = ["systemctl", manager.flag(), "is-active", name]
         answer = subprocess.run(command, capture_output=True, timeout=5, check=False)
         return {b"active": False, b"deactivating": True}.get(answer.stdout.strip())
     return None
@@ -54,7 +54,3 @@ def journal_fields() -> list[str]:
     if unit is None:
         return []
     return [f"USER_UNIT={unit}" if systemd.under_user_manager() else f"OBJECT_SYSTEMD_UNIT={unit}"]
-
-
-def _manager() -> str:
-    return "--system" if os.geteuid() == 0 else "--user"

@@ -52,7 +52,7 @@ class Spawner:
 
     def __init__(self, launch: Launch, defaults: Defaults, result_path: str) -> None:
         self._launch = launch
-        self._limits = _limits_for(launch, defaults) if launch.limits else defaults.limits
+        self.limits = _limits_for(launch, defaults) if launch.limits else defaults.limits
         self.account = account = Account.named(launch.user) if launch.user else defaults.account
         account.require_unexpired()
         # Accounts such as `nobody` have a home that does not exist.
@@ -84,10 +84,12 @@ class Spawner:
     def argv(self, command: str | Sequence[str]) -> Sequence[str]:
         return [self._launch.shell, "-c", command] if isinstance(command, str) else command
 
+    def environment(self) -> Mapping[str, str]:
+        return self._env | {"PATH": self._search_path()} if self._launch.path else self._env
+
     def spawn(
         self, argv: Sequence[str], stdin: int, output: int, descendants: Descendants
     ) -> _Child:
-        env = self._env | {"PATH": self._search_path()} if self._launch.path else self._env
         try:
             return _start_process(
                 stdin=stdin,
@@ -97,9 +99,9 @@ class Spawner:
                 user=self.account.credentials,
                 programs=self._programs(argv[0]),
                 argv=argv,
-                env=[f"{name}={value}" for name, value in env.items()],
+                env=[f"{name}={value}" for name, value in self.environment().items()],
                 cgroup=descendants.cgroup,
-                limits=[*self._limits, *descendants.limits],
+                limits=[*self.limits, *descendants.limits],
                 nice=self._launch.nice,
                 umask=self._launch.umask,
                 # For lack of memory the kernel kills all who share it, which would be the runner.

@@ -132,7 +132,7 @@ class Lifecycle:
                 tracker.apply(run, _STARTED)
                 retry = run.work.spent is not None
                 attempt = Attempt(run.id, run.attempts, tracker.now, run.request, retry)
-                tracker.writes.starts.append((attempt, entry.job.command))
+                tracker.writes.starts.append((attempt, entry.job.shown_command))
                 self._alerts.attempt_started(entry, run)
             self.orders.starts.append(Start(entry, run, PROBE if probe else run.attempts))
 

@@ -29,7 +29,7 @@ def check_doubles(entries: list[Entry]) -> Iterator[Finding]:
         (job.user or me, work): job.name
         for job in (entry.job for entry in entries)
         if not job.paused and (job.expression or job.depends_on)
-        for work in _work_of_job(job.command)
+        for work in _work_of_job(job.shown_command)
     }
     doubles = [
         (job, source, line.number)

@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from cronlite.errors import InvalidError
+from cronlite.host import manager
 from cronlite.host.stalls import map_until_stalled
 from cronlite.host.user_files import Folder, StepError, after, enter_as, read_as
 from cronlite.host.users import Account
@@ -18,6 +19,7 @@ from cronlite.jobs.checks.warnings import JobWarning, warnings_about
 from cronlite.jobs.files.job_secrets import read_secrets
 from cronlite.jobs.job import Job
 from cronlite.jobs.keys.limits import RESOURCES, UNLIMITED, soft_and_hard
+from cronlite.jobs.keys.service import settings_of
 from cronlite.spelling import suggestion
 
 _CAP_SYS_NICE = 23
@@ -33,10 +35,13 @@ class HostNeeds(NamedTuple):
     working_dir: str | None = None
     nice: int | None = None
     env_file: str | None = None
+    unit: str | None = None
+    systemd: tuple[str, ...] = ()
 
 
 def needs_of(job: Job) -> HostNeeds:
-    return HostNeeds(job.user, job.working_dir, job.nice, job.env_file)
+    settings = settings_of(job.systemd) if job.systemd else ()
+    return HostNeeds(job.user, job.working_dir, job.nice, job.env_file, job.unit, settings)
 
 
 def host_problems(job: Job) -> list[tuple[str, str]]:
@@ -50,6 +55,8 @@ def unmet_needs(job: HostNeeds) -> list[tuple[str, str]]:
         ("working_dir", job.working_dir and _folder_problem(job.user, working_dir(job))),
         ("nice", job.nice is not None and _nice_problem(job.nice)),
         ("env_file", job.env_file and _env_file_problem(job.user, resolve(job, job.env_file))),
+        ("unit", job.unit and manager.unit_problem(job.unit)),
+        ("systemd", job.systemd and manager.settings_problem(job.systemd)),
     )
     return [(key, problem) for key, problem in found if problem]
 

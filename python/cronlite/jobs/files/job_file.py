@@ -144,7 +144,7 @@ class JobFileReader:
 def _unknown_section(name: str, value: object) -> Fault:
     if name in keys_of(Job):
         return Fault("belongs under [jobs.NAME] or [defaults]", name)
-    if isinstance(value, dict) and "command" in value:
+    if isinstance(value, dict) and ("command" in value or "unit" in value):
         return Fault(f"a job's heading is [jobs.{name}]", name)
     return unknown_key(name, dict.fromkeys(("jobs", "pools", "defaults")), {})
 

@@ -1,0 +1,127 @@
+"""Asking the systemd that manages this user's units, through systemd's own tools."""
+
+import os
+import shutil
+import subprocess
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from cronlite.errors import UnavailableError
+from cronlite.host import systemd
+
+_ANSWER_SECONDS = 30
+
+Properties = dict[str, str]
+"""What `systemctl show` says of one unit. A property that it repeats has a line for each value."""
+
+
+def flag() -> str:
+    return "--system" if os.geteuid() == 0 else "--user"
+
+
+def command(tool: str, *arguments: str) -> list[str]:
+    return [shutil.which(tool) or f"/usr/bin/{tool}", flag(), *arguments]
+
+
+def environment() -> dict[str, str]:
+    """For the tools, whose output must not depend on the caller's settings."""
+    return {"XDG_RUNTIME_DIR": systemd.runtime_folder(), "TZ": "UTC", "LANG": "C.UTF-8"}
+
+
+def call(
+    tool: str, *arguments: str, timeout: float | None = _ANSWER_SECONDS
+) -> subprocess.CompletedProcess[str]:
+    """A tool that cannot be run, or that hangs, is reported as one that failed."""
+    argv = command(tool, *arguments)
+    try:
+        return subprocess.run(
+            argv,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            env=environment(),
+            errors="replace",
+            timeout=timeout,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return subprocess.CompletedProcess(argv, 1, "", str(error))
+
+
+def show(units: Sequence[str], *names: str) -> list[Properties]:
+    """These properties of each unit. A pattern stands for the loaded units that match it."""
+    if not units:
+        return []
+    answer = call("systemctl", "show", f"--property={','.join(names)}", "--", *units)
+    if answer.returncode:
+        raise UnavailableError(f"systemd does not answer: {answer.stderr.strip()}")
+    shown = []
+    for block in filter(None, answer.stdout.split("\n\n")):
+        values: dict[str, list[str]] = {name: [] for name in names}
+        for line in block.strip("\n").split("\n"):
+            name, _, value = line.partition("=")
+            values.setdefault(name, []).append(value)
+        shown.append({name: "\n".join(lines) for name, lines in values.items()})
+    return shown
+
+
+def is_stopping() -> bool:
+    return call("systemctl", "is-system-running").stdout.strip() == "stopping"
+
+
+def property_flags(settings: Iterable[str]) -> list[str]:
+    return [f"--property={setting}" for setting in settings]
+
+
+def unit_problem(unit: str) -> str | None:
+    """Why this user's agent could not start the unit."""
+    try:
+        return systemd.scope_problem() or load_problem(unit, show([unit], "LoadState")[0])
+    except UnavailableError as error:
+        return str(error)
+
+
+def load_problem(unit: str, shown: Properties) -> str | None:
+    systemctl = "systemctl" if os.geteuid() == 0 else "systemctl --user"
+    if shown["LoadState"] == "not-found":
+        return f"there is no {unit} among the units that `{systemctl} list-unit-files` shows"
+    if shown["LoadState"] != "loaded":
+        return f"{unit} is {shown['LoadState']}; see `{systemctl} status {unit}`"
+    return None
+
+
+def settings_problem(settings: tuple[str, ...]) -> str | None:
+    """Why this user's agent could not give a service these `NAME=value` settings."""
+    if problem := systemd.scope_problem():
+        return problem
+    if not (refusal := _refusal(settings)):
+        return None
+    last = len(settings) - 1
+    culprit = bisect_left(range(last), True, key=lambda n: bool(_refusal(settings[: n + 1])))
+    return f"systemd refuses {settings[culprit]}: {_refusal((settings[culprit],)) or refusal}"
+
+
+def _refusal(settings: tuple[str, ...]) -> str | None:
+    try:
+        _try_out(settings)
+    except subprocess.CalledProcessError as error:
+        return " ".join(error.stderr.split())
+    return None
+
+
+@lru_cache(maxsize=256)
+def _try_out(settings: tuple[str, ...]) -> None:
+    """systemd has no dry run. So this defines a service behind a timer that can never start.
+
+    Nothing runs, no dependency is started or stopped, and systemd forgets both units by itself.
+    """
+    call(
+        "systemd-run",
+        f"--unit=cronlite-trial-{os.urandom(8).hex()}",
+        "--description=cronlite checks a job's properties",
+        "--on-active=1y",
+        "--timer-property=ConditionPathExists=!/",
+        "--service-type=oneshot",
+        "--quiet",
+        *property_flags(settings),
+        "/bin/true",
+    ).check_returncode()

@@ -1,0 +1,135 @@
+"""Runs an attempt's commands as children of the runner."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from cronlite.runner.context import RunnerContext
+from cronlite.runner.descendants import Descendants
+from cronlite.runner.executor import STALLED, STOPPED_EARLY, AttemptState, Executor, NotStarted
+from cronlite.runner.process import Process, Readers
+from cronlite.runner.spawn import Spawner
+
+_STOP_POLL_SECONDS = 0.05
+_STALLED_KILL_SECONDS = 0.5
+
+
+class ChildProcesses(Executor):
+    def __init__(
+        self,
+        state: AttemptState,
+        context: RunnerContext,
+        spawner: Spawner,
+        descendants: Descendants,
+        write: Callable[[bytes], None],
+        readers: Readers | None = None,
+    ) -> None:
+        self._state = state
+        self._context = context
+        self._spawner = spawner
+        self._descendants = descendants
+        self._write = write
+        self._readers = readers
+        self._processes: list[Process] = []
+
+    def kill(self) -> None:
+        self._descendants.kill()
+
+    def close(self) -> None:
+        for process in self._processes:
+            process.close()
+
+    def run(self, command: str | Sequence[str], stdin: str | None) -> int | None:
+        self.close()
+        spawner, descendants, control = self._spawner, self._descendants, self._state.control
+        outcome, argv = self._state.outcome, spawner.argv(command)
+        assert control.wakeup is not None
+        process = Process(self._write, control.wakeup, self._readers)
+        self._processes.append(process)
+        earlier_start, started_at = outcome.started_at, time.time()
+        control.hold(process.start(spawner, argv, stdin, descendants))
+        outcome.started_at = earlier_start or started_at
+        while process.status is None and not self._state.stopped_by:
+            stop = self._state.reason_to_stop()
+            process.wait(0 if stop else self._state.seconds_left())
+            if process.status is None:
+                self._state.stopped_by = stop
+        control.drop_child()
+        if not (control.child_released and control.released_at):
+            outcome.started_at = earlier_start
+            self._abandon_unreleased(process, spawner, argv)
+        started_at = max(started_at, control.released_at[0])
+        outcome.started_at = earlier_start or started_at
+        stalled = process.kill_if_stalled()
+        if process.status is not None:
+            descendants.leader = None
+        if stalled:
+            self._state.notes.append(
+                f"{argv[0]} never started: it or {spawner.folder.path} {STALLED}"
+            )
+        if error := process.start_error():
+            outcome.started_at = earlier_start
+            process.collect_last_output()
+            raise spawner.explain(error, argv)
+        shutdown = self._context.shutdown
+        if not self._state.stopped_by and shutdown.ended(process.status, time.time() - started_at):
+            self._state.stopped_by = "shutdown"
+        if stalled:
+            # It may not die before its filesystem answers, but it can no longer run anything.
+            descendants.kill(_STALLED_KILL_SECONDS)
+            process.wait(0)
+        elif self._state.stopped_by:
+            self._stop_all(process, descendants)
+        descendants.leader = None
+        outcome.finished_at = process.ended_at or time.time()
+        process.collect_last_output()
+        return process.status
+
+    def _abandon_unreleased(
+        self, process: Process, spawner: Spawner, argv: Sequence[str]
+    ) -> NoReturn:
+        process.kill_unreleased()
+        self._descendants.leader = None
+        if self._state.stopped_by:
+            raise NotStarted(STOPPED_EARLY)
+        error = process.start_error()
+        raise spawner.explain(error, argv) if error else OSError("a new process was killed")
+
+    def _stop_all(self, process: Process, descendants: Descendants) -> None:
+        if not (self._state.stopped_by == "shutdown" and self._context.shutdown.reached_jobs()):
+            descendants.terminate()
+        deadline = time.monotonic() + self._state.launch.kill_after
+        next_look = 0.0
+        while (now := time.monotonic()) < deadline:
+            if process.status is not None and now >= next_look:
+                descendants.leader = None
+                if not descendants.occupied():
+                    return
+                next_look = now + _STOP_POLL_SECONDS
+            process.wait((deadline if process.status is None else min(next_look, deadline)) - now)
+        self._state.notes.append(
+            f"it was killed, still running {self._state.launch.kill_after:g} s after TERM"
+        )
+        if survivors := descendants.kill():
+            self._state.notes.append(f"{survivors} of its processes could not be killed")
+        deadline = time.monotonic() + 1
+        while process.status is None and (left := deadline - time.monotonic()) > 0:
+            process.wait(left)
+
+    def measure(self) -> None:
+        outcome, whole = self._state.outcome, self._descendants.usage()
+        outcome.left_running = self._descendants.left_behind()
+        outcome.cpu_time, outcome.peak_memory = whole.cpu_time, whole.peak_memory
+        if usages := [process.usage for process in self._processes if process.usage]:
+            # Children that were killed with their parent were never added to its figures.
+            if outcome.cpu_time is None and not self._state.stopped_by:
+                outcome.cpu_time = sum(usage.ru_utime + usage.ru_stime for usage in usages)
+            if outcome.peak_memory is None and not self._state.stopped_by:
+                peak = max(usage.ru_maxrss for usage in usages) * 1024
+                outcome.peak_memory = peak if self._context.exceeds_own_peak(peak) else None
+        if whole.oom_kills:
+            self._state.notes.append(
+                f"the kernel killed {whole.oom_kills} of its processes for lack of memory"
+            )
+            if outcome.failure:
+                outcome.failure = "oom"

@@ -1,0 +1,67 @@
+"""The interface between an attempt and a way to run its commands."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Literal
+
+from cronlite.runner.control import AttemptControl
+from cronlite.runner.messages import Launch, StoppedBy
+from cronlite.runs.attempts import Outcome
+
+STOPPED_EARLY = "it was stopped before it started"
+STALLED = "is on a filesystem that did not answer"
+
+
+class NotStarted(Exception):
+    """It was stopped before its command could run."""
+
+
+class AttemptState:
+    """What is known of an attempt so far. Its executors add to it."""
+
+    def __init__(self, launch: Launch, control: AttemptControl) -> None:
+        self.launch = launch
+        self.control = control
+        self.outcome = Outcome(run_id=launch.run_id, attempt=launch.attempt, finished_at=0.0)
+        self.notes: list[str] = []
+        self.stopped_by: StoppedBy | Literal["timeout"] | None = None
+        self.skipped: str | None = None
+        """Why systemd found nothing to do."""
+        self.prepared_at = 0.0
+
+    def seconds_left(self) -> float | None:
+        """The timeout counts from when the attempt is both prepared and released."""
+        timeout, released_at = self.launch.timeout, self.control.released_at
+        if timeout is None or released_at is None:
+            return timeout
+        return max(released_at[1], self.prepared_at) + timeout - time.monotonic()
+
+    def reason_to_stop(self) -> StoppedBy | Literal["timeout"] | None:
+        if self.control.withdrawn:
+            return "cancel"
+        overdue = (left := self.seconds_left()) is not None and left <= 0
+        return self.control.asked_to_stop or ("timeout" if overdue else None)
+
+
+class Executor(ABC):
+    @abstractmethod
+    def run(self, command: str | Sequence[str], stdin: str | None) -> int | None:
+        """Run a command to its end. Returns its exit code, or minus its signal, if it has one.
+
+        Nothing runs before the attempt is released. Once there is a reason to stop, all of the
+        command is ended before this returns. A fault of the job is an `InvalidError`; an `OSError`
+        is the host's, and may pass.
+        """
+
+    @abstractmethod
+    def measure(self) -> None:
+        """Add to the outcome what the commands used, and what they left running."""
+
+    @abstractmethod
+    def kill(self) -> None:
+        """End what is running, after `run` has failed."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Free what is held. The outcome does not wait for this."""

@@ -1,0 +1,223 @@
+"""What the two ways to run an attempt as a systemd service share.
+
+`systemd-run` is the runner's child, and returns when the service's start job has ended. That is
+only a hint: it also returns when it is killed, or when systemd re-executes itself. So an attempt
+ends when `systemctl show` says that its service has.
+"""
+
+import os
+import select
+import subprocess
+import time
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+
+from cronlite.errors import InvalidError, UnavailableError
+from cronlite.host import manager, systemd
+from cronlite.host.manager import Properties
+from cronlite.runner.child_processes import ChildProcesses
+from cronlite.runner.context import RunnerContext
+from cronlite.runner.descendants import Descendants
+from cronlite.runner.executor import AttemptState, Executor
+from cronlite.runner.folder import key_name
+from cronlite.runner.messages import Key, Launch
+from cronlite.runner.spawn import Spawner
+from cronlite.runner.unit_journal import spawn_failure
+
+_SHOWN = (
+    *("Id", "LoadState", "ActiveState", "SubState", "Job", "Result", "CPUUsageNSec", "MemoryPeak"),
+    *("ExecMainCode", "ExecMainStatus", "ExecMainExitTimestampMonotonic"),
+    *("ConditionResult", "ConditionTimestampMonotonic", "StateChangeTimestampMonotonic"),
+)
+_FIRST_PAUSE_SECONDS = 0.02
+_LONGEST_PAUSE_SECONDS = 2.0
+_REEXECUTE_SECONDS = 30
+_SYSTEMDS_OWN_CODES = range(200, 246)
+_UNKNOWN_AMOUNT = 2**64 - 1
+
+
+class Service(Executor):
+    def __init__(
+        self, state: AttemptState, context: RunnerContext, descendants: Descendants
+    ) -> None:
+        self._state = state
+        self._context = context
+        self._descendants = descendants
+        self._readers: dict[int, Callable[[], object]] = {}
+        self._made: list[str] = []
+        """The transient units, which systemd keeps until `close`."""
+        self._watched: str | None = None
+        self._ends: list[Properties] = []
+        self._said = bytearray()
+        self._began = 0.0
+        self._earlier_start: float | None = None
+
+    def measure(self) -> None:
+        outcome = self._state.outcome
+        if times := _amounts(self._ends, "CPUUsageNSec"):
+            outcome.cpu_time = sum(times) / 1e9
+        outcome.peak_memory = max(_amounts(self._ends, "MemoryPeak"), default=None)
+        if outcome.failure and any(end["Result"] == "oom-kill" for end in self._ends):
+            outcome.failure = "oom"
+
+    def kill(self) -> None:
+        self._descendants.kill()
+        if self._watched:
+            manager.call("systemctl", "stop", "--", self._watched, timeout=None)
+
+    def close(self) -> None:
+        _forget(self._made)
+
+    def _new_unit(self, role: str) -> str:
+        launch = self._state.launch
+        name = f"cronlite-{launch.job}-{self._context.folder.name}-{key_name(launch.key)}-{role}"
+        self._made.append(f"{name}.service")
+        return self._made[-1]
+
+    def _start(self, unit: str, settings: Sequence[str], argv: Sequence[str], path: str) -> bool:
+        """Make a service of `argv`, whose program is on `path`. Says if its start job succeeded."""
+        state, launch = self._state, self._state.launch
+        own = [
+            f"Description=cronlite job {launch.job}, run {launch.run_id}",
+            "Slice=cronlite.slice",
+            # At shutdown the service is then stopped while the runner can still record it.
+            *([f"After={self._context.scope}"] if self._context.scope else []),
+        ]
+        command = manager.command(
+            "systemd-run",
+            f"--unit={unit}",
+            # Under any other type a death by TERM is a success. And systemd forgets a unit that
+            # has succeeded, with its figures, unless it remains.
+            "--service-type=oneshot",
+            "--remain-after-exit",
+            *manager.property_flags([*own, *settings]),
+            "--",
+            argv[0],
+            *(argument.replace("$", "$$") for argument in argv[1:]),
+        )
+        env = {**manager.environment(), "PATH": path}
+        tool = Launch(run_id=0, attempt=0, job="", command=command, env=env, working_dir="/")
+        spawner = Spawner(tool, self._context.defaults, os.devnull)
+        self._said.clear()
+        self._began, self._earlier_start = time.time(), state.outcome.started_at
+        client = ChildProcesses(
+            state, self._context, spawner, self._descendants, self._said.extend, self._readers
+        )
+        try:
+            return client.run(command, None) == 0
+        finally:
+            client.close()
+
+    def _await_end(self, unit: str) -> Properties:
+        """Wait until the service has ended, and stop it if the attempt has to stop."""
+        state, pause = self._state, _FIRST_PAUSE_SECONDS
+        while (shown := self._show(unit)) is None or _is_busy(shown):
+            if not state.stopped_by and (reason := state.reason_to_stop()):
+                state.stopped_by, pause = reason, _FIRST_PAUSE_SECONDS
+            if state.stopped_by and self._stop(unit) and pause == _FIRST_PAUSE_SECONDS:
+                pause *= 2
+                continue
+            left = None if state.stopped_by else state.seconds_left()
+            self._read_for(pause if left is None else min(pause, left))
+            pause = min(pause * 1.5, _LONGEST_PAUSE_SECONDS)
+        state.outcome.finished_at = time.time()
+        if not (state.stopped_by or shown["SubState"] == "exited") and manager.is_stopping():
+            state.stopped_by = "shutdown"
+        if state.stopped_by and shown["Result"] == "timeout":
+            state.notes.append("it was killed, still running when its time to stop was up")
+        return shown
+
+    def _show(self, unit: str) -> Properties | None:
+        with suppress(UnavailableError):
+            return manager.show([unit], *_SHOWN)[0]
+        return None
+
+    def _stop(self, unit: str) -> bool:
+        """Output is read meanwhile, or a process could block on it until it is killed."""
+        argv, nothing = manager.command("systemctl", "stop", "--", unit), subprocess.DEVNULL
+        with (
+            suppress(OSError),
+            subprocess.Popen(argv, stderr=nothing, env=manager.environment()) as stop,
+        ):
+            ended = os.pidfd_open(stop.pid)
+            try:
+                while stop.poll() is None:
+                    self._read_for(_LONGEST_PAUSE_SECONDS, ended)
+            finally:
+                os.close(ended)
+            return stop.returncode == 0
+        return False
+
+    def _read_for(self, seconds: float, *until: int) -> None:
+        """Collect output. It returns early for an order, or when one of `until` can be read."""
+        wakeup, poll = self._state.control.wakeup, select.poll()
+        assert wakeup is not None
+        for descriptor in (wakeup, *until, *self._readers):
+            poll.register(descriptor, select.POLLIN)
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            for descriptor, _ in poll.poll(left * 1000):
+                if descriptor not in self._readers:
+                    if descriptor == wakeup:
+                        os.eventfd_read(wakeup)
+                    return
+                self._readers[descriptor]()
+
+    def _status(self, end: Properties) -> int | None:
+        """The status of a service whose main process has ended."""
+        self._ends.append(end)
+        status = int(end["ExecMainStatus"])
+        if int(end["ExecMainCode"]) != os.CLD_EXITED:
+            return -status
+        if status in _SYSTEMDS_OWN_CODES and (cause := spawn_failure(end["Id"], self._began)):
+            raise self._never_ran(cause)
+        if status == 0 and end["Result"] != "success" and not self._state.stopped_by:
+            self._state.notes.append(f"the service failed after its command ({end['Result']})")
+            return None
+        return status
+
+    def _never_ran(self, cause: str | None = None) -> InvalidError:
+        """What to raise for a service that never reached its command."""
+        self._state.outcome.started_at = self._earlier_start
+        # Its first line names the unit, and its advice is about one that will soon be gone.
+        said = [line for line in self._said.decode(errors="replace").splitlines() if line]
+        cause = cause or " ".join(x for x in said if not x.startswith(("Running as unit", "See ")))
+        return InvalidError(f"systemd did not run it: {cause}")
+
+
+def stop_services(runner: str, keys: Collection[Key]) -> None:
+    """Stop the services of a dead runner's attempts and probes, and wait until they are gone."""
+    if systemd.scope_problem():
+        return
+    units: list[Properties] = []
+    deadline = time.monotonic() + _REEXECUTE_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(UnavailableError):
+            units = manager.show([f"cronlite-*-{runner}-*.service"], "Id", "Wants")
+            break
+        time.sleep(_LONGEST_PAUSE_SECONDS)
+    made, started = [], []
+    for unit in units:
+        run_id, attempt, role = unit["Id"].removesuffix(".service").split("-")[-3:]
+        if attempt == "0" or (int(run_id), int(attempt)) in keys:
+            made.append(unit["Id"])
+            started += unit["Wants"].split() if role == "unit" else []
+    if started:
+        manager.call("systemctl", "stop", "--", *started, timeout=None)
+    _forget(made)
+
+
+def _forget(units: Sequence[str]) -> None:
+    if units:
+        manager.call("systemctl", "stop", "--", *units, timeout=None)
+        manager.call("systemctl", "reset-failed", "--", *units)
+
+
+def _is_busy(shown: Properties) -> bool:
+    at_rest = shown["ActiveState"] in ("inactive", "failed") or shown["SubState"] == "exited"
+    return bool(shown["Job"]) or not at_rest
+
+
+def _amounts(ends: Sequence[Properties], name: str) -> list[int]:
+    amounts = [int(end[name]) for end in ends if end[name].isdecimal()]
+    return [amount for amount in amounts if amount != _UNKNOWN_AMOUNT]

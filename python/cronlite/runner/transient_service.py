@@ -1,0 +1,163 @@
+"""Runs an attempt's commands as transient services, with the job's `systemd` properties.
+
+Anyone may read a unit's properties. So the environment, the input and the output pass through files
+in a private folder, which systemd opens before it enters the sandbox.
+"""
+
+import os
+import re
+import resource
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+
+from cronlite.errors import InvalidError
+from cronlite.host.manager import Properties
+from cronlite.jobs.keys.limits import RESOURCES
+from cronlite.jobs.keys.service import VARIABLE_NAME, is_on, settings_of
+from cronlite.runner.context import RunnerContext
+from cronlite.runner.descendants import Descendants
+from cronlite.runner.executor import AttemptState
+from cronlite.runner.service import Service
+from cronlite.runner.spawn import Spawner
+
+_READ_BYTES = 1024 * 1024
+_AGAIN_SECONDS = 0.1
+# These can hide the result file, or make it read-only.
+_MOUNTING = frozenset(
+    (
+        *("DynamicUser", "ProtectSystem", "ProtectHome", "ReadOnlyPaths", "BindReadOnlyPaths"),
+        *("TemporaryFileSystem", "RootDirectory", "RootImage"),
+    )
+)
+# A user's manager can apply these only in a user namespace.
+_NEEDING_NAMESPACE = re.compile(
+    r"Private(?!Users).*|Protect(?!Proc).*|.*(?<!Search)Paths|TemporaryFileSystem|Root(Directory|Image)"
+)
+
+
+class TransientService(Service):
+    def __init__(
+        self,
+        state: AttemptState,
+        context: RunnerContext,
+        spawner: Spawner,
+        descendants: Descendants,
+        write: Callable[[bytes], None],
+    ) -> None:
+        super().__init__(state, context, descendants)
+        self._spawner = spawner
+        self._write = write
+        self._dynamic_user = is_on(state.launch.systemd, "DynamicUser")
+        self._env = dict(spawner.environment())
+        self._result_file = self._env["CRONLITE_RESULT"]
+        self._folder = f"{self._result_file}.service"
+        self._output: int | None = None
+
+    def run(self, command: str | Sequence[str], stdin: str | None) -> int | None:
+        if self._output is None:
+            self._make_files()
+        settings = [*self._settings(stdin), *self._sandbox()]
+        program, *arguments = self._spawner.argv(command)
+        here = self._spawner.folder.path
+        program = os.path.join(here, program) if "/" in program else program
+        path = ":".join(os.path.join(here, folder) for folder in self._env["PATH"].split(":"))
+        self._watched = unit = self._new_unit(f"check{len(self._made)}" if self._made else "main")
+        job_done = self._start(unit, settings, [program, *arguments], path)
+        end = self._await_end(unit)
+        if end["SubState"] == "exited":
+            self._stop_what_is_left(unit)
+        self._read_output()
+        if end["ExecMainCode"] not in ("", "0"):
+            return self._status(end)
+        if not self._state.stopped_by:
+            if not job_done:
+                raise self._never_ran()
+            self._state.skipped = "a condition in its `systemd` properties was not met"
+        return None
+
+    def close(self) -> None:
+        if self._output is not None:
+            os.close(self._output)
+        shutil.rmtree(self._folder, ignore_errors=True)
+        super().close()
+
+    def _stop_what_is_left(self, unit: str) -> None:
+        while not self._stop(unit):
+            shown: Properties | None = self._show(unit)
+            if shown and shown["ActiveState"] in ("inactive", "failed"):
+                return
+            self._read_for(_AGAIN_SECONDS)
+
+    def _make_files(self) -> None:
+        os.mkdir(self._folder, 0o700)
+        if self._dynamic_user:
+            # Nobody knows that user's id yet. The private folder keeps others from the file.
+            os.rename(self._result_file, f"{self._folder}/result")
+            os.chmod(f"{self._folder}/result", 0o666)
+            os.mknod(self._result_file)
+            for name in {"HOME", "USER", "LOGNAME"} - self._state.launch.env.keys():
+                del self._env[name]
+        self._save("env", "".join(_assignments(self._env)))
+        os.mkfifo(f"{self._folder}/output")
+        self._output = os.open(f"{self._folder}/output", os.O_RDWR | os.O_NONBLOCK)
+        os.fchmod(self._output, 0o666)  # For `> /dev/stderr`.
+        self._readers[self._output] = self._read_output
+
+    def _save(self, name: str, text: str) -> str:
+        with open(f"{self._folder}/{name}", "wb") as file:
+            file.write(text.encode())
+        return file.name
+
+    def _read_output(self) -> None:
+        assert self._output is not None
+        with suppress(BlockingIOError):
+            self._write(os.read(self._output, _READ_BYTES))
+
+    def _settings(self, stdin: str | None) -> Iterator[str]:
+        """What the job's other keys ask for."""
+        launch, spawner = self._state.launch, self._spawner
+        yield f"EnvironmentFile={self._folder}/env"
+        yield f"StandardOutput=file:{self._folder}/output"
+        yield "StandardError=inherit"
+        if stdin:
+            yield f"StandardInput=file:{self._save('input', stdin)}"
+        if re.search(r"[\n\r]", spawner.folder.path):
+            raise InvalidError("systemd cannot enter a working_dir with a line break in its name")
+        yield f"WorkingDirectory={'-' * spawner.folder.optional}{spawner.folder.path}"
+        if spawner.account.credentials:
+            yield f"User={spawner.account.uid}"
+        yield "IgnoreSIGPIPE=no"
+        yield f"UMask={launch.umask:04o}"
+        yield f"TimeoutStopSec={launch.kill_after:.6f}"
+        if launch.nice is not None:
+            yield f"Nice={launch.nice}"
+        if launch.memory_max is not None:
+            yield from (f"MemoryMax={launch.memory_max}", "MemorySwapMax=0")
+        names = {kind: name.upper() for name, kind in RESOURCES.items()}
+        for kind, *sides in spawner.limits if launch.limits else ():
+            amounts = ("infinity" if n == resource.RLIM_INFINITY else str(n) for n in sides)
+            yield f"Limit{names[kind]}={':'.join(amounts)}"
+
+    def _sandbox(self) -> Iterator[str]:
+        """The job's properties, with what it takes for them and the result file to work."""
+        properties = dict(self._state.launch.systemd)
+        if os.geteuid() != 0:
+            if any(map(_NEEDING_NAMESPACE.fullmatch, properties)):
+                properties.setdefault("PrivateUsers", "yes")  # Implied from systemd 254.
+            if is_on(properties, "ProtectHome"):
+                # It hides as much, but lets the result file be mounted under /run/user.
+                properties["ProtectHome"] = "tmpfs"
+        yield from settings_of(properties)
+        if not _MOUNTING.isdisjoint(properties):
+            source = f"{self._folder}/result" if self._dynamic_user else self._result_file
+            yield f'BindPaths="{source}":"{self._result_file}"'
+
+
+def _assignments(env: Mapping[str, str]) -> Iterator[str]:
+    """The lines of an EnvironmentFile."""
+    for name, value in env.items():
+        if not re.fullmatch(VARIABLE_NAME, name):
+            raise InvalidError(f"systemd cannot pass on a variable named {name!r}")
+        escaped = re.sub(r'["\\`$]', r"\\\g<0>", value)
+        yield f'{name}="{escaped}"\n'

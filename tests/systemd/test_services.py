@@ -1,0 +1,247 @@
+"""Jobs with `systemd` properties or a `unit`, on one machine that all these tests share."""
+
+import re
+
+import pytest
+import tomli_w
+
+from tests.packaging.artifacts import PROJECT
+from tests.systemd.agents import Agent
+from tests.systemd.conftest import booted
+
+SANDBOX = {"ProtectSystem": "strict", "PrivateTmp": True, "NoNewPrivileges": True}
+PLAIN = {"NoNewPrivileges": True}
+TEXT = ["$HOME", "${HOME}", "$$", "%n", "%%", ";", 'a "b" \\n \\', "two\nlines", "", "é"]
+SECRET = 's3cret $x `y` "z" \\ %n'
+
+
+@pytest.fixture(scope="module")
+def machine(base_layer, cronlite_layer, tmp_path_factory):
+    scratch = tmp_path_factory.mktemp("services") / "container"
+    with booted([cronlite_layer, base_layer], scratch) as container:
+        container.run("mkdir /var/log/journal || :; journalctl --flush")
+        yield container
+
+
+@pytest.fixture(scope="module")
+def system(machine):
+    return Agent(machine, None)
+
+
+@pytest.fixture(scope="module")
+def alice(machine):
+    return Agent(machine, "alice")
+
+
+@pytest.fixture(params=["system", "alice"])
+def agent(request):
+    agent = request.getfixturevalue(request.param)
+    yield agent
+    agent.host.until(lambda: not services(agent))
+
+
+def services(agent, job="*"):
+    listing = f"systemctl {agent.manager} list-units --all --plain --no-legend"
+    lines = agent.shell(f"{listing} 'cronlite-{job}-*.service'").splitlines()
+    return [line.split()[0] for line in lines]
+
+
+def define(agent, name, service, unit=""):
+    folder = "~/.config/systemd/user" if agent.user else "/etc/systemd/system"
+    text = f"[Unit]\n{unit}\n[Service]\n{service}\n"
+    agent.host.write(f"{folder}/{name}.service", text, user=agent.user)
+    return f"{name}.service"
+
+
+def refusal(agent, arguments):
+    answer = agent.host.attempt(f"cronlite add refused {arguments}", user=agent.user)
+    assert answer.returncode != 0
+    return answer.stderr
+
+
+def test_a_sandboxed_attempt_has_its_input_output_secrets_report_and_check(agent):
+    agent.host.write("~/secrets", f"TOKEN='{SECRET}'\n", user=agent.user)
+    agent.shell("chmod 600 ~/secrets")
+    script = """
+        cat; echo "$TOKEN" > /dev/stderr; echo "$LINES"; umask; ulimit -Sn; nice
+        touch /var/tmp/private; test -w ~ || echo read-only
+        echo http_status=200 > "$CRONLITE_RESULT"
+    """
+    keys = {"env": {"LINES": " a\n#b "}, "umask": "027", "limits": {"nofile": "99:"}, "nice": 3}
+    attempt = agent.run(
+        script,
+        "whole",
+        systemd={**SANDBOX, "ProtectHome": True},
+        stdin="input\n",
+        env_file="secrets",
+        working_dir="~",
+        check="test -w ~ || echo checked",
+        **keys,
+    )
+    assert (attempt["failure"], attempt["exit_code"]) == (None, 0)
+    assert agent.log("whole").split("\n") == [
+        *("input", "***TOKEN***", " a", "#b ", "0027", "99", "3", "read-only", "checked")
+    ]
+    assert attempt["http_status"] == 200
+    assert attempt["cpu_time"] > 0
+    assert not agent.host.exists("/var/tmp/private")
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({"command": "exit 203"}, {"failure": "exit", "exit_code": 203}),
+        ({"command": "exit 3", "success_codes": [3]}, {"failure": None, "exit_code": 3}),
+        ({"command": "kill $$"}, {"failure": "signal", "signal": 15}),
+        ({"command": "true", "check": "exit 4"}, {"failure": "check", "exit_code": 0}),
+        ({"command": ["no-such-program"]}, {"failure": "cannot_start"}),
+        ({"command": "true", "systemd": {"Requires": "none.service"}}, {"failure": "cannot_start"}),
+        ({"command": "true", "systemd": {"Group": "none"}}, {"failure": "cannot_start"}),
+    ],
+)
+def test_an_ending_is_recorded_as_it_was(system, keys, expected):
+    attempt = system.run(name="ending", **{"systemd": PLAIN, **keys})
+    assert {key: attempt[key] for key in expected} == expected
+    if attempt["failure"] == "cannot_start":
+        assert re.search("no-such-program|none.service|GROUP", attempt["detail"])
+
+
+def test_an_unmet_condition_skips_the_run(system):
+    unit = define(system, "unmet", "ExecStart=false", "ConditionPathExists=/none")
+    system.start("false", "unmet", systemd={"ConditionPathExists": "/none"})
+    system.start(None, "unmet-unit", unit=unit)
+    for job in ("unmet", "unmet-unit"):
+        system.host.until(lambda job=job: system.host.runs(job)[0]["state"] == "skipped")
+
+
+def test_text_stays_text_and_secrets_stay_hidden_while_a_service_waits(agent):
+    gate = define(
+        agent, "gate", "Type=oneshot\nExecStart=sh -c 'until rm %h/go; do sleep .1; done'"
+    )
+    agent.host.write("~/hidden", "TOKEN=hidden-value\n", user=agent.user)
+    properties = {"Wants": gate, "After": gate}
+    agent.start(["printf", "[%s]", *TEXT], "text", systemd=properties, env_file="hidden")
+    [unit] = agent.host.until(lambda: services(agent, "text"))
+    shown = agent.shell(f"systemctl {agent.manager} show {unit}; ps axe")
+    assert "printf" in shown
+    assert "hidden-value" not in shown
+
+    # Now systemd reads the command back from a file, and the runner's child loses its connection.
+    agent.shell(f"systemctl {agent.manager} daemon-reexec; touch ~/go")
+    assert agent.ended("text")["exit_code"] == 0
+    assert agent.log("text") == "".join(f"[{word}]" for word in TEXT)
+
+
+def test_no_retry_starts_beside_an_attempt_that_outlives_its_timeout(agent):
+    script = "trap '' TERM; exec 9> lock; flock -n 9 || exit 1; setsid sleep 1000 & sleep 1000"
+    times = {"timeout": 1, "stop_timeout": 0.3, "max_retries": 1, "retry_delay": 0}
+    agent.run(script, "stubborn", systemd=PLAIN, **times)
+    attempts = agent.host.runs("stubborn", user=agent.user)[0]["attempts"]
+    assert [(each["failure"], each["signal"]) for each in attempts] == [("timeout", 9)] * 2
+    agent.shell("flock -n ~/lock true")
+
+
+def test_services_outlive_the_agent_but_not_the_runner(agent):
+    script = (
+        "echo before; echo $$ > {0}; until test -e {0}.end; do sleep .1; done; echo after; exit 7"
+    )
+    agent.host.write("~/work", script.format("$1"), user=agent.user)
+    unit = define(agent, "work", "WorkingDirectory=%h\nExecStart=sh work b")
+    jobs = {"a": {"command": "sh work a", "systemd": PLAIN}, "b": {"command": None, "unit": unit}}
+
+    def start_both():
+        agent.shell("cd; rm -f a b a.end b.end")
+        for name, keys in jobs.items():
+            agent.start(name=name, **keys)
+        return [agent.written(name) for name in jobs]
+
+    start_both()
+    agent.shell(f"systemctl {agent.manager} restart cronlite; touch ~/a.end ~/b.end")
+    for name in jobs:
+        assert (agent.ended(name)["exit_code"], agent.log(name)) == (7, "before\nafter")
+
+    cancel = "cronlite cancel a; cronlite cancel b"
+    kill = "kill -KILL $(pgrep --uid $(id -u) --full 'cronlite[.]runner [{]')"
+    for action, state in ((cancel, "cancelled"), (kill, "failed")):
+        pids = start_both()
+        agent.shell(action)
+        for name, pid in zip(jobs, pids, strict=True):
+            agent.ended(name)
+            assert not agent.alive(pid)
+            assert agent.host.runs(name, user=agent.user)[0]["state"] == state
+
+
+def test_a_unit_gives_its_own_verdict_and_all_its_output(system):
+    unit = define(
+        system, "own", "Type=oneshot\nSuccessExitStatus=5\nExecStart=sh -c 'seq 300; exit 5'"
+    )
+    for _ in range(2):
+        assert system.run(None, "own", unit=unit, check="true")["failure"] is None
+        assert system.log("own").split() == [str(n) for n in range(1, 301)]
+    slow = define(system, "slow", "Type=oneshot\nExecStart=sleep 1000")
+    assert system.run(None, "slow", unit=slow, timeout=0.5)["failure"] == "timeout"
+    assert system.unit_property("MainPID", slow) == "0"
+    needy = define(system, "needy", "ExecStart=true", "Requires=none.service")
+    assert system.run(None, "needy", unit=needy)["failure"] == "cannot_start"
+
+
+def test_what_systemd_would_refuse_is_refused_when_the_job_is_added(agent):
+    for wrong in ("ProtectSistem=strict", "ProtectSystem=very", "CPUQuota=lots"):
+        flags = f"--systemd PrivateTmp=yes --systemd {wrong} --systemd NoNewPrivileges=yes"
+        assert f"systemd refuses {wrong}" in refusal(agent, f"true {flags}")
+    assert "there is no none.service" in refusal(agent, "--unit none.service")
+
+    wanted = define(agent, "wanted", "Type=oneshot\nExecStart=touch %h/started")
+    agent.shell(f"cronlite add tried 'touch ~/started' --systemd Wants={wanted}")
+    agent.shell("test ! -e ~/started")
+
+
+def test_another_user_and_a_dynamic_one_can_report(system):
+    script = 'id -un > /dev/stdout; echo http_status=200 > "$CRONLITE_RESULT"'
+    for keys, name in (
+        ({"user": "bob", "systemd": SANDBOX}, "bob"),
+        ({"systemd": {"DynamicUser": True, "User": "fleeting"}}, "fleeting"),
+    ):
+        attempt = system.run(script, name, working_dir="/", **keys)
+        assert (attempt["http_status"], system.log(name)) == (200, name)
+
+
+def test_the_manuals_hardened_job_runs_and_is_rated_ok(system):
+    host, manual = system.host, (PROJECT / "docs/systemd.md").read_text()
+    host.write("/root/report.toml", re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
+    host.run("cronlite apply /root/report.toml; cronlite trigger report")
+    assert host.run("cat /var/lib/report/last-report")
+
+    host.run("cronlite edit report --command 'sleep 1000'; cronlite trigger report --no-wait")
+    host.until(lambda: host.attempt("pgrep -fx 'sleep 1000'").returncode == 0)
+    [unit] = services(system, "report")
+    rating = host.run(f"systemd-analyze security {unit}").splitlines()[-1]
+    host.run("cronlite cancel report")
+    assert " OK" in rating, rating
+
+
+def test_after_orders_a_job_behind_its_database_at_boot_and_before_it_at_shutdown(system):
+    host = system.host
+    database = define(
+        system,
+        "database",
+        "Type=oneshot\nRemainAfterExit=yes\nExecStop=sh -c 'echo down >> /order'\n"
+        "ExecStart=sh -c 'until systemctl list-jobs | grep -q cronlite-client; do sleep .1; done; "
+        "echo up >> /order'",
+        "DefaultDependencies=no\nConflicts=shutdown.target\nBefore=shutdown.target",
+    )
+    script = (
+        "trap 'sleep 0.5; echo end >> /order; exit' TERM; echo start >> /order; sleep 1000 & wait"
+    )
+    job = {"expression": "@reboot", "command": script, "systemd": {"After": database}}
+    host.write("/etc/cronlite/jobs.d/client.toml", tomli_w.dumps({"jobs": {"client": job}}))
+    host.run(f"systemctl add-wants multi-user.target {database}")
+    host.reboot()
+    host.until(lambda: "start" in host.run("cat /order"))
+    host.run(f"rm /etc/systemd/system/multi-user.target.wants/{database}")
+    host.reboot()
+
+    assert host.run("cat /order").split()[:4] == ["up", "start", "end", "down"]
+    host.until(lambda: host.runs("client")[-1]["state"] != "running")
+    assert "shut" in host.runs("client")[-1]["reason"]
+    host.run("cronlite cancel client")
