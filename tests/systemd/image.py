@@ -70,8 +70,9 @@ def base():
 
 
 def anacron():
-    """A layer in which anacron is installed, and stopped."""
-    return _with_package("anacron", "bookworm", "anacron.service anacron.timer")
+    """A layer in which anacron and logrotate are installed, and stopped."""
+    units = "anacron.service anacron.timer logrotate.timer"
+    return _with_package("anacron logrotate", "bookworm", units)
 
 
 def cronie():

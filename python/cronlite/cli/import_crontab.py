@@ -17,10 +17,14 @@ if TYPE_CHECKING:
         "crontab -l | cronlite import - --dry-run",
         "cronlite import /etc/cron.d",
         "cronlite import /etc/cron.daily",
+        "cronlite import logrotate.timer",
+        "cronlite import --host",
         "cronlite import alice.crontab --as alice --output alice.toml",
     ],
 )
-@click.argument("file", type=click.Path(allow_dash=True, readable=False))
+@click.argument("file", type=click.Path(allow_dash=True, readable=False), required=False)
+@click.option("--timers", is_flag=True, help="Take every active systemd timer.")
+@click.option("--host", is_flag=True, help="Take all that cron, anacron and timers run here.")
 @click.option("--dry-run", is_flag=True, help="Show the jobs and their traps; change nothing.")
 @click.option("--system", is_flag=True, help="Each line names a user, as in /etc/crontab.")
 @click.option("--anacron", is_flag=True, help="It is an anacrontab, whatever its name.")
@@ -50,34 +54,52 @@ if TYPE_CHECKING:
 @click.option("--active", is_flag=True, help="Do not pause the jobs: cron no longer runs them.")
 @json_option
 def import_crontab(
-    file: str,
+    file: str | None,
+    timers: bool,
+    host: bool,
     system: bool,
     anacron: bool,
     cron: "CronKind | None",
     owner: str | None,
     **options: object,
 ) -> None:
-    """Turn a crontab into jobs.
+    """Turn a crontab or timers into jobs.
 
     FILE is a crontab, /etc/crontab, a cron.d folder, an anacrontab, a folder of scripts such as
-    cron.daily, or - for standard input. It is never changed. The jobs arrive paused, with the two
-    commands that switch over from cron, so nothing runs twice. Importing again adds only the lines
-    that are new.
+    cron.daily, NAME.timer, or - for standard input. It is never changed. The jobs arrive paused,
+    with the two commands that switch over, so nothing runs twice. Importing again adds only what
+    is new.
     """
     from cronlite.cli.importing import Import
+    from cronlite.host.systemd import systemd_running
     from cronlite.importers.crontab.daemon import find_daemon
     from cronlite.importers.crontab.sources import find_sources
     from cronlite.importers.plan import ImportOptions
-    from cronlite.importers.script_folders import is_script_folder, sources_for_folder
+    from cronlite.importers.script_folders import (
+        is_script_folder,
+        sources_for_folder,
+        sources_for_host,
+    )
+    from cronlite.importers.timers import find_timers
 
+    if not (file or timers or host):
+        raise click.UsageError("give a FILE, --timers or --host")
+    if host and (file or system or anacron or owner):
+        raise click.UsageError("--host finds the files by itself, and knows whose they are")
     if options["output"] == "-" and options["as_json"]:
         raise click.UsageError("--json and --output - would both go to standard output")
     gc.disable()  # An import makes no reference cycles, and collecting slows a long one.
     click.get_current_context().call_on_close(gc.enable)
     daemon = find_daemon(cron)
-    if is_script_folder(file) and not system:
+    named = [file] if file and file.endswith(".timer") else []
+    found = find_timers(named, every=timers or (host and systemd_running()))
+    if host:
+        sources = list(sources_for_host(daemon))
+    elif named or not file:
+        sources = []
+    elif is_script_folder(file) and not system:
         sources = sources_for_folder(file, daemon)
     else:
         sources = find_sources(file, system=system, owner=owner, daemon=daemon, anacron=anacron)
-    if not Import(sources, ImportOptions(**options)).run():  # type: ignore[arg-type]
+    if not Import(sources, found, ImportOptions(**options)).run():  # type: ignore[arg-type]
         raise click.exceptions.Exit(1)

@@ -16,11 +16,12 @@ from cronlite.cli import output, phrases
 from cronlite.cli.command import connect, find_places, wants_own_agent
 from cronlite.cli.output import say, styled
 from cronlite.errors import ConflictError, UnavailableError
-from cronlite.importers.crontab.reconcile import PlannedJob
+from cronlite.host.timers import Timer
 from cronlite.importers.crontab.secrets import secrets_in, write_new_file, write_secrets
 from cronlite.importers.crontab.sources import Source
 from cronlite.importers.crontab.switch_over import stop_cron
 from cronlite.importers.plan import FileNote, ImportOptions, ImportPlan
+from cronlite.importers.timers import TAG
 from cronlite.jobs.files.toml_file import read_bytes
 from cronlite.jobs.job import Job
 from cronlite.wording import expression_line
@@ -31,9 +32,9 @@ _MOST_NAMES = 8
 
 
 class Import:
-    def __init__(self, sources: list[Source], options: ImportOptions) -> None:
+    def __init__(self, sources: list[Source], timers: list[Timer], options: ImportOptions) -> None:
         self.options = options
-        self.plan = ImportPlan(sources, self._stored_jobs(), options)
+        self.plan = ImportPlan(sources, self._stored_jobs(), options, timers)
         self.new = self.plan.new
 
     def run(self) -> bool:
@@ -94,17 +95,19 @@ class Import:
             output.warn("there are more; --dry-run shows them all")
         for note in self.plan.left:
             say(styled("left with cron: ", "dim"), note, err=True)
+        for timer, why in self.plan.timers.left:
+            say(styled("left with systemd: ", "dim"), f"{timer}: {why}", err=True)
         for error in self.plan.errors:
             output.complain(str(error))
         for conversion in self.plan.conversions:
             if conversion.errors:
                 output.complain(f"nothing is imported from {conversion.source.label}")
-        if self.plan.planned or not self.plan.errors:
+        if self.plan.planned or self.plan.timers.planned or not self.plan.errors:
             self._summarize(err=options.as_json or options.output == "-")
 
     def _list_jobs(self) -> None:
         rows = [
-            (job.name, expression_line(job.expression), job.user, job.command)
+            (job.name, expression_line(job.expression), job.user, job.unit or job.command)
             for job in self.new[:_MOST_ROWS]
         ]
         output.table(("JOB", "SCHEDULE", "USER", "COMMAND"), rows, clip=True)
@@ -119,14 +122,23 @@ class Import:
         host_zone = zones.host_zone()
         for planned in self.plan.planned:
             at = planned.candidate
-            _show_job(planned, by_line.pop((at.source.label, at.line.number), []), host_zone)
+            notes = by_line.pop((at.source.label, at.line.number), [])
+            place = f"{at.source.label}, line {at.line.number}"
+            _show_job(planned.job, place, planned.state == "new", notes, host_zone)
+        for timer, job, is_new in self.plan.timers.planned:
+            _show_job(job, timer.name, is_new, by_line.pop((timer.name, None), []), host_zone)
         return [warning for rest in by_line.values() for warning in rest]
 
     def _summarize(self, *, err: bool) -> None:
         options = self.options
         jobs = phrases.count(len(self.new), "job")
-        earlier = len(self.plan.planned) - len(self.new)
-        besides = f"; {phrases.count(earlier, 'line')} imported before" if earlier else ""
+        timers = self.plan.timers.planned
+        earlier = len(self.plan.planned) + len(timers) - len(self.new)
+        besides = (
+            f"; {phrases.count(earlier, 'job' if timers else 'line')} imported before"
+            if earlier
+            else ""
+        )
         state = "" if options.active else ", paused"
         if options.dry_run:
             say(f"Would import {jobs}{besides}. Nothing was changed.", err=err)
@@ -139,6 +151,7 @@ class Import:
         else:
             say(f"Imported {jobs}{state}{besides}.", err=err)
         paused = [p.stored or p.job for p in self.plan.planned if (p.stored or p.job).paused]
+        paused += [each.job for each in timers if each.job.paused]
         if paused:
             self._explain_switch(paused, err=err)
 
@@ -152,27 +165,42 @@ class Import:
             start = f"{cronlite} resume {' '.join(job.name for job in paused)}"
         else:
             tags = dict.fromkeys(planned.job.tags[0] for planned in self.plan.planned)
+            tags |= dict.fromkeys([TAG] if self.plan.timers.planned else [])
             start = f"{cronlite} resume {' '.join(f'--tag {shlex.quote(tag)}' for tag in tags)}"
         for candidate, job, _, stored in self.plan.planned:
             if candidate.owes_a_run_if and (stored or job).paused and not self.options.output:
                 owed = f"{cronlite} trigger {job.name} --no-wait"
                 start += f" && if {sudo}{candidate.owes_a_run_if}; then {owed}; fi"
         stop = stop_cron(self.plan.conversions, sudo)
+        by_hand = "# by hand, in the file that cron reads them from"
         say(err=err)
-        if stop == "":
+        if timers := self.plan.timers.stop_timers(sudo, None if self.options.output else cronlite):
+            say(
+                "To switch over, stop what runs them now, then start. Do it within the hour, "
+                "or import again for fresh commands:",
+                err=err,
+            )
+            say(
+                "  ",
+                styled(
+                    f"{timers} {by_hand}"
+                    if stop is None
+                    else " && ".join(filter(None, (timers, stop))),
+                    "bold",
+                ),
+                err=err,
+            )
+        elif stop == "":
             say("Cron has none of these lines. To start the jobs:", err=err)
         else:
             say("Cron may still run them. To switch over, comment them out, then start:", err=err)
-            by_hand = "# by hand, in the file that cron reads them from"
             say("  ", styled(stop or by_hand, "bold"), err=err)
         say("  ", styled(start, "bold"), err=err)
 
 
-def _show_job(planned: PlannedJob, warnings: list[FileNote], host_zone: str) -> None:
-    job, candidate = planned.job, planned.candidate
-    earlier = "" if planned.state == "new" else ", imported before"
-    place = f"  {candidate.source.label}, line {candidate.line.number}{earlier}"
-    say(styled(job.name, "bold"), styled(place, "dim"))
+def _show_job(job: Job, place: str, is_new: bool, warnings: list[FileNote], host_zone: str) -> None:
+    earlier = "" if is_new else ", imported before"
+    say(styled(job.name, "bold"), styled(f"  {place}{earlier}", "dim"))
     expression = job.expression or ""
     zone = job.timezone or host_zone
     upcoming = []
@@ -182,12 +210,14 @@ def _show_job(planned: PlannedJob, warnings: list[FileNote], host_zone: str) -> 
         runs = timing.schedule().iter(datetime.fromtimestamp(after, UTC))
         upcoming = [phrases.moment(run, weekday=True) for run in islice(runs, 3)]
     recipients = job.notify.to if job.notify else None
+    meaning = explain(expression, dialect=job.dialect, seed=job.name)
     rows = [
-        ("when", f"{expression_line(expression)}  ({explain(expression, seed=job.name)})"),
+        ("when", f"{expression_line(expression)}  ({meaning})"),
         ("zone", job.timezone),
         ("next", ", ".join(upcoming)),
         ("user", job.user),
         ("command", job.command),
+        ("unit", job.unit),
         ("stdin", job.stdin),
         ("env", " ".join(job.env)),
         ("umask", job.umask if job.umask != "022" else None),

@@ -1,19 +1,21 @@
-"""What an import of some crontabs would add, what it leaves with cron, and what it warns of."""
+"""What an import of some crontabs and timers would add, what it leaves, and what it warns of."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from cronlite.accounts import user_name
+from cronlite.host.timers import Timer
 from cronlite.importers.anacron import convert_anacrontab
 from cronlite.importers.crontab.convert import Conversion, convert
 from cronlite.importers.crontab.reader import LineNote
 from cronlite.importers.crontab.reconcile import reconcile
 from cronlite.importers.crontab.secrets import move_secrets, secrets_in
 from cronlite.importers.crontab.sources import Source
+from cronlite.importers.timers import TimerPlan
 from cronlite.jobs.checks.host import host_problems, missing_programs
 from cronlite.jobs.checks.programs import folders_run_by
 from cronlite.jobs.job import Job
@@ -43,7 +45,13 @@ class FileNote(NamedTuple):
 
 
 class ImportPlan:
-    def __init__(self, sources: list[Source], stored: list[Job], options: ImportOptions) -> None:
+    def __init__(
+        self,
+        sources: list[Source],
+        stored: list[Job],
+        options: ImportOptions,
+        timers: Sequence[Timer] = (),
+    ) -> None:
         self._dry_run = options.dry_run
         self.conversions = [_convert(source, stored, options.everything) for source in sources]
         if options.stores:
@@ -55,10 +63,13 @@ class ImportPlan:
         self.secrets = move_secrets(candidates, options.env_file) if options.env_file else {}
         self.planned = reconcile(candidates, stored, user_name(os.geteuid()))
         self.new = [planned.job for planned in self.planned if planned.state == "new"]
+        self.timers = TimerPlan(timers, stored + self.new, active=options.active)
+        self.new += self.timers.new
         self.errors = [note for c in self.conversions for note in _in_file(c.source, c.errors)]
         self.left = [note for c in self.conversions for note in _in_file(c.source, c.left)]
 
     def warnings(self) -> Iterator[FileNote]:
+        yield from _of_timers(self.timers.warnings)
         for conversion in self.conversions:
             yield from _in_file(conversion.source, conversion.warnings)
             yield from _secret_warning(conversion)
@@ -86,13 +97,23 @@ class ImportPlan:
 
     def as_json(self, warnings: list[FileNote]) -> dict[str, Any]:
         return {
-            "jobs": [planned.job.to_dict() for planned in self.planned],
+            "jobs": [planned.job.to_dict() for planned in self.planned]
+            + [each.job.to_dict() for each in self.timers.planned],
             "lines": [
                 {"file": at.source.label, "line": at.line.number, "job": job.name, "state": state}
                 for at, job, state, _ in self.planned
+            ]
+            + [
+                {
+                    "file": timer.name,
+                    "line": None,
+                    "job": job.name,
+                    "state": "new" if is_new else "present",
+                }
+                for timer, job, is_new in self.timers.planned
             ],
             "warnings": [note._asdict() for note in warnings],
-            "left": [note._asdict() for note in self.left],
+            "left": [note._asdict() for note in (*self.left, *_of_timers(self.timers.left))],
             "errors": [note._asdict() for note in self.errors],
             "dry_run": self._dry_run,
         }
@@ -110,6 +131,10 @@ def _convert(source: Source, stored: list[Job], everything: bool) -> Conversion:
 
 def _in_file(source: Source, notes: Iterable[LineNote]) -> Iterator[FileNote]:
     return (FileNote(source.label, note.line or None, note.text) for note in notes)
+
+
+def _of_timers(notes: Iterable[tuple[str, str]]) -> Iterator[FileNote]:
+    return (FileNote(timer, None, text) for timer, text in notes)
 
 
 def _checked_on_host(conversion: Conversion) -> Conversion:

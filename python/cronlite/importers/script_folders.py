@@ -15,10 +15,11 @@ from cronlite.importers.anacron import read_anacrontab
 from cronlite.importers.crontab.daemon import CronDaemon
 from cronlite.importers.crontab.guards import why_idle
 from cronlite.importers.crontab.reader import CronLine, read_crontab
-from cronlite.importers.crontab.sources import ANACRONTAB, Source, find_sources
+from cronlite.importers.crontab.sources import ANACRONTAB, Source, find_sources, installed_crontab
 from cronlite.jobs.checks.programs import STANDARD_PATH, folders_run_by
 
 _SYSTEM_TABLES = ("/etc/crontab", "/etc/cron.d", ANACRONTAB)
+_SPOOLS = ("/var/spool/cron/crontabs", "/var/spool/cron/tabs", "/var/spool/cron")
 _PERIODS = ("hourly", "daily", "weekly", "monthly", "yearly")
 
 
@@ -30,6 +31,27 @@ def system_tables(daemon: CronDaemon) -> Iterator[Source]:
     for path in _SYSTEM_TABLES:
         with suppress(InvalidError):  # Missing, or not readable.
             yield from find_sources(path, system=False, owner=None, daemon=daemon)
+
+
+def readable_tables(daemon: CronDaemon) -> Iterator[Source]:
+    """The tables that the caller may read; for root, every user's."""
+    yield from system_tables(daemon)
+    if os.geteuid() != 0:
+        yield Source(None, installed_crontab(None) or b"", system=False, daemon=daemon)
+    elif spool := next(filter(os.path.isdir, _SPOOLS), None):
+        with suppress(InvalidError):
+            yield from find_sources(spool, system=False, owner=None, daemon=daemon)
+
+
+def sources_for_host(daemon: CronDaemon) -> Iterator[Source]:
+    """The caller's own table; for root all of them, with those lines of packages that do work."""
+    for table in readable_tables(daemon):
+        if table.path and os.geteuid() != 0:
+            continue
+        if not table.package:
+            yield table
+        elif lines := working_lines(table):
+            yield table._replace(only_lines=frozenset(line.number for line in lines))
 
 
 def working_lines(source: Source) -> list[CronLine]:

@@ -261,6 +261,10 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
         )
 
     @property
+    def runs_by_itself(self) -> bool:
+        return not self.paused and bool(self.expression or self.depends_on)
+
+    @property
     def shown_command(self) -> str | tuple[str, ...]:
         """What it runs, for lists and for its history."""
         return self.command or ("systemctl", "start", self.unit or "")

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 
 from cronlite.errors import CronliteError
-from cronlite.host.doctor import cron, machine, mail, secrets, service
+from cronlite.host.doctor import cron, machine, mail, secrets, service, timers
 from cronlite.host.doctor.finding import Finding, ok, problem
 from cronlite.jobs.checks.review import AgentContents, Review
 from cronlite.jobs.entry import Entry
@@ -52,6 +52,7 @@ class Examination:
                 places, self._settings, self._entries, self._backlogs
             ),
             "cron": lambda: cron.check_doubles(self._entries),
+            "timers": lambda: timers.check_doubles(self._entries),
         }
         return [(name, finding) for name, check in checks.items() for finding in _run(check)]
 

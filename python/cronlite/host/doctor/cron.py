@@ -8,16 +8,13 @@ from pathlib import Path
 from typing import Literal
 
 from cronlite.accounts import user_name
-from cronlite.errors import InvalidError
 from cronlite.host.doctor.finding import Finding, ok, problem, warning
 from cronlite.importers.crontab.daemon import find_daemon
 from cronlite.importers.crontab.guards import why_idle
-from cronlite.importers.crontab.sources import Source, find_sources, installed_crontab
-from cronlite.importers.script_folders import system_tables, working_lines
+from cronlite.importers.script_folders import readable_tables, working_lines
 from cronlite.jobs.checks.programs import folders_run_by, simple_commands
 from cronlite.jobs.entry import Entry
 
-_SPOOLS = ("/var/spool/cron/crontabs", "/var/spool/cron/tabs", "/var/spool/cron")
 _DAEMONS = ("cron", "crond")
 
 Work = tuple[Literal["command", "folder", "script"], str]
@@ -28,12 +25,12 @@ def check_doubles(entries: list[Entry]) -> Iterator[Finding]:
     jobs = {
         (job.user or me, work): job.name
         for job in (entry.job for entry in entries)
-        if not job.paused and (job.expression or job.depends_on)
+        if job.runs_by_itself
         for work in _work_of_job(job.shown_command)
     }
     doubles = [
         (job, source, line.number)
-        for source in (_tables() if jobs else ())
+        for source in (readable_tables(find_daemon()) if jobs else ())
         for line in working_lines(source)
         for job in _jobs_doing(line.command, line.user or source.owner or me, jobs)
     ]
@@ -70,17 +67,6 @@ def _jobs_doing(command: str, user: str, jobs: dict[tuple[str, Work], str]) -> l
 def _work_of(command: str) -> set[Work]:
     folders: set[Work] = {("folder", folder) for folder in folders_run_by(command)}
     return folders | {("command", " ".join(command.split()))}
-
-
-def _tables() -> Iterator[Source]:
-    """The tables that the caller may read; for root, every user's."""
-    daemon = find_daemon()
-    yield from system_tables(daemon)
-    if os.geteuid() != 0:
-        yield Source(None, installed_crontab(None) or b"", system=False, daemon=daemon)
-    elif spool := next(filter(os.path.isdir, _SPOOLS), None):
-        with suppress(InvalidError):
-            yield from find_sources(spool, system=False, owner=None, daemon=daemon)
 
 
 def _cron_is_running() -> bool:
