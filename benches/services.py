@@ -27,7 +27,7 @@ def by_systemd_run(properties):
 
 def by_cronlite(client, job):
     began = time.time()
-    run = client.trigger(job)["runs"][0]
+    run = client.trigger(job)
     [attempt] = client.wait(run["id"])["attempts"]
     ended = datetime.fromisoformat(attempt["finished_at"]).timestamp()
     return float(attempt["tail"]) - began, ended - began

@@ -46,7 +46,7 @@ EVERY_KEY = {
     "path": [".venv/bin"],
     "user": "root",
     "working_dir": "/srv",
-    "env": {"MODE": "fast", "A.B": ""},
+    "env": {"MODE": "fast", "A_B": ""},
     "env_file": ".env",
     "timeout": "1h30m",
     "stop_timeout": "30s",
@@ -54,6 +54,7 @@ EVERY_KEY = {
     "nice": 5,
     "umask": "027",
     "limits": {"nofile": "1024:4096", "core": "0"},
+    "systemd": {"ProtectSystem": "strict", "After": ["a.service", "b.service"]},
     "priority": -3,
     "pool": "api",
     "overlap": "skip",
@@ -81,7 +82,7 @@ def job(**keys):
 
 
 def test_every_key_survives_json_toml_the_store_and_pickling():
-    assert list(EVERY_KEY) == list(keys_of(Job))
+    assert list(EVERY_KEY) == [key for key in keys_of(Job) if key != "unit"]  # In place of command.
     full = Job.parse(EVERY_KEY)
     assert full.to_dict() == EVERY_KEY
     assert decode_job(encode_job(full)) == full
@@ -89,6 +90,39 @@ def test_every_key_survives_json_toml_the_store_and_pickling():
     keys = tomllib.loads(job_file_text([EVERY_KEY]))["jobs"]["orders.eu"]
     assert {"name": "orders.eu", **keys} == EVERY_KEY
     jsonschema.validate(EVERY_KEY, table_schema(Job))
+
+
+def test_properties_take_the_forms_of_a_unit_file():
+    made = job(systemd={"PrivateTmp": True, "TasksMax": 5, "After": ["a.service"], "Slice": ""})
+    assert made.systemd == {
+        "PrivateTmp": "yes",
+        "TasksMax": "5",
+        "After": ("a.service",),
+        "Slice": "",
+    }
+    started = Job(name="j", unit="getty@tty1.service", user="root", check="true")
+    assert decode_job(encode_job(started)) == Job.parse(started.to_dict()) == started
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"systemd": {"RuntimeMaxSec": 5}}, "use the job's `timeout`"),
+        ({"systemd": {"KillMode": "process"}}, "could leave processes"),
+        ({"systemd": {"User": "root"}}, "use the job's `user`"),
+        ({"systemd": {"DynamicUser": True}, "user": "root"}, "beside systemd's DynamicUser"),
+        ({"systemd": {"protect-home": True}}, "systemd's own names"),
+        ({"systemd": {"Description": "a\nExecStartPre=b"}}, "line break"),
+        ({"systemd": {"PrivateTmp": True}, "env": {"A.B": ""}}, "only names of letters"),
+        ({"unit": "a.service"}, "command: cannot be set beside `unit`"),
+        ({"command": None, "unit": "a.service", "user": "root"}, "user: cannot be set beside"),
+        ({"command": None, "unit": "*.service"}, "whole name"),
+        ({"command": None, "unit": "getty@.service"}, "whole name"),
+    ],
+)
+def test_what_would_break_a_service_is_refused(keys, words):
+    with pytest.raises(InvalidError, match=words):
+        job(**keys)
 
 
 def test_attributes_are_in_normal_form_however_they_were_given():

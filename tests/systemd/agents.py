@@ -30,7 +30,10 @@ class Agent:
 
         def newest():
             run = self.host.runs(name, user=self.user)[0]
-            return run["state"] in ("success", "failed", "cancelled") and run["attempts"][-1]
+            return (
+                run["state"] in ("success", "failed", "cancelled", "skipped")
+                and run["attempts"][-1]
+            )
 
         return self.host.until(newest)
 

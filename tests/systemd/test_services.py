@@ -75,14 +75,14 @@ def test_a_sandboxed_attempt_has_its_input_output_secrets_report_and_check(agent
         stdin="input\n",
         env_file="secrets",
         working_dir="~",
-        check="test -w ~ || echo checked",
+        check='test -w ~ || cat "$CRONLITE_RESULT"; echo skip=reported >> "$CRONLITE_RESULT"',
         **keys,
     )
     assert (attempt["failure"], attempt["exit_code"]) == (None, 0)
     assert agent.log("whole").split("\n") == [
-        *("input", "***TOKEN***", " a", "#b ", "0027", "99", "3", "read-only", "checked")
+        *("input", "***TOKEN***", " a", "#b ", "0027", "99", "3", "read-only", "http_status=200")
     ]
-    assert attempt["http_status"] == 200
+    assert "reported" in agent.host.runs("whole", user=agent.user)[0]["reason"]
     assert attempt["cpu_time"] > 0
     assert not agent.host.exists("/var/tmp/private")
 
@@ -197,13 +197,14 @@ def test_what_systemd_would_refuse_is_refused_when_the_job_is_added(agent):
 
 
 def test_another_user_and_a_dynamic_one_can_report(system):
-    script = 'id -un > /dev/stdout; echo http_status=200 > "$CRONLITE_RESULT"'
+    script = 'id -un > /dev/stdout; echo skip=reported > "$CRONLITE_RESULT"'
     for keys, name in (
         ({"user": "bob", "systemd": SANDBOX}, "bob"),
         ({"systemd": {"DynamicUser": True, "User": "fleeting"}}, "fleeting"),
     ):
-        attempt = system.run(script, name, working_dir="/", **keys)
-        assert (attempt["http_status"], system.log(name)) == (200, name)
+        system.run(script, name, working_dir="/", **keys)
+        assert system.log(name) == name
+        assert "reported" in system.host.runs(name)[0]["reason"]
 
 
 def test_the_manuals_hardened_job_runs_and_is_rated_ok(system):

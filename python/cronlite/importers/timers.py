@@ -66,7 +66,9 @@ class TimerPlan:
     def stop_timers(self, sudo: str, cronlite: str | None) -> str:
         """One command line. With `cronlite`, it first makes each run that a timer is delaying."""
         systemctl = f"{sudo}systemctl" if os.geteuid() == 0 else "systemctl --user"
-        steps, disabled, masked = [], [], []
+        steps: list[str] = []
+        disabled: list[str] = []
+        masked: list[str] = []
         now = time.time()
         for timer, job, _ in self.planned:
             name, due = shlex.quote(timer.name), timer.next_slot

@@ -325,7 +325,7 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
             # A check and a sensor are ordinary processes, to which these keys still apply.
             unused = () if self.check or self.wait_for else _PROCESS_KEYS
             return [
-                Fault("does not reach a `unit`; set that with `systemctl edit`", key)
+                Fault("cannot be set beside `unit`; change the unit with `systemctl edit`", key)
                 for key in ("command", "systemd", "stdin", *unused)
                 if getattr(self, key) != keys_of(Job)[key].default
             ]
