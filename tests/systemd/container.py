@@ -112,7 +112,7 @@ class Container:
             time.sleep(0.15)
         return found
 
-    def boot(self):
+    def boot(self, until=None):
         # One name in every tree: nspawn copies it from one to the other.
         name = f"cronlite-test-{uuid.uuid4().hex}"
         self._cgroups = [tree / name for tree in _trees()]
@@ -134,14 +134,16 @@ class Container:
             )
         self._init = self.until(self._find_init)
         booted = "systemctl is-system-running --wait"
-        self.until(lambda: self.attempt(booted).stdout.strip() in ("running", "degraded"))
+        self.until(
+            until or (lambda: self.attempt(booted).stdout.strip() in ("running", "degraded"))
+        )
 
-    def reboot(self):
+    def reboot(self, until=None):
         """Shut down in good order, and boot again from the same disk."""
         self.attempt("systemctl poweroff")
         self._nspawn.wait(2 * PATIENCE)
         self.cut_power()
-        self.boot()
+        self.boot(until)
 
     def cut_power(self):
         """End every process at once, with no warning. `boot` starts it again."""

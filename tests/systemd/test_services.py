@@ -1,6 +1,7 @@
 """Jobs with `systemd` properties or a `unit`, on one machine that all these tests share."""
 
 import re
+import string
 
 import pytest
 import tomli_w
@@ -11,7 +12,19 @@ from tests.systemd.conftest import booted
 
 SANDBOX = {"ProtectSystem": "strict", "PrivateTmp": True, "NoNewPrivileges": True}
 PLAIN = {"NoNewPrivileges": True}
-TEXT = ["$HOME", "${HOME}", "$$", "%n", "%%", ";", 'a "b" \\n \\', "two\nlines", "", "é"]
+TEXT = [
+    "$HOME",
+    "${HOME}",
+    "$$",
+    "%n",
+    "%%",
+    ";",
+    'a "b" \\n \\',
+    "two\nlines",
+    "",
+    "é",
+    string.punctuation,
+]
 SECRET = 's3cret $x `y` "z" \\ %n'
 
 
@@ -121,15 +134,18 @@ def test_text_stays_text_and_secrets_stay_hidden_while_a_service_waits(agent):
     agent.host.write("~/hidden", "TOKEN=hidden-value\n", user=agent.user)
     properties = {"Wants": gate, "After": gate}
     agent.start(["printf", "[%s]", *TEXT], "text", systemd=properties, env_file="hidden")
-    [unit] = agent.host.until(lambda: services(agent, "text"))
-    shown = agent.shell(f"systemctl {agent.manager} show {unit}; ps axe")
+    direct = [re.sub("[$;]", "", word) for word in TEXT]
+    agent.start(["printf", "[%s]", *direct], "direct", systemd=properties)
+    agent.host.until(lambda: len(services(agent)) == 2)
+    shown = agent.shell(f"systemctl {agent.manager} show 'cronlite-*.service'; ps axe")
     assert "printf" in shown
     assert "hidden-value" not in shown
 
     # Now systemd reads the command back from a file, and the runner's child loses its connection.
     agent.shell(f"systemctl {agent.manager} daemon-reexec; touch ~/go")
-    assert agent.ended("text")["exit_code"] == 0
-    assert agent.log("text") == "".join(f"[{word}]" for word in TEXT)
+    for job, words in (("text", TEXT), ("direct", direct)):
+        assert agent.ended(job)["exit_code"] == 0
+        assert agent.log(job) == "".join(f"[{word}]" for word in words)
 
 
 def test_no_retry_starts_beside_an_attempt_that_outlives_its_timeout(agent):
@@ -156,7 +172,8 @@ def test_services_outlive_the_agent_but_not_the_runner(agent):
         return [agent.written(name) for name in jobs]
 
     start_both()
-    agent.shell(f"systemctl {agent.manager} restart cronlite; touch ~/a.end ~/b.end")
+    agent.shell(f"systemctl {agent.manager} restart cronlite")
+    agent.shell(f"systemctl {agent.manager} daemon-reload; touch ~/a.end ~/b.end")
     for name in jobs:
         assert (agent.ended(name)["exit_code"], agent.log(name)) == (7, "before\nafter")
 
@@ -180,7 +197,7 @@ def test_a_unit_gives_its_own_verdict_and_all_its_output(system):
         assert system.log("own").split() == [str(n) for n in range(1, 301)]
     slow = define(system, "slow", "Type=oneshot\nExecStart=sleep 1000")
     assert system.run(None, "slow", unit=slow, timeout=0.5)["failure"] == "timeout"
-    assert system.unit_property("MainPID", slow) == "0"
+    assert system.host.unit_property("MainPID", slow) == "0"
     needy = define(system, "needy", "ExecStart=true", "Requires=none.service")
     assert system.run(None, "needy", unit=needy)["failure"] == "cannot_start"
 
@@ -213,8 +230,9 @@ def test_the_manuals_hardened_job_runs_and_is_rated_ok(system):
     host.run("cronlite apply /root/report.toml; cronlite trigger report")
     assert host.run("cat /var/lib/report/last-report")
 
-    host.run("cronlite edit report --command 'sleep 1000'; cronlite trigger report --no-wait")
-    host.until(lambda: host.attempt("pgrep -fx 'sleep 1000'").returncode == 0)
+    host.run("""sed -i 's/^command = .*/command = ["sleep", "1000"]/' /root/report.toml""")
+    host.run("cronlite apply /root/report.toml; cronlite trigger report --no-wait")
+    host.until(lambda: host.attempt("pgrep -f 'sleep [1]000'").returncode == 0)
     [unit] = services(system, "report")
     rating = host.run(f"systemd-analyze security {unit}").splitlines()[-1]
     host.run("cronlite cancel report")
@@ -236,13 +254,13 @@ def test_after_orders_a_job_behind_its_database_at_boot_and_before_it_at_shutdow
     )
     job = {"expression": "@reboot", "command": script, "systemd": {"After": database}}
     host.write("/etc/cronlite/jobs.d/client.toml", tomli_w.dumps({"jobs": {"client": job}}))
-    host.run(f"systemctl add-wants multi-user.target {database}")
-    host.reboot()
-    host.until(lambda: "start" in host.run("cat /order"))
+    host.run(f"cronlite reload; systemctl add-wants multi-user.target {database}")
+    # The boot does not count as finished while one of its jobs runs.
+    host.reboot(until=lambda: "start" in host.attempt("cat /order").stdout)
     host.run(f"rm /etc/systemd/system/multi-user.target.wants/{database}")
+    host.run("cronlite pause client")
     host.reboot()
 
     assert host.run("cat /order").split()[:4] == ["up", "start", "end", "down"]
     host.until(lambda: host.runs("client")[-1]["state"] != "running")
     assert "shut" in host.runs("client")[-1]["reason"]
-    host.run("cronlite cancel client")

@@ -92,8 +92,7 @@ class Service(Executor):
             "--remain-after-exit",
             *manager.property_flags([*own, *settings]),
             "--",
-            argv[0],
-            *(argument.replace("$", "$$") for argument in argv[1:]),
+            *argv,
         )
         env = {**manager.environment(), "PATH": path}
         tool = Launch(run_id=0, attempt=0, job="", command=command, env=env, working_dir="/")

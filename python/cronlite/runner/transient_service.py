@@ -7,6 +7,7 @@ in a private folder, which systemd opens before it enters the sandbox.
 import os
 import re
 import resource
+import shlex
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -23,6 +24,10 @@ from cronlite.runner.spawn import Spawner
 
 _READ_BYTES = 1024 * 1024
 _AGAIN_SECONDS = 0.1
+# systemd expands `$` in a command line. No escape helps: after a reload, systemd 252 has damaged
+# each `$` and `;` in that of a transient unit. So such a command goes through the environment.
+_COMMAND = "CRONLITE_COMMAND"
+_RUN_FROM_ENVIRONMENT = ["/bin/sh", "-c", f'eval "`/usr/bin/printenv {_COMMAND}`"']
 # These can hide the result file, or make it read-only.
 _MOUNTING = frozenset(
     (
@@ -62,8 +67,13 @@ class TransientService(Service):
         here = self._spawner.folder.path
         program = os.path.join(here, program) if "/" in program else program
         path = ":".join(os.path.join(here, folder) for folder in self._env["PATH"].split(":"))
+        argv, env = [program, *arguments], self._env
+        if any("$" in word or ";" in word for word in argv):
+            env = env | {_COMMAND: f"unset {_COMMAND}; exec {shlex.join(argv)}"}
+            argv = _RUN_FROM_ENVIRONMENT
+        self._save("env", "".join(_assignments(env)))
         self._watched = unit = self._new_unit(f"check{len(self._made)}" if self._made else "main")
-        job_done = self._start(unit, settings, [program, *arguments], path)
+        job_done = self._start(unit, settings, argv, path)
         end = self._await_end(unit)
         if end["SubState"] == "exited":
             self._stop_what_is_left(unit)
@@ -98,7 +108,6 @@ class TransientService(Service):
             os.mknod(self._result_file)
             for name in {"HOME", "USER", "LOGNAME"} - self._state.launch.env.keys():
                 del self._env[name]
-        self._save("env", "".join(_assignments(self._env)))
         os.mkfifo(f"{self._folder}/output")
         self._output = os.open(f"{self._folder}/output", os.O_RDWR | os.O_NONBLOCK)
         os.fchmod(self._output, 0o666)  # For `> /dev/stderr`.
