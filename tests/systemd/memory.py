@@ -86,6 +86,13 @@ def test_the_host_running_out_of_memory_is_seen_without_a_limit(agent):
     agent.host.until(lambda: not agent.cgroups())
 
 
+def test_a_service_has_its_limit_and_its_figures(agent):
+    sandbox = {"systemd": {"NoNewPrivileges": True}, "memory_max": "64M"}
+    assert agent.run(allocate(200), "over-service", **sandbox)["failure"] == "oom"
+    fits = agent.run(allocate(5), "service", **sandbox)
+    assert (fits["failure"], fits["cpu_time"] > 0) == (None, True)
+
+
 def limit_all_jobs(agent, setting):
     agent.shell(f"systemctl {agent.manager} set-property cronlite.slice {setting}")
 

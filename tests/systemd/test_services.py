@@ -62,7 +62,7 @@ def services(agent, job="*"):
 def define(agent, name, service, unit=""):
     folder = "~/.config/systemd/user" if agent.user else "/etc/systemd/system"
     text = f"[Unit]\n{unit}\n[Service]\n{service}\n"
-    agent.host.write(f"{folder}/{name}.service", text, user=agent.user)
+    agent.host.write(f"{folder}/{re.sub('@.*', '@', name)}.service", text, user=agent.user)
     return f"{name}.service"
 
 
@@ -96,7 +96,8 @@ def test_a_sandboxed_attempt_has_its_input_output_secrets_report_and_check(agent
         *("input", "***TOKEN***", " a", "#b ", "0027", "99", "3", "read-only", "http_status=200")
     ]
     assert "reported" in agent.host.runs("whole", user=agent.user)[0]["reason"]
-    assert attempt["cpu_time"] > 0
+    counted = agent.host.unit_property("CPUUsageNSec", user=agent.user).isdecimal()
+    assert bool(attempt["cpu_time"]) == counted
     assert not agent.host.exists("/var/tmp/private")
 
 
@@ -162,7 +163,7 @@ def test_services_outlive_the_agent_but_not_the_runner(agent):
         "echo before; echo $$ > {0}; until test -e {0}.end; do sleep .1; done; echo after; exit 7"
     )
     agent.host.write("~/work", script.format("$1"), user=agent.user)
-    unit = define(agent, "work", "WorkingDirectory=%h\nExecStart=sh work b")
+    unit = define(agent, r"work@a\x2db", "WorkingDirectory=%h\nExecStart=sh work b")
     jobs = {"a": {"command": "sh work a", "systemd": PLAIN}, "b": {"command": None, "unit": unit}}
 
     def start_both():
@@ -209,12 +210,17 @@ def test_what_systemd_would_refuse_is_refused_when_the_job_is_added(agent):
     assert "there is no none.service" in refusal(agent, "--unit none.service")
 
     wanted = define(agent, "wanted", "Type=oneshot\nExecStart=touch %h/started")
-    agent.shell(f"cronlite add tried 'touch ~/started' --systemd Wants={wanted}")
+    wants = f"--systemd Wants={wanted} --systemd Wants=other.service"
+    agent.shell(f"cronlite add tried 'touch ~/started' {wants}")
+    [job] = agent.host.json("cronlite export tried --json", user=agent.user)["jobs"]
+    assert job["systemd"] == {"Wants": [wanted, "other.service"]}
     agent.shell("test ! -e ~/started")
 
 
 def test_another_user_and_a_dynamic_one_can_report(system):
-    script = 'id -un > /dev/stdout; echo skip=reported > "$CRONLITE_RESULT"'
+    script = (
+        'test $(id -u) -gt 999 && echo $USER > /dev/stdout; echo skip=reported > "$CRONLITE_RESULT"'
+    )
     for keys, name in (
         ({"user": "bob", "systemd": SANDBOX}, "bob"),
         ({"systemd": {"DynamicUser": True, "User": "fleeting"}}, "fleeting"),

@@ -71,6 +71,12 @@ class JobFlag(click.Option):
 
     def read(self, given: Any) -> Any:
         """What was typed, in the form of a job file."""
+        if self.key == "systemd":  # As in a unit file, a property may be repeated.
+            lines: dict[str, list[str]] = {}
+            for word in given:
+                for name, value in read_pairs([word], self.opts[0]).items():
+                    lines.setdefault(name, []).append(value)
+            return {name: each if each[1:] else each[0] for name, each in lines.items()}
         if isinstance(self.kind, kinds.Named):
             return read_pairs(given, self.opts[0])
         if isinstance(self.kind, Expressions):

@@ -4,10 +4,11 @@ A small transient service wants the unit and waits for it. While that one exists
 forget how the unit ended, and an agent can find the unit if the runner dies.
 """
 
+import shlex
 import time
 from collections.abc import Callable, Sequence
 
-from cronlite.errors import InvalidError
+from cronlite.errors import InvalidError, UnavailableError
 from cronlite.host import manager
 from cronlite.host.manager import Properties
 from cronlite.runner.context import RunnerContext
@@ -33,8 +34,7 @@ class ExistingUnit(Service):
         if before is None:
             raise OSError("systemd does not answer")
         unit = before["Id"]  # The journal knows it by no alias.
-        if problem := manager.load_problem(unit, before):
-            raise InvalidError(problem)
+        _require_loaded(unit)
         if before["SubState"] == "exited":
             raise InvalidError(
                 f"{unit} has RemainAfterExit and is still active, so a start would do nothing"
@@ -75,3 +75,21 @@ class ExistingUnit(Service):
         raise self._never_ran(
             f"{unit} {why}; see its status, and that of the units that it requires"
         )
+
+
+def _require_loaded(unit: str) -> None:
+    """systemd starts a unit that is only wanted even if one that it requires is missing."""
+    seen, units = {unit}, [unit]
+    while units:
+        try:
+            found = manager.show(units, "Id", "LoadState", "ActiveState", "Requires", "BindsTo")
+        except UnavailableError as error:
+            raise OSError(str(error)) from None
+        needed = set()
+        for shown in found:
+            if shown["ActiveState"] != "active":
+                if problem := manager.load_problem(shown["Id"], shown):
+                    raise InvalidError(problem)
+                needed.update(shlex.split(f"{shown['Requires']} {shown['BindsTo']}"))
+        units = sorted(needed - seen)
+        seen |= needed

@@ -7,6 +7,7 @@ ends when `systemctl show` says that its service has.
 
 import os
 import select
+import shlex
 import subprocess
 import time
 from collections.abc import Callable, Collection, Sequence
@@ -200,7 +201,7 @@ def stop_services(runner: str, keys: Collection[Key]) -> None:
         run_id, attempt, role = unit["Id"].removesuffix(".service").split("-")[-3:]
         if attempt == "0" or (int(run_id), int(attempt)) in keys:
             made.append(unit["Id"])
-            started += unit["Wants"].split() if role == "unit" else []
+            started += shlex.split(unit["Wants"]) if role == "unit" else []
     if started:
         manager.call("systemctl", "stop", "--", *started, timeout=None)
     _forget(made)
