@@ -43,7 +43,8 @@ class ExistingUnit(Service):
         with UnitOutput(unit, self._write) as output:
             self._readers[output.descriptor] = output.read
             self._watched = unit
-            wait = [f"Wants={unit}", f"After={unit}"]
+            escaped = unit.replace("\\", "\\\\")
+            wait = [f"Wants={escaped}", f"After={escaped}"]
             self._start(self._new_unit("unit"), wait, ["/bin/true"], "")
             end = self._await_end(unit)
             self._watched = None
