@@ -25,6 +25,12 @@ class UnauthorizedError(CronliteError):
     status = 401
 
 
+class ForbiddenError(CronliteError):
+    """The caller's role does not allow it, or the request comes from a foreign page."""
+
+    status = 403
+
+
 class NotFoundError(CronliteError, LookupError):
     """No job, run or backfill has that name."""
 

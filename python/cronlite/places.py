@@ -36,8 +36,11 @@ class Places(NamedTuple):
         return cls("home", folder, folder, f"{folder}/api.sock")
 
     @classmethod
-    def find(cls, *, user: bool = False) -> "Places":
-        """The places that the caller means. `user` insists on their own agent."""
+    def find(cls, *, user: bool = False, as_guest: bool = False) -> "Places":
+        """The places that the caller means. `user` insists on their own agent.
+
+        One who needs only the socket goes `as_guest` to a system agent that gives others roles.
+        """
         if folder := os.environ.get("CRONLITE_HOME"):
             return cls.home(folder)
         if user:
@@ -45,12 +48,28 @@ class Places(NamedTuple):
         if os.geteuid() == 0:
             return cls.system()
         own = cls.user()
-        if not os.path.exists(own.database) and system_agent_installed():
+        if os.path.exists(own.database):
+            return own
+        if as_guest and os.access(cls.system().socket, os.W_OK):
+            return cls.system()
+        if system_agent_installed():
             raise UnavailableError(
                 "this host has a system agent, and you have no jobs of your own: "
                 "use `sudo cronlite` for the system's jobs, or `cronlite --user` for yours"
             )
         return own
+
+    @property
+    def is_anothers(self) -> bool:
+        """Whether the caller has no way to this agent's files, and so only its socket."""
+        if self.scope == "system":
+            return os.geteuid() != 0
+        try:
+            return os.geteuid() not in (0, os.stat(self.state_dir).st_uid) and not os.access(
+                self.state_dir, os.W_OK, effective_ids=True
+            )
+        except OSError:
+            return False
 
     @property
     def sockets(self) -> tuple[str, ...]:

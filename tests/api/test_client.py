@@ -74,8 +74,9 @@ def test_every_question_has_an_answer_with_and_without_an_agent(client):
 
 def test_the_client_offers_every_report_with_its_signature_and_its_help():
     client = Client(start=False)
+    not_offered = ("_", "clock", "sight", "within", "log_source", "metrics", "run_events")
     for name, report in vars(Reports).items():
-        if not name.startswith(("_", "clock", "log_source", "metrics", "run_events")):
+        if not name.startswith(not_offered):
             _, *declared = inspect.signature(report).parameters.values()
             method = getattr(client, name)
             assert [*inspect.signature(method).parameters.values()] == declared

@@ -127,6 +127,9 @@ def test_root_never_adopts_another_users_jobs_by_accident(cronlite, write):
     for path, user in ((theirs, "nobody"), ("var/spool/cron/crontabs", "daemon")):
         jobs = cronlite.json("import", path, "--dry-run")["jobs"]
         assert [(job["name"], job["user"]) for job in jobs][1] == (f"{user}-date", user)
+        assert all(job["operators"] == [user] for job in jobs)
+    system = write("system", "@daily nobody id\n")
+    assert "operators" not in cronlite.json("import", system, "--system", "--dry-run")["jobs"][0]
 
 
 def test_secrets_get_a_warning_or_a_private_file_of_their_own(cronlite, write, tmp_path):

@@ -45,6 +45,7 @@ EVERY_KEY = {
     "success_codes": [0, 24],
     "path": [".venv/bin"],
     "user": "root",
+    "operators": ["ana", "@adm"],
     "working_dir": "/srv",
     "env": {"MODE": "fast", "A_B": ""},
     "env_file": ".env",

@@ -1,7 +1,8 @@
 """Everything that people can have done, for every face. Each command is durable when it returns."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
+from sqlite3 import Connection
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from cronlite.agent.configuration import Configuration, read_configuration, take
 from cronlite.agent.coordinator import Coordinator
 from cronlite.agent.host_zones import follow_calendars, follow_zones
 from cronlite.agent.job_changes import JobChanges, require_unowned
+from cronlite.agent.rights import OWNER, Rights
 from cronlite.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.files.job_file import JobSet
@@ -39,9 +41,18 @@ _LONGEST_HOLD = 366 * 86_400
 class Service:
     """For the thread that owns the coordinator. `actor` is who asked, for the record."""
 
-    def __init__(self, coordinator: Coordinator, reports: Reports) -> None:
+    def __init__(self, coordinator: Coordinator, reports: Reports, rights: Rights = OWNER) -> None:
         self._coordinator = coordinator
-        self.reports = reports
+        self._rights = rights
+        self.reports = reports.within(rights.sight)
+
+    def within(self, rights: Rights) -> "Service":
+        """The same for one caller: a command spreads only to jobs that they operate."""
+        return Service(self._coordinator, self.reports, rights)
+
+    def transaction(self) -> AbstractContextManager[Connection]:
+        """For a command that the scheduler has no part in."""
+        return self._coordinator.transaction()
 
     def add_job(self, job: Job, actor: str) -> None:
         with self._coordinator.step():
@@ -156,9 +167,15 @@ class Service:
                 raise InvalidError(
                     f"env: cronlite sets {taken[0]} itself; `rerun` runs a past slot"
                 )
+            if downstream:
+                self._require_descendants(name)
             hint = scheduler.requests.repair_for_latest_slot(entry)
             runs = scheduler.requests.trigger(
-                entry, Request("trigger", actor), dict(env or {}), downstream=downstream
+                entry,
+                Request("trigger", actor),
+                dict(env or {}),
+                downstream=downstream,
+                may_open=self._rights.may_operate,
             )
         return self._started(runs, hint)
 
@@ -170,18 +187,18 @@ class Service:
             entry = self._coordinator.catalog.entries.get(run.job)
             if entry is None:
                 raise ConflictError(f"cannot rerun run {run_id}: its job {run.job!r} was removed")
-            runs = scheduler.requests.rerun(entry, run, run.last_slot, actor, downstream=downstream)
+            runs = self._rerun(entry, run, run.last_slot, actor, downstream)
         return self._started(runs)
 
     def rerun_job(
         self, name: str, actor: str, *, at: str | None = None, downstream: bool = False
     ) -> Started:
         """Rerun a job's slot `at` a time, or else its latest unsuccessful one. Answers at once."""
-        with self._coordinator.step() as scheduler:
+        with self._coordinator.step():
             self._require_agent()
             entry = self._coordinator.catalog[name]
             record, time = self._choose(entry, at)
-            runs = scheduler.requests.rerun(entry, record, time, actor, downstream=downstream)
+            runs = self._rerun(entry, record, time, actor, downstream)
         with_upstream = runs[0].repair and not runs[0].manual
         return self._started(runs, backfill_range(entry, time, time) if with_upstream else None)
 
@@ -234,6 +251,9 @@ class Service:
             entry = self._coordinator.catalog[name]
             scope = request.scope(entry.zone, scheduler.tracker.now)
             plan = plan_backfill(scheduler.tracker, entry, scope)
+            self._rights.require_operator(
+                plan.slots, "every job that this would run; leave out --upstream and --downstream"
+            )
             if request.dry_run:
                 return preview(name, plan, scheduler.tracker)
             self._require_agent()
@@ -250,8 +270,23 @@ class Service:
             if backfill is None:
                 state = self.reports.backfill(backfill_id)["state"]
                 raise ConflictError(f"backfill {backfill_id} has already ended as {state}")
+            jobs = scheduler.backfills.jobs_of(backfill)
+            self._rights.require_operator(jobs, f"every job in backfill {backfill_id}")
             scheduler.backfills.cancel(backfill, actor)
         return self.reports.backfill(backfill_id)
+
+    def _rerun(
+        self, entry: Entry, record: Run | None, time: int, actor: str, downstream: bool
+    ) -> list[Run]:
+        if downstream:
+            self._require_descendants(entry.job.name)
+        return self._coordinator.scheduler.requests.rerun(
+            entry, record, time, actor, downstream=downstream, may_open=self._rights.may_operate
+        )
+
+    def _require_descendants(self, name: str) -> None:
+        behind = (entry.job.name for entry in self._coordinator.catalog.descendants([name]))
+        self._rights.require_operator(behind, f"every job behind {name}; leave out --downstream")
 
     def _set_paused(self, names: Sequence[str], actor: str, *, paused: bool) -> None:
         with self._coordinator.step():
@@ -268,13 +303,13 @@ class Service:
     def _started(self, runs: list[Run], hint: Repair | None = None) -> Started:
         run = runs[0]
         entry = self._coordinator.catalog[run.job]
-        seen = time_variables(entry, run.logical_time)
+        seen, sight = time_variables(entry, run.logical_time), self._rights.sight
         return {
             **self.reports.run(run.id),
             "logical_date": seen["CRONLITE_LOGICAL_DATE"],
             "previous_date": seen["CRONLITE_PREVIOUS_DATE"] or None,
-            "behind": [run.id for run in runs[1:]],
-            "hint": command_of(hint),
+            "behind": [run.id for run in runs[1:] if sight.includes(run.job)],
+            "hint": command_of(hint) if hint and sight.includes(hint.get("job", "")) else None,
         }
 
     def _require_agent(self) -> None:

@@ -5,6 +5,7 @@ import logging
 import resource
 import socket
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,8 +13,12 @@ from enum import IntEnum
 
 from aiohttp import web
 
+from cronlite.api.callers import is_owner, peer_uid
+
 MOST_CONNECTIONS = 4096
 MOST_UNAUTHENTICATED = 128
+MOST_TRIES = 64
+"""How many connections an account may open in a second that no role admits. More are closed."""
 GRACE = 0.25
 """How long a connection is safe from being dropped for a newer one."""
 RETRY_EVERY = 0.02
@@ -36,6 +41,8 @@ class Activity(IntEnum):
 class _Connection:
     socket: socket.socket
     since: float
+    uid: int | None
+    """None on the port."""
     authenticated: bool
     activity: Activity = Activity.IDLE
 
@@ -45,6 +52,8 @@ class Connections:
 
     def __init__(self) -> None:
         self._open: dict[web.RequestHandler, _Connection] = {}
+        self._tries: Counter[int | None] = Counter()
+        self._tries_in = 0
 
     async def accept(self, listener: socket.socket, server: web.Server) -> None:
         """Serve until cancelled. asyncio's own server accepts more than there is room for."""
@@ -68,8 +77,10 @@ class Connections:
                         await self._add(accepted, server)
 
     def note_authenticated(self, request: web.Request) -> None:
-        if connection := self._open.get(request.protocol):
+        connection = self._open.get(request.protocol)
+        if connection and not connection.authenticated:
             connection.authenticated = True
+            self._tries[connection.uid] -= 1
 
     @contextmanager
     def doing(self, request: web.Request, activity: Activity) -> Iterator[None]:
@@ -85,26 +96,39 @@ class Connections:
             connection.activity, connection.since = Activity.IDLE, time.monotonic()
 
     async def _add(self, accepted: socket.socket, server: web.Server) -> None:
-        is_local = accepted.family == socket.AF_UNIX
+        uid = peer_uid(accepted) if accepted.family == socket.AF_UNIX else None
+        if uid is not None and not is_owner(uid) and not self._may_try(uid):
+            accepted.close()
+            await asyncio.sleep(0)  # Or a flood would keep the loop from all else.
+            return
         try:
-            while not self._make_room(for_unauthenticated=not is_local):
+            while not self._make_room(for_unauthenticated=not is_owner(uid)):
                 await asyncio.sleep(RETRY_EVERY)
         except asyncio.CancelledError:
             accepted.close()
             raise
         handler = server()
-        self._open[handler] = _Connection(accepted, time.monotonic(), is_local)
+        self._open[handler] = _Connection(accepted, time.monotonic(), uid, is_owner(uid))
         await asyncio.get_running_loop().connect_accepted_socket(lambda: handler, accepted)
+
+    def _may_try(self, uid: int) -> bool:
+        if (second := int(time.monotonic())) != self._tries_in:
+            self._tries, self._tries_in = Counter(), second
+        if self._tries[uid] >= MOST_TRIES:
+            return False
+        self._tries[uid] += 1
+        return True
 
     def _make_room(self, *, for_unauthenticated: bool) -> bool:
         self._open = {key: each for key, each in self._open.items() if each.socket.fileno() >= 0}
         descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
         most = min(descriptors // 2, MOST_CONNECTIONS)
         if for_unauthenticated:
-            # Any local user can open the port, and must not crowd out those who have the token.
-            unknown = [key for key, each in self._open.items() if not each.authenticated]
+            # Any local user can connect, and must crowd out nobody but themselves.
+            unknown = {key: each.uid for key, each in self._open.items() if not each.authenticated}
             if len(unknown) >= min(MOST_UNAUTHENTICATED, most // 2):
-                self._drop(unknown[0])
+                [(greediest, _)] = Counter(unknown.values()).most_common(1)
+                self._drop(next(key for key, uid in unknown.items() if uid == greediest))
         return len(self._open) < most or self._drop_one()
 
     def _drop_one(self) -> bool:

@@ -36,15 +36,30 @@ class Listeners:
         self._accepting = Background("listeners")
         self._own_file: os.stat_result | None = None
         self._port: int | None = None
+        self._socket_files: list[str] = []
+        self._open_to_others: bool | None = None
 
     def open_socket(self, *, embedded: bool) -> None:
         """An `embedded` agent leaves the sockets that systemd passed to its program."""
         given = [] if embedded else systemd.activated_sockets()
-        if all(listener.family != socket.AF_UNIX for listener in given):
+        self._socket_files = [each.getsockname() for each in given if each.family == socket.AF_UNIX]
+        if not self._socket_files:
+            self._socket_files = [self._places.socket]
             given.append(self._bind_unix(self._places.socket))
         for listener in given:
             listener.set_inheritable(False)
             self._accept(listener)
+
+    def let_others_connect(self, wanted: bool) -> None:
+        """The socket is its owner's alone until someone else has a role, whoever made it."""
+        if wanted == self._open_to_others:
+            return
+        self._open_to_others = wanted
+        for path in self._socket_files:
+            try:
+                os.chmod(path, 0o666 if wanted else 0o600)
+            except OSError as error:
+                logger.warning("cannot set who may connect to %s: %s", path, error.strerror)
 
     def open_port(self, port: int | None) -> int:
         """The loopback port. If none is open, `port` is opened, or else any free one."""
@@ -54,6 +69,7 @@ class Listeners:
         return self._port
 
     async def close(self) -> None:
+        self._socket_files = []
         if self._own_file:
             # systemd may have put its own socket there since, for the agent that comes next.
             with contextlib.suppress(FileNotFoundError):
@@ -84,6 +100,8 @@ class Listeners:
         listener = socket.socket(socket.AF_UNIX)
         try:
             os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+            if self._places.scope == "system":  # As systemd makes it; it holds nothing else.
+                os.chmod(os.path.dirname(path), 0o755)
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(path)
             # Linux gives the file this mode, so there is no moment at which others could connect.

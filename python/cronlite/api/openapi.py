@@ -64,7 +64,8 @@ def describe(routes: Sequence[Route]) -> Schema:
             "title": "cronlite",
             "version": __version__,
             "description": "Times are RFC 3339 and durations are seconds. The unix socket needs "
-            "no token. A list's `next` is the `cursor` of its following page.",
+            "no token. A list's `next` is the `cursor` of its following page. "
+            "An operation's `x-role` is the least role that may use it.",
         },
         "security": [{"token": []}],
         "paths": paths,
@@ -109,6 +110,7 @@ def _operation(route: Route, answer: Schema) -> Schema:
         responses["503"] = {**success, "description": "Unhealthy."}
     return {
         "operationId": route.function.__name__,
+        "x-role": route.role,
         "summary": re.sub(r"\s+", " ", summary),
         **({"description": more} if more else {}),
         "parameters": [

@@ -7,6 +7,7 @@ from cronlite.control_codes import blanked
 from cronlite.errors import (
     ConflictError,
     CronliteError,
+    ForbiddenError,
     InvalidError,
     MalformedError,
     NotFoundError,
@@ -27,12 +28,6 @@ class Reply(NamedTuple):
     status: int
     headers: dict[str, str]
     body: bytes = b""
-
-
-class ForbiddenError(CronliteError):
-    """The request comes from a user or a page that has no say over this agent."""
-
-    status = 403
 
 
 class MethodError(CronliteError):

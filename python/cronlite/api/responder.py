@@ -10,11 +10,12 @@ from typing import Any
 from aiohttp import web
 
 from cronlite.agent.daemon import Daemon
+from cronlite.agent.rights import Rights
+from cronlite.api.access import AccessControl, check_command
 from cronlite.api.connections import Activity, Connections
 from cronlite.api.logs import PIECE, LogPiece, read_piece
 from cronlite.api.replies import Reply, StoppingError, check_size
-from cronlite.api.route import Route, ShowJob, find_route
-from cronlite.api.route_table import ROUTES
+from cronlite.api.route import Route, ShowJob
 from cronlite.background import Background
 from cronlite.errors import MalformedError
 
@@ -33,7 +34,8 @@ def response(reply: Reply) -> web.Response:
 
 
 class Responder:
-    def __init__(self, daemon: Daemon, connections: Connections) -> None:
+    def __init__(self, daemon: Daemon, connections: Connections, access: AccessControl) -> None:
+        self._access = access
         self._daemon = daemon
         self._connections = connections
         self._background = Background("api", READERS)
@@ -46,7 +48,7 @@ class Responder:
         await self._background.close(join_threads=False)
 
     async def answer(self, request: web.Request) -> web.StreamResponse:
-        route = find_route(ROUTES, request.method, request.rel_url.raw_path)
+        route: Route = request["route"]
         body = await _read_body(request)
         self._check_running()
         activity = Activity.WAITING if route.kind in ("poll", "stream") else Activity.WORKING
@@ -58,7 +60,7 @@ class Responder:
         check = partial(route.arguments, path, query, body)
         arguments = check() if len(body) <= SMALL_BODY else await self._background.in_thread(check)
         call = partial(route.function, **arguments)
-        service = self._daemon.service
+        service = self._daemon.service.within(rights := await self._rights(request))
         match route.kind:
             case "pure":
                 reply = await self._background.in_thread(lambda: route.reply(call()))
@@ -74,14 +76,15 @@ class Responder:
 
                 def carry_out() -> object:
                     self._check_running()
-                    return command(service, request["actor"])
+                    check_command(rights, arguments, service.reports)
+                    return command(service, rights.actor)
 
                 result = await self._daemon.coordinator.host_checks.run(carry_out)
                 if isinstance(result, ShowJob):
                     result = await self._background.in_thread(result.read, service.reports)
                 reply = route.reply(result)
             case "poll":
-                found = await self._poll(call, arguments["wait"])
+                found = await self._poll(request, call, arguments["wait"])
                 if isinstance(found, LogPiece) and arguments["limit"] is None:
                     return await self._send_log(request, call, found, arguments["follow"])
                 reply = route.reply(found)
@@ -89,15 +92,20 @@ class Responder:
                 return await self._send_events(request, route)
         return response(reply)
 
+    async def _rights(self, request: web.Request) -> Rights:
+        """Asked for after every wait, as a role may have been taken away meanwhile."""
+        return await self._access.admit(request["caller"], request["route"])
+
     def _check_running(self) -> None:
         if self._daemon.draining:
             raise StoppingError("the agent is stopping, and did nothing; try again")
 
-    async def _poll(self, look: Callable[..., Any], wait: float) -> Any:
+    async def _poll(self, request: web.Request, look: Callable[..., Any], wait: float) -> Any:
         deadline = time.monotonic() + wait
         while True:
             version, began = self._daemon.version, time.monotonic()
-            found, fresh = await self._background.in_thread(look, self._daemon.service.reports)
+            reports = self._daemon.service.reports.within((await self._rights(request)).sight)
+            found, fresh = await self._background.in_thread(look, reports)
             now = time.monotonic()
             if fresh or now >= deadline:
                 return found
@@ -127,7 +135,7 @@ class Responder:
             await out.write(piece.data)
             if follow and piece.source["live"]:
                 more = partial(look, attempt=piece.source["attempt"], offset=piece.next)
-                piece = await self._poll(more, KEEP_ALIVE)
+                piece = await self._poll(request, more, KEEP_ALIVE)
                 end = piece.size
             elif piece.next < min(end, piece.size):
                 piece = await self._background.in_thread(
@@ -142,6 +150,7 @@ class Responder:
         await out.prepare(request)
         while not self._daemon.draining and request.method != "HEAD":
             version = self._daemon.version
+            await self._rights(request)
             await out.write(route.function().format(version=version).encode())
             await asyncio.sleep(EVENT_GAP)
             while not await self._daemon.changed(version, KEEP_ALIVE):

@@ -13,6 +13,7 @@ from cronlite.api.logs import LogPiece
 from cronlite.api.long_polls import Id
 from cronlite.api.replies import JSON, PREFIX, MethodError, Reply, printable
 from cronlite.errors import InvalidError, MalformedError, NotFoundError
+from cronlite.jobs.access import Role
 from cronlite.places import Places
 from cronlite.reports import Reports
 from cronlite.reports.arguments import Time
@@ -54,6 +55,8 @@ class Route:
 
     The other parameters come from the query for GET and DELETE, and otherwise from the keys of a
     JSON body. One named `body` takes all of it. With `key`, the answer is `{key: result}`.
+
+    It is the owner's alone, unless `role` names the least role that may use it.
     """
 
     def __init__(
@@ -62,11 +65,13 @@ class Route:
         line: str,
         function: Callable[..., Any],
         *,
+        role: Role = "owner",
         status: int = 200,
         media_type: str = JSON,
         key: str = "",
     ) -> None:
         self.kind = kind
+        self.role = role
         self.method, path = line.split()
         self.path = path if path.startswith("/") else f"{PREFIX}/{path}"
         self.function = function

@@ -10,10 +10,13 @@ from aiohttp import web
 
 from cronlite.agent.daemon import Daemon
 from cronlite.api.access import AccessControl
+from cronlite.api.callers import Caller, Callers
 from cronlite.api.connections import Connections
 from cronlite.api.listeners import Listeners
 from cronlite.api.replies import check_size, printable, problem
 from cronlite.api.responder import Responder, response
+from cronlite.api.route import find_route
+from cronlite.api.route_table import ROUTES
 from cronlite.api.wire import warning_header
 from cronlite.errors import CronliteError
 from cronlite.host.agent_log import setup_logging
@@ -57,9 +60,14 @@ class Server:
         self._places = places
         self._daemon = daemon
         self._connections = Connections()
-        self._responder = Responder(daemon, self._connections)
-        self._site = Site(daemon, lambda port: self._listeners.open_port(port))
-        self._access = AccessControl(places.token, self._site.actor)
+        self._callers = Callers(daemon.coordinator)
+        self._site: Site[Caller] = Site(
+            daemon,
+            lambda port: self._listeners.open_port(port),
+            lambda caller: caller._replace(actor=caller.actor.removesuffix(" (web)") + " (web)"),
+        )
+        self._access = AccessControl(places.token, self._callers, self._site.caller)
+        self._responder = Responder(daemon, self._connections, self._access)
         self._listeners: Listeners
 
     @asynccontextmanager
@@ -80,12 +88,18 @@ class Server:
             if port is not None:
                 self._listeners.open_port(port)
             self._listeners.open_socket(embedded=self._daemon.embedded)
+            self._follow_roles()
+            self._daemon.coordinator.on_commit.append(self._follow_roles)
             yield
         finally:
             self._daemon.drain()
             await self._listeners.close()
             await runner.cleanup()
             await self._responder.close()
+            await self._callers.close()
+
+    def _follow_roles(self, *_: object) -> None:
+        self._listeners.let_others_connect(self._callers.names_anyone())
 
     def _application(self) -> web.Application:
         app = web.Application(middlewares=[self._guard], client_max_size=64 * 1024)
@@ -99,7 +113,7 @@ class Server:
     async def _ask_for_body(self, request: web.Request) -> web.StreamResponse | None:
         """Answers `Expect: 100-continue`, so that a request that would be refused is not sent."""
         try:
-            self._admit(request)
+            await self._admit(request)
         except CronliteError as error:
             refused = response(problem(error))
             refused.force_close()
@@ -108,17 +122,23 @@ class Server:
             request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         return None
 
-    def _admit(self, request: web.Request) -> str | None:
-        actor = self._access.admit(request, public=self._site.is_public(request))
-        if actor:
+    async def _admit(self, request: web.Request) -> None:
+        """Notes the `caller`, their `rights` and the `route` in the request, or refuses it."""
+        caller = await self._access.identify(request, public=self._site.is_public(request))
+        if caller:
+            request["caller"], request["rights"] = caller, await self._access.rights(caller)
             self._connections.note_authenticated(request)
+            if request.match_info.handler == self._responder.answer:
+                request["route"] = find_route(ROUTES, request.method, request.rel_url.raw_path)
+                await self._access.admit(caller, request["route"])
+            else:
+                request["rights"].require("read", "the page")
         check_size(request.content_length or 0)
-        return actor
 
     @web.middleware
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
-            request["actor"] = self._admit(request)
+            await self._admit(request)
             with self._daemon.busy():
                 return await handler(request)
         except (web.HTTPException, ConnectionError):
@@ -131,11 +151,14 @@ class Server:
             reply = problem(CronliteError(f"{fault}; the agent's log has more, please report it"))
         if request.writer.output_size:  # Half of a stream has gone out, and must not look whole.
             raise ConnectionAbortedError
-        return response(reply)
+        out = response(reply)
+        if "rights" not in request:  # A stranger must connect again, which is rationed.
+            out.force_close()
+        return out
 
     async def _add_headers(self, request: web.Request, out: web.StreamResponse) -> None:
         out.headers["Server"] = "cronlite"
         out.headers.setdefault("Cache-Control", "no-store")
         out.headers.setdefault("X-Content-Type-Options", "nosniff")
-        if request.get("actor"):
+        if "rights" in request and request["rights"].sight.private:
             out.headers.update(warning_header(self._daemon.coordinator.settings_problem))

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import struct
 from collections.abc import Callable
 from io import BufferedReader
 
@@ -48,8 +49,11 @@ def at_socket_path(action: Callable[[str], None], path: str) -> None:
 def connect_unix(path: str, timeout: float) -> socket.socket:
     connection = socket.socket(socket.AF_UNIX)
     try:
-        connection.settimeout(timeout)
+        # Python's own timeout would make a full backlog an error at once; the kernel's waits.
+        limit = struct.pack("ll", int(timeout) + 1, 0)
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, limit)
         at_socket_path(connection.connect, path)
+        connection.settimeout(timeout)
     except OSError:
         connection.close()
         raise

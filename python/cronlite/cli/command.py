@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cronlite.cli.output import print_json, warn
-from cronlite.errors import CronliteError, NotFoundError
+from cronlite.errors import CronliteError, ForbiddenError, NotFoundError
 from cronlite.places import Places
 
 if TYPE_CHECKING:
@@ -61,11 +61,22 @@ def wants_own_agent(context: click.Context | None = None) -> bool:
 
 def program() -> str:
     """How a command line that is offered as advice must begin, to reach the same agent."""
+    if _wants_system_agent():
+        return "cronlite --system"
     return "cronlite --user" if wants_own_agent() else "cronlite"
 
 
-def find_places(context: click.Context | None = None) -> Places:
-    return Places.find(user=wants_own_agent(context))
+def find_places(context: click.Context | None = None, *, as_guest: bool = False) -> Places:
+    """`as_guest` is for a command that needs the agent's socket, and none of its files."""
+    if not _wants_system_agent(context):
+        return Places.find(user=wants_own_agent(context), as_guest=as_guest)
+    if Places.system().is_anothers and not as_guest:
+        raise ForbiddenError("this needs the system agent's own files: use `sudo cronlite`")
+    return Places.system()
+
+
+def _wants_system_agent(context: click.Context | None = None) -> bool:
+    return bool((context or click.get_current_context()).find_root().params.get("system"))
 
 
 def connect(*, warnings: bool = True) -> "Client":
@@ -75,7 +86,7 @@ def connect(*, warnings: bool = True) -> "Client":
     """
     from cronlite.api.client import Client
 
-    client = Client(find_places())
+    client = Client(find_places(as_guest=True))
 
     @click.get_current_context().call_on_close
     def pass_on_warning() -> None:

@@ -53,6 +53,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "release": "holds:release",
         "backup": "agent:backup",
         "restore": "agent:restore",
+        "token": "tokens:token",
         "install": "install:install",
         "uninstall": "install:uninstall",
         "doctor": "doctor:doctor",
@@ -126,6 +127,9 @@ class LazyGroup(click.Group):
     epilog="`cronlite COMMAND --help` explains a command and gives examples.",
 )
 @click.option("--user", is_flag=True, help="Use your own agent, not the system's.")
+@click.option("--system", is_flag=True, help="Use the system's agent, although you have your own.")
 @click.version_option(__version__, message="cronlite %(version)s")
-def cronlite(user: bool) -> None:
+def cronlite(user: bool, system: bool) -> None:
     """Schedule jobs on this host, and find out what became of every run."""
+    if user and system:
+        raise click.UsageError("give --user or --system, not both")

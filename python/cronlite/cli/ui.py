@@ -6,6 +6,7 @@ import click
 
 from cronlite.cli.command import command, complete_job, connect, find_places
 from cronlite.cli.output import print_json, say, styled
+from cronlite.places import Places
 
 
 @command("ui", examples=["cronlite ui", "cronlite ui report", "cronlite ui --port 8080"])
@@ -19,8 +20,8 @@ from cronlite.cli.output import print_json, say, styled
 def ui(job: str | None, port: int | None, no_browser: bool, as_json: bool) -> None:
     """Open the web page, at the overview or at JOB.
 
-    The link logs one browser in, once, within five minutes. If no agent is running, one is
-    started that fires no schedules and leaves when the page has been closed.
+    The link logs one browser in with your role, once, within five minutes. If no agent is running,
+    one is started that fires no schedules and leaves when the page has been closed.
     """
     client = connect()
     path = f"/jobs/{client.job(job)['name']}" if job else "/"
@@ -80,8 +81,10 @@ def _open_browser(url: str) -> bool:
     import webbrowser
     from pathlib import Path
 
-    page = Path(find_places().state_dir, "login.html")
+    places = find_places(as_guest=True)
+    page = Path((Places.user() if places.is_anothers else places).state_dir, "login.html")
     try:
+        page.parent.mkdir(0o700, parents=True, exist_ok=True)
         with open(os.open(page, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
             file.write(f'<meta http-equiv="refresh" content="0; url={html.escape(url)}">\n')
     except OSError:

@@ -46,6 +46,8 @@ def no_such_job(name: str, known: Iterable[str]) -> NotFoundError:
 class Catalog:
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.entries: dict[str, Entry] = {}
+        self.operated: dict[str, set[str]] = {}
+        """The jobs of each account or `@group` that some job names among its `operators`."""
         self._children: dict[str, dict[str, Dependency]] = {}
         self._windows: dict[str, float] = {}
         self.apply(Revision(list(entries), []))
@@ -167,8 +169,14 @@ class Catalog:
             self.entries[job.name] = entry
             for dependency in job.depends_on:
                 self._children.setdefault(dependency.job, {})[job.name] = dependency
+            for operator in job.operators:
+                self.operated.setdefault(operator, set()).add(job.name)
 
     def _unlink(self, job: Job) -> None:
+        for operator in set(job.operators):
+            self.operated[operator].remove(job.name)
+            if not self.operated[operator]:
+                del self.operated[operator]
         for dependency in job.depends_on:
             siblings = self._children[dependency.job]
             del siblings[job.name]

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from cronlite import calendars, zones
 from cronlite._core import Schedule
+from cronlite.jobs.access import ACCOUNTS
 from cronlite.jobs.keys.kinds import (
     CommandLine,
     DateTime,
@@ -144,6 +145,9 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
         "Folders put before the standard `PATH`.",
     ] = ()
     user: Annotated[str | None, _USER, "Who it runs as; the agent's user if unset."] = None
+    operators: Annotated[
+        tuple[str, ...], ACCOUNTS, "Accounts and `@groups` that may see, run, cancel and pause it."
+    ] = ()
     working_dir: Annotated[
         str | None,
         _WorkingDir(),

@@ -8,6 +8,7 @@ import re
 import sys
 from pathlib import Path
 
+from cronlite.jobs.access import Access
 from cronlite.jobs.job import Dependency, Job, Notify, Pool, Sensor
 from cronlite.jobs.keys.kinds import Choice, Schema
 from cronlite.jobs.keys.table import Key, Table, keys_of, table_schema
@@ -19,7 +20,7 @@ SCHEMA_FOLDER = Path(__file__).parent / "schemas"
 _DRAFT = "http://json-schema.org/draft-07/schema#"
 _TABLES = {
     table.__name__: table
-    for table in (Job, Dependency, Sensor, RetryRule, Notify, Pool, Settings, Target)
+    for table in (Job, Dependency, Sensor, RetryRule, Notify, Pool, Settings, Target, Access)
 }
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar
 
 from msgspec import field
 
+from cronlite.jobs.access import Access
 from cronlite.jobs.keys.kinds import (
     CommandLine,
     Duration,
@@ -93,6 +94,7 @@ class Settings(Table, frozen=True, kw_only=True):
         "Places that alerts can go to, by name.",
     ] = field(default_factory=dict)
     notify: Annotated[Notify, "The alerts of jobs that have no `notify` of their own."] = Notify()
+    access: Annotated[Access, "Who else is let in."] = Access()
 
     def conflicts(self, faulty: Collection[str | None]) -> list[Fault]:
         return [] if "targets" in faulty else unknown_targets(self.notify, self.targets)

@@ -6,8 +6,8 @@ parameters: `Reports`, the route, the OpenAPI description and `Client` all take 
 
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from functools import wraps
 from inspect import signature
 from sqlite3 import Connection
@@ -33,6 +33,8 @@ from cronlite.reports import (
 from cronlite.reports.agent_state import AgentState
 from cronlite.reports.arguments import check_argument
 from cronlite.reports.reading import Reading
+from cronlite.reports.sight import EVERYTHING, Sight
+from cronlite.store.narrowed import narrowed
 
 Parameters = ParamSpec("Parameters")
 View = TypeVar("View")
@@ -49,8 +51,12 @@ def _method(
         arguments = dict(zip(names, args, strict=False)) | kwargs
         for name, value in arguments.items():
             check_argument(name, value)
-        with self.snapshot() as db:
-            reading = Reading(db, self.clock(), self.places, self.agent(), self.settings())
+        sight = self.sight
+        with (
+            self.snapshot() as whole,
+            nullcontext(whole) if sight.jobs is None else narrowed(whole, sight.jobs) as db,
+        ):
+            reading = Reading(db, self.clock(), self.places, self.agent(), self.settings(), sight)
             if isinstance(job := arguments.get("job"), str):
                 reading.require_known(job)
             return report(reading, *args, **kwargs)
@@ -67,6 +73,11 @@ class Reports:
     agent: Callable[[], AgentState | None]
     settings: Callable[[], Settings]
     clock: Callable[[], float] = time.time
+    sight: Sight = EVERYTHING
+
+    def within(self, sight: Sight) -> "Reports":
+        """The same reports, for a caller who may not see everything."""
+        return replace(self, sight=sight)
 
     # A method that is named after its module hides it, and so comes last of that module's.
     job = _method(jobs.job)

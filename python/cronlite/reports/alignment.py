@@ -100,7 +100,7 @@ class Members:
             child = self.entries[name]
             for dependency in child.job.depends_on:
                 parent = dependency.job
-                if parent in found and parent not in added:
+                if parent not in self.entries or (parent in found and parent not in added):
                     continue
                 upstream = self.entries[parent]
                 span = _needed(child, dependency, upstream, found[name])

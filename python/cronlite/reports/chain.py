@@ -238,7 +238,8 @@ def _further_facts(reading: Reading, run: Run, slot: int) -> str:
     entry = reading.entry(run.job)
     if run.cause.kind == "worker" and reading.agent:
         holders = queries.running_jobs(reading.db, None)
-        return f" (the agent has {reading.agent.workers:,}), in use by {listing(holders)}"
+        in_use = f", in use by {listing(holders)}" if holders else ""
+        return f" (the agent has {reading.agent.workers:,}){in_use}"
     if run.cause.kind == "pool" and entry and entry.job.pool:
         holders = queries.running_jobs(reading.db, entry.job.pool)
         return f", in use by {listing(holders)}" if holders else ""

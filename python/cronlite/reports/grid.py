@@ -57,8 +57,8 @@ def pipelines(reading: Reading, *, limit: int = 50, cursor: str | None = None) -
         names = connected(reading.db, name)
         seen.update(names)
         members = Members(reading, names)
-        entries = members.entries.values()
-        if any(each.job < name for entry in entries for each in entry.job.depends_on):
+        needed = (each.job for entry in members.entries.values() for each in entry.job.depends_on)
+        if any(job < name and job in members.entries for job in needed):
             continue  # An earlier page had it.
         if len(found) == limit:
             return {"pipelines": found, "next": after}

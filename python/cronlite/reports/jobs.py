@@ -67,7 +67,8 @@ def job(reading: Reading, name: str) -> JobView:
     view["next_runs"] = [reading.stamp(time, name) for time in times]
     view["catch_up_in_force"] = entry.catch_up
     view["catch_up_reason"] = _catch_up_reason(reading, entry, found[0].children)
-    view["warnings"] = job_warnings(entry.job, may_hang=False)
+    # They quote `env`, and are for whoever can edit the job.
+    view["warnings"] = job_warnings(entry.job, may_hang=False) if reading.sight.private else []
     if nowhere := alerts_go_nowhere(entry.job, reading.settings):
         view["warnings"].append(nowhere)
     view["changes"] = [
@@ -100,7 +101,7 @@ def export(reading: Reading, names: Sequence[str] = (), *, tag: str | None = Non
         for name, (_, pool) in sorted(read_pools(reading.db).items())
         if name in used or not (names or tag)
     }
-    return {"jobs": [job.to_dict() for job in jobs], "pools": pools}
+    return {"jobs": [reading.sight.definition(job) for job in jobs], "pools": pools}
 
 
 def next_runs(entry: Entry, next_slot: int | None, now: float, count: int) -> list[int]:
@@ -184,7 +185,7 @@ def _view(reading: Reading, listed: Listed, last_run: RunBrief | None) -> JobVie
         "depends_on": [],
         "max_retries": None if job.retry_strategy == "auto" or job.retry_for else 0,
         "retry_strategy": job.retry_strategy,
-        **job.to_dict(),
+        **reading.sight.definition(job),
         "zone": entry.zone,
         "source": entry.source,
         "paused_in_file": entry.paused_in_file,

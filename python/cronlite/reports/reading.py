@@ -14,6 +14,7 @@ from cronlite.places import Places
 from cronlite.problems import ScheduleError
 from cronlite.reports.agent_state import AgentState
 from cronlite.reports.arguments import Time, check_id
+from cronlite.reports.sight import EVERYTHING, Sight
 from cronlite.reports.views.runs import RunBrief
 from cronlite.runs import words
 from cronlite.runs.run import Run
@@ -32,12 +33,14 @@ class Reading:
         places: Places,
         agent: AgentState | None,
         settings: Settings,
+        sight: Sight = EVERYTHING,
     ) -> None:
         self.db = db
         self.now = float(now)
         self.places = places
         self.agent = agent
         self.settings = settings
+        self.sight = sight
         self.history = StoredHistory(lambda: db)
         self.causes: dict[int, Any] = {}
         """Each run's next link, so that a deep chain is read once for all the runs in it."""

@@ -89,7 +89,7 @@ def run(reading: Reading, run_id: int) -> RunView:
         for change in queries.changes_of(db, [run_id]).get(run_id, ())
     ]
     view["sensor_output"] = run.last_look.tail if run.last_look else None
-    view["env"] = run.env or {}
+    view["env"] = reading.sight.variables(run.env or {})
     blocker = queries.blocker_of(db, run)
     view["blocker"] = reading.briefs([blocker.id])[0] if blocker else None
     upstream, downstream = reading.history.inputs_of(run_id), queries.downstream_ids(db, run)

@@ -3,6 +3,7 @@
 from bisect import insort
 from collections import Counter
 from collections.abc import Iterator
+from typing import Literal
 
 from cronlite.errors import InvalidError
 from cronlite.jobs.files.settings_file import settings_in_force
@@ -31,6 +32,11 @@ from cronlite.wording import count
 
 _AT_WORK = {"running": 3, "retrying": 2, "waiting": 1}
 _MOST_BEHIND = 2000
+# In full, these quote files and targets' answers, either of which may hold a secret.
+_IN_OUTLINE = {
+    "jobs_dir": "The configuration is faulty, so the last good one stands; its owner is shown why.",
+    "alerts": "Alerts are not reaching a target; the agent's owner is shown why.",
+}
 
 
 def status(reading: Reading, *, limit: int = 20) -> Status:
@@ -158,16 +164,21 @@ def problems(reading: Reading, total_jobs: int) -> Iterator[Problem]:
         yield {"kind": "agent", "message": message}
     for problem in reading.agent.problems if reading.agent else ():
         yield {"kind": "agent", "message": problem}
+    for kind, message in _faults_of_settings(reading):
+        yield {"kind": kind, "message": message if reading.sight.private else _IN_OUTLINE[kind]}
+
+
+def _faults_of_settings(reading: Reading) -> Iterator[tuple[Literal["jobs_dir", "alerts"], str]]:
     if error := read_fact(reading.db, "jobs_dir_error"):
         message = f"The last reload was refused, so the jobs and settings before it stand: {error}"
-        yield {"kind": "jobs_dir", "message": message}
+        yield "jobs_dir", message
     elif not reading.firing:  # Then no reload has looked at the file.
         _, faulty = settings_in_force(reading.places, only_reading=True)
         if faulty:
-            yield {"kind": "jobs_dir", "message": faulty[0].upper() + faulty[1:]}
+            yield "jobs_dir", faulty[0].upper() + faulty[1:]
     pings = reading.agent.ping_problems if reading.agent else ()
     for message in (*delivery_problems(reading.db, reading.settings), *pings):
-        yield {"kind": "alerts", "message": message}
+        yield "alerts", message
 
 
 def _headline(reading: Reading, total_jobs: int, kinds: Counter[str], faults: list[Problem]) -> str:

@@ -172,6 +172,9 @@ class Backfills:
         for backfill in list(self.running.values()):
             self._stop(backfill, reason)
 
+    def jobs_of(self, backfill: Backfill) -> list[str]:
+        return [job for job, lanes in self._lanes.by_job.items() if backfill.id in lanes]
+
     def job_removed(self, job: str) -> None:
         for lane in self._lanes.of_job(job):
             self._stop(self.running[lane.backfill_id], f"stopped because {job} was removed")

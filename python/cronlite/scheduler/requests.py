@@ -1,5 +1,6 @@
 """Runs that no slot brings about: triggers and reruns."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -32,6 +33,7 @@ class Requests:
         env: dict[str, str] | None = None,
         *,
         downstream: bool = False,
+        may_open: Callable[[str], bool] = lambda _: True,
     ) -> list[Run]:
         """Open a run for now, and one for each job that is to follow it. Its own comes first."""
         tracker, name = self._tracker, entry.job.name
@@ -43,7 +45,8 @@ class Requests:
             pins = {
                 dep.job: runs[dep.job].id if dep.job in runs else 0 for dep in child.job.depends_on
             }
-            if downstream or (child.follows_runs and any(pins.values())):
+            follows = downstream or (child.follows_runs and any(pins.values()))
+            if follows and may_open(child.job.name):
                 run = runs[child.job.name] = self._open(child, request, pins)
                 if child.job.paused:
                     tracker.apply(run, causes.Paused())
@@ -52,7 +55,14 @@ class Requests:
         return list(runs.values())
 
     def rerun(
-        self, entry: Entry, record: Run | None, time: int, actor: str, *, downstream: bool
+        self,
+        entry: Entry,
+        record: Run | None,
+        time: int,
+        actor: str,
+        *,
+        downstream: bool,
+        may_open: Callable[[str], bool] = lambda _: True,
     ) -> list[Run]:
         """Open the run at `time` again. Returns it, then the runs that depend on how it goes."""
         if record and record.is_open:
@@ -63,7 +73,9 @@ class Requests:
         repeats = self._descendant_runs(entry, record, time) if downstream else []
         request = Request("rerun", actor)
         if record and record.state != "blocked":
-            self._require_upstreams(entry, replace(record, logical_time=time, request=request))
+            self._require_upstreams(
+                entry, replace(record, logical_time=time, request=request), may_open
+            )
         runs = [self._repeat(*each, request) for each in [(entry, record, time), *repeats]]
         seen = {run.id for run in runs}
         for run in runs:  # The list grows as it is walked.
@@ -123,15 +135,18 @@ class Requests:
         record = record if manual else tracker.slot_record(entry.job.name, time)
         return tracker.repeat(entry, record, time, request, tracker.now)
 
-    def _require_upstreams(self, entry: Entry, run: Run) -> None:
+    def _require_upstreams(self, entry: Entry, run: Run, may_open: Callable[[str], bool]) -> None:
         """Refuse a rerun that would be blocked, and so leave the record as it is."""
         verdict, time = self._upstreams.judge.verdict(run, entry), run.logical_time
         if verdict.skip or verdict.block is None:
             return
         why = words.reason(verdict.block, run.job, self._tracker.time_text)
-        if verdict.block.repair:
-            why = f"{why}; first run `{verdict.block.repair['command']}`"
-        if verdict.block.repair and not run.manual:
+        repair = verdict.block.repair
+        if repair and not may_open(repair.get("job", verdict.block.job)):
+            repair = None
+        if repair:
+            why = f"{why}; first run `{repair['command']}`"
+        if repair and not run.manual:
             both = backfill_range(entry, time, time, force=run.state == "success")
             why = f"{why}, or run both with `{both['command']}`"
         raise ConflictError(f"{run.job} for {entry.time_text(time)} would be blocked: {why}")

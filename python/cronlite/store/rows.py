@@ -13,7 +13,7 @@ from cronlite.runs.repairs import command_of
 from cronlite.runs.run import Run, Work
 
 _encode = msgspec.json.Encoder().encode
-_decode_cause = msgspec.json.Decoder(Cause).decode
+decode_cause = msgspec.json.Decoder(Cause).decode
 _decode_work = msgspec.json.Decoder(Work).decode
 
 # A run's first fields are columns as they are. The rest are spread out, or stored as JSON.
@@ -69,7 +69,7 @@ def _run(row: tuple[Any, ...]) -> Run:
     return Run(  # type: ignore[misc]
         *plain,
         request=Request(origin, actor, backfill_id),
-        cause=_decode_cause(cause),
+        cause=decode_cause(cause),
         env=env and msgspec.json.decode(env),
         pins=pins and msgspec.json.decode(pins),
         work=_decode_work(work) if work else Work(),

@@ -260,6 +260,15 @@ CREATE TABLE uptimes (
     stopped_at  REAL
 );
 
+-- `digest` is the SHA-256 of a secret that is too random to guess, and so needs no salt.
+CREATE TABLE tokens (
+    name        TEXT PRIMARY KEY,
+    role        TEXT NOT NULL,
+    digest      BLOB NOT NULL,
+    created_at  REAL NOT NULL,
+    actor       TEXT NOT NULL
+) WITHOUT ROWID;
+
 -- Single values, such as the last run id and the boot in which attempts were started.
 CREATE TABLE facts (
     name   TEXT PRIMARY KEY,

@@ -7,17 +7,15 @@ program could take the port and read what a browser stored for it, that credenti
 import hashlib
 import secrets
 import time
-from collections.abc import Callable
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Hashable
+from typing import Generic, TypeVar
 
 CODE_LIFETIME = 5 * 60
 IDLE_LIFETIME = 12 * 3600
 MOST_SECRETS = 256
 
-
-class _Holder(NamedTuple):
-    actor: str
-    expires_at: float
+Holder = TypeVar("Holder", bound=Hashable)
 
 
 def _time_since_boot() -> float:
@@ -25,37 +23,39 @@ def _time_since_boot() -> float:
     return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
-class ExpiringSecrets:
+class ExpiringSecrets(Generic[Holder]):
     """Random secrets, each standing for a person until it has gone unused for `lifetime`."""
 
     def __init__(self, lifetime: float, clock: Callable[[], float] = _time_since_boot) -> None:
         self._lifetime = lifetime
         self._clock = clock
-        self._holders: dict[bytes, _Holder] = {}
+        self._holders: dict[bytes, tuple[Holder, float]] = {}
 
-    def issue(self, actor: str) -> str:
+    def issue(self, holder: Holder) -> str:
         if len(self._holders) >= MOST_SECRETS:
-            del self._holders[next(iter(self._holders))]
+            # Whoever has the most makes room, so that nobody can log others out.
+            [(most, _)] = Counter(each for each, _ in self._holders.values()).most_common(1)
+            del self._holders[next(key for key, kept in self._holders.items() if kept[0] == most)]
         secret = secrets.token_urlsafe(32)
-        self._keep(secret, actor)
+        self._keep(secret, holder)
         return secret
 
-    def redeem(self, secret: str) -> str | None:
+    def redeem(self, secret: str) -> Holder | None:
         """Whom the secret stood for. It is void afterwards."""
-        found = self._holders.pop(_digest(secret), None)
-        return found.actor if found and self._clock() < found.expires_at else None
+        holder, expires_at = self._holders.pop(digest(secret), (None, 0))
+        return holder if self._clock() < expires_at else None
 
-    def renew(self, secret: str) -> str | None:
+    def renew(self, secret: str) -> Holder | None:
         """Whom the secret stands for. Its lifetime starts again."""
-        actor = self.redeem(secret)
-        if actor is not None:
-            self._keep(secret, actor)
-        return actor
+        holder = self.redeem(secret)
+        if holder is not None:
+            self._keep(secret, holder)
+        return holder
 
-    def _keep(self, secret: str, actor: str) -> None:
-        self._holders[_digest(secret)] = _Holder(actor, self._clock() + self._lifetime)
+    def _keep(self, secret: str, holder: Holder) -> None:
+        self._holders[digest(secret)] = holder, self._clock() + self._lifetime
 
 
-def _digest(secret: str) -> bytes:
+def digest(secret: str) -> bytes:
     """Looked up by hash, so that the time a lookup takes says nothing about any secret."""
     return hashlib.sha256(secret.encode(errors="replace")).digest()

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import Annotated, TypeVar
+from typing import Annotated, Generic, TypeVar
 
 import msgspec
 from aiohttp import web
@@ -10,7 +10,7 @@ from aiohttp import web
 from cronlite.agent.daemon import Daemon
 from cronlite.errors import InvalidError, NotFoundError, UnauthorizedError
 from cronlite.web.assets import Asset, assets
-from cronlite.web.logins import CODE_LIFETIME, IDLE_LIFETIME, ExpiringSecrets
+from cronlite.web.logins import CODE_LIFETIME, IDLE_LIFETIME, ExpiringSecrets, Holder
 
 VIEWS = "jobs|pipelines|runs|timeline|upcoming|backfills|explain|past"
 LONGEST_POLL = 25
@@ -41,14 +41,23 @@ class LoginRequest(msgspec.Struct, forbid_unknown_fields=True):
     code: str
 
 
-class Site:
-    """The page's routes on the agent's server. `open_port` gives the loopback port, opening one."""
+class Site(Generic[Holder]):
+    """The page's routes on the agent's server, which gives each request its `caller` and `rights`.
 
-    def __init__(self, daemon: Daemon, open_port: Callable[[int | None], int]) -> None:
+    `open_port` gives the loopback port, opening one. `in_browser` is a caller once logged in.
+    """
+
+    def __init__(
+        self,
+        daemon: Daemon,
+        open_port: Callable[[int | None], int],
+        in_browser: Callable[[Holder], Holder],
+    ) -> None:
         self._daemon = daemon
         self._open_port = open_port
-        self._codes = ExpiringSecrets(CODE_LIFETIME)
-        self._credentials = ExpiringSecrets(IDLE_LIFETIME)
+        self._in_browser = in_browser
+        self._codes: ExpiringSecrets[Holder] = ExpiringSecrets(CODE_LIFETIME)
+        self._credentials: ExpiringSecrets[Holder] = ExpiringSecrets(IDLE_LIFETIME)
         self._wanted_until = 0.0
         daemon.busy_checks.append(lambda: time.monotonic() < self._wanted_until)
 
@@ -62,6 +71,7 @@ class Site:
                 web.post("/web/link", self._link),
                 web.post("/web/logout", self._logout),
                 web.get("/web/changes", self._changes),
+                web.get("/web/rights", self._rights),
             ]
         )
 
@@ -69,7 +79,7 @@ class Site:
         """Whether the request is for a route that a browser needs before it has a credential."""
         return request.match_info.handler in (self._page, self._asset, self._login)
 
-    def actor(self, bearer: str) -> str | None:
+    def caller(self, bearer: str) -> Holder | None:
         """Who holds this credential, or None if it is not a logged-in browser's."""
         return self._credentials.renew(bearer)
 
@@ -83,22 +93,29 @@ class Site:
         return _serve(asset, HEADERS | {"Cache-Control": "max-age=31536000, immutable"})
 
     async def _link(self, request: web.Request) -> web.Response:
-        port = self._open_port((await _read(request, LinkRequest)).port)
+        if wanted := (await _read(request, LinkRequest)).port:
+            # It could be one that another service needs, or that only root may take.
+            request["rights"].require("owner", "choosing the port")
+        port = self._open_port(wanted)
         self._wanted_until = time.monotonic() + LINGER
-        code = self._codes.issue(request["actor"])
+        code = self._codes.issue(request["caller"])
         return _reply({"port": port, "code": code, "expires_in": CODE_LIFETIME})
 
     async def _login(self, request: web.Request) -> web.Response:
-        actor = self._codes.redeem((await _read(request, LoginRequest)).code)
-        if actor is None:
+        caller = self._codes.redeem((await _read(request, LoginRequest)).code)
+        if caller is None:
             raise UnauthorizedError(
                 "this link was used before or has expired; run `cronlite ui` again"
             )
-        return _reply({"credential": self._credentials.issue(f"{actor} (web)")})
+        return _reply({"credential": self._credentials.issue(self._in_browser(caller))})
 
     async def _logout(self, request: web.Request) -> web.Response:
         self._credentials.redeem(request.headers.get("Authorization", "").removeprefix("Bearer "))
         return _reply({})
+
+    async def _rights(self, request: web.Request) -> web.Response:
+        rights = request["rights"]
+        return _reply({"role": rights.role, "operated": sorted(rights.operated)})
 
     async def _changes(self, request: web.Request) -> web.Response:
         """Answers once the store has moved on from version `after`, or after a quiet while."""

@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 from cronlite.api.client.base import job_route
 from cronlite.api.client.reads import Reads
 from cronlite.api.client.waits import Waits
+from cronlite.api.wire import quote
 
 if TYPE_CHECKING:
     from datetime import timedelta
 
     from cronlite.alerts.test_alert import Trial
+    from cronlite.api.tokens import NewToken, TokenView
     from cronlite.jobs.job import Job, Pool
     from cronlite.reports.arguments import Time
     from cronlite.reports.views.diagnosis import HoldView
@@ -162,6 +164,18 @@ class Client(Reads, Waits):
     def cancel_backfill(self, backfill_id: int) -> BackfillView:
         """Stop a backfill, and cancel its open runs."""
         return self._post(f"backfills/{backfill_id:d}/cancel")
+
+    def add_token(self, name: str, role: str) -> NewToken:
+        """Make a token with the role "metrics", "read" or "operate". Only this answer holds it."""
+        return self._post("tokens", name=name, role=role)
+
+    def tokens(self) -> list[TokenView]:
+        """The tokens that give a role, without their secrets."""
+        return self._get("tokens")["tokens"]
+
+    def revoke_token(self, name: str) -> None:
+        """Make a token worthless, at once."""
+        self._command("DELETE", f"tokens/{quote(name)}")
 
     def test_alert(self, target: str | None = None) -> list[Trial]:
         """Send a test to a target or a mail address; by default, to wherever alerts go."""

@@ -36,7 +36,9 @@ class BaseClient:
         if url is not None and token is not None:
             self._transport = PortTransport(url, token, timeout)
         else:
-            self._places = places = places or (Places.find() if home is None else Places.home(home))
+            self._places = places = places or (
+                Places.find(as_guest=True) if home is None else Places.home(home)
+            )
             self._transport = PlacesTransport(places, start, timeout)
         self.warning: str | None = None
         """What the last answer came with: that config.toml is faulty, and not in use."""

@@ -55,6 +55,8 @@ class PlacesTransport:
     def send(
         self, method: str, target: str, body: bytes, *, repeatable: bool, needs_agent: bool
     ) -> Reply:
+        if self._places.is_anothers:
+            return self._send_as_guest(method, target, body, repeatable)
         began = time.monotonic()
         alone_since = None
         failed_starts = 0
@@ -94,6 +96,23 @@ class PlacesTransport:
             f"{self._places.socket} within {self._timeout:g} s; restart it"
         )
 
+    def _send_as_guest(self, method: str, target: str, body: bytes, repeatable: bool) -> Reply:
+        """Another user's store cannot be read here, nor their agent started."""
+        alone_since = None
+        while alone_since is None or time.monotonic() - alone_since < RESTART_GRACE:
+            if (connection := self._connect()) and (
+                reply := _exchange_or_none(
+                    connection, method, target, self._headers, body, repeatable
+                )
+            ):
+                return reply
+            alone_since = alone_since or time.monotonic()
+            time.sleep(POLL_EVERY)
+        raise UnavailableError(
+            f"the agent at {self._places.socket} does not answer, and is another user's to start: "
+            "use `sudo cronlite`, or `cronlite --user` for an agent of your own"
+        )
+
     def _store_is_held(self) -> bool:
         from cronlite.agent.locks import is_held
 
@@ -106,6 +125,8 @@ class PlacesTransport:
             except (FileNotFoundError, NotADirectoryError, ConnectionError):
                 continue
             except PermissionError:
+                if path != self._places.socket and self._places.is_anothers:
+                    continue  # It lies among the owner's files.
                 raise UnavailableError(
                     f"the agent at {path} is another user's: use `sudo cronlite` to reach it, "
                     "or `cronlite --user` for an agent of your own"

@@ -101,6 +101,13 @@ def origin_tag(source: Source) -> str:
     return f"crontab:{source.owner or user_name(os.geteuid())}"
 
 
+def _operators(source: Source) -> list[str]:
+    """A user's crontab was theirs to see and stop. A system crontab's lines are root's."""
+    if source.system or source.owner in (None, "root", user_name(os.geteuid())):
+        return []
+    return [str(source.owner)]
+
+
 def _why_stock_line_stays(line: CronLine, source: Source) -> str | None:
     if source.package and not source.only_lines and (stock := _STOCK_LINE.search(line.command)):
         return f"it came with the package {source.package} (importing {stock[1]} moves it alone)"
@@ -157,6 +164,7 @@ class _JobBuilder:
             "jitter_seed": socket.gethostname() if jitter else None,
             "shell": env.get("SHELL"),
             "user": user,
+            "operators": _operators(source),
             "working_dir": home,
             "env": env,
             "overlap": "allow",

@@ -1,11 +1,12 @@
 """Whether this host, and this process's user, can do what a job asks."""
 
 import errno
+import grp
 import os
 import pwd
 import resource
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -65,7 +66,23 @@ def job_warnings(job: Job, *, may_hang: bool = True) -> list[str]:
     """What is legal in a job but probably not meant."""
     found = [missing_programs(job)] if may_hang else map_until_stalled(missing_programs, [job])
     programs = found[0] if found else [JobWarning("command", "its filesystem does not answer")]
-    return [str(warning) for warning in (*warnings_about(job, time.time()), *programs)]
+    accounts = unknown_accounts("operators", job.operators)
+    return [str(warning) for warning in (*warnings_about(job, time.time()), *programs, *accounts)]
+
+
+def unknown_accounts(key: str, names: Iterable[str]) -> list[JobWarning]:
+    """Never an error: an account may come later, or its directory server may be down."""
+    warnings = []
+    for name in names:
+        if name.startswith("@"):
+            try:
+                grp.getgrnam(name[1:])
+            except KeyError:
+                warnings.append(JobWarning(key, f"this host has no group {name[1:]!r}"))
+        elif not name.isdecimal() and account(name) is None:
+            advice = f"for a group, write @{name}"
+            warnings.append(JobWarning(key, f"this host has no user {name!r}; {advice}"))
+    return warnings
 
 
 def missing_programs(job: Job) -> list[JobWarning]:

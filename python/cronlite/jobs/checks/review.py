@@ -13,7 +13,7 @@ from cronlite.errors import CronliteError
 from cronlite.host.cgroups import memory_limit_problem
 from cronlite.jobs.catalog import Catalog
 from cronlite.jobs.checks.graph import GraphReview
-from cronlite.jobs.checks.host import host_problems, missing_programs
+from cronlite.jobs.checks.host import host_problems, missing_programs, unknown_accounts
 from cronlite.jobs.checks.warnings import (
     TARGET_VARIABLES,
     JobWarning,
@@ -126,6 +126,9 @@ class Review:
         for name, target in settings.targets.items():
             key = f"targets.{name}.command"
             self._report(path, None, unknown_variables(key, target.command or "", TARGET_VARIABLES))
+        for role in ("read", "operate") if self._agent else ():
+            named = getattr(settings.access, role)
+            self._report(path, None, unknown_accounts(f"access.{role}", named))
         return settings
 
     def _is_replaced(self, source: str) -> bool:
@@ -211,6 +214,7 @@ class Review:
             found += (JobWarning(key, cause, is_error=True) for key, cause in problems)
             if not any(key in ("user", "working_dir") for key, _ in problems):
                 found += missing_programs(job)
+            found += unknown_accounts("operators", job.operators)
         return found
 
     def _report(self, file: str, job: str | None, found: Iterable[JobWarning]) -> None:

@@ -8,6 +8,7 @@ import { problemPage, signedOutPage } from "../parts/problems.js";
 import { hasCredential, Refusal, unanswered } from "./agent.js";
 import { patch } from "./dom.js";
 import { connection, lookAgain } from "./live.js";
+import { learnRights } from "./rights.js";
 import { currentQuery, match } from "./router.js";
 import { keepingPlace } from "./scroll.js";
 import { shell } from "./shell.js";
@@ -76,7 +77,8 @@ async function fetchFor({ name, context }) {
   let view;
   try {
     view = await importView(name);
-    return { view, data: await view.load(context) };
+    const [data] = await Promise.all([view.load(context), learnRights()]);
+    return { view, data };
   } catch (error) {
     if (!(error instanceof Refusal)) reportError(error);
     return { view, error };

@@ -1,8 +1,10 @@
-// The buttons that change something. Each acts on one click and says what came of it.
+// The buttons that change something. Each acts on one click and says what came of it, and is
+// there only if the login may use it.
 
 import { post } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
 import { notify } from "../frame/notices.js";
+import { mayOperate, mayOperateAll } from "../frame/rights.js";
 import { address, go } from "../frame/router.js";
 import { redraw, refresh } from "../frame/screen.js";
 import { count, timeText } from "./format.js";
@@ -13,7 +15,8 @@ import { runAddress } from "./states.js";
 const underWay = new Set();
 
 /** `subject` completes the name for those who hear the button without seeing its row. */
-function button({ text, subject, iconName, primary }, path, body, done) {
+function button({ job, text, subject, iconName, primary }, path, body, done) {
+  if (!mayOperate(job)) return null;
   const task = `${path} ${JSON.stringify(body)}`;
   const onclick = async (event) => {
     // The second half of a double click could land on whichever button took this one's place.
@@ -48,7 +51,14 @@ function announceStart(run) {
 }
 
 export function rerunButton(run, { text = "Rerun", primary, downstream = false } = {}) {
-  const looks = { text, subject: text === "Rerun" && run.job, iconName: "rerun", primary };
+  if (downstream && !mayOperateAll()) return null;
+  const looks = {
+    job: run.job,
+    text,
+    subject: text === "Rerun" && run.job,
+    iconName: "rerun",
+    primary,
+  };
   return button(looks, `/runs/${run.id}/rerun`, { downstream }, announceStart);
 }
 
@@ -56,7 +66,7 @@ export function rerunButton(run, { text = "Rerun", primary, downstream = false }
 export function repairButton({ job, run_id, at }) {
   const text = `Rerun ${job}`;
   if (run_id) return rerunButton({ id: run_id, job }, { text, primary: true });
-  const looks = { text, iconName: "rerun", primary: true };
+  const looks = { job, text, iconName: "rerun", primary: true };
   return button(looks, `/jobs/${job}/rerun`, { at }, announceStart);
 }
 
@@ -64,17 +74,24 @@ export function repairButton({ job, run_id, at }) {
 export function backfillLink(repair) {
   if (repair?.kind !== "backfill") return null;
   const query = { from: repair.first, to: repair.last, upstream: repair.upstream && 1 };
-  return linkButton("Backfill", address(`/jobs/${repair.job}/backfill`, query), "backfills");
+  return backfillButton(repair.job, query);
+}
+
+/** The way to the preview of a backfill. */
+export function backfillButton(job, query = {}, text = "Backfill") {
+  if (!mayOperate(job)) return null;
+  return linkButton(text, address(`/jobs/${job}/backfill`, query), "backfills");
 }
 
 export function triggerButton(job, { primary, downstream = false } = {}) {
+  if (downstream && !mayOperateAll()) return null;
   const text = downstream ? "Trigger with downstream" : "Trigger";
-  const looks = { text, subject: job, iconName: "trigger", primary };
+  const looks = { job, text, subject: job, iconName: "trigger", primary };
   return button(looks, `/jobs/${job}/trigger`, { downstream }, announceStart);
 }
 
 export function cancelButton(run) {
-  const looks = { text: "Cancel", subject: run.job, iconName: "cancel" };
+  const looks = { job: run.job, text: "Cancel", subject: run.job, iconName: "cancel" };
   return button(looks, `/runs/${run.id}/cancel`, {}, () => notify(`Cancelling ${run.job}.`));
 }
 
@@ -83,22 +100,22 @@ export function pauseButton({ name, paused }) {
     ? ["Resume", "trigger", "resume"]
     : ["Pause", "pause", "pause"];
   const done = () => notify(`${text}d ${name}.`);
-  return button({ text, subject: name, iconName }, `/jobs/${name}/${verb}`, {}, done);
+  return button({ job: name, text, subject: name, iconName }, `/jobs/${name}/${verb}`, {}, done);
 }
 
 /** For one run, or without an `id`, for all of the job's failures. */
 export function acknowledgeButton({ id, job }) {
-  const looks = { text: "Acknowledge", subject: job, iconName: "acknowledge" };
+  const looks = { job, text: "Acknowledge", subject: job, iconName: "acknowledge" };
   const path = id ? `/runs/${id}/ack` : `/jobs/${job}/ack`;
   return button(looks, path, {}, () => notify(`Acknowledged ${job}.`));
 }
 
 export function startBackfillButton(job, request, total) {
-  const looks = { text: `Start ${count(total, "run")}`, iconName: "trigger", primary: true };
+  const looks = { job, text: `Start ${count(total, "run")}`, iconName: "trigger", primary: true };
   return button(looks, `/jobs/${job}/backfill`, request, ({ id }) => go(`/backfills/${id}`));
 }
 
 export function cancelBackfillButton({ id, job }) {
-  const looks = { text: "Cancel", subject: `the backfill of ${job}`, iconName: "cancel" };
+  const looks = { job, text: "Cancel", subject: `the backfill of ${job}`, iconName: "cancel" };
   return button(looks, `/backfills/${id}/cancel`, {}, () => notify("Cancelled the backfill."));
 }

@@ -3,7 +3,7 @@
 import { get } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
 import { address, amended } from "../frame/router.js";
-import { pauseButton, triggerButton } from "../parts/actions.js";
+import { backfillButton, pauseButton, triggerButton } from "../parts/actions.js";
 import { causeCard } from "../parts/cause.js";
 import { chart, MEASURES } from "../parts/chart.js";
 import { definition } from "../parts/definition.js";
@@ -109,7 +109,7 @@ function actions(job) {
   const linked = job.depends_on.length > 0 || job.children.length > 0;
   return [
     linked && linkButton("Pipeline", `/pipelines/${job.name}`, "pipelines"),
-    linkButton("Backfill", `/jobs/${job.name}/backfill`, "backfills"),
+    backfillButton(job.name),
     pauseButton(job),
     job.children.length > 0 && triggerButton(job.name, { downstream: true }),
     triggerButton(job.name),

@@ -4,6 +4,7 @@ import { get } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
 import { RUN_STATES } from "../frame/model.js";
 import { amended } from "../frame/router.js";
+import { backfillButton } from "../parts/actions.js";
 import { count, number } from "../parts/format.js";
 import { GRAPH_LIMIT, graphCard } from "../parts/graph.js";
 import { gridTable } from "../parts/grid.js";
@@ -75,7 +76,7 @@ export default {
         trail: [["Pipelines", "/pipelines"]],
         beside: latest && badge(latest.state),
         about: `${count(grid.total, "job")}. A square opens its run; a circle chooses the time drawn below.`,
-        actions: linkButton("Backfill", `/jobs/${grid.name}/backfill?upstream=1`, "backfills"),
+        actions: backfillButton(grid.name, { upstream: 1 }),
       }),
       gridCard(grid, column?.logical_time, query),
       graph.nodes.length > 0 && graphCard(graph, { more: cause }),

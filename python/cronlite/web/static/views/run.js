@@ -3,7 +3,7 @@
 import { get } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
 import { address, amended } from "../frame/router.js";
-import { acknowledgeButton, cancelButton, rerunButton } from "../parts/actions.js";
+import { acknowledgeButton, backfillButton, cancelButton, rerunButton } from "../parts/actions.js";
 import { causeCard, offersRerun } from "../parts/cause.js";
 import { commandText } from "../parts/definition.js";
 import {
@@ -34,11 +34,9 @@ function actions(run, why) {
       rerunButton(run, { text: "Rerun with downstream", downstream: true }),
     run.slots === 1 && !offersRerun(why) && rerunButton(run),
     run.slots > 1 &&
-      h(
-        "a.button",
-        {
-          href: address(`/jobs/${run.job}/backfill`, { from: run.logical_time, to: run.last_slot }),
-        },
+      backfillButton(
+        run.job,
+        { from: run.logical_time, to: run.last_slot },
         `Backfill ${count(run.slots, "slot")}`,
       ),
   ];
