@@ -27,6 +27,7 @@ RESTLESS = {"success_codes": [255], "max_retries": 40, "retry_strategy": "fixed"
 COMMAND = """
 me="$CRONLITE_RUN_ID $CRONLITE_ATTEMPT"
 echo "began $me" >> ledger
+echo "$CRONLITE_JOB $CRONLITE_LOGICAL_TIME $me" >> slots
 echo "first $me"
 sleep {seconds}
 code=$(( ($CRONLITE_RUN_ID + $CRONLITE_ATTEMPT) % 5 ? 0 : 1 + $CRONLITE_RUN_ID % 100 ))
@@ -90,14 +91,58 @@ class Chaos:
                 self.agent.kill()
                 self.cause(while_down[number % len(while_down)])
                 self.agent.start()
-        self.agent.client.pause(*(job["name"] for job in definitions if "expression" in job))
-        unended = "SELECT 1 FROM runs WHERE state IN ('waiting', 'running', 'retrying')"
-        until(lambda: not self.query(unended), "every run to end")
+        scheduled = [job["name"] for job in definitions if "expression" in job]
+        self.drain(scheduled)
         until(lambda: len(list(self.runners.iterdir())) == 1, "the older runners to be gone")
         attempts, lost = self.audit_attempts()
         assert attempts > 10 * rounds
         self.audit_slots()
+        # Last, as a restore throws away the history that those audits need.
+        self.agent.client.resume(*scheduled)
+        for number in range(max(2, rounds // 10)):
+            self.restore(by_hand=number % 2)
+        self.drain(scheduled)
+        self.audit_restores()
         return f"{rounds} rounds, {attempts} attempts, {lost} lost; {dict(self.faults)}"
+
+    def drain(self, scheduled):
+        self.agent.client.pause(*scheduled)
+        unended = "SELECT 1 FROM runs WHERE state IN ('waiting', 'running', 'retrying')"
+        until(lambda: not self.query(unended), "every run to end")
+
+    def restore(self, by_hand):
+        """Go back to a backup from some attempts ago."""
+        places, backup = self.agent.places, self.folder / "backup.db"
+        self.faults["restore"] += 1
+        self.await_attempts(20)
+        self.cronlite("backup", backup)
+        self.await_attempts(20)
+        self.agent.kill()
+        if by_hand:
+            for suffix in ("-wal", "-shm"):
+                Path(places.database + suffix).unlink(missing_ok=True)
+            shutil.copyfile(backup, places.database)
+        else:
+            self.cronlite("restore", backup)
+        backup.unlink()
+        self.agent.start()
+
+    def await_attempts(self, count):
+        before = len(self.ledger("slots"))
+        until(lambda: len(self.ledger("slots")) > before + count, "more attempts")
+
+    def cronlite(self, *arguments):
+        places = self.agent.places
+        home = {"CRONLITE_HOME": places.state_dir} if places.scope == "home" else {}
+        command = [sys.executable, "-m", "cronlite", *arguments]
+        subprocess.run(command, env=os.environ | home, check=True, stdout=subprocess.DEVNULL)
+
+    def audit_restores(self):
+        starts = [each for each in self.ledger("slots") if each[0] != "probe"]
+        twice = Counter((job, slot, number) for job, slot, _, number in starts).most_common(1)
+        assert twice[0][1] == 1, f"started twice: {twice}"
+        runs = {(job, slot, run_id) for job, slot, run_id, _ in starts}
+        assert len(runs) == len({run_id for *_, run_id in runs}), "a run id was used again"
 
     def cause(self, fault):
         if fault:
@@ -203,9 +248,9 @@ class Chaos:
     def pause(self, longest):
         time.sleep(self.chance.uniform(0, longest))
 
-    def ledger(self):
+    def ledger(self, name="ledger"):
         with suppress(FileNotFoundError):
-            return [line.split() for line in (self.folder / "ledger").read_text().splitlines()]
+            return [line.split() for line in (self.folder / name).read_text().splitlines()]
         return []
 
     def query(self, sql):
