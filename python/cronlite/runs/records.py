@@ -8,9 +8,10 @@ from msgspec import Struct, field
 from cronlite.jobs.job import Job
 from cronlite.runs.origins import Origin
 
-AlertEvent = Literal[
+RunNews = Literal[
     "start",
     "success",
+    "skip",
     "failure",
     "recovery",
     "missed",
@@ -18,10 +19,8 @@ AlertEvent = Literal[
     "overrun",
     "blocked",
     "output",
-    "backfill",
-    "reminder",
-    "agent",
 ]
+AlertEvent = RunNews | Literal["backfill", "reminder", "agent"]
 
 
 class Progress(Struct, gc=False):
@@ -103,20 +102,6 @@ class Alert(Struct):
     run_id: int | None = None
     backfill_id: int | None = None
     removed_job: Job | None = None
-
-
-RunNews = Literal[
-    "start",
-    "success",
-    "skip",
-    "failure",
-    "recovery",
-    "missed",
-    "deadline",
-    "overrun",
-    "blocked",
-    "output",
-]
 
 
 class Announcement(NamedTuple):
