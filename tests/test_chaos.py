@@ -1,4 +1,4 @@
-"""Kills, stalls, limits, removed folders and restores under load. `make test-chaos` does 200 rounds."""
+"""Kills, stalls, limits, lost folders and restores. `make test-chaos` does 200 rounds."""
 
 import os
 

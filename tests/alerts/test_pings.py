@@ -110,3 +110,8 @@ def test_events_lost_to_a_restart_are_not_passed_over_in_silence(agent):
     threading.Timer(0.5, agent.client.trigger, ["job"]).start()
     with pytest.warns(RuntimeWarning, match="some events were lost"):
         assert next(events)["job"] == "job"
+
+
+def test_a_job_with_only_a_ping_is_told_that_its_other_alerts_go_nowhere(home, switch):
+    home.add("job", notify={"to": ["hc"]})
+    assert any("has only a ping" in warning for warning in home.client.job("job")["warnings"])

@@ -46,6 +46,7 @@ class Simulation(Rig):
         self.edited_at = {}
         """For each job, the highest run id at its last edit: later runs saw its present form."""
         self.parallel = set()
+        self.in_pool = set()
         self.hung = set()
         """The jobs whose attempts and probes do not end unless they are cancelled."""
         self.oracle = Oracle(self)
@@ -262,8 +263,11 @@ class Simulation(Rig):
         if job.overlap == "allow" or run.work.parallel > 1:
             self.parallel.add(job.name)
         assert not alive[job.name] or job.name in self.parallel
-        pooled = [name for name, each in self.jobs.items() if each.job.pool]
-        assert not job.pool or sum(alive[name] for name in pooled) < POOL_SLOTS
+        # A job can be removed and added again with a pool, while its old attempt goes on.
+        pooled = {name for name, each in self.jobs.items() if each.job.pool}
+        held = [key for key, launch in self.running.items() if launch.job in pooled]
+        assert not job.pool or len(self.in_pool.intersection(held)) < POOL_SLOTS
+        self.in_pool |= {key} if job.pool else set()
         if not run.manual and run.id > self.edited_at.get(job.name, 0):
             self.check_upstreams(job, run)
 

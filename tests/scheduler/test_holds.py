@@ -55,11 +55,12 @@ def test_afterwards_slots_go_through_catch_up_however_short_it_was(rig, catch_up
 def test_a_tag_holds_only_its_jobs_and_pauses_are_untouched(rig):
     rig.add("db", expression="* * * * *", tags=["db"])
     rig.add("retired", expression="* * * * *", tags=["db"], paused=True)
-    rig.add("report", expression="* * * * *", depends_on=["db"])
+    rig.add("report", expression="* * * * *", depends_on=["db"], deadline="10s")
     rig.add("web", expression="* * * * *")
     rig.service.hold("upgrade", "ana", tag="db")
     rig.go("00:02:30", finishing=True)
     assert (rig.states("web"), rig.states("report")) == (["success"] * 2, ["waiting"] * 2)
+    assert rig.alerts() == []
     rig.service.release("ana", tag="db")
     rig.finish_all()
     assert (rig.states("db"), rig.states("report")) == (["success"] * 2, ["success"] * 2)

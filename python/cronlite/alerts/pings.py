@@ -21,7 +21,14 @@ from cronlite.jobs.settings import Target
 from cronlite.runs.origins import ORIGINS
 from cronlite.runs.records import Announcement
 
-_SUFFIXES = {"start": "/start", "success": "", "skip": "", "failure": "/fail", "blocked": "/fail"}
+_SUFFIXES = {
+    "start": "/start",
+    "success": "",
+    "skip": "",
+    "failure": "/fail",
+    "blocked": "/fail",
+    "cancel": "/fail",
+}
 _PAUSES = (1, 4, 15)
 _WAITING_FOR_A_JOB = 8
 _AT_ONCE_FOR_A_HOST = 16

@@ -69,8 +69,11 @@ def label(recipient: str) -> str:
 def alerts_go_nowhere(job: Job, settings: Settings) -> str | None:
     """A warning if none of a job's recipients can be reached, unless it wants no alerts."""
     recipients = recipients_of(job, settings)
-    if not recipients or not (job.notify or settings.notify).on:
+    if not (job.notify or settings.notify).on:
         return None
+    if not recipients:
+        only_pings = "alerts would go nowhere: `notify.to` has only a ping; add a target"
+        return only_pings if listed_by(job, settings) else None
     obstacles = [obstacle(recipient, settings) for recipient in recipients]
     if not all(obstacles):
         return None

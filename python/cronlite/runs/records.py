@@ -12,6 +12,7 @@ RunNews = Literal[
     "start",
     "success",
     "skip",
+    "cancel",
     "failure",
     "recovery",
     "missed",

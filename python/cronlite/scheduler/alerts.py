@@ -1,5 +1,7 @@
 """Counting how each job's runs end, and deciding what people are told."""
 
+from msgspec.structs import replace
+
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Job, Notify
 from cronlite.jobs.parts import Event
@@ -49,6 +51,7 @@ class Alerts:
             progress.missed += slots
         elif run.state == "cancelled":
             progress.cancelled += slots
+            self._announce("cancel", run)
         elif isinstance(run.cause, causes.Blocked):
             self._announce("blocked", run)
             self._blocked(entry, run, run.cause)
@@ -131,7 +134,7 @@ class Alerts:
         if run.due_at + entry.job.deadline > watched:  # An edit has given it longer.
             self._tracker.watch_deadline(entry, run)
             return
-        if self._tracker.hold_on(entry, watched) or self._tracker.hold_on(entry):
+        if self._is_held(run, watched):
             return
         run.overdue = 1
         self._announce("deadline", run)
@@ -232,6 +235,20 @@ class Alerts:
             self._announce("overrun", run)
             if self._wants(entry, "overrun"):
                 self._raise("overrun", run, f"{_title(entry, run)} {what}")
+
+    def _is_held(self, run: Run, time: float) -> bool:
+        """Whether a hold covers the run's job, or the upstreams that it waits for, now or then."""
+        tracker, link = self._tracker, run
+        while tracker.holds and (entry := tracker.catalog.entries.get(link.job)):
+            if tracker.hold_on(entry, time) or tracker.hold_on(entry):
+                return True
+            if not isinstance(cause := link.cause, causes.AwaitingUpstream) or cause.time is None:
+                break
+            # A held job's slot has no record yet.
+            link = tracker.slot_record(cause.job, cause.time) or replace(
+                link, job=cause.job, cause=causes.Due()
+            )
+        return False
 
     def _owe(self, run: Run) -> None:
         if not run.owed:

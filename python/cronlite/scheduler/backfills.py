@@ -144,6 +144,11 @@ class Backfills:
             Request("backfill", backfill.actor, backfill.id),
         )
         try:
+            if record and record.slots > 1 and entry.timetable.latest(slot) != slot:
+                # A change of schedule or of the clock has taken the slot away since the plan.
+                lane.open.remove(slot)
+                self._count(backfill, lane, Standing.SKIPPED)
+                return
             run = tracker.repeat(entry, record, slot, request, backfill.created_at)
         except TIMETABLE_ERRORS as error:
             self._stop(backfill, f"stopped because the slots of {job} cannot be found: {error}")

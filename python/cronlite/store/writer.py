@@ -47,7 +47,7 @@ _LIST_IN_BACKFILL = "INSERT OR IGNORE INTO backfill_runs VALUES (?, ?, ?)"
 _UNLIST_FROM_BACKFILL = """DELETE FROM backfill_runs
     WHERE backfill_id = ? AND logical_time = ? AND run_id = ?"""
 _SETTLE = """UPDATE runs INDEXED BY runs_owed SET owed = 0
-    WHERE owed = 1 AND job = ? AND state = ? AND logical_time <= ?"""
+    WHERE owed = 1 AND job = ?1 AND state = ?2 AND logical_time <= ?3 AND last_slot <= ?3"""
 
 
 class RunEvent(NamedTuple):
