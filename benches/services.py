@@ -26,11 +26,14 @@ def by_systemd_run(properties):
 
 
 def by_cronlite(client, job):
-    began = time.time()
+    asked = time.time()
     run = client.trigger(job)
+    time.sleep(QUIET_SECONDS * 3)  # A request would compete with the attempt for the CPU.
     [attempt] = client.wait(run["id"])["attempts"]
-    ended = datetime.fromisoformat(attempt["finished_at"]).timestamp()
-    return float(attempt["tail"]) - began, ended - began
+    began, ended = (
+        datetime.fromisoformat(attempt[at]).timestamp() for at in ("started_at", "finished_at")
+    )
+    return float(attempt["tail"]) - began, ended - began, began - asked
 
 
 def main():

@@ -13,7 +13,9 @@ def test_an_attempt_as_a_service(service, score):
     service.copy_in(services.__file__, "/root/services.py")
     figures = json.loads(service.run_for_long(f"{image.VENV}/bin/python /root/services.py"))
     for name, times in figures.items():
-        pairs = zip(("first output", "end"), times["cronlite"], times["systemd-run"], strict=True)
+        *attempt, before = times["cronlite"]
+        score(f"a {name} service, from the trigger to its start", ms(before))
+        pairs = zip(("first output", "end"), attempt, times["systemd-run"], strict=True)
         for what, ours, theirs in pairs:
             comparison = f"systemd-run {ms(theirs)}; {ours / theirs:.2f}x, target {TARGET}x"
             score(f"a {name} service, to its {what}", ms(ours), comparison, ours <= TARGET * theirs)

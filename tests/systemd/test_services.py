@@ -120,6 +120,16 @@ def test_an_ending_is_recorded_as_it_was(system, keys, expected):
         assert re.search("no-such-program|none.service|GROUP", attempt["detail"])
 
 
+def test_a_service_is_stopped_before_its_check_starts(system):
+    check = "! kill -0 $(cat left) || ps -o state= -p $(cat left) | grep Z"
+    assert (
+        system.run("sleep 1000 & echo $! > left", "left", systemd=PLAIN, check=check)["failure"]
+        is None
+    )
+    system.run("echo main", "post", systemd={"ExecStopPost": "/bin/echo post"})
+    assert system.log("post") == "main\npost"
+
+
 def test_an_unmet_condition_skips_the_run(system):
     unit = define(system, "unmet", "ExecStart=false", "ConditionPathExists=/none")
     system.start("false", "unmet", systemd={"ConditionPathExists": "/none"})

@@ -27,7 +27,7 @@ from cronlite.runner.unit_journal import spawn_failure
 
 _SHOWN = (
     *("Id", "LoadState", "ActiveState", "SubState", "Job", "Result", "CPUUsageNSec", "MemoryPeak"),
-    *("ExecMainCode", "ExecMainStatus", "ExecMainExitTimestampMonotonic"),
+    *("ControlGroup", "ExecMainCode", "ExecMainStatus", "ExecMainExitTimestampMonotonic"),
     *("ConditionResult", "ConditionTimestampMonotonic", "StateChangeTimestampMonotonic"),
 )
 _FIRST_PAUSE_SECONDS = 0.02

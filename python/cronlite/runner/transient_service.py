@@ -28,6 +28,7 @@ _AGAIN_SECONDS = 0.1
 # each `$` and `;` in that of a transient unit. So such a command goes through the environment.
 _COMMAND = "CRONLITE_COMMAND"
 _RUN_FROM_ENVIRONMENT = ["/bin/sh", "-c", f'eval "`/usr/bin/printenv {_COMMAND}`"']
+_UNDONE_AT_STOP = ("ExecStop", "RuntimeDirectory", "DynamicUser", "RemoveIPC", "Conflicts")
 # These can hide the result file, or make it read-only.
 _MOUNTING = frozenset(
     (
@@ -75,7 +76,7 @@ class TransientService(Service):
         self._watched = unit = self._new_unit(f"check{len(self._made)}" if self._made else "main")
         job_done = self._start(unit, settings, argv, path)
         end = self._await_end(unit)
-        if end["SubState"] == "exited":
+        if end["SubState"] == "exited" and (end["ControlGroup"] or self._stop_does_work()):
             self._stop_what_is_left(unit)
         self._read_output()
         if end["ExecMainCode"] not in ("", "0"):
@@ -91,6 +92,10 @@ class TransientService(Service):
             os.close(self._output)
         shutil.rmtree(self._folder, ignore_errors=True)
         super().close()
+
+    def _stop_does_work(self) -> bool:
+        """If not, and no process is left, the outcome need not wait for the stop."""
+        return any(name.startswith(_UNDONE_AT_STOP) for name in self._state.launch.systemd)
 
     def _stop_what_is_left(self, unit: str) -> None:
         while not self._stop(unit):
