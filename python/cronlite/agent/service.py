@@ -250,7 +250,7 @@ class Service:
         with self._coordinator.step() as scheduler:
             entry = self._coordinator.catalog[name]
             scope = request.scope(entry.zone, scheduler.tracker.now)
-            plan = plan_backfill(scheduler.tracker, entry, scope)
+            plan = plan_backfill(scheduler.tracker, entry, scope, self._rights.sight.includes)
             self._rights.require_operator(
                 plan.slots, "every job that this would run; leave out --upstream and --downstream"
             )

@@ -1,5 +1,6 @@
 """Which slots of which jobs a backfill is to run."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from cronlite.errors import ConflictError, InvalidError, TooLargeError
@@ -28,7 +29,9 @@ class PlannedSlots(NamedTuple):
         return sum(map(len, self.slots.values()))
 
 
-def plan_backfill(tracker: Tracker, entry: Entry, scope: Scope) -> PlannedSlots:
+def plan_backfill(
+    tracker: Tracker, entry: Entry, scope: Scope, is_shown: Callable[[str], bool] = lambda _: True
+) -> PlannedSlots:
     name = entry.job.name
     if scope.first > scope.last:
         raise InvalidError("--from is after --to; swap them")
@@ -51,7 +54,7 @@ def plan_backfill(tracker: Tracker, entry: Entry, scope: Scope) -> PlannedSlots:
         considered += len(slots)
         _check_size(considered)
         if slots and not scope.force:
-            slots = _unsuccessful(tracker, each, slots)
+            slots = _unsuccessful(tracker, each, slots, is_shown(each.job.name))
         if slots:
             planned[each.job.name] = slots
             if scope.upstream:
@@ -127,13 +130,14 @@ def _add_needs(
                 found.add(span[0])
 
 
-def _unsuccessful(tracker: Tracker, entry: Entry, slots: list[int]) -> list[int]:
+def _unsuccessful(tracker: Tracker, entry: Entry, slots: list[int], is_shown: bool) -> list[int]:
     name = entry.job.name
     records = tracker.slot_records(name, slots[0], slots[-1])
     pruned_until = tracker.history.pruned_until(name)
     if pruned_until is not None and slots[0] <= pruned_until:
+        whose = name if is_shown else "another job"
         raise ConflictError(
-            f"the records of {name} up to {entry.time_text(pruned_until)} were pruned, so those "
+            f"the records of {whose} up to {entry.time_text(pruned_until)} were pruned, so those "
             "slots may have succeeded already; start later, or add --force to run them anyway"
         )
     succeeded = {record.logical_time for record in records if record.state == "success"}
