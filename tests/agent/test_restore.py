@@ -159,3 +159,39 @@ def test_a_bad_backup_replaces_nothing(home, spoil, complaint):
     assert home.client.job_names() == ["job"]
     assert not list(home.path.glob("*re[ps]*-*"))
     assert "none.db: No such file" in home.cli("restore", "none.db", status=1).stderr
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_nothing_starts_beside_an_attempt_from_before_the_restore(agent, by_hand):
+    ledger, gate = agent.path / "ledger", agent.path / "gate"
+    command = f"echo $CRONLITE_JOB >> {ledger}; until [ -e {gate} ]; do sleep 0.05; done"
+    agent.add("other")
+    agent.add("since", command)
+    agent.add("open", command, expression="* * * * * *", overlap="skip")
+    written_off = agent.wait_for_run("open", "running")["id"]
+    agent.cli("backup", "copy.db")
+    unknown = agent.client.trigger("since")["id"]
+    wait_for(lambda: ledger.exists() and len(ledger.read_text().split()) == 2)
+    agent.stop()
+    if by_hand:
+        shutil.copy(agent.path / "copy.db", agent.places.database)
+    else:
+        agent.cli("restore", "copy.db")
+    agent.start()
+    agent.client.rerun(written_off)
+    behind = agent.client.trigger("since")["id"]
+    agent.restart()
+
+    assert agent.run("other")["state"] == "success"
+    wait_for(lambda: [run for run in agent.runs("open", state="skipped") if run["id"] > behind])
+    assert f"waiting for run {written_off}" in agent.client.run(written_off)["reason"]
+    assert f"waiting for run {unknown}" in agent.client.run(behind)["reason"]
+    assert f"Run {unknown} of since is still running" in agent.cli("status").stdout
+    assert len(agent.runs("open", state="waiting")) == 2
+    assert sorted(ledger.read_text().split()) == ["open", "since"]
+
+    assert agent.client.cancel_job("since") == [unknown, behind]
+    wait_for(lambda: f"Run {unknown} of" not in str(agent.client.status()["problems"]))
+    gate.touch()
+    assert agent.client.wait(written_off)["state"] == "success"
+    assert agent.client.status()["problems"] == []

@@ -246,7 +246,10 @@ class Daemon:
 
     def _state(self) -> AgentState:
         state = self._health.state()
-        return state._replace(ping_problems=self._pinger.problems(), events=self._feed)
+        strays = self.coordinator.scheduler.tracker.strays
+        return state._replace(
+            ping_problems=self._pinger.problems(), events=self._feed, strays=strays
+        )
 
     def _committed(self, orders: Orders, events: list[RunEvent]) -> None:
         if orders.announcements:

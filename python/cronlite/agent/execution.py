@@ -14,7 +14,7 @@ from cronlite.runner.link import Runners
 from cronlite.runner.logs import log_size
 from cronlite.runner.messages import Key, Launch
 from cronlite.runs import causes
-from cronlite.runs.attempts import Outcome
+from cronlite.runs.attempts import Outcome, Stray
 from cronlite.scheduler.lifecycle import PROBE, Orders, Start
 from cronlite.scheduler.scheduler import Scheduler
 from cronlite.store.facts import read_fact, write_fact
@@ -53,6 +53,8 @@ class Execution:
         open_runs = coordinator.scheduler.tracker.open.values()
         running = [(run.id, run.attempts) for run in open_runs if run.state == "running"]
         self._start_again(await self._runners.open(running, not self._boot_noted, roster))
+        self._runners.on_strays_changed = lambda: self._wake(0)
+        coordinator.before_step.append(self._put_strays)
         coordinator.before_step.append(self._put_outcomes)
         coordinator.before_commit.append(self._prepare)
         coordinator.on_commit.append(self._carry_out)
@@ -100,6 +102,14 @@ class Execution:
         # When workers are short the CPU is busy, so wait a moment and let outcomes share a commit.
         crowded = time.monotonic() < self._crowded_until and self._coordinator.workers >= _CROWD
         self._wake(_GATHER_FOR if crowded else 0)
+
+    def _put_strays(self, scheduler: Scheduler) -> None:
+        strays = []
+        for (run_id, attempt), job in sorted(self._runners.strays().items()):
+            if job is None and (run := scheduler.tracker.run(run_id)):
+                job = run.job
+            strays.append(Stray(run_id, attempt, job))
+        scheduler.follow_strays(strays)
 
     def _put_outcomes(self, scheduler: Scheduler) -> None:
         self._put = len(self._outcomes)

@@ -217,7 +217,8 @@ class Service:
         """Cancel all of a job's open runs."""
         with self._coordinator.step() as scheduler:
             self._require_agent()
-            run_ids = sorted(run.id for run in scheduler.tracker.open_runs(name))
+            strays = {each.run_id for each in scheduler.tracker.strays if each.job == name}
+            run_ids = sorted(strays.union(run.id for run in scheduler.tracker.open_runs(name)))
             if not run_ids:
                 raise ConflictError(
                     f"{self._coordinator.catalog[name].job.name} has no run to cancel"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cronlite.reports.event_feed import EventFeed
+from cronlite.runs.attempts import Stray
 
 
 class AgentState(NamedTuple):
@@ -15,3 +16,4 @@ class AgentState(NamedTuple):
     problems: list[str]
     ping_problems: Sequence[str] = ()
     events: EventFeed | None = None
+    strays: Sequence[Stray] = ()

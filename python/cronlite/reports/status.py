@@ -164,6 +164,17 @@ def problems(reading: Reading, total_jobs: int) -> Iterator[Problem]:
         yield {"kind": "agent", "message": message}
     for problem in reading.agent.problems if reading.agent else ():
         yield {"kind": "agent", "message": problem}
+    for run_id, _, job in reading.agent.strays if reading.agent else ():
+        if job is None:
+            message = f"Run {run_id} is still running from before the restore, and all jobs wait."
+        elif reading.sight.includes(job):
+            message = (
+                f"Run {run_id} of {job} is still running from before the restore, and that job "
+                f"waits for it. `cronlite cancel {job}` stops it."
+            )
+        else:
+            continue
+        yield {"kind": "agent", "message": message}
     for kind, message in _faults_of_settings(reading):
         yield {"kind": kind, "message": message if reading.sight.private else _IN_OUTLINE[kind]}
 

@@ -36,6 +36,8 @@ class Connection(asyncio.BufferedProtocol):
         self.awaited: dict[Key, Launch | None] = {}
         """Attempts whose outcome is still to come, with the launch if this agent sent it."""
         self.unrecorded: set[Key] = set()
+        self.strays: dict[Key, str | None] = {}
+        """Its live attempts that the store does not call running, with the job if it names one."""
         self.connected = asyncio.Event()
         self._channel = channel
         self._transport: asyncio.Transport | None = None

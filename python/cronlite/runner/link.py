@@ -39,6 +39,7 @@ class Runners:
     ) -> None:
         self.obstacle: str | None = None
         """Why no attempt can be started, while that is so."""
+        self.on_strays_changed: Callable[[], None] = lambda: None
         self._folder = os.path.abspath(folder)
         self._workers = workers
         self._on_outcome = on_outcome
@@ -71,6 +72,10 @@ class Runners:
     def roster(self) -> dict[str, int]:
         """Each runner's name and pid. With these a later agent finds one whose folder is gone."""
         return {connection.folder.name: connection.pid for connection in self._connections}
+
+    def strays(self) -> dict[Key, str | None]:
+        """The job of each live attempt that the store does not call running, after a restore."""
+        return {key: job for each in self._connections for key, job in each.strays.items()}
 
     async def open(
         self, running: Collection[Key], rebooted: bool, roster: Mapping[str, int] | None = None
@@ -141,6 +146,8 @@ class Runners:
         for connection in self._connections:
             if key in connection.awaited or (key in self._unclaimed and connection in self._silent):
                 self._cancelled.add(key)
+                connection.send(encode(Order(cancel=[key])))
+            elif key in connection.strays:
                 connection.send(encode(Order(cancel=[key])))
 
     def recorded(self, keys: list[Key]) -> None:
@@ -217,6 +224,10 @@ class Runners:
             held = self._unclaimed.intersection(notice.greeting.holding)
             self._unclaimed -= held
             connection.awaited.update(dict.fromkeys(held))
+            if strays := set(notice.greeting.holding) - held:
+                jobs = dict(notice.greeting.jobs)
+                connection.strays = {key: jobs.get(key) for key in strays}
+                self.on_strays_changed()
             self._heard_from(connection)
         if connection is self._own and (notice.greeting or notice.obstacle is not None):
             self._set_obstacle(notice.obstacle or None)
@@ -226,6 +237,9 @@ class Runners:
                 self._deliver(connection, outcome)
             else:
                 connection.send(encode(Order(recorded=[outcome.key])))
+            if outcome.key in connection.strays:
+                del connection.strays[outcome.key]
+                self.on_strays_changed()
 
     async def _follow(self, connection: Connection) -> None:
         await connection.listen(self._on_notice)
@@ -293,6 +307,10 @@ class Runners:
     async def _recover_from(self, connection: Connection, *, was_own: bool) -> None:
         """Deal with the attempts of a runner that has ended under this agent."""
         folder, unknown = connection.folder, {}
+        if connection.strays:
+            await kill_unwatched(folder, list(connection.strays))
+            connection.strays = {}
+            self.on_strays_changed()
         for key, launch in list(connection.awaited.items()):
             if outcome := folder.load(key):
                 self._deliver(connection, outcome)
@@ -333,7 +351,9 @@ class Runners:
                 self._drop_if_done(connection)
 
     def _drop_if_done(self, connection: Connection) -> None:
-        needed = connection.alive or connection.awaited or connection.unrecorded
+        needed = (
+            connection.alive or connection.awaited or connection.unrecorded or connection.strays
+        )
         if not needed and connection in self._connections:
             self._connections.remove(connection)
             connection.folder.remove()

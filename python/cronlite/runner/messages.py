@@ -100,6 +100,8 @@ class Greeting(msgspec.Struct, kw_only=True):
     version: int
     pid: int
     holding: list[Key]
+    jobs: list[tuple[Key, str]] = []
+    """The job of each attempt that has not ended."""
 
 
 class Notice(msgspec.Struct, kw_only=True, omit_defaults=True):

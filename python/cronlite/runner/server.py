@@ -127,7 +127,9 @@ class RunnerServer:
             self._agent = AgentSocket(channel, self._epoll)
             self._context.shutdown.agent_present = True
             holding = [key for key in (*self._attempts, *self._outcomes) if key[1]]
-            self._send(Notice(greeting=Greeting(version=VERSION, pid=os.getpid(), holding=holding)))
+            jobs = [(key, attempt.launch.job) for key, attempt in self._attempts.items()]
+            greeting = Greeting(version=VERSION, pid=os.getpid(), holding=holding, jobs=jobs)
+            self._send(Notice(greeting=greeting))
             for outcome in self._outcomes.values():
                 self._send(Notice(outcome=outcome))
         self._obstacle = ""

@@ -1,6 +1,6 @@
 """An attempt is one process of a run."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -47,3 +47,12 @@ class Attempt(msgspec.Struct, gc=False):
     """Whether an earlier attempt served the same request."""
     outcome: Outcome | None = None
     """None while it runs."""
+
+
+class Stray(NamedTuple):
+    """A live attempt that a restored store has written off, or never knew."""
+
+    run_id: int
+    attempt: int
+    job: str | None
+    """None if its runner is too old to say. It may then be of any job."""

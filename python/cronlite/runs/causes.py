@@ -95,6 +95,11 @@ class AwaitingPreviousRun(BaseCause, frozen=True):
     event, kind = "wait", "previous_run"
 
 
+class AwaitingStray(BaseCause, frozen=True):
+    event, kind = "wait", "previous_run"
+    run_id: int
+
+
 class AwaitingPool(BaseCause, frozen=True):
     event, kind = "wait", "pool"
     pool: str
@@ -281,6 +286,7 @@ Cause = (
     | AwaitingJitter
     | InBacklog
     | AwaitingPreviousRun
+    | AwaitingStray
     | AwaitingPool
     | AwaitingWorker
     | OnHold

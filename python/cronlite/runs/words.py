@@ -64,6 +64,7 @@ _CLAUSES: dict[type[causes.Cause], str] = {
     causes.AwaitingSensor: "is {}",
     causes.InBacklog: "is {}",
     causes.AwaitingPreviousRun: "is {}",
+    causes.AwaitingStray: "is {}",
     causes.AwaitingWorker: "is {}",
     causes.OnHold: "is {}",
     causes.Stopping: "is {}",
@@ -105,6 +106,8 @@ def reason(cause: causes.Cause, job: str, time_text: TimeText) -> str | None:
             return "waiting to be caught up, oldest first"
         case causes.AwaitingPreviousRun():
             return "waiting for its own previous run to end"
+        case causes.AwaitingStray():
+            return f"waiting for run {cause.run_id}, still running from before the restore"
         case causes.AwaitingPool():
             return f"pool {cause.pool} {_POOL_LIMITS[cause.limit]}"
         case causes.OnHold():

@@ -93,7 +93,10 @@ class Lifecycle:
             work.queued_at = None
             tracker.apply(run, causes.OnHold(hold.actor, hold.reason))
             return
-        if isinstance(run.cause, causes.OnHold) and work.sensing_since and not work.sensor_met:
+        if tracker.strays and self._waits_for_a_stray(run, entry):
+            return
+        was_held = isinstance(run.cause, causes.OnHold | causes.AwaitingStray)
+        if was_held and work.sensing_since and not work.sensor_met:
             work.sensing_since += tracker.now - run.changed_at  # Its sensor could not look.
             tracker.apply(run, causes.AwaitingSensor(sensor_path(entry, run)))
         try:
@@ -198,6 +201,22 @@ class Lifecycle:
         if run.id in self._dispatcher.probing:
             self.orders.kills.append((run.id, PROBE))
         self._tracker.apply(run, cause, actor)
+
+    def _waits_for_a_stray(self, run: Run, entry: Entry) -> bool:
+        """As behind any previous run, one live slot waits, unless every slot matters."""
+        tracker = self._tracker
+        stray = next((each for each in tracker.strays if each.job in (run.job, None)), None)
+        if stray is None:
+            return False
+        run.work.queued_at = None
+        is_new = not isinstance(run.cause, causes.AwaitingStray) and not run.attempts
+        if is_new and run.work.droppable and not entry.keeps_every_slot:
+            for ahead in tracker.open_runs(run.job):
+                if ahead.work.droppable and isinstance(ahead.cause, causes.AwaitingStray):
+                    self._dispatcher.drop(run, ahead)
+                    return True
+        tracker.apply(run, causes.AwaitingStray(stray.run_id))
+        return True
 
     def _has_run_ahead(self, backlog: Run) -> bool:
         runs = self._tracker.open_runs(backlog.job)

@@ -8,7 +8,7 @@ from cronlite.jobs.catalog import Catalog, Revision
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Notify, Pool
 from cronlite.runs import causes
-from cronlite.runs.attempts import Outcome
+from cronlite.runs.attempts import Outcome, Stray
 from cronlite.runs.records import Alert
 from cronlite.runs.run import Run
 from cronlite.runs.states import TRANSITIONS
@@ -126,6 +126,16 @@ class Scheduler:
         summary = "the store was restored from a backup; nothing is run again for the time since"
         tracker.writes.alerts.append(Alert("agent", "", tracker.now, summary))
 
+    def follow_strays(self, strays: list[Stray]) -> None:
+        """Nothing of a job starts while one of these is its own."""
+        tracker = self.tracker
+        if strays != tracker.strays:
+            jobs = {stray.job for stray in set(strays) ^ set(tracker.strays)}
+            tracker.strays = strays
+            for run in list(tracker.open.values()):
+                if run.job in jobs or None in jobs:
+                    self._lifecycle.reconsider(run)
+
     def attempt_ended(self, outcome: Outcome) -> None:
         if outcome.attempt == PROBE:
             self._lifecycle.probe_ended(outcome)
@@ -147,6 +157,10 @@ class Scheduler:
         self._revisions.refresh(entries)
 
     def cancel(self, run_id: int, actor: str) -> None:
+        strays = [(run_id, each.attempt) for each in self.tracker.strays if each.run_id == run_id]
+        self._lifecycle.orders.kills += strays
+        if strays and run_id not in self.tracker.open:
+            return
         run = self.require_run(run_id)
         if "cancel" not in TRANSITIONS[run.state]:
             raise ConflictError(f"run {run.id} of {run.job} has already ended as {run.state}")
@@ -221,8 +235,9 @@ class Scheduler:
     @property
     def has_work(self) -> bool:
         """Whether anything is under way that needs no schedule in order to go on."""
+        held = causes.OnHold, causes.AwaitingStray
         sleeping = (
-            (run.work.wake_at is not None or run.cause.kind == "hold") and self._may_run(run)
+            (run.work.wake_at is not None or isinstance(run.cause, held)) and self._may_run(run)
             for run in self.tracker.open.values()
         )
         return self._dispatcher.busy or bool(self.backfills.running) or any(sleeping)

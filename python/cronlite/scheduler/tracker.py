@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from cronlite.jobs.catalog import Catalog
 from cronlite.jobs.entry import Entry, time_text
 from cronlite.runs import causes, words
+from cronlite.runs.attempts import Stray
 from cronlite.runs.causes import Cause
 from cronlite.runs.holds import Hold, hold_at
 from cronlite.runs.origins import ORIGINS, Request
@@ -49,6 +50,7 @@ class Tracker:
         """No slot after this has a record yet, so firing one needs no query."""
         self.progress = {progress.job: progress for progress in snapshot.progress}
         self.holds = snapshot.holds
+        self.strays: list[Stray] = []
         self.open: dict[int, Run] = {}
         self.unexamined: deque[Run] = deque(snapshot.open_runs)
         """Open runs that may be able to go on."""
