@@ -263,10 +263,7 @@ class Simulation(Rig):
         if job.overlap == "allow" or run.work.parallel > 1:
             self.parallel.add(job.name)
         assert not alive[job.name] or job.name in self.parallel
-        # A job can be removed and added again with a pool, while its old attempt goes on.
-        pooled = {name for name, each in self.jobs.items() if each.job.pool}
-        held = [key for key, launch in self.running.items() if launch.job in pooled]
-        assert not job.pool or len(self.in_pool.intersection(held)) < POOL_SLOTS
+        assert not job.pool or len(self.in_pool.intersection(self.running)) < POOL_SLOTS
         self.in_pool |= {key} if job.pool else set()
         if not run.manual and run.id > self.edited_at.get(job.name, 0):
             self.check_upstreams(job, run)

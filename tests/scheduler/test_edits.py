@@ -46,6 +46,18 @@ def test_a_job_that_leaves_a_pool_passes_its_turn_on(make_rig):
     assert rig.states("stayer") == ["success"]
 
 
+def test_the_attempt_of_a_removed_job_keeps_its_pool_slot_across_a_restart(make_rig):
+    rig = make_rig(pools={"one": {"slots": 1}})
+    for name in ("removed", "next"):
+        rig.add(name, pool="one")
+        rig.service.trigger(name, "tester")
+    rig.service.remove_job("removed", "tester")
+    rig.restart()
+    assert rig.states("next") == ["waiting"]
+    rig.finish("removed")
+    assert rig.states("next") == ["running"]
+
+
 def test_a_run_blocked_by_a_dropped_upstream_names_a_repair_that_works(rig):
     rig.add("parent", expression="0 1 * * *")
     rig.add("child", expression="0 2 * * *", depends_on=["parent"])

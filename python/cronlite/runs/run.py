@@ -71,6 +71,8 @@ class Work(Struct, omit_defaults=True):
     next_in_backlog: int | None = None
     spent: Spent | None = None
     """None until an attempt has failed."""
+    pool: str | None = None
+    """Where its last attempt took a slot, which it keeps if the job is edited or removed."""
     undo: Undo | None = None
     removed_job: Job | None = None
     """Its job, if that was removed while it ran: a failure must still be alerted."""

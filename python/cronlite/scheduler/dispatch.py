@@ -78,7 +78,8 @@ class Dispatcher:
         """Count in a run that was running or retrying before a restart."""
         self._line(run.job).active.add(run.id)
         if run.state == "running":
-            self._occupy(run, self._pool_of(run), retry=run.work.spent is not None)
+            pool = run.work.pool or self._pool_of(run)
+            self._occupy(run, pool, retry=run.work.spent is not None)
 
     def offer(self, run: Run, job: Job, *, probe: bool = False) -> None:
         now = self._tracker.now
@@ -251,6 +252,7 @@ class Dispatcher:
         line.live_waiting.discard(run.id)
         line.active.add(run.id)
         pool, retry = self._pool_of(run), run.state == "retrying"
+        run.work.pool = pool
         if pool and retry:
             self.pools.space_out(pool)
         self._occupy(run, pool, retry=retry)
