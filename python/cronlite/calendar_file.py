@@ -51,9 +51,26 @@ class _DatedLine(NamedTuple):
     name: str
 
 
-def read_dates(path: str) -> tuple[dict[date, str], set[int]]:
-    """The holidays with their names, and the years that the file covers."""
-    text = _read_text(path)
+class _ContentError(Exception):
+    """Its arguments are the place, the cause and the advice. Only the cause quotes the file."""
+
+
+def read_dates(path: str, name: str, *, may_quote: bool) -> tuple[dict[date, str], set[int]]:
+    """The holidays with their names, and the years that the file covers. Errors call it `name`."""
+    if not os.path.isfile(path) or os.path.getsize(path) > MAX_BYTES:
+        raise _bad_file(f"{name} is not a file of at most 4 MiB", "give a file of dates")
+    # Only a holiday's name can hold a byte outside ASCII, so a bad one changes no date.
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        text = file.read(MAX_BYTES)
+    try:
+        return _parse(text, name)
+    except _ContentError as error:
+        place, cause, advice = error.args
+        cause = cause if may_quote else "it gives no clear date"
+        raise _bad_file(f"{place}: {cause}", advice) from None
+
+
+def _parse(text: str, path: str) -> tuple[dict[date, str], set[int]]:
     if text.lstrip()[:15].upper() == "BEGIN:VCALENDAR":
         return _read_icalendar(text, path)
     lines: list[_DatedLine] = []
@@ -72,14 +89,6 @@ def read_dates(path: str) -> tuple[dict[date, str], set[int]]:
     return names, years | {day.year for day in names}
 
 
-def _read_text(path: str) -> str:
-    if not os.path.isfile(path) or os.path.getsize(path) > MAX_BYTES:
-        raise _bad_file(f"{path} is not a file of at most 4 MiB", "give a file of dates")
-    # Only a holiday's name can hold a byte outside ASCII, so a bad one changes no date.
-    with open(path, encoding="utf-8-sig", errors="replace") as file:
-        return file.read()
-
-
 def _rows(text: str) -> Iterator[tuple[int, str]]:
     """Each line with its number. A spreadsheet's quoted cell may span several."""
     number = 1
@@ -94,8 +103,8 @@ def _read_icalendar(text: str, path: str) -> tuple[dict[date, str], set[int]]:
     try:
         names = event_days(text)
     except (ValueError, OverflowError) as error:
-        cause = f"{path}: {blanked(str(error))[:200]}"
-        raise _bad_file(cause, "export it again, or give a file of dates") from None
+        cause = blanked(str(error))[:200]
+        raise _ContentError(path, cause, "export it again, or give a file of dates") from None
     return names, {day.year for day in names}
 
 
@@ -106,11 +115,11 @@ def _find_date(text: str) -> re.Match[str] | None:
 def _split_line(line: str, place: str) -> _DatedLine:
     found = _find_date(line)
     if found is None:
-        cause = f"{place}: {line[:40]!r} holds no date"
-        raise _bad_file(cause, "write it as in 2027-12-25, and save the file as UTF-8")
+        cause = f"{line[:40]!r} holds no date"
+        raise _ContentError(place, cause, "write it as in 2027-12-25, and save the file as UTF-8")
     name = " ".join(blanked(line[: found.start()] + line[found.end() :].lstrip(":")).split())
     if _find_date(name):
-        raise _bad_file(f"{place}: there is a second date", "give each day a line of its own")
+        raise _ContentError(place, "there is a second date", "give each day a line of its own")
     return _DatedLine(place, found, name.strip(_PADDING))
 
 
@@ -122,13 +131,13 @@ def _day_comes_first(lines: list[_DatedLine]) -> bool:
     advice = "write the year first, as in 2027-12-25, or the month's name"
     if day_first and month_first and day_first is not month_first:
         cause = f"{month_first.date[0]} has the month first, but {day_first.date[0]} the day"
-        raise _bad_file(f"{month_first.place}: {cause}", advice)
+        raise _ContentError(month_first.place, cause, advice)
     if not (day_first or month_first):
         for place, found, _ in unordered:
             # Those who write dots put the day first.
             if found["mark"] != "." and int(found["first"]) != int(found["second"]):
-                raise _bad_file(
-                    f"{place}: {found[0]} could have the day or the month first", advice
+                raise _ContentError(
+                    place, f"{found[0]} could have the day or the month first", advice
                 )
     return not month_first
 
@@ -143,8 +152,8 @@ def _date_of(line: _DatedLine, day_first: bool) -> date:
     try:
         return date(year, month, int(parts["day"]))
     except ValueError:
-        cause = f"{line.place}: there is no such day as {line.date[0]}"
-        raise _bad_file(cause, "write it as year, month and day") from None
+        cause = f"there is no such day as {line.date[0]}"
+        raise _ContentError(line.place, cause, "write it as year, month and day") from None
 
 
 def _bad_file(cause: str, advice: str) -> ScheduleError:

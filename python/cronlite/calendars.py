@@ -16,6 +16,8 @@ from cronlite.problems import ScheduleError
 if TYPE_CHECKING:
     from holidays import HolidayBase
 
+    from cronlite.host.shared_paths import Pinned
+
 _CODE = re.compile(r"([A-Za-z][A-Za-z0-9]{1,3})(?:-([\w -]+))?")
 _UNNAMED = "a holiday"
 
@@ -226,12 +228,16 @@ def _days_with_another_weekend(source: "HolidayBase", year: int) -> list[date]:
 
 
 def read_calendar_file(spec: str) -> Calendar:
+    from cronlite.host.shared_paths import pinned
+
     try:
         if not spec or "\0" in spec:
             raise FileNotFoundError
         path = os.path.abspath(os.path.expanduser(spec))
-        status = os.stat(path)
-        return _read_file(path, (status.st_ino, status.st_mtime_ns, status.st_size))
+        with pinned(path) as file:
+            status = os.stat(file.path)
+            version = status.st_dev, status.st_ino, status.st_mtime_ns, status.st_size
+            return _read_file(path, file, version)
     except (FileNotFoundError, UnicodeEncodeError):
         from difflib import get_close_matches
 
@@ -247,8 +253,8 @@ def read_calendar_file(spec: str) -> Calendar:
 
 
 @lru_cache(maxsize=256)
-def _read_file(path: str, _version: tuple[int, int, int]) -> Calendar:
+def _read_file(path: str, file: "Pinned", _version: tuple[int, ...]) -> Calendar:
     from cronlite.calendar_file import read_dates
 
-    names, years = read_dates(path)
+    names, years = read_dates(file.path, path, may_quote=not file.shared)
     return Calendar(names, name=path, years=years)

@@ -32,9 +32,14 @@ def on_the_way(path: str, seen: set[str]) -> Iterator[str]:
 def write_access(path: str, trusted: Collection[int]) -> tuple[str, str] | None:
     """If users who are not `trusted` can change this one entry: its real path, and how."""
     try:
-        status = os.lstat(path)
+        return _write_access(path, os.lstat(path), trusted)
     except OSError:
         return None  # Reading the file will name the cause.
+
+
+def _write_access(
+    path: str, status: os.stat_result, trusted: Collection[int]
+) -> tuple[str, str] | None:
     is_link = stat.S_ISLNK(status.st_mode)
     # In a sticky folder such as /tmp, others can add files but not replace them. jobs.d reads all.
     sticky = stat.S_ISDIR(status.st_mode) and status.st_mode & stat.S_ISVTX
@@ -60,5 +65,22 @@ def _is_in_a_home(path: str, owner: int) -> bool:
 
 def not_roots_alone(path: str) -> str | None:
     """How anyone but root could change what `path` leads to, or None if nobody could."""
-    found = (write_access(each, {0}) for each in on_the_way(path, set()))
-    return next((": ".join(fault) for fault in found if fault), None)
+    try:
+        shared = first_shared(path)
+    except OSError as error:
+        with suppress(OSError):
+            if os.stat(os.path.dirname(error.filename)).st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+                return f"{error.filename}: others can create it, {_RISK}; use a folder of root's"
+        return None  # Reading the file will name the cause.
+    return shared and ": ".join(_write_access(*shared, {0}) or ())
+
+
+def first_shared(path: str) -> tuple[str, os.stat_result] | None:
+    """The first entry on the way to `path` that anyone but root can change.
+
+    A missing entry raises OSError: in a sticky folder, anyone could create it a moment later.
+    """
+    for each in on_the_way(path, set()):
+        if _write_access(each, status := os.lstat(each), {0}):
+            return each, status
+    return None
