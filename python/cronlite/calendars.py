@@ -16,7 +16,7 @@ from cronlite.problems import ScheduleError
 if TYPE_CHECKING:
     from holidays import HolidayBase
 
-    from cronlite.host.shared_paths import Pinned
+    from cronlite.shared_paths import Pinned
 
 _CODE = re.compile(r"([A-Za-z][A-Za-z0-9]{1,3})(?:-([\w -]+))?")
 _UNNAMED = "a holiday"
@@ -228,7 +228,7 @@ def _days_with_another_weekend(source: "HolidayBase", year: int) -> list[date]:
 
 
 def read_calendar_file(spec: str) -> Calendar:
-    from cronlite.host.shared_paths import pinned
+    from cronlite.shared_paths import pinned
 
     try:
         if not spec or "\0" in spec:

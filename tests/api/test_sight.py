@@ -150,3 +150,12 @@ def test_answers_to_an_operators_commands_name_no_other_job(host):
             assert not re.search(b"secret|foreign", answer.body), (job, verb)
             for run_id in answer.json.get("behind", ()):
                 assert caller.get(f"runs/{run_id}")["job"] in OWN
+
+
+def test_only_the_owner_has_the_agent_read_a_calendar_file(host):
+    (path := host.path / "days").write_text("secret 12345\n")
+    reader = Guest(host, account="daemon")
+    for route in ("cron/next", "cron/explain"):
+        refused = reader.ask("POST", route, {"expression": "@daily", "calendar": str(path)})
+        assert (refused.status, b"secret" in refused.body) == (403, False)
+        assert reader.ask("POST", route, {"expression": "@daily", "calendar": "US"}).status == 200

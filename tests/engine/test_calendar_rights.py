@@ -6,7 +6,7 @@ from datetime import date
 import pytest
 
 from cronlite.calendars import read_calendar_file
-from cronlite.host.ownership import not_roots_alone
+from cronlite.path_ownership import not_roots_alone
 from cronlite.problems import ScheduleError
 from tests.api.accounts import needs_root
 

@@ -6,12 +6,12 @@ import pytest
 
 from cronlite import Client, Job
 from cronlite.errors import InvalidError
-from cronlite.host.ownership import not_roots_alone
 from cronlite.jobs.checks.host import job_warnings
 from cronlite.jobs.errors import FileError
 from cronlite.jobs.files.job_file import job_files_in, read_job_files
 from cronlite.jobs.files.settings_file import load_settings
 from cronlite.jobs.settings import Settings
+from cronlite.path_ownership import not_roots_alone
 from cronlite.places import Places
 
 PIPELINE = """\

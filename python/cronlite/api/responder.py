@@ -18,6 +18,7 @@ from cronlite.api.replies import Reply, StoppingError, check_size
 from cronlite.api.route import Route, ShowJob
 from cronlite.background import Background
 from cronlite.errors import MalformedError
+from cronlite.reports.expressions import ExpressionQuery
 
 READERS = 4
 BODY_TIMEOUT = 60
@@ -63,6 +64,8 @@ class Responder:
         service = self._daemon.service.within(rights := await self._rights(request))
         match route.kind:
             case "pure":
+                if isinstance(asked := arguments.get("body"), ExpressionQuery) and asked.reads_file:
+                    rights.require("owner", "naming a calendar file")
                 reply = await self._background.in_thread(lambda: route.reply(call()))
             case "read":
                 reply = await self._background.in_thread(lambda: route.reply(call(service.reports)))

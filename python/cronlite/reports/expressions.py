@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from cronlite import zones
+from cronlite import calendars, zones
 from cronlite._core import Schedule, explain
 from cronlite.errors import InvalidError
 from cronlite.jobs.schedule.expression import needs_seed, trigger_in
@@ -32,6 +32,10 @@ class ExpressionQuery(msgspec.Struct, forbid_unknown_fields=True):
     seed: str | None = None
     calendar: str | None = None
     on_holiday: str = "skip"
+
+    @property
+    def reads_file(self) -> bool:
+        return self.calendar is not None and calendars.is_file(self.calendar)
 
     def resolve(self) -> tuple[str, datetime, dict[str, Any]]:
         """The zone, the start, and the other arguments of a `Schedule`."""

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from cronlite.host.doctor.finding import Finding, ok, problem, warning
-from cronlite.host.ownership import not_roots_alone
 from cronlite.jobs.checks.host import account, resolve
 from cronlite.jobs.entry import Entry
+from cronlite.path_ownership import not_roots_alone
 
 
 def check_env_files(entries: list[Entry]) -> Iterator[Finding]:

@@ -4,11 +4,11 @@ import errno
 from collections.abc import Callable, Mapping
 
 from cronlite.errors import InvalidError
-from cronlite.host.ownership import not_roots_alone
 from cronlite.host.shortages import SHORTAGES
 from cronlite.host.user_files import Folder, StepError, read_as
 from cronlite.host.users import Account
 from cronlite.jobs.files.env_file import MAX_ENV_FILE_BYTES, parse_env_file
+from cronlite.path_ownership import not_roots_alone
 
 
 def read_secrets(

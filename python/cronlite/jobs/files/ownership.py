@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 
-from cronlite.host.ownership import on_the_way, write_access
 from cronlite.jobs.errors import FileProblem
+from cronlite.path_ownership import on_the_way, write_access
 from cronlite.places import Places
 
 

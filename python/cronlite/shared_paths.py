@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import PurePath
 from typing import NamedTuple
 
-from cronlite.host.ownership import first_shared
+from cronlite.path_ownership import first_shared
 
 
 class Pinned(NamedTuple):
