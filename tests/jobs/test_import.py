@@ -72,17 +72,107 @@ def test_the_printed_command_comments_out_just_the_imported_lines(cronlite, writ
     assert start.split() == ["cronlite", "resume", "partly-true", "whole-true"]
 
 
-def test_a_users_switch_over_goes_by_the_installed_crontab(cronlite, write, monkeypatch):
-    idle = "@daily test -d /run/systemd/system || work\n"
-    installed = write("installed", f"A=1\n@daily added later\n@daily  one\n@daily two\n{idle}")
-    crontab = (
-        f'if [ "$*" = - ]; then new=$(cat); echo "$new" > {installed}; else cat {installed}; fi'
-    )
+@pytest.fixture
+def installed(write, monkeypatch):
+    """The file behind a mock `crontab`."""
+    installed = write("installed", "")
+    crontab = f'f={installed}; if [ "$*" = - ]; then cat > $f.2; mv $f.2 $f; else cat $f; fi'
     write("bin/crontab", f"#!/bin/sh\n{crontab}\n").chmod(0o755)
     monkeypatch.setenv("PATH", f"{installed.parent}/bin:{os.environ['PATH']}")
+    return installed
+
+
+def switch_over(cronlite, path):
+    stop = cronlite("import", path).stdout.splitlines()[-2]
+    return lambda: subprocess.run(stop, shell=True, capture_output=True, text=True)
+
+
+def test_a_users_switch_over_goes_by_the_installed_crontab(cronlite, write, installed):
+    idle = "@daily test -d /run/systemd/system || work\n"
+    installed.write_text(f"A=1\n@daily added later\n@daily  one\n@daily two\n{idle}")
     copy = write("copy", f"{idle}@daily one\n@daily two\n")
     subprocess.run(cronlite("import", copy).stdout.splitlines()[-2], shell=True, check=True)
     assert installed.read_text() == f"A=1\n@daily added later\n#@daily  one\n#@daily two\n{idle}"
+
+
+def test_the_switch_over_spares_whatever_else_the_crontab_holds_by_then(cronlite, write, installed):
+    lines = ["*/5 * * * *\techo 'é' \"$A\" [a]{1}(b|c)+? ^ \\% ; /bin/x.y & z", "@daily one"]
+    stop = switch_over(cronlite, write("saved", "\n".join([*lines, ""])))
+    others = "A=1\n@daily one more\n@hourly other\n"
+    installed.write_text(others + "".join(f"{line}\n" for line in lines))
+    assert stop().returncode == 0
+    assert installed.read_text() == others + "".join(f"#{line}\n" for line in lines)
+    installed.unlink()
+    assert (stop().returncode, installed.exists()) == (1, False)
+
+
+def test_a_crontab_with_none_of_the_lines_is_not_edited(cronlite, write, installed):
+    installed.write_text("A=1\n@daily other\n")
+    assert "Cron has none of these lines" in cronlite("import", write("saved", CRONTAB)).stdout
+
+
+def test_a_long_crontab_is_edited_only_while_it_is_unchanged(cronlite, write, installed):
+    lines = [f"@daily echo {number:0100}\n" for number in range(40)]
+    table = "".join(["@daily other\n", *lines])
+    installed.write_text(table)
+    stop = switch_over(cronlite, write("saved", "".join(lines)))
+    installed.write_text(f"@daily new\n{table}")
+    refused = stop()
+    assert (refused.returncode, "import again" in refused.stderr) == (1, True)
+    assert installed.read_text() == f"@daily new\n{table}"
+    installed.write_text(table)
+    assert stop().returncode == 0
+    assert installed.read_text() == "#".join(["@daily other\n", *lines])
+
+
+def test_an_anacrontabs_switch_over_finds_lines_that_have_moved(cronlite, write):
+    table = write("anacrontab", "1\t5\ttidy\ttrue\n")
+    stop = switch_over(cronlite, table)
+    table.write_text("7 5 new true\n1\t5\ttidy\ttrue\n")
+    assert stop().returncode == 0
+    assert table.read_text() == "7 5 new true\n#1\t5\ttidy\ttrue\n"
+
+
+def test_a_refused_import_removes_only_the_env_file_that_it_made(cronlite, write, tmp_path):
+    crontab = write("mine", "TOKEN=one\n@daily id\nTOKEN=two\n@daily ls\n")
+    write("secrets", "TOKEN=one\n")
+    refused = cronlite.attempt("import", crontab, "--env-file", "secrets", "--output", crontab)
+    assert "exists and differs" in refused.stderr
+    assert [path.name for path in tmp_path.glob("secrets*")] == ["secrets"]
+
+
+@needs_root
+def test_an_env_file_that_roots_jobs_refuse_is_not_left_behind(cronlite, write, tmp_path):
+    (folder := tmp_path / "theirs").mkdir()
+    os.chown(folder, pwd.getpwnam("nobody").pw_uid, -1)
+    crontab = write("mine", "TOKEN=one\n@daily id\n")
+    refused = cronlite.attempt("import", crontab, "--env-file", folder / "secrets")
+    assert "belongs to nobody" in refused.stderr
+    assert list(folder.iterdir()) == []
+
+
+@needs_root
+def test_root_takes_another_users_file_only_for_jobs_that_run_as_that_user(cronlite, write):
+    mixed = write("mixed", "@daily daemon id\n@daily root id\n")
+    plain = write("plain", "@daily id\n")
+    roots = write("theirs/roots", "@daily id\n")
+    own = write("own", "@daily daemon date\n")
+    spooled = write("var/spool/cron/crontabs/daemon", "@daily ls\n")
+    for path in (mixed, plain, roots.parent, own, spooled):
+        os.chown(path, pwd.getpwnam("daemon").pw_uid, -1)
+    for arguments in (
+        (mixed, "--system", "--active"),
+        (mixed, "--system", "--output", "jobs.toml"),
+        (plain, "--as", "root"),
+        (plain, "--as", "bin"),
+        (roots,),
+    ):
+        refused = cronlite.attempt("import", *arguments)
+        assert (refused.returncode, "belongs to daemon" in refused.stderr) == (1, True)
+    assert "root would refuse it" in cronlite("import", mixed, "--system", "--dry-run").stderr
+    cronlite("import", own, "--system")
+    cronlite("import", spooled.parent)
+    assert [job["user"] for job in cronlite.stored().values()] == ["daemon", "daemon"]
 
 
 def test_cronie_reads_other_names_in_a_folder_than_debians_cron(cronlite, write):

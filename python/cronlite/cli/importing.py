@@ -17,13 +17,14 @@ from cronlite.cli.command import connect, find_places, wants_own_agent
 from cronlite.cli.output import say, styled
 from cronlite.errors import ConflictError, UnavailableError
 from cronlite.host.timers import Timer
-from cronlite.importers.crontab.secrets import secrets_in, write_new_file, write_secrets
+from cronlite.importers.crontab.secrets import secrets_in, secrets_written, write_new_file
 from cronlite.importers.crontab.sources import Source
 from cronlite.importers.crontab.switch_over import stop_cron
 from cronlite.importers.plan import FileNote, ImportOptions, ImportPlan
 from cronlite.importers.timers import TAG
 from cronlite.jobs.files.toml_file import read_bytes
 from cronlite.jobs.job import Job
+from cronlite.places import Places
 from cronlite.wording import expression_line
 
 _MOST_ROWS = 50
@@ -34,21 +35,24 @@ _MOST_NAMES = 8
 class Import:
     def __init__(self, sources: list[Source], timers: list[Timer], options: ImportOptions) -> None:
         self.options = options
-        self.plan = ImportPlan(sources, self._stored_jobs(), options, timers)
+        self.plan = ImportPlan(sources, self._stored_jobs(), options, timers, _roots_places())
         self.new = self.plan.new
 
     def run(self) -> bool:
         """Whether every file could be read."""
         if self.new and not self.options.dry_run:
-            write_secrets(self.plan.secrets)
-            if self.options.output:
-                self._write_job_file(self.options.output)
-            else:
-                # For speed: sorted names append to the store's indexes, and `to_dict` is slower.
-                by_name = sorted(self.new, key=attrgetter("name"))
-                connect().add_jobs(msgspec.to_builtins(by_name))
+            with secrets_written(self.plan.secrets):
+                self._save()
         self._report()
         return not self.plan.errors
+
+    def _save(self) -> None:
+        if self.options.output:
+            self._write_job_file(self.options.output)
+        else:
+            # For speed: sorted names append to the store's indexes, and `to_dict` is slower.
+            by_name = sorted(self.new, key=attrgetter("name"))
+            connect().add_jobs(msgspec.to_builtins(by_name))
 
     def _stored_jobs(self) -> list[Job]:
         """Read from the store itself, so that a dry run starts no agent and creates nothing."""
@@ -196,6 +200,10 @@ class Import:
             say("Cron may still run them. To switch over, comment them out, then start:", err=err)
             say("  ", styled(stop or by_hand, "bold"), err=err)
         say("  ", styled(start, "bold"), err=err)
+
+
+def _roots_places() -> Places | None:
+    return find_places() if os.geteuid() == 0 else None
 
 
 def _show_job(job: Job, place: str, is_new: bool, warnings: list[FileNote], host_zone: str) -> None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -16,9 +17,11 @@ from cronlite.importers.crontab.reconcile import reconcile
 from cronlite.importers.crontab.secrets import move_secrets, secrets_in
 from cronlite.importers.crontab.sources import Source
 from cronlite.importers.timers import TimerPlan
-from cronlite.jobs.checks.host import host_problems, missing_programs
+from cronlite.jobs.checks.host import account, host_problems, missing_programs
 from cronlite.jobs.checks.programs import folders_run_by
+from cronlite.jobs.files.ownership import writable_by_others
 from cronlite.jobs.job import Job
+from cronlite.places import Places
 from cronlite.wording import listing
 
 
@@ -51,9 +54,14 @@ class ImportPlan:
         stored: list[Job],
         options: ImportOptions,
         timers: Sequence[Timer] = (),
+        roots_places: Places | None = None,
     ) -> None:
         self._dry_run = options.dry_run
         self.conversions = [_convert(source, stored, options.everything) for source in sources]
+        if roots_places:
+            self.conversions = [
+                _checked_for_root(each, roots_places, options) for each in self.conversions
+            ]
         if options.stores:
             self.conversions = [_checked_on_host(each) for each in self.conversions]
         candidates = [candidate for each in self.conversions for candidate in each.candidates]
@@ -135,6 +143,27 @@ def _in_file(source: Source, notes: Iterable[LineNote]) -> Iterator[FileNote]:
 
 def _of_timers(notes: Iterable[tuple[str, str]]) -> Iterator[FileNote]:
     return (FileNote(timer, None, text) for timer, text in notes)
+
+
+def _checked_for_root(conversion: Conversion, places: Places, options: ImportOptions) -> Conversion:
+    """Root takes no file that `apply` would refuse, unless its jobs all run as its owner."""
+    path = conversion.source.path or conversion.source.special_file
+    users = {candidate.job.user for candidate in conversion.candidates}
+    if not (path and users) or _is_their_own(path, users):
+        return conversion
+    faults = [LineNote(0, str(problem)) for problem in writable_by_others([path], places)]
+    if options.dry_run:
+        conversion.warnings += [LineNote(0, f"root would refuse it: {why}") for _, why in faults]
+    elif faults:
+        return Conversion(conversion.source, errors=faults)
+    return conversion
+
+
+def _is_their_own(path: str, users: set[str | None]) -> bool:
+    with suppress(OSError):
+        owner = os.stat(path).st_uid
+        return owner != 0 and all(each and each.pw_uid == owner for each in map(account, users))
+    return False
 
 
 def _checked_on_host(conversion: Conversion) -> Conversion:

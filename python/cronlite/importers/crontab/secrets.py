@@ -3,11 +3,12 @@
 import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
 
-from cronlite.errors import ConflictError, InvalidError
+from cronlite.errors import ConflictError, CronliteError, InvalidError
 from cronlite.importers.crontab.convert import Candidate
 from cronlite.jobs.files.env_file import read_env_file
 
@@ -54,11 +55,23 @@ def move_secrets(candidates: list[Candidate], path: str) -> SecretFiles:
     return files
 
 
-def write_secrets(files: SecretFiles) -> None:
-    for path, secrets in files.items():
-        if not os.path.lexists(path):
-            lines = (f"{name}={shlex.quote(value)}\n" for name, value in secrets.items())
-            write_new_file(path, "".join(lines), private=True)
+@contextmanager
+def secrets_written(files: SecretFiles) -> Iterator[None]:
+    """Write the files that are missing, and remove those again if the import is refused."""
+    written = []
+    try:
+        for path, secrets in files.items():
+            if not os.path.lexists(path):
+                lines = (f"{name}={shlex.quote(value)}\n" for name, value in secrets.items())
+                write_new_file(path, "".join(lines), private=True)
+                written.append(path)
+        yield
+    except CronliteError as error:
+        # After an agent's failure or silence, the jobs may be stored and need their files.
+        for path in written if error.status < CronliteError.status else ():
+            with suppress(OSError):
+                os.unlink(path)
+        raise
 
 
 def write_new_file(path: str, text: str, *, private: bool) -> None:

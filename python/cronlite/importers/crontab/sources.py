@@ -41,6 +41,8 @@ class Source(NamedTuple):
     """The lines that were asked for, if not all."""
     unscheduled_folder: str | None = None
     """A folder of scripts that nothing runs. `content` is then a line made up to run it."""
+    special_file: str | None = None
+    """Where it was read from, if that has a name but is no `path` to edit, as a named pipe."""
 
     def takes(self, line: int) -> bool:
         return self.only_lines is None or line in self.only_lines
@@ -74,6 +76,8 @@ def find_sources(
             sources = [_anacrontab(file, content, owner)]
         else:
             sources = [_source(file, content, system, owner)]
+        if not (file or piped or path.startswith(("/dev/stdin", "/dev/fd/", "/proc/self/fd/"))):
+            sources = [sources[0]._replace(special_file=path)]
     packages = _packages([source.path for source in sources if source.system and source.path])
     return [each._replace(package=packages.get(each.path or ""), daemon=daemon) for each in sources]
 
