@@ -205,7 +205,7 @@ class Lifecycle:
     def _waits_for_a_stray(self, run: Run, entry: Entry) -> bool:
         """As behind any previous run, one live slot waits, unless every slot matters."""
         tracker = self._tracker
-        stray = next((each for each in tracker.strays if each.job in (run.job, None)), None)
+        stray = tracker.stray_of(run.job)
         if stray is None:
             return False
         run.work.queued_at = None

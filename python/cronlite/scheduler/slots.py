@@ -128,6 +128,7 @@ class Slots:
             return
         # Slots that a short restart has bunched up do not overlap one another.
         droppable = alone or any(run.state != "waiting" for run in earlier)
+        droppable = droppable or tracker.stray_of(job.name) is not None
         # Where every slot matters, a new one must not overtake those being caught up.
         behind = entry.keeps_every_slot and any(run.work.rank is Rank.CATCH_UP for run in earlier)
         for slot in [first] if alone else entry.timetable.slots(first, last, last - first + 1):

@@ -251,6 +251,9 @@ class Tracker:
         self.agenda.cancel(Timer.SLOT, job)
         self.agenda.cancel(Timer.REMINDER, job)
 
+    def stray_of(self, job: str) -> Stray | None:
+        return next((stray for stray in self.strays if stray.job in (job, None)), None)
+
     def hold_on(self, entry: Entry, time: float | None = None) -> Hold | None:
         """The hold that covers a job now, or at a recent time."""
         if not self.holds:
