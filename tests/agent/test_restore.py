@@ -1,5 +1,6 @@
 """A store that has gone back in time starts nothing again."""
 
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -195,3 +196,59 @@ def test_nothing_starts_beside_an_attempt_from_before_the_restore(agent, by_hand
     gate.touch()
     assert agent.client.wait(written_off)["state"] == "success"
     assert agent.client.status()["problems"] == []
+
+
+def test_holds_and_pauses_are_carried_over_and_no_agent_is_said_to_have_died(agent):
+    agent.add("pay", expression="@daily")
+    agent.add("free", expression="@daily")
+    agent.cli("backup", "copy.db")
+    (agent.path / "jobs.d").mkdir(exist_ok=True)
+    (agent.path / "jobs.d/new.toml").write_text('[jobs.filed]\ncommand = "true"\n')
+    agent.client.reload()
+    agent.add("added", tags=["new"])
+    agent.cli("pause", "pay", "filed", "added")
+    agent.client.hold("over", tag="new")
+    agent.client.release()
+    agent.client.hold("restoring", for_="2h")
+    agent.client.hold("not yet", tag="new")
+    holds = agent.client.holds()
+    agent.stop()
+
+    said = agent.cli("restore", "copy.db").stdout
+    assert "hold on all jobs: restoring" in said
+    assert "Still paused: filed, pay." in said
+    assert "not in the backup: added." in said
+    assert "repaired since" in said
+    status = agent.cli("status").stdout
+    assert "restored from a backup" in status
+    assert "died" not in status
+    agent.start()
+    assert agent.client.holds() == holds
+    assert agent.client.status()["paused"] == 2
+    agent.kill()
+    assert "died" in agent.cli("status").stdout
+
+
+def test_a_store_that_cannot_be_read_is_replaced_all_the_same(home):
+    home.add("job")
+    home.cli("backup", "copy.db")
+    Path(home.places.database).write_bytes(b"not a database" * 100)
+    assert "could not be read" in home.cli("restore", "copy.db").stdout
+    assert home.client.job_names() == ["job"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+@pytest.mark.parametrize(
+    ("expose", "complaint"),
+    [
+        (lambda path: os.chown(path, 65534, -1), "belongs to"),
+        (lambda path: path.chmod(0o666), "others can"),
+    ],
+)
+def test_root_refuses_a_backup_that_another_user_could_have_written(home, expose, complaint):
+    home.add("job")
+    home.cli("backup", "copy.db")
+    home.add("later")
+    expose(home.path / "copy.db")
+    assert complaint in home.cli("restore", "copy.db", status=None).stderr
+    assert home.client.job_names() == ["job", "later"]

@@ -66,9 +66,11 @@ def spoil_the_header(path):
         file.write(b"not a database at all")
 
 
-def spoil_a_page(path):
+def spoil_a_page(path, table="inputs"):
     with closing(sqlite3.connect(path)) as db:
-        (page,) = db.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'inputs'").fetchone()
+        (page,) = db.execute(
+            "SELECT rootpage FROM sqlite_schema WHERE name = ?", (table,)
+        ).fetchone()
     with open(path, "r+b") as file:
         file.seek((page - 1) * 4096)
         file.write(b"\xff" * 4096)
@@ -107,6 +109,20 @@ def test_an_unusable_database_is_reported_and_left_untouched(home, spoil, compla
     assert complaint in home.cli("start", status=78).stderr
     assert complaint in home.cli("add", "other", "@daily", "true", status=1).stderr
     assert database.read_bytes() == before
+
+
+def test_damage_that_only_a_read_has_met_makes_the_agent_unhealthy(home):
+    home.add("job")
+    home.start().client.add_token("old", "read")
+    home.restart()
+    assert home.client.health()["healthy"]
+    spoil_a_page(home.places.database, "tokens")
+    home.add("other")  # A commit empties the readers' caches.
+    with pytest.raises(UnavailableError, match=r"damaged.*-wal is left over"):
+        home.client.tokens()
+    health = home.client.health()
+    assert not health["healthy"]
+    assert "damaged" in health["problems"][0]
 
 
 def test_a_second_agent_is_refused_and_a_dead_ones_lock_is_free(agent):

@@ -22,7 +22,7 @@ from cronlite.store.facts import write_fact
 from cronlite.store.files import OpenFiles, StoreReplacedError
 from cronlite.store.jobs import read_entries, read_pools
 from cronlite.store.restore import Mark
-from cronlite.store.uptimes import begin_uptime, extend_uptime
+from cronlite.store.uptimes import begin_uptime, extend_uptime, note_restore
 from cronlite.store.writer import RunEvent, StoreWriter
 
 log = logging.getLogger("cronlite")
@@ -155,6 +155,11 @@ class Coordinator:
     def snapshot(self) -> AbstractContextManager[sqlite3.Connection]:
         return self._between_steps() if self.database == MEMORY else self._readers.snapshot()
 
+    @property
+    def damage(self) -> str | None:
+        """What a read has found wrong with the store. A write that finds it is `fatal`."""
+        return self._readers.damage
+
     def configure(self) -> None:
         pools = {name: pool for name, (_, pool) in self.file_pools.items()} | self.settings.pools
         self.scheduler.configure(self.workers, pools, self.settings.notify)
@@ -233,6 +238,7 @@ class Coordinator:
         self.scheduler.observe(self.clock())
         self.scheduler.restored()
         write_fact(self.connection(), "restored", None)
+        note_restore(self.connection())
         self._clock_noted = 0
         self._commit()
 

@@ -32,6 +32,8 @@ class HealthCheck:
         coordinator = self._coordinator
         stuck = ["the scheduler has stopped starting jobs"] if self.is_stuck() else []
         problems = [coordinator.stalled] if coordinator.stalled else stuck
+        if coordinator.damage:
+            problems.append(coordinator.damage)
         if obstacle := self._obstacle():
             problems.append(f"jobs cannot start: {obstacle}")
         firing = coordinator.mode is Mode.SCHEDULING

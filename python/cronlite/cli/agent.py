@@ -79,12 +79,27 @@ def restore(file: str, as_json: bool) -> None:
     """Replace the store by a backup, while no agent runs.
 
     Nothing is started again for the time since the backup. Attempts that were under way are lost,
-    and slots since then are missed; rerun those that did not run. The replaced store is kept.
+    and slots since then are missed; rerun those that did not run. The replaced store is kept, and
+    its holds and pauses are carried over.
     """
     from cronlite.agent import restore as store
 
     places = find_places()
-    aside = store.restore(file, places)
-    exit_with_json_if(as_json, {"path": places.database, "replaced": aside})
-    say(f"Restored {file}." + (f" The store that it replaced is in {aside}." if aside else ""))
+    done = store.restore(file, places)
+    answer = {"path": places.database, **done._asdict()}
+    answer["holds"] = [{"tag": hold.tag, "reason": hold.reason} for hold in done.holds]
+    exit_with_json_if(as_json, answer)
+    aside = f" The store that it replaced is in {done.replaced}." if done.replaced else ""
+    say(f"Restored {file}.{aside}")
+    if done.unreadable:
+        say("That store could not be read: set again any hold or pause made since the backup.")
+    for hold in done.holds:
+        jobs = "all jobs" if hold.tag is None else f"the tag {hold.tag}"
+        say(f"Carried over the hold on {jobs}: {hold.reason}")
+    if done.paused:
+        say(f"Still paused: {', '.join(done.paused)}.")
+    if done.paused_and_gone:
+        gone = ", ".join(done.paused_and_gone)
+        say(f"Paused, but not in the backup: {gone}. Pause them again if you add them back.")
+    say("A run that had failed in the backup may have been repaired since; check before a rerun.")
     hint(f"`{program()} failures` lists what may or may not have run since the backup.")

@@ -3,6 +3,7 @@
 from cronlite.reports import holds
 from cronlite.reports.reading import Reading
 from cronlite.store.queries.past import uptimes_around
+from cronlite.store.uptimes import last_before_restores
 
 
 def agent_was_up(reading: Reading, time: float) -> bool:
@@ -26,6 +27,9 @@ def absence(reading: Reading, time: float, job: str | None = None) -> str:
     if agent_was_up(reading, time):
         return "the host was asleep, its clock jumped ahead, or the agent could not write its store"
     left = reading.time_text(before.stopped_at or before.seen_at, job)
+    if before.started_at in last_before_restores(reading.db):
+        gap = f"the store was restored from a backup that knows of no agent after {left}"
+        return gap if after else f"no agent is running; {gap}"
     if after is None:
         if before.stopped_at is None:
             return f"no agent is running; the last one died, and was last seen at {left}"

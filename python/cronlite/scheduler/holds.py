@@ -26,15 +26,12 @@ class Holds:
         entries = tracker.catalog.entries.values()
         if tag is not None and not any(tag in entry.job.tags for entry in entries):
             raise NotFoundError(f"no job has the tag {tag!r}")
-        hold = next((hold for hold in self._in_force() if hold.tag == tag), None)
-        if hold is None:
-            number = max((hold.id for hold in tracker.holds), default=0) + 1
-            hold = Hold(number, tag, reason, actor, tracker.now, None)
-            tracker.holds.append(hold)
-        hold.reason, hold.actor = reason, actor
-        hold.until = None if seconds is None else tracker.now + seconds
-        self._changed(hold)
-        return hold
+        until = None if seconds is None else tracker.now + seconds
+        return self._put(tag, reason, actor, tracker.now, until)
+
+    def carry_over(self, hold: Hold) -> None:
+        """Take a hold from another store, even if no job has its tag yet."""
+        self._put(hold.tag, hold.reason, hold.actor, hold.since, hold.until)
 
     def release(self, tag: str | None, actor: str) -> list[Hold]:
         """End the hold on a tag, or with none given every hold."""
@@ -68,6 +65,18 @@ class Holds:
     def set_timers(self) -> None:
         for hold in self._in_force():
             self._set_timer(hold)
+
+    def _put(
+        self, tag: str | None, reason: str, actor: str, since: float, until: float | None
+    ) -> Hold:
+        hold = next((hold for hold in self._in_force() if hold.tag == tag), None)
+        if hold is None:
+            number = max((hold.id for hold in self._tracker.holds), default=0) + 1
+            hold = Hold(number, tag, reason, actor, since, until)
+            self._tracker.holds.append(hold)
+        hold.reason, hold.actor, hold.until = reason, actor, until
+        self._changed(hold)
+        return hold
 
     def _in_force(self) -> list[Hold]:
         return [hold for hold in self._tracker.holds if hold.lasts_past(self._tracker.now)]

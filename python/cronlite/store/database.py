@@ -29,10 +29,17 @@ def explain(error: sqlite3.Error, path: str, doing: str) -> UnavailableError:
     if not _reads_as_damage(error):
         cause = "the disk is full" if _is_for_lack_of_room(error, path) else str(error)
     elif _is_damaged(path):
-        return UnusableStoreError(
-            f"the database {path} is damaged ({error}) and was left untouched; `cronlite restore` "
+        message = (
+            f"the database {path} is damaged ({error}); `cronlite restore` "
             "a copy made by `cronlite backup`, or move it aside to start afresh"
         )
+        with suppress(OSError):
+            if os.path.getsize(f"{path}-wal"):
+                message += (
+                    f". If it was copied into place, {path}-wal is left over from the one before: "
+                    "stop the agent, remove the -wal and -shm files, and copy it again"
+                )
+        return UnusableStoreError(message)
     else:
         cause = "disk I/O error"
     return UnavailableError(f"cannot {doing} the database {path}: {cause}")
@@ -98,18 +105,28 @@ class Readers:
         self._path = path
         self._idle: list[sqlite3.Connection] = []
         self._lent = 0
+        self.damage: str | None = None
+        """Set for good once a read has found the store unusable."""
         self._lock = threading.Condition()
 
     @contextmanager
     def snapshot(self) -> Iterator[sqlite3.Connection]:
         """A connection that sees one moment of the store throughout."""
+        try:
+            with self._borrowed() as connection, _explained(self._path, "read"):
+                connection.execute("BEGIN")
+                yield connection
+        except UnusableStoreError as error:
+            self.damage = str(error)
+            raise
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[sqlite3.Connection]:
         with self._lock:
             connection = self._idle.pop() if self._idle else open_reader(self._path)
             self._lent += 1
         try:
-            with _explained(self._path, "read"):
-                connection.execute("BEGIN")
-                yield connection
+            yield connection
         finally:
             with suppress(sqlite3.Error):
                 connection.rollback()

@@ -47,6 +47,10 @@ def read_entries(db: Connection, clauses: str = "", *parameters: object) -> list
     return [entry_from(row) for row in rows]
 
 
+def paused_names(db: Connection) -> list[str]:
+    return [name for (name,) in db.execute("SELECT name FROM jobs WHERE paused ORDER BY name")]
+
+
 def find_entry(db: Connection, name: str) -> Entry | None:
     found = read_entries(db, "WHERE name = ?", name)
     return found[0] if found else None
