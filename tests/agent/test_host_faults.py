@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from cronlite.errors import InvalidError
+from tests.agent.test_stalled_calendars import stalled as leased
 from tests.harness import wait_for
 
 
@@ -30,6 +31,34 @@ def test_a_job_on_a_stalled_filesystem_is_added_and_shown_while_the_agent_goes_o
     assert runs > 10
     assert agent.run("stuck")["attempts"][0]["failure"] == "timeout"
     assert agent.client.health()["healthy"]
+
+
+def test_a_start_that_hangs_is_shown_as_not_started_until_it_goes_on(agent):
+    def stalled_jobs():
+        items = agent.client.status()["attention"]
+        return {item["job"]: item["summary"] for item in items if item["kind"] == "stalled"}
+
+    paths = {"program": agent.path / "program", "secrets": agent.path / "secrets"}
+    paths["program"].write_text("#!/bin/sh\nexec sleep 600\n")
+    paths["program"].chmod(0o755)
+    paths["secrets"].write_text("A=1\n")
+    agent.add("program", command=[str(paths["program"])])
+    agent.add("secrets", command="sleep 600", env_file=str(paths["secrets"]))
+    agent.add("healthy", command="sleep 600")
+    with leased(paths["program"]), leased(paths["secrets"]):
+        for job in ("healthy", *paths):
+            agent.client.trigger(job)
+        wait_for(lambda: stalled_jobs().keys() == paths.keys(), timeout=20)
+        assert not agent.client.status()["all_clear"]
+        for job, path in paths.items():
+            for said in (stalled_jobs()[job], agent.client.why(job)["summary"]):
+                assert "has not started" in said
+                assert str(path) in said
+        assert agent.client.health()["healthy"]
+    wait_for(lambda: agent.client.status()["all_clear"], timeout=20)
+    assert "has been running" in agent.client.why("program")["summary"]
+    for job in ("healthy", *paths):
+        agent.cli("cancel", job)
 
 
 def test_a_faulty_path_is_refused_by_a_running_agent_in_every_command(agent):

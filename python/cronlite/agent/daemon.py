@@ -248,7 +248,10 @@ class Daemon:
         state = self._health.state()
         strays = self.coordinator.scheduler.tracker.strays
         return state._replace(
-            ping_problems=self._pinger.problems(), events=self._feed, strays=strays
+            ping_problems=self._pinger.problems(),
+            events=self._feed,
+            strays=strays,
+            hung_starts=self._execution.hung_starts(),
         )
 
     def _committed(self, orders: Orders, events: list[RunEvent]) -> None:

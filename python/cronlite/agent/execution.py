@@ -70,6 +70,9 @@ class Execution:
         """Why no job can be started, while that is so."""
         return self._runners.obstacle
 
+    def hung_starts(self) -> dict[int, str]:
+        return self._runners.hung_starts()
+
     def take_log_bytes(self) -> int:
         """How much log has been recorded since the last call."""
         written, self._log_bytes = self._log_bytes, 0

@@ -1,6 +1,6 @@
 """What only a live agent knows about itself."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from cronlite.reports.event_feed import EventFeed
@@ -17,3 +17,5 @@ class AgentState(NamedTuple):
     ping_problems: Sequence[str] = ()
     events: EventFeed | None = None
     strays: Sequence[Stray] = ()
+    hung_starts: Mapping[int, str] = {}
+    """By run, the paths that its start waits for."""

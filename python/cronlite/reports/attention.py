@@ -6,7 +6,7 @@ Troubles are found cheaply and counted; only those that will be shown are put in
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from cronlite.reports.chain import follow, label, link_of, root_cause
+from cronlite.reports.chain import follow, hung_start, label, link_of, root_cause
 from cronlite.reports.failures import describe, repair
 from cronlite.reports.reading import Reading
 from cronlite.reports.runs import last_lines
@@ -52,8 +52,17 @@ def troubles(reading: Reading) -> list[Trouble]:
         ("overdue", partial(_overdue, reading, run_id, count))
         for _, count, run_id in trouble.overdue_and_open(db)
     ]
+    found += _hung_starts(reading, {each.job for each in owed if each.kind == "stalled"})
     order = list(HEADLINES)
     return sorted([*found, *_slow_runs(reading)], key=lambda each: order.index(each[0]))
+
+
+def _hung_starts(reading: Reading, stalled_jobs: set[str]) -> Iterator[Trouble]:
+    for run_id in reading.agent.hung_starts if reading.agent else ():
+        run = reading.history.run(run_id)
+        if run and run.job not in stalled_jobs and (text := hung_start(reading, run)):
+            stalled_jobs.add(run.job)
+            yield "stalled", partial(_item, reading, "stalled", run, 1, text, None)
 
 
 def _slow_runs(reading: Reading) -> Iterator[Trouble]:
@@ -63,7 +72,7 @@ def _slow_runs(reading: Reading) -> Iterator[Trouble]:
     for run_id, job, started_at in trouble.running_since_before(
         reading.db, reading.now - _SLOW_SECONDS
     ):
-        if job in seen:
+        if job in seen or run_id in reading.agent.hung_starts:
             continue
         seen.add(job)
         usual = usual_duration(reading, job)

@@ -225,7 +225,16 @@ def _succeeded(reading: Reading, run: Run) -> str:
     )
 
 
+def hung_start(reading: Reading, run: Run) -> str | None:
+    paths = reading.agent.hung_starts.get(run.id) if reading.agent else None
+    if paths is None or run.state != "running":
+        return None
+    return f"has not started: {paths} is on a filesystem that does not answer"
+
+
 def _running(reading: Reading, run: Run) -> str:
+    if hung := hung_start(reading, run):
+        return hung
     attempt = queries.attempt_of(reading.db, run.id, run.attempts)
     started_at = attempt.started_at if attempt else run.changed_at
     tries = f" (attempt {run.attempts})" if run.attempts > 1 else ""

@@ -12,7 +12,15 @@ from cronlite.runner.child_processes import ChildProcesses
 from cronlite.runner.context import RunnerContext
 from cronlite.runner.control import AttemptControl
 from cronlite.runner.descendants import Descendants
-from cronlite.runner.executor import STALLED, STOPPED_EARLY, AttemptState, Executor, NotStarted
+from cronlite.runner.executor import (
+    HUNG_AFTER_SECONDS,
+    STALLED,
+    STOPPED_EARLY,
+    AttemptState,
+    Executor,
+    NotStarted,
+    OnHang,
+)
 from cronlite.runner.existing_unit import ExistingUnit
 from cronlite.runner.messages import Launch
 from cronlite.runner.output import Output
@@ -29,11 +37,11 @@ class Postponed(Exception):
 
 
 class RunningAttempt:
-    def __init__(self, launch: Launch, context: RunnerContext) -> None:
+    def __init__(self, launch: Launch, context: RunnerContext, on_hang: OnHang) -> None:
         self.launch = launch
         self.control = AttemptControl()
         self._context = context
-        self._state = AttemptState(launch, self.control)
+        self._state = AttemptState(launch, self.control, on_hang)
         self._descendants: Descendants | None = None
         self._output: Output | None = None
         self._executors: Sequence[Executor] = ()
@@ -100,13 +108,7 @@ class RunningAttempt:
         if self.control.asked_to_stop or self.control.withdrawn:
             raise NotStarted(STOPPED_EARLY)
         spawner = self._prepare()
-        secrets: Mapping[str, str] = {}
-        if launch.env_file:
-            try:
-                secrets = spawner.load_env_file(launch.env_file, self._state.reason_to_stop)
-            except TimeoutError:
-                note = f"it never started: env_file {launch.env_file} {STALLED}"
-                raise NotStarted(note) from None
+        secrets = self._load_env_file(spawner, launch.env_file) if launch.env_file else {}
         self._output = output = Output(launch, secrets, self._context.journal)
         result_file = self._result_file
         assert result_file is not None
@@ -129,6 +131,21 @@ class RunningAttempt:
                 self._state.notes.append(problem)
             outcome.report = self._read_report(result_file, output)
         self._executors[0].measure()
+
+    def _load_env_file(self, spawner: Spawner, path: str) -> Mapping[str, str]:
+        state = self._state
+
+        def give_up() -> object:
+            if time.monotonic() > state.prepared_at + HUNG_AFTER_SECONDS:
+                state.on_hang(f"env_file {path} or the folder {spawner.folder.path}")
+            return state.reason_to_stop()
+
+        try:
+            return spawner.load_env_file(path, give_up)
+        except TimeoutError:
+            raise NotStarted(f"it never started: env_file {path} {STALLED}") from None
+        finally:
+            state.on_hang(None)
 
     def _choose_executors(self, spawner: Spawner, output: Output) -> Sequence[Executor]:
         state, context, descendants = self._state, self._context, self._descendants

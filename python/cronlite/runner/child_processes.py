@@ -6,12 +6,20 @@ from typing import NoReturn
 
 from cronlite.runner.context import RunnerContext
 from cronlite.runner.descendants import Descendants
-from cronlite.runner.executor import STALLED, STOPPED_EARLY, AttemptState, Executor, NotStarted
+from cronlite.runner.executor import (
+    HUNG_AFTER_SECONDS,
+    STALLED,
+    STOPPED_EARLY,
+    AttemptState,
+    Executor,
+    NotStarted,
+)
 from cronlite.runner.process import Process, Readers
 from cronlite.runner.spawn import Spawner
 
 _STOP_POLL_SECONDS = 0.05
 _STALLED_KILL_SECONDS = 0.5
+_HUNG_POLL_SECONDS = 0.5
 
 
 class ChildProcesses(Executor):
@@ -49,11 +57,10 @@ class ChildProcesses(Executor):
         earlier_start, started_at = outcome.started_at, time.time()
         control.hold(process.start(spawner, argv, stdin, descendants))
         outcome.started_at = earlier_start or started_at
+        if not earlier_start:
+            self._await_program(process, f"{argv[0]} or the folder {spawner.folder.path}")
         while process.status is None and not self._state.stopped_by:
-            stop = self._state.reason_to_stop()
-            process.wait(0 if stop else self._state.seconds_left())
-            if process.status is None:
-                self._state.stopped_by = stop
+            self._wait(process, None)
         control.drop_child()
         if not (control.child_released and control.released_at):
             outcome.started_at = earlier_start
@@ -84,6 +91,24 @@ class ChildProcesses(Executor):
         outcome.finished_at = process.ended_at or time.time()
         process.collect_last_output()
         return process.status
+
+    def _wait(self, process: Process, longest: float | None) -> None:
+        stop = self._state.reason_to_stop()
+        limits = [each for each in (self._state.seconds_left(), longest) if each is not None]
+        process.wait(0 if stop else min(limits, default=None))
+        if process.status is None:
+            self._state.stopped_by = stop
+
+    def _await_program(self, process: Process, paths: str) -> None:
+        """Wait until the program runs, and tell of a start that hangs."""
+        state = self._state
+        while not state.stopped_by and process.is_starting():
+            self._wait(process, _HUNG_POLL_SECONDS)
+            released_at = state.control.released_at
+            since = max(released_at[1], state.prepared_at) if released_at else None
+            if since and time.monotonic() > since + HUNG_AFTER_SECONDS and process.is_starting():
+                state.on_hang(paths)
+        state.on_hang(None)
 
     def _abandon_unreleased(
         self, process: Process, spawner: Spawner, argv: Sequence[str]

@@ -38,6 +38,7 @@ class Connection(asyncio.BufferedProtocol):
         self.unrecorded: set[Key] = set()
         self.strays: dict[Key, str | None] = {}
         """Its live attempts that the store does not call running, with the job if it names one."""
+        self.hung: list[tuple[Key, str]] = []
         self.connected = asyncio.Event()
         self._channel = channel
         self._transport: asyncio.Transport | None = None

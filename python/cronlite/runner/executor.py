@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from cronlite.runner.control import AttemptControl
@@ -11,6 +11,10 @@ from cronlite.runs.attempts import Outcome
 
 STOPPED_EARLY = "it was stopped before it started"
 STALLED = "is on a filesystem that did not answer"
+HUNG_AFTER_SECONDS = 3.0
+
+OnHang = Callable[[str | None], None]
+"""Told the paths that a start has long waited for, and None when that is over."""
 
 
 class NotStarted(Exception):
@@ -20,7 +24,8 @@ class NotStarted(Exception):
 class AttemptState:
     """What is known of an attempt so far. Its executors add to it."""
 
-    def __init__(self, launch: Launch, control: AttemptControl) -> None:
+    def __init__(self, launch: Launch, control: AttemptControl, on_hang: OnHang) -> None:
+        self.on_hang = on_hang
         self.launch = launch
         self.control = control
         self.outcome = Outcome(run_id=launch.run_id, attempt=launch.attempt, finished_at=0.0)

@@ -77,6 +77,15 @@ class Runners:
         """The job of each live attempt that the store does not call running, after a restore."""
         return {key: job for each in self._connections for key, job in each.strays.items()}
 
+    def hung_starts(self) -> dict[int, str]:
+        """Each run whose start hangs, with the paths that it waits for. Safe from any thread."""
+        return {
+            key[0]: paths
+            for connection in list(self._connections)
+            for key, paths in connection.hung
+            if key[1] and key in connection.awaited
+        }
+
     async def open(
         self, running: Collection[Key], rebooted: bool, roster: Mapping[str, int] | None = None
     ) -> list[Key]:
@@ -231,6 +240,8 @@ class Runners:
             self._heard_from(connection)
         if connection is self._own and (notice.greeting or notice.obstacle is not None):
             self._set_obstacle(notice.obstacle or None)
+        if notice.hung is not None:
+            connection.hung = notice.hung
         connection.said_farewell = notice.farewell
         if outcome := notice.outcome:
             if outcome.key in connection.awaited:

@@ -111,6 +111,8 @@ class Notice(msgspec.Struct, kw_only=True, omit_defaults=True):
     outcome: Outcome | None = None
     obstacle: str | None = None
     """Why attempts are waiting to start; empty once none is."""
+    hung: list[tuple[Key, str]] | None = None
+    """All attempts whose start hangs now, each with the paths that it waits for."""
     farewell: bool = False
     """The last notice of a runner that has reported on every attempt that it read."""
 

@@ -85,10 +85,14 @@ class Process:
             self._reap()
         self.collect_last_output()
 
+    def is_starting(self) -> bool:
+        """Whether it has yet to reach its program."""
+        return self._child is not None and self.status is None and self._child.is_starting()
+
     def kill_if_stalled(self) -> bool:
         """Kill a process that does not reach its program even now. Returns whether it did."""
         child, deadline = self._child, time.monotonic() + _STALLED_AFTER_SECONDS
-        while child and self.status is None and child.is_starting():
+        while child and self.is_starting():
             if time.monotonic() > deadline:
                 os.kill(child.pid, signal.SIGKILL)
                 return True

@@ -11,6 +11,7 @@ import socket
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 
 from cronlite.runner.agent_socket import AgentSocket
 from cronlite.runner.attempt import RunningAttempt
@@ -50,6 +51,7 @@ class RunnerServer:
         self._pool = ThreadPool(setup.workers, self._on_outcome, self._wake, self._lock)
         self._attempts: dict[Key, RunningAttempt] = {}
         self._outcomes: dict[Key, Outcome] = {}
+        self._hung: dict[Key, str] = {}
         self._agent: AgentSocket | None = None
         self._attach(socket.socket(fileno=setup.connection_fd))
 
@@ -132,6 +134,8 @@ class RunnerServer:
             self._send(Notice(greeting=greeting))
             for outcome in self._outcomes.values():
                 self._send(Notice(outcome=outcome))
+            if self._hung:
+                self._send(Notice(hung=list(self._hung.items())))
         self._obstacle = ""
 
     def _detach(self) -> None:
@@ -183,7 +187,8 @@ class RunnerServer:
 
     def _prepare(self, launch: Launch) -> None:
         self._reaper.busy()
-        key, attempt = launch.key, RunningAttempt(launch, self._context)
+        key = launch.key
+        attempt = RunningAttempt(launch, self._context, partial(self._on_hang, key))
         if self._context.shutdown.begun:
             attempt.control.stop("shutdown")
         with self._lock:
@@ -201,6 +206,16 @@ class RunnerServer:
             self._send(Notice(outcome=outcome))
             if self._first_agent_gone or self._context.shutdown.begun:
                 self._wake()
+
+    def _on_hang(self, key: Key, paths: str | None) -> None:
+        if self._hung.get(key) == paths:
+            return
+        with self._lock:
+            if paths:
+                self._hung[key] = paths
+            else:
+                self._hung.pop(key, None)
+            self._send(Notice(hung=list(self._hung.items())))
 
     def _report_obstacle(self) -> None:
         if (obstacle := self._pool.obstacle) != self._obstacle:
