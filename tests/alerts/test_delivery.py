@@ -141,6 +141,8 @@ def test_a_target_can_be_tested(home, pager, with_agent):
 
 def test_the_manuals_examples_are_sound():
     manual = (Path(__file__).parents[2] / "docs/alerts.md").read_text()
-    settings, jobs = (tomllib.loads(part.split("```")[0]) for part in manual.split("```toml")[1:])
+    examples = (tomllib.loads(part.split("```")[0]) for part in manual.split("```toml")[1:])
+    settings, jobs, pinging = examples
+    assert Settings(**pinging).targets["switch"].ping
     job = Job(name="sync", **jobs["jobs"]["sync"])
     assert target_of(*recipients_of(job, Settings(**settings)), Settings(**settings)).mail

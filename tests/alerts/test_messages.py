@@ -49,7 +49,8 @@ def test_one_failure_that_blocks_thirty_jobs_is_one_alert_whose_command_repairs_
 
 def test_deadlines_that_fall_together_are_one_alert_with_their_common_cause(home, pager):
     root = {"name": "root", "command": "echo no data; false", "notify": {"to": []}}
-    behind = {"command": "true", "depends_on": ["root"], "deadline": 1}
+    notify = {"to": ["pager"], "on": ["deadline"]}
+    behind = {"command": "true", "depends_on": ["root"], "deadline": 1, "notify": notify}
     children = [{"name": f"child-{number}", **behind} for number in range(30)]
     home.start().client.add_jobs([{**root, "expression": "@every 1h"}, *children])
     home.client.edit_job("root", {"expression": at(2)})

@@ -34,7 +34,7 @@ hourly = { command = "true", expression = "@hourly" }
 never = { command = "true", expression = "0 0 30 2 *" }
 join = { command = "true", depends_on = ["hourly", "never"] }
 lost = { command = "no-such-tool --now" }
-dated = { command = "echo $CRONLITE_LOGICAL_DATE", depends_on = ["hourly"] }
+uneven = { command = "true", expression = "*/7 * * * *" }
 pooled = { command = "true", pool = "api", notify = { to = ["pager"] } }
 """
 
@@ -51,7 +51,7 @@ def test_check_reports_every_faulty_job_once(write):
         ("error", "lost", "command"),
         ("error", "pooled", "pool"),
         ("error", "pooled", "notify.to"),
-        ("warning", "dated", "catch_up"),
+        ("warning", "uneven", "expression"),
     }
     assert "a -> b -> a" in found["error", "a", "depends_on"]
     assert "did you mean 'hourly'?" in found["error", "orphan", "depends_on"]

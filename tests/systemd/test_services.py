@@ -248,7 +248,7 @@ def test_the_manuals_hardened_job_runs_and_is_rated_ok(system):
 
     host.run("""sed -i 's/^command = .*/command = ["sleep", "1000"]/' /root/report.toml""")
     host.run("cronlite apply /root/report.toml; cronlite trigger report --no-wait")
-    host.until(lambda: host.attempt("pgrep -f 'sleep [1]000'").returncode == 0)
+    host.until(lambda: host.attempt("pgrep -xf '[^ ]*sleep 1000'").returncode == 0)
     [unit] = services(system, "report")
     rating = host.run(f"systemd-analyze security {unit}").splitlines()[-1]
     host.run("cronlite cancel report")
