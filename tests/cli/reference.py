@@ -10,8 +10,13 @@ from cronlite.cli.group import COMMANDS, cronlite
 PAGE = Path(__file__).parents[2] / "docs" / "cli.md"
 
 
+def root_context():
+    """With the group's settings: a command keeps the help option of its first context."""
+    return click.Context(cronlite, **cronlite.context_settings)
+
+
 def with_current_table(page):
-    context = click.Context(cronlite)
+    context = root_context()
     rows = ["| | Command | What it does |", "|---|---|---|"]
     for section, names in COMMANDS.items():
         for index, name in enumerate(names):

@@ -7,7 +7,6 @@ import socket
 import subprocess
 import sys
 
-import click
 import pytest
 
 from cronlite import __version__
@@ -15,7 +14,7 @@ from cronlite.cli import group, output
 from tests.cli import reference
 from tests.cli.terminal import on_terminal
 
-NAMES = group.cronlite.list_commands(click.Context(group.cronlite))
+NAMES = group.cronlite.list_commands(reference.root_context())
 
 
 def arguments_of(line):
@@ -28,7 +27,7 @@ def arguments_of(line):
 
 def parse(line):
     name, *arguments = arguments_of(line)
-    context = click.Context(group.cronlite)
+    context = reference.root_context()
     group.cronlite.get_command(context, name).make_context(name, arguments, parent=context)
     return name
 
