@@ -19,6 +19,7 @@ from cronlite.api.route import Route, ShowJob
 from cronlite.background import Background
 from cronlite.errors import MalformedError
 from cronlite.reports.expressions import ExpressionQuery
+from cronlite.web.site import CALLER
 
 READERS = 4
 BODY_TIMEOUT = 60
@@ -28,6 +29,8 @@ LOG_POLL_EVERY = 0.05
 """How often the size of a followed log is checked: the runner does not announce its writes."""
 EVENT_GAP = 0.1
 KEEP_ALIVE = 25
+
+ROUTE = web.RequestKey("route", Route)
 
 
 def response(reply: Reply) -> web.Response:
@@ -49,7 +52,7 @@ class Responder:
         await self._background.close(join_threads=False)
 
     async def answer(self, request: web.Request) -> web.StreamResponse:
-        route: Route = request["route"]
+        route = request[ROUTE]
         body = await _read_body(request)
         self._check_running()
         activity = Activity.WAITING if route.kind in ("poll", "stream") else Activity.WORKING
@@ -97,7 +100,7 @@ class Responder:
 
     async def _rights(self, request: web.Request) -> Rights:
         """Asked for after every wait, as a role may have been taken away meanwhile."""
-        return await self._access.admit(request["caller"], request["route"])
+        return await self._access.admit(request[CALLER], request[ROUTE])
 
     def _check_running(self) -> None:
         if self._daemon.draining:

@@ -14,7 +14,7 @@ from cronlite.api.callers import Caller, Callers
 from cronlite.api.connections import Connections
 from cronlite.api.listeners import Listeners
 from cronlite.api.replies import check_size, printable, problem
-from cronlite.api.responder import Responder, response
+from cronlite.api.responder import ROUTE, Responder, response
 from cronlite.api.route import find_route
 from cronlite.api.route_table import ROUTES
 from cronlite.api.wire import warning_header
@@ -22,7 +22,7 @@ from cronlite.errors import CronliteError
 from cronlite.host.agent_log import setup_logging
 from cronlite.places import Places
 from cronlite.problems import ScheduleError
-from cronlite.web.site import Site
+from cronlite.web.site import CALLER, RIGHTS, Site
 
 SWITCH_INTERVAL = 0.0002
 """The scheduler gives up the GIL at every statement. This is how long a reader may then keep it."""
@@ -123,16 +123,16 @@ class Server:
         return None
 
     async def _admit(self, request: web.Request) -> None:
-        """Notes the `caller`, their `rights` and the `route` in the request, or refuses it."""
+        """Notes the caller, their rights and the route in the request, or refuses it."""
         caller = await self._access.identify(request, public=self._site.is_public(request))
         if caller:
-            request["caller"], request["rights"] = caller, await self._access.rights(caller)
+            request[CALLER], request[RIGHTS] = caller, await self._access.rights(caller)
             self._connections.note_authenticated(request)
             if request.match_info.handler == self._responder.answer:
-                request["route"] = find_route(ROUTES, request.method, request.rel_url.raw_path)
-                await self._access.admit(caller, request["route"])
+                request[ROUTE] = find_route(ROUTES, request.method, request.rel_url.raw_path)
+                await self._access.admit(caller, request[ROUTE])
             else:
-                request["rights"].require("read", "the page")
+                request[RIGHTS].require("read", "the page")
         check_size(request.content_length or 0)
 
     @web.middleware
@@ -152,7 +152,7 @@ class Server:
         if request.writer.output_size:  # Half of a stream has gone out, and must not look whole.
             raise ConnectionAbortedError
         out = response(reply)
-        if "rights" not in request:  # A stranger must connect again, which is rationed.
+        if RIGHTS not in request:  # A stranger must connect again, which is rationed.
             out.force_close()
         return out
 
@@ -160,5 +160,5 @@ class Server:
         out.headers["Server"] = "cronlite"
         out.headers.setdefault("Cache-Control", "no-store")
         out.headers.setdefault("X-Content-Type-Options", "nosniff")
-        if "rights" in request and request["rights"].sight.private:
+        if RIGHTS in request and request[RIGHTS].sight.private:
             out.headers.update(warning_header(self._daemon.coordinator.settings_problem))

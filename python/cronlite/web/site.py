@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
 from aiohttp import web
 
 from cronlite.agent.daemon import Daemon
+from cronlite.agent.rights import Rights
 from cronlite.errors import InvalidError, NotFoundError, UnauthorizedError
 from cronlite.web.assets import Asset, assets
 from cronlite.web.logins import CODE_LIFETIME, IDLE_LIFETIME, ExpiringSecrets, Holder
@@ -30,6 +31,9 @@ HEADERS = {
     "Cache-Control": "no-store",
 }
 
+CALLER: web.RequestKey[Any] = web.RequestKey("caller")
+RIGHTS = web.RequestKey("rights", Rights)
+
 Body = TypeVar("Body")
 
 
@@ -42,7 +46,7 @@ class LoginRequest(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Site(Generic[Holder]):
-    """The page's routes on the agent's server, which gives each request its `caller` and `rights`.
+    """The page's routes on the agent's server, which gives each request its `CALLER` and `RIGHTS`.
 
     `open_port` gives the loopback port, opening one. `in_browser` is a caller once logged in.
     """
@@ -95,10 +99,10 @@ class Site(Generic[Holder]):
     async def _link(self, request: web.Request) -> web.Response:
         if wanted := (await _read(request, LinkRequest)).port:
             # It could be one that another service needs, or that only root may take.
-            request["rights"].require("owner", "choosing the port")
+            request[RIGHTS].require("owner", "choosing the port")
         port = self._open_port(wanted)
         self._wanted_until = time.monotonic() + LINGER
-        code = self._codes.issue(request["caller"])
+        code = self._codes.issue(request[CALLER])
         return _reply({"port": port, "code": code, "expires_in": CODE_LIFETIME})
 
     async def _login(self, request: web.Request) -> web.Response:
@@ -114,7 +118,7 @@ class Site(Generic[Holder]):
         return _reply({})
 
     async def _rights(self, request: web.Request) -> web.Response:
-        rights = request["rights"]
+        rights = request[RIGHTS]
         return _reply({"role": rights.role, "operated": sorted(rights.operated)})
 
     async def _changes(self, request: web.Request) -> web.Response:
