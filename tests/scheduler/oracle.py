@@ -64,6 +64,8 @@ class Oracle:
                 if rig.query(asked, change.run_id, attempt) != [("backfill",)]:
                     recovered.add(job)
             elif change.event == "fail":
+                if not attempt and change.at != rig.coordinator.scheduler.tracker.now:
+                    continue  # A piece cut from a failed stretch repeats that earlier change.
                 asked = "SELECT origin FROM runs WHERE id = ?"
                 failed |= set() if rig.query(asked, change.run_id) == [("backfill",)] else {job}
         if events:

@@ -58,6 +58,9 @@ class Revisions:
             self._reschedule(old, entry)
             if old:
                 self._amend_runs(old.job, entry)
+            if old and old.timetable.eras != entry.timetable.eras:
+                # After the clock stepped back, a run can wait for a slot that now never comes.
+                self._upstreams.look_again(entry.job.name)
             self._reconsider(entry.job.name)
 
     def refresh(self, entries: Iterable[Entry]) -> None:
