@@ -40,6 +40,7 @@ EVERY_KEY = {
     "calendar": "DE",
     "on_holiday": "next",
     "command": ["python", "-c", "print('\\ \"x\"')", ""],
+    "python": ".venv/bin/python",
     "shell": "/bin/bash",
     "stdin": "a\tb\r\n",
     "success_codes": [0, 24],
@@ -83,7 +84,8 @@ def job(**keys):
 
 
 def test_every_key_survives_json_toml_the_store_and_pickling():
-    assert list(EVERY_KEY) == [key for key in keys_of(Job) if key != "unit"]  # In place of command.
+    in_place_of_command = ("call", "unit")
+    assert list(EVERY_KEY) == [key for key in keys_of(Job) if key not in in_place_of_command]
     full = Job.parse(EVERY_KEY)
     assert full.to_dict() == EVERY_KEY
     assert decode_job(encode_job(full)) == full

@@ -72,6 +72,14 @@ def refusal(agent, arguments):
     return answer.stderr
 
 
+def test_a_function_is_called_in_a_sandbox_by_the_agent_and_by_try(agent):
+    source = "import os\ndef step(run): run.skip(f'writable: {os.access(\".\", os.W_OK)}')"
+    agent.host.write("~/steps.py", source, user=agent.user)
+    agent.run(None, "called", call="steps:step", systemd={**SANDBOX, "ProtectHome": "read-only"})
+    assert agent.host.runs("called", user=agent.user)[0]["reason"] == "writable: False"
+    assert "skipped: writable: False" in agent.shell("cd; cronlite try called.toml called 2>&1")
+
+
 def test_a_sandboxed_attempt_has_its_input_output_secrets_report_and_check(agent):
     agent.host.write("~/secrets", f"TOKEN='{SECRET}'\n", user=agent.user)
     agent.shell("chmod 600 ~/secrets")

@@ -2,6 +2,7 @@
 
 from string import Template
 
+from cronlite.jobs.calls import target
 from cronlite.jobs.checks.host import resolve, resource_limits
 from cronlite.places import Places
 from cronlite.runner.messages import Launch
@@ -42,6 +43,11 @@ def launch_for(start: Start, places: Places, log_max: int, journal: bool) -> Lau
         launch.systemd = dict(job.systemd) if sensor.command else {}
         launch.timeout = min(sensor.timeout, max(sensor.every, _SHORTEST_PROBE_TIMEOUT))
         return launch
+    if job.call:
+        python = job.python or target.DEFAULT_PYTHON
+        python = resolve(job, python) if python.startswith("~") else python
+        launch.command = target.caller_command(python, job.call)
+        env[target.CALLER_VARIABLE] = target.caller_source()
     launch.systemd = dict(job.systemd)
     launch.unit = job.unit
     launch.stdin = job.stdin

@@ -91,7 +91,7 @@ def edit(name: str, unset: tuple[str, ...], keys: dict[str, Any], as_json: bool)
         raise click.UsageError("say what to change, as in --timeout 10m or --unset timeout")
     client = connect()
     _announce(client.edit_job(name, keys), "Changed", as_json)
-    if "command" in keys or "path" in keys:
+    if keys.keys() & {"command", "path", "python"}:
         job = Job.parse(client.export([name])["jobs"][0])
         _check_syntax(job)
         _compare_programs(job)
@@ -100,7 +100,7 @@ def edit(name: str, unset: tuple[str, ...], keys: dict[str, Any], as_json: bool)
 def _read_words(words: tuple[str, ...], keys: dict[str, Any]) -> dict[str, str]:
     """The expression and the command, from the arguments after the name."""
     wanted = [key for key in ("expression", "command") if key not in keys]
-    if "unit" in keys and "command" in wanted:
+    if ("unit" in keys or "call" in keys) and "command" in wanted:
         wanted.remove("command")
     if len(words) > len(wanted):
         raise click.UsageError(
@@ -180,7 +180,7 @@ def _check_syntax(job: Job) -> None:
 
 def _compare_programs(job: Job) -> None:
     """Warn if the job would not run the program that the same words run in the caller's shell."""
-    name = programs.first_program(job.command) if job.command else None
+    name = None if job.unit else programs.first_program(job.shown_command)
     callers = shutil.which(name) if name and "/" not in name else None
     if name is None or callers is None:
         return

@@ -97,23 +97,24 @@ def follow(
         attempt, offset, last_reason = attempt + 1, 0, None
 
 
-def write_output(chunks: Iterable[bytes], *, raw: bool = False) -> None:
+def write_output(chunks: Iterable[bytes], *, raw: bool = False, err: bool = False) -> None:
     """A job's output: byte for byte into a pipe or a file, escaped on a terminal."""
-    if raw or not sys.stdout.isatty():
+    stream = sys.stderr if err else sys.stdout
+    if raw or not stream.isatty():
         for chunk in chunks:
-            sys.stdout.buffer.write(chunk)
-            sys.stdout.buffer.flush()
+            stream.buffer.write(chunk)
+            stream.buffer.flush()
         return
-    decode = getincrementaldecoder(sys.stdout.encoding)("backslashreplace").decode
+    decode = getincrementaldecoder(stream.encoding)("backslashreplace").decode
     last = "\n"
     for chunk in chunks:
         if text := decode(chunk):
             fresh = text.removeprefix("\n") if last == "\r" else text
-            sys.stdout.write(_LINE.sub(lambda line: harmless(line[0]), _RETURN.sub("\n", fresh)))
-            sys.stdout.flush()
+            stream.write(_LINE.sub(lambda line: harmless(line[0]), _RETURN.sub("\n", fresh)))
+            stream.flush()
             last = text[-1]
     if (rest := decode(b"", True)) or last not in "\r\n":
-        say(rest)
+        say(rest, err=err)
 
 
 def _watch_behind(client: "Client", run_ids: list[int], *, quiet: bool) -> list[str]:

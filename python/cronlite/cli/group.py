@@ -22,6 +22,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "pause": "jobs:pause",
         "resume": "jobs:resume",
         "check": "job_files:check",
+        "try": "try_job:try_job",
         "apply": "job_files:apply",
         "export": "job_files:export",
         "import": "import_crontab:import_crontab",
@@ -78,6 +79,7 @@ _HABITS = {
     "runs": "history",
     "tail": "logs",
     "serve": "start",
+    "test": "try",
     "validate": "check",
 }
 

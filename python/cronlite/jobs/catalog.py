@@ -38,8 +38,10 @@ class SourceFile(NamedTuple):
     paused: bool = False
 
 
-def no_such_job(name: str, known: Iterable[str]) -> NotFoundError:
-    hint = suggestion(name, list(known), "`cronlite list` shows the jobs")
+def no_such_job(
+    name: str, known: Iterable[str], otherwise: str = "`cronlite list` shows the jobs"
+) -> NotFoundError:
+    hint = suggestion(name, list(known), otherwise)
     return NotFoundError(f"no job is named {name!r}; {hint}")
 
 

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from cronlite import calendars, zones
 from cronlite._core import Schedule
 from cronlite.jobs.access import ACCOUNTS
+from cronlite.jobs.calls.target import DEFAULT_PYTHON, CallTarget
 from cronlite.jobs.keys.kinds import (
     CommandLine,
     DateTime,
@@ -62,6 +63,7 @@ _TAG = Word(r"[^\s,\x00-\x1f\x7f-\x9f]{1,128}", "a tag is up to 128 characters, 
 _USER = Word(r"[^\s:/\x00-\x1f]{1,256}", "give the name of an account", "a user's name")
 
 _BLANK = RetryPolicy()
+_WORK_KEYS = ("command", "call", "unit")
 _PROCESS_KEYS = ("user", "env", "path", "stop_timeout", "memory_max", "nice", "umask", "limits")
 
 
@@ -127,7 +129,13 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
     command: Annotated[
         str | tuple[str, ...] | None,
         CommandLine(),
-        "Text goes to the shell; a list is run as it is. A job needs this or `unit`.",
+        "Text goes to the shell; a list is run as it is. A job needs this, `call` or `unit`.",
+    ] = None
+    call: Annotated[str | None, CallTarget(), "A Python function to run, as `module:function`."] = (
+        None
+    )
+    python: Annotated[
+        str | None, Text(), "The Python that runs `call`; `python3` on the job's `PATH` if unset."
     ] = None
     unit: Annotated[str | None, UNIT, "A systemd service to start in place of a command."] = None
     shell: Annotated[str, Text(), "The shell that runs text, with `-c`."] = "/bin/sh"
@@ -241,6 +249,7 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
         **dict.fromkeys(("mailto", "mail", "email", "alert", "alerts"), "notify"),
         **dict.fromkeys(("enabled", "disabled"), "paused"),
         **dict.fromkeys(("retries", "retry"), "max_retries"),
+        **dict.fromkeys(("function", "callable", "python_callable"), "call"),
         "environment": "env",
     }
 
@@ -271,13 +280,16 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
     @property
     def shown_command(self) -> str | tuple[str, ...]:
         """What it runs, for lists and for its history."""
+        if self.call:
+            return self.python or DEFAULT_PYTHON, self.call
         return self.command or ("systemctl", "start", self.unit or "")
 
     def commands(self) -> list[tuple[str, str | tuple[str, ...]]]:
         """Each command that the job has, with its key."""
         sensor = self.wait_for and self.wait_for.command
         keyed = ("command", self.command), ("check", self.check), ("wait_for.command", sensor)
-        return [(key, command) for key, command in keyed if command]
+        python = [("python", (self.python or DEFAULT_PYTHON,))] if self.call else []
+        return [*python, *((key, command) for key, command in keyed if command)]
 
     def auto_policy(self, failure: str) -> RetryPolicy:
         policy = AUTO_POLICIES[failure]
@@ -312,7 +324,9 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
 
     def conflicts(self, faulty: Collection[str | None]) -> list[Fault]:
         faults = self._service_faults() if self.unit or self.systemd else []
-        if not (self.command or self.unit or "command" in faulty or "unit" in faulty):
+        if self.command and self.call:
+            faults.append(Fault("cannot be set beside `command`; keep one", "call"))
+        elif not (self.command or self.call or self.unit or any(k in faulty for k in _WORK_KEYS)):
             faults.append(Fault("is missing", "command"))
         if len(self.depends_on) > 1:
             times = Counter(dependency.job for dependency in self.depends_on)
@@ -330,7 +344,7 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
             unused = () if self.check or self.wait_for else _PROCESS_KEYS
             return [
                 Fault("cannot be set beside `unit`; change the unit with `systemctl edit`", key)
-                for key in ("command", "systemd", "stdin", *unused)
+                for key in ("command", "call", "systemd", "stdin", *unused)
                 if getattr(self, key) != keys_of(Job)[key].default
             ]
         faults = [

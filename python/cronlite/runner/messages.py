@@ -57,6 +57,7 @@ class Launch(msgspec.Struct, kw_only=True, omit_defaults=True):
     """If there are any, each command runs as a transient service with these properties."""
     unit: str | None = None
     """The service to start in place of `command`."""
+    outlives_agent: bool = True
 
     @property
     def key(self) -> Key:

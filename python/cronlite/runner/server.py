@@ -148,7 +148,7 @@ class RunnerServer:
             for key, attempt in list(self._attempts.items()):
                 if not attempt.control.released_at:
                     self._attempts.pop(key).control.withdraw()
-                elif not attempt.launch.attempt:
+                elif not (attempt.launch.attempt and attempt.launch.outlives_agent):
                     attempt.control.stop("cancel")
         unstarted, self._unstarted = [key for key in self._unstarted if key[1]], set()
         if unstarted:

@@ -115,11 +115,11 @@ def reason(cause: causes.Cause, job: str, time_text: TimeText) -> str | None:
         case causes.Stopping():
             return f"being cancelled by {cause.actor}"
         case causes.WillRetry(outcome, at):
-            return f"{_in_detail(outcome)}; attempt {outcome.attempt + 1} at {time_text(at, job)}"
+            return f"{in_detail(outcome)}; attempt {outcome.attempt + 1} at {time_text(at, job)}"
         case causes.NotReady():
             return f"the job is not ready; next look at {time_text(cause.next_look, job)}"
         case causes.AttemptFailed(outcome, gave_up):
-            return _in_detail(outcome) + _GAVE_UP[gave_up.limit].format(
+            return in_detail(outcome) + _GAVE_UP[gave_up.limit].format(
                 failure=outcome.failure, time=format_duration(gave_up.size), count=int(gave_up.size)
             )
         case causes.SensorTimedOut():
@@ -219,7 +219,7 @@ def ending(outcome: Outcome | None) -> str:
     return ", ".join(words) or "failed"
 
 
-def _in_detail(outcome: Outcome) -> str:
+def in_detail(outcome: Outcome) -> str:
     if outcome.failure == "check" and outcome.detail:
         return outcome.detail
     return f"{ending(outcome)}: {outcome.detail}" if outcome.detail else ending(outcome)
@@ -232,4 +232,4 @@ def _sensor(cause: causes.AwaitingSensor) -> str:
     if look is None or (look.exit_code == 1 and not look.tail.strip()):
         return what
     last_line = "".join(look.tail.strip().splitlines()[-1:])[:_LONGEST_QUOTE]
-    return f"{what} (last look: {_in_detail(look)}{last_line and ': '}{last_line})"
+    return f"{what} (last look: {in_detail(look)}{last_line and ': '}{last_line})"

@@ -19,7 +19,7 @@ from cronlite.runs.run import Run, Spent
 from cronlite.scheduler.agenda import Timer
 from cronlite.scheduler.alerts import Alerts
 from cronlite.scheduler.dispatch import Dispatcher
-from cronlite.scheduler.retries import classify, plan_retry
+from cronlite.scheduler.retries import classified, plan_retry
 from cronlite.scheduler.tracker import Tracker
 from cronlite.scheduler.upstreams import Upstreams
 
@@ -170,7 +170,7 @@ class Lifecycle:
             return  # A runner sends an outcome again until it hears that it was recorded.
         self._dispatcher.attempt_ended(run)
         entry = tracker.catalog.entries.get(run.job)
-        outcome = _classified(entry, seen)
+        outcome = classified(entry.job if entry else None, seen)
         tracker.writes.outcomes.append(outcome)
         run.last_failure = outcome.failure
         if entry:
@@ -302,23 +302,6 @@ class Lifecycle:
         else:
             tracker.apply(run, causes.WillRetry(outcome, plan))
         tracker.sleep(run, plan)
-
-
-def _classified(entry: Entry | None, seen: Outcome) -> Outcome:
-    """The outcome with its class, from what the runner saw and what the job reported."""
-    report, failure = seen.report, seen.failure
-    reported = report.failure is not None or (report.http_status or 0) >= 400
-    if failure is None and seen.stopped_by == "shutdown":
-        failure = "signal"  # A job that exits 0 on TERM has not done its work.
-    if entry and (failure or reported):
-        failure = classify(entry.job, failure or "exit", seen.exit_code, report)
-    details = [
-        seen.detail,
-        f"HTTP {report.http_status}" if report.http_status and reported else None,
-    ]
-    if report.problem and report.problem not in (seen.detail or ""):
-        details.append(report.problem)
-    return replace(seen, failure=failure, detail="; ".join(filter(None, details)) or None)
 
 
 def _without_output(outcome: Outcome) -> Outcome:

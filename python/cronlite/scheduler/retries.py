@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from cronlite.jobs.job import Job, Sensor
 from cronlite.jobs.retry import AUTO_POLICIES, RetryPolicy, RetryRule
+from cronlite.runs.attempts import Outcome
 from cronlite.runs.causes import GaveUp
 from cronlite.runs.result_file import Report
 from cronlite.runs.run import Spent
@@ -17,6 +18,23 @@ _DEFAULT_SENSOR = Sensor(command="true")
 _NO_RETRY = RetryPolicy(max_retries=0)
 _POLLING = RetryPolicy(strategy="fixed")
 _SHORTEST_ASKED_DELAY = 1.0
+
+
+def classified(job: Job | None, seen: Outcome) -> Outcome:
+    """The outcome with its class, from what the runner saw and what the job reported."""
+    report, failure = seen.report, seen.failure
+    reported = report.failure is not None or (report.http_status or 0) >= 400
+    if failure is None and seen.stopped_by == "shutdown":
+        failure = "signal"  # A job that exits 0 on TERM has not done its work.
+    if job and (failure or reported):
+        failure = classify(job, failure or "exit", seen.exit_code, report)
+    details = [
+        seen.detail,
+        f"HTTP {report.http_status}" if report.http_status and reported else None,
+    ]
+    if report.problem and report.problem not in (seen.detail or ""):
+        details.append(report.problem)
+    return replace(seen, failure=failure, detail="; ".join(filter(None, details)) or None)
 
 
 def classify(job: Job, seen: str, exit_code: int | None, report: Report) -> str:

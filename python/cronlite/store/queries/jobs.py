@@ -19,6 +19,7 @@ _HAS_TEXT = r"""definition LIKE :stored ESCAPE '\' AND (
     name LIKE :text ESCAPE '\'
     OR json_extract(definition, '$.description') LIKE :text ESCAPE '\'
     OR json_extract(definition, '$.command') LIKE :text ESCAPE '\'
+    OR json_extract(definition, '$.call') LIKE :text ESCAPE '\'
     OR json_extract(definition, '$.unit') LIKE :text ESCAPE '\'
 )"""
 _SELECT_LISTED = f"""SELECT
