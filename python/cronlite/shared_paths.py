@@ -40,7 +40,7 @@ def pinned(path: str) -> Iterator[Pinned]:
             descriptor = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=descriptor)
             stack.callback(os.close, descriptor)
             right = stat.S_IXOTH if left else stat.S_IROTH
-            if not _allows(os.fstat(descriptor), control.st_uid, groups, right):
+            if not _allows(descriptor, control.st_uid, groups, right):
                 cause = f"others can change {entry}, and it leads to a file that they may not read"
                 raise PermissionError(errno.EACCES, cause)
         yield Pinned(f"/proc/self/fd/{descriptor}", shared=True)
@@ -56,9 +56,14 @@ def _groups(control: os.stat_result) -> list[int]:
     return []
 
 
-def _allows(status: os.stat_result, uid: int, groups: list[int], right: int) -> bool:
+def _allows(descriptor: int, uid: int, groups: list[int], right: int) -> bool:
+    status = os.fstat(descriptor)
     if stat.S_ISLNK(status.st_mode):
         return False
     if uid and status.st_uid == uid:
         return True
+    # With an access control list, the group's bits are only the most that any entry gives.
+    with suppress(OSError):
+        os.getxattr(f"/proc/self/fd/{descriptor}", "system.posix_acl_access")
+        return status.st_mode & (right << 3 | right) == right << 3 | right
     return bool(status.st_mode & (right << 3 if status.st_gid in groups else right))

@@ -191,6 +191,7 @@ def test_nothing_starts_beside_an_attempt_from_before_the_restore(agent, by_hand
     assert len(agent.runs("open", state="waiting")) == 2
     assert sorted(ledger.read_text().split()) == ["open", "since"]
 
+    assert "cancel since" in agent.cli("cancel", unknown, status=1).stderr
     assert agent.client.cancel_job("since") == [unknown, behind]
     wait_for(lambda: f"Run {unknown} of" not in str(agent.client.status()["problems"]))
     gate.touch()

@@ -8,6 +8,7 @@ import pytest
 
 from cronlite.agent.configuration import remind_of_refusal
 from cronlite.errors import InvalidError, UnavailableError
+from tests.agent.test_stalled_calendars import stalled as leased
 from tests.harness import Home, wait_for
 from tests.store.disks import fill
 
@@ -53,6 +54,7 @@ def test_an_agent_that_starts_on_a_full_disk_answers_alerts_and_recovers(home, p
         leftover.unlink()
     fill(small_disk)
     assert "job" in home.cli("history").stdout
+    assert "is full" in home.cli("status").stdout
     home.cli("backup", small_disk.parent / "copy.db")
     assert "disk is full" in home.cli("pause", "job", status=1).stderr
 
@@ -133,3 +135,46 @@ def test_a_refused_configuration_is_alerted_again_each_day(rig):
     assert rig.alerts() == [("agent", "")]
     assert remind_of_refusal(rig.coordinator) == 86400
     assert rig.alerts() == [("agent", "")] * 2
+
+
+def test_a_start_that_hangs_is_alerted_once(home, pager):
+    program = home.path / "program"
+    program.write_text("#!/bin/sh\n")
+    program.chmod(0o755)
+    home.start().add("stuck", [str(program)])
+    home.add("other", "exit 1")
+    with leased(program):
+        run = home.client.trigger("stuck")["id"]
+        [alert] = pager.wait(1)
+        assert (alert["event"], alert["job"]) == ("overrun", "stuck")
+        assert f"has not started: {program}" in alert["text"]
+        home.restart().run("other")
+        assert pager.wait(2)[1]["job"] == "other"
+    assert home.client.wait(run)["state"] == "success"
+    assert len(pager.received()) == 2
+
+
+@pytest.mark.parametrize("ends_unwatched", [False, True])
+def test_the_end_of_an_attempt_from_before_a_restore_is_alerted(home, pager, ends_unwatched):
+    def told():
+        return "".join(alert["text"] for alert in pager.received())
+
+    gate = home.path / "gate"
+    command = f"touch $CRONLITE_HOME/$CRONLITE_JOB; until [ -e {gate} ]; do sleep 0.05; done"
+    home.start().add("known", command)
+    home.add("unknown", f"{command}; exit 3")
+    known = home.client.trigger("known")["id"]
+    home.cli("backup", "copy.db")
+    unknown = home.client.trigger("unknown")["id"]
+    wait_for(lambda: (home.path / "known").exists() and (home.path / "unknown").exists())
+    home.stop()
+    home.cli("restore", "copy.db")
+    if ends_unwatched:
+        gate.touch()
+        wait_for(lambda: not home.pids())
+    home.start()
+    gate.touch()
+    ended = "from before the store was restored, has ended"
+    wait_for(lambda: f"run {known} of known, {ended}: succeeded" in told())
+    wait_for(lambda: f"run {unknown}, {ended}: exit 3" in told())
+    assert home.client.run(known)["state"] == "failed"

@@ -1,6 +1,7 @@
 """Root's rights are not used on a calendar path that another user controls."""
 
 import os
+import struct
 from datetime import date
 
 import pytest
@@ -78,3 +79,14 @@ def test_a_missing_file_in_a_sticky_folder_is_not_roots_alone(tmp_path):
     assert not_roots_alone(str(tmp_path / "missing")) is None
     tmp_path.chmod(0o1777)
     assert "others can create it" in not_roots_alone(str(tmp_path / "missing"))
+
+
+def test_an_access_list_that_names_someone_else_does_not_open_a_file_to_its_group(theirs, tmp_path):
+    secret = write(tmp_path / "secret")
+    os.chown(secret, 0, NOBODY)
+    # The kernel's form of u::rw,u:1:r,g::-,m::r,o::-, which sets the group's read bit.
+    entries = (1, 6, -1), (2, 4, 1), (4, 0, -1), (16, 4, -1), (32, 0, -1)
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    os.setxattr(secret, "system.posix_acl_access", acl)
+    os.link(secret, theirs / "days")
+    assert "may not read" in refusal(theirs / "days")

@@ -84,6 +84,7 @@ def test_a_file_saved_on_windows_gives_the_same_jobs(write):
         ("[jobs.a]\ncommand = \u201cx\u201d", "retype the left double quotation mark"),
         (b"\n# caf\xe9", "line 2 is not UTF-8"),
         ("a = " + "[" * 5000, "nested too deeply"),
+        ("a = " + "9" * 5000, "a number of thousands of digits"),
     ],
     ids=lambda value: ascii(value[:20]),
 )

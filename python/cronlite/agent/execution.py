@@ -16,6 +16,7 @@ from cronlite.runner.messages import Key, Launch
 from cronlite.runs import causes
 from cronlite.runs.attempts import Outcome, Stray
 from cronlite.scheduler.lifecycle import PROBE, Orders, Start
+from cronlite.scheduler.restore import tell_if_written_off
 from cronlite.scheduler.scheduler import Scheduler
 from cronlite.store.facts import read_fact, write_fact
 from cronlite.store.writer import RunEvent
@@ -53,8 +54,8 @@ class Execution:
         open_runs = coordinator.scheduler.tracker.open.values()
         running = [(run.id, run.attempts) for run in open_runs if run.state == "running"]
         self._start_again(await self._runners.open(running, not self._boot_noted, roster))
-        self._runners.on_strays_changed = lambda: self._wake(0)
-        coordinator.before_step.append(self._put_strays)
+        self._runners.on_news = lambda: self._wake(0)
+        coordinator.before_step.append(self._put_news)
         coordinator.before_step.append(self._put_outcomes)
         coordinator.before_commit.append(self._prepare)
         coordinator.on_commit.append(self._carry_out)
@@ -106,13 +107,17 @@ class Execution:
         crowded = time.monotonic() < self._crowded_until and self._coordinator.workers >= _CROWD
         self._wake(_GATHER_FOR if crowded else 0)
 
-    def _put_strays(self, scheduler: Scheduler) -> None:
+    def _put_news(self, scheduler: Scheduler) -> None:
         strays = []
         for (run_id, attempt), job in sorted(self._runners.strays().items()):
             if job is None and (run := scheduler.tracker.run(run_id)):
                 job = run.job
             strays.append(Stray(run_id, attempt, job))
         scheduler.follow_strays(strays)
+        while self._runners.unawaited:
+            tell_if_written_off(scheduler.tracker, self._runners.unawaited.pop(0))
+        for run_id, paths in self._runners.hung_starts().items():
+            scheduler.start_hangs(run_id, paths)
 
     def _put_outcomes(self, scheduler: Scheduler) -> None:
         self._put = len(self._outcomes)

@@ -229,7 +229,7 @@ def hung_start(reading: Reading, run: Run) -> str | None:
     paths = reading.agent.hung_starts.get(run.id) if reading.agent else None
     if paths is None or run.state != "running":
         return None
-    return f"has not started: {paths} is on a filesystem that does not answer"
+    return words.hung_start(paths)
 
 
 def _running(reading: Reading, run: Run) -> str:

@@ -25,6 +25,7 @@ from cronlite.reports.views.diagnosis import (
     Problem,
     Status,
 )
+from cronlite.store.database import disk_is_full
 from cronlite.store.facts import read_fact
 from cronlite.store.queries import jobs, past, trouble
 from cronlite.store.queries.runs import running_backfills
@@ -162,6 +163,8 @@ def problems(reading: Reading, total_jobs: int) -> Iterator[Problem]:
         gone, start = absence(reading, reading.now), reading.places.start_command
         message = f"Nothing is being scheduled: {gone}. Start one with `{start}`."
         yield {"kind": "agent", "message": message}
+    if reading.agent is None and disk_is_full(database := reading.places.database):
+        yield {"kind": "agent", "message": f"The disk that holds {database} is full."}
     for problem in reading.agent.problems if reading.agent else ():
         yield {"kind": "agent", "message": problem}
     for run_id, _, job in reading.agent.strays if reading.agent else ():

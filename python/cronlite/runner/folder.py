@@ -11,6 +11,7 @@ Agents read the folders of older runners, so nothing in this layout may change i
 """
 
 import os
+import re
 import shutil
 import socket
 from collections.abc import Collection, Iterator
@@ -20,6 +21,8 @@ import msgspec
 
 from cronlite.runner.messages import Key
 from cronlite.runs.attempts import Outcome
+
+_OUTCOME_NAME = re.compile(r"(\d+)-(\d+)\.json")
 
 
 def key_name(key: Key) -> str:
@@ -99,8 +102,12 @@ class RunnerFolder:
             os.unlink(self._unstarted)
         return not os.path.lexists(self._unstarted)
 
-    def has_outcome(self, key: Key) -> bool:
-        return os.path.exists(self._outcome(key))
+    def saved(self) -> list[Key]:
+        """The attempts whose outcome is here."""
+        with suppress(OSError):
+            found = filter(None, map(_OUTCOME_NAME.fullmatch, os.listdir(self.path)))
+            return sorted((int(name[1]), int(name[2])) for name in found)
+        return []
 
     def load(self, key: Key) -> Outcome | None:
         """The saved outcome, unless there is none or it is damaged."""

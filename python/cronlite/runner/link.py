@@ -39,7 +39,10 @@ class Runners:
     ) -> None:
         self.obstacle: str | None = None
         """Why no attempt can be started, while that is so."""
-        self.on_strays_changed: Callable[[], None] = lambda: None
+        self.unawaited: list[Outcome] = []
+        """Outcomes of attempts that the store does not call running. The reader removes them."""
+        self.on_news: Callable[[], None] = lambda: None
+        """Called when that, `strays` or `hung_starts` has changed."""
         self._folder = os.path.abspath(folder)
         self._workers = workers
         self._on_outcome = on_outcome
@@ -236,12 +239,13 @@ class Runners:
             if strays := set(notice.greeting.holding) - held:
                 jobs = dict(notice.greeting.jobs)
                 connection.strays = {key: jobs.get(key) for key in strays}
-                self.on_strays_changed()
+                self.on_news()
             self._heard_from(connection)
         if connection is self._own and (notice.greeting or notice.obstacle is not None):
             self._set_obstacle(notice.obstacle or None)
         if notice.hung is not None:
             connection.hung = notice.hung
+            self.on_news()
         connection.said_farewell = notice.farewell
         if outcome := notice.outcome:
             if outcome.key in connection.awaited:
@@ -250,7 +254,8 @@ class Runners:
                 connection.send(encode(Order(recorded=[outcome.key])))
             if outcome.key in connection.strays:
                 del connection.strays[outcome.key]
-                self.on_strays_changed()
+                self.unawaited.append(outcome)
+                self.on_news()
 
     async def _follow(self, connection: Connection) -> None:
         await connection.listen(self._on_notice)
@@ -294,10 +299,14 @@ class Runners:
         """Give an outcome to each attempt that no living runner holds."""
         dead = [connection for connection in older if not connection.greeted]
         for connection in dead:
-            for key in sorted(filter(connection.folder.has_outcome, self._unclaimed)):
-                self._unclaimed.remove(key)
-                lost = without_status(key, "lost", "its saved outcome is damaged", None)
-                self._deliver(connection, connection.folder.load(key) or lost)
+            for key in connection.folder.saved():
+                outcome = connection.folder.load(key)
+                if key in self._unclaimed:
+                    self._unclaimed.remove(key)
+                    lost = without_status(key, "lost", "its saved outcome is damaged", None)
+                    self._deliver(connection, outcome or lost)
+                elif outcome:
+                    self.unawaited.append(outcome)
         unknown, self._unclaimed = sorted(self._unclaimed), set()
         for connection in dead:
             connection.unrecorded.update(unknown)
@@ -321,7 +330,7 @@ class Runners:
         if connection.strays:
             await kill_unwatched(folder, list(connection.strays))
             connection.strays = {}
-            self.on_strays_changed()
+            self.on_news()
         for key, launch in list(connection.awaited.items()):
             if outcome := folder.load(key):
                 self._deliver(connection, outcome)

@@ -200,6 +200,10 @@ def clause(run: Run, slot: str = "") -> str:
     return f"{verb(run)}: {run.reason}" if run.reason else verb(run)
 
 
+def hung_start(paths: str) -> str:
+    return f"has not started: {paths} is on a filesystem that does not answer"
+
+
 def ending(outcome: Outcome | None) -> str:
     """Such as `exit 1`, `timed out` or `rate limited, exit 22`."""
     if outcome is None:

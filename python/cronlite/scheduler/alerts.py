@@ -74,6 +74,9 @@ class Alerts:
         elif run.cause.kind == "upstream":
             self._overrun(entry, run, f"has spent a day {run.reason}")
 
+    def start_hangs(self, entry: Entry, run: Run, paths: str) -> None:
+        self._overrun(entry, run, words.hung_start(paths))
+
     def fell_behind(self, entry: Entry, oldest: Run, queued: list[Run]) -> None:
         """Slots are queueing up behind a run that has not moved for a whole interval."""
         oldest.work.cost_a_slot = True

@@ -142,6 +142,11 @@ class Scheduler:
         else:
             self._lifecycle.attempt_ended(outcome)
 
+    def start_hangs(self, run_id: int, paths: str) -> None:
+        run = self.tracker.open.get(run_id)
+        if run and (entry := self.tracker.catalog.entries.get(run.job)):
+            self._alerts.start_hangs(entry, run, paths)
+
     def revise(self, revision: Revision) -> None:
         """Put a change to the jobs into effect."""
         self._revisions.account_before(revision)
@@ -178,6 +183,10 @@ class Scheduler:
     def require_run(self, run_id: int) -> Run:
         run = self.tracker.run(run_id) if 0 < run_id < 2**63 else None
         if run is None:
+            for stray in self.tracker.strays:
+                if stray.run_id == run_id and stray.job:
+                    advice = f"`cronlite cancel {stray.job}` stops it"
+                    raise NotFoundError(f"the restored store has no run {run_id}; {advice}")
             raise NotFoundError(f"no run has the id {run_id}; `cronlite history` lists them")
         return run
 

@@ -197,13 +197,16 @@ def _connect_to_read(path: str) -> sqlite3.Connection:
     return db
 
 
+def disk_is_full(path: str) -> bool:
+    with suppress(OSError):
+        disk = os.statvfs(os.path.dirname(path))
+        return disk.f_bavail * disk.f_frsize < _NO_ROOM or disk.f_favail == 0 < disk.f_files
+    return False
+
+
 def _is_for_lack_of_room(error: sqlite3.Error, path: str) -> bool:
     """Of SQLite's errors, only a failed write to the database itself names a full disk."""
-    if _code(error) in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN):
-        with suppress(OSError):
-            disk = os.statvfs(os.path.dirname(path))
-            return disk.f_bavail * disk.f_frsize < _NO_ROOM or disk.f_favail == 0 < disk.f_files
-    return False
+    return _code(error) in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN) and disk_is_full(path)
 
 
 def _connect(path: str, mode: str) -> sqlite3.Connection:

@@ -51,8 +51,10 @@ def read_toml(path: str) -> dict[str, Any] | None:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise Fault(f"line {line} is not UTF-8; save the file as UTF-8") from None
-    except ValueError as error:
+    except tomllib.TOMLDecodeError as error:
         raise Fault(f"is not valid TOML: {error}{_advice(text, error)}") from None
+    except ValueError:  # Python refuses to convert so many digits.
+        raise Fault("holds a number of thousands of digits; put text in quotes") from None
     except RecursionError:  # No valid file comes near the limit, so less depth is refused later.
         raise Fault(f"lists or tables are {_TOO_DEEP}") from None
 
