@@ -1,10 +1,19 @@
 """Why a request was refused. Each kind has the HTTP status that every face reports it by."""
 
+from typing import Self
+
 
 class CronliteError(Exception):
     """A refusal whose message names the cause and, where there is one, the way out."""
 
     status = 500
+    parameter: dict[str, str] | None = None
+    """The `name` of the parameter at fault, and its `problem` in words that name no flag."""
+
+    def blame(self, name: str, problem: str | None = None) -> Self:
+        """Name the parameter at fault, so that a form can show this under its own label."""
+        self.parameter = {"name": name, "problem": problem or str(self)}
+        return self
 
 
 class InvalidError(CronliteError, ValueError):

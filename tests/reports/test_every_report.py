@@ -42,6 +42,8 @@ SOUND = NEEDED | {
     "pipeline": "join",
     "run": 3,
     "started": True,
+    "owed": True,
+    "whole": True,
     "names": ["join"],
 }
 ODD_TEXTS = ("", " ", "\udcff", "a\0b", "'; --", "%", "é" * 5000, "9" * 30, "-1", "1~", "1~1")
@@ -78,6 +80,7 @@ def sound_questions():
         yield name, arguments | ({"job": "join"} if name == "graph" and "at" in arguments else {})
     for scope in ({"job": "sync"}, {"tag": "etl"}):
         yield "runs", {**scope, "state": SOUND["state"], "since": "3h"}
+        yield "runs", {**scope, "since": "5m", "active": True}
     for at in ("today", "2027-02-05", "2027-01-01", "04:05"):
         yield from (("why", {"job": job, "at": at}) for job in ("sync", "orders"))
 
@@ -136,7 +139,7 @@ def scans(db, statements):
 
 # These indexes hold only what is asked for, or are left as soon as a page is full.
 SMALL = "runs_owed|jobs_paused|progress_with_problem|runs_by_blocker|runs_with_deadline"
-ABOUT_ALL_JOBS = ("export", "metrics", "upcoming")
+ABOUT_ALL_JOBS = ("export", "metrics", "search", "upcoming")
 
 
 def test_no_report_reads_a_large_table_whole(busy):
@@ -168,6 +171,7 @@ def test_the_scheduler_reads_no_large_table_whole(busy):
     busy.service.rerun_job("payments", "alice", downstream=True)
     busy.service.trigger("orders", "alice", downstream=True)
     busy.service.ack_job("poll", "alice")
+    busy.service.unack_job("poll", "alice")
     busy.backfill("join", "2027-02-20", "2027-02-22", upstream=True, downstream=True)
     busy.go("09:00", finishing=True)
     busy.jump("08:10")

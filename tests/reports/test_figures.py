@@ -60,7 +60,53 @@ def test_upcoming_keeps_to_a_later_window_and_to_a_jobs_bounds(host):
     host.finish("spaced")
     assert host.reports.upcoming(within="7d")["total"] == 19 + 1
     hour = host.reports.upcoming(since="tomorrow 06:00", within="1h")
-    assert hour["firings"] == [{"job": "short", "time": "2027-03-02T06:00:00+00:00"}]
+    six = "2027-03-02T06:00:00+00:00"
+    assert hour["firings"] == [{"job": "short", "time": six, "logical_time": six}]
+
+
+def test_a_pile_up_is_one_set_of_jobs_and_each_counts_once(host):
+    for hour in (2, 5):
+        for name in "abc":
+            host.add(f"{name}{hour}", expression=f"0 {hour} * * *")
+    host.add("burst", expression="*/10 30 7 * * *")
+    piles = host.reports.upcoming(within="2d")["pile_ups"]
+    assert [(pile["time"][11:16], pile["jobs"], pile["repeats"]) for pile in piles] == [
+        ("02:00", ["a2", "b2", "c2"], 2),
+        ("05:00", ["a5", "b5", "c5"], 2),
+    ]
+
+
+def test_the_starts_that_are_foretold_for_a_jitter_are_the_real_ones(host):
+    for name in "abcdef":
+        host.add(name, expression="50 1 * * *", jitter="30m")
+    for name in "xyz":
+        host.add(name, expression="0 3 * * *", jitter="30m", jitter_seed="together")
+    upcoming = host.reports.upcoming()
+    foretold = {each["job"]: each["time"] for each in upcoming["firings"]}
+    assert list(foretold.values()) == sorted(foretold.values())
+    assert host.reports.status()["upcoming"] == upcoming["firings"]
+    [pile] = upcoming["pile_ups"]
+    assert (pile["time"][:16], pile["jobs"]) == (foretold["x"][:16], ["x", "y", "z"])
+    hours = Counter(f"{time[:13]}:00:00+00:00" for time in foretold.values())
+    assert {hour["start"]: hour["count"] for hour in upcoming["hours"] if hour["count"]} == hours
+
+    late = [each for each in upcoming["firings"] if each["time"][11:13] == "02"]
+    assert late and host.reports.upcoming(since="today 02:00", within="1h")["firings"] == late
+    host.go("01:59:59", finishing=True)
+    assert host.reports.upcoming(within="1h")["firings"] == late
+    host.go("04:00", finishing=True)
+    started = {run["job"]: run["started_at"] for run in host.reports.runs()["runs"]}
+    assert {job: time[:19] for job, time in started.items()} == {
+        job: time[:19] for job, time in foretold.items()
+    }
+
+
+def test_upcoming_says_how_far_it_has_worked_out_very_many_jitters(host):
+    for name in "abcde":
+        host.add(name, expression="* * * * *", jitter="10s")
+    upcoming = host.reports.upcoming(within="7d")
+    assert upcoming["since"] < upcoming["exact_until"] < upcoming["until"]
+    assert (upcoming["total"], upcoming["pile_ups"][0]["count"]) == (5 * 7 * 1440, 5)
 
 
 def test_upcoming_warns_of_a_clock_change_two_weeks_ahead(make_host):

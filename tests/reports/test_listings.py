@@ -183,3 +183,36 @@ def test_backfills_are_listed_newest_first_with_their_progress(host):
         ("running", 1, 3),
         ("success", 2, 2),
     ]
+
+
+def test_runs_of_earlier_slots_are_found_by_when_they_were_active(host):
+    host.add("nightly", expression="0 2 * * *")
+    host.add("slow", expression="0 3 * * *")
+    host.go("02:30", finishing=True)
+    host.go("11:00")
+    host.service.rerun_job("nightly", "alice", at="02:00")
+    host.finish("nightly", 1)
+    host.go("11:03")
+
+    def jobs(**filters):
+        return [run["job"] for run in host.reports.runs(**filters)["runs"]]
+
+    assert jobs(since="5m") == []
+    assert jobs(since="5m", active=True) == ["slow", "nightly"]
+    assert jobs(since="5m", active=True, state="failed") == ["nightly"]
+    assert jobs(since="10:59", until="11:30", active=True, job="nightly") == ["nightly"]
+    assert jobs(since="09:00", until="10:00", active=True) == ["slow"]
+    assert jobs(owed=True, state="failed") == ["nightly"]
+    host.service.ack_job("nightly", "alice")
+    assert jobs(owed=True) == []
+
+
+def test_a_search_ignores_case_and_outer_blanks_and_looks_at_tags(host):
+    host.add("Orders", tags=["etl"], description="Die Übersicht [neu]")
+    host.add("other", tags=["ops"])
+    for text in (" oRDers ", "ETL", "übersicht", "[NEU]"):
+        assert [job["name"] for job in host.reports.jobs(text=text)["jobs"]] == ["Orders"], text
+    for text in ("*", "?", "ábersicht"):
+        assert host.reports.jobs(text=text)["jobs"] == []
+    assert [job["name"] for job in host.reports.jobs(tag=" ETL ")["jobs"]] == ["Orders"]
+    assert host.reports.search(" O") == {"jobs": ["other", "Orders"], "tags": ["ops"]}

@@ -201,3 +201,30 @@ def test_a_slot_that_is_owed_for_overlap_fails_its_pipeline(host):
     host.go("02:30")
     host.finish_all()
     assert day_verdicts(host, "job")[0] == ["success", "failed"]
+
+
+def test_a_pipeline_with_two_last_jobs_has_one_name_and_verdict(host):
+    host.add("load", expression="0 2 * * *")
+    host.add("daily", depends_on=["load"])
+    host.add("weekly", expression="0 6 * * MON", depends_on=["load"])
+    host.go("05:00", finishing=True)
+    host.go("06:01")
+    host.finish("weekly", 1)
+    host.go("2027-03-02T12:00", finishing=True)
+    [listed] = host.reports.pipelines()["pipelines"]
+    for job in ("load", "daily", "weekly"):
+        for grid in (host.reports.grid(job), host.reports.grid(job, whole=True), listed):
+            assert (grid["name"], grid["state"], grid["owing"]) == ("daily", "success", ["weekly"])
+        assert host.reports.grid(job, whole=True)["columns"] == listed["recent"]
+
+
+def test_a_graph_that_is_cut_short_keeps_the_job_that_failed(host):
+    host.add("root", expression="0 2 * * *")
+    for number in range(9):
+        host.add(f"leaf{number}", depends_on=["root"])
+    host.add("far", expression="0 3 * * *", depends_on=["leaf8"])
+    host.go("02:30", finishing=True)
+    host.go("03:01")
+    host.finish("far", 1)
+    graph = host.reports.graph("root", at="02:00", limit=4)
+    assert {"root", "far"} < {node["job"] for node in graph["nodes"]}

@@ -8,6 +8,10 @@ def lines(status):
     return [f"{each['job']} {each['summary']}" for each in status["attention"]]
 
 
+def firings(status):
+    return [(each["job"], each["time"]) for each in status["upcoming"]]
+
+
 def test_a_quiet_host_is_all_clear_and_shows_what_is_next(host):
     assert host.reports.status()["headline"] == "No jobs yet"
     host.add("late", expression="0 5 * * *")
@@ -16,9 +20,9 @@ def test_a_quiet_host_is_all_clear_and_shows_what_is_next(host):
     status = host.reports.status()
     assert (status["headline"], status["all_clear"]) == ("All clear: 3 jobs", True)
     assert status["paused"] == 1
-    assert status["upcoming"] == [
-        {"job": "early", "time": "2027-03-01T02:00:00+01:00"},
-        {"job": "late", "time": "2027-03-01T05:00:00+00:00"},
+    assert firings(status) == [
+        ("early", "2027-03-01T02:00:00+01:00"),
+        ("late", "2027-03-01T05:00:00+00:00"),
     ]
 
 
@@ -98,7 +102,7 @@ def test_no_agent_is_never_all_clear(host):
     status = host.reports.status()
     assert status["headline"] == "Needs attention: no agent is scheduling"
     assert "`cronlite start`" in status["problems"][0]["message"]
-    assert status["upcoming"] == [{"job": "backup", "time": "2027-03-02T02:00:00+00:00"}]
+    assert firings(status) == [("backup", "2027-03-02T02:00:00+00:00")]
     assert not host.reports.health()["healthy"]
 
 
@@ -185,3 +189,54 @@ def test_an_acknowledgement_does_not_change_how_a_failure_is_shown_later(host):
     host.go("04:00")
     [then] = [job for job in host.reports.status_at("03:30")["jobs"] if job["job"] == "payments"]
     assert (then["run"]["reason"], then["since"][11:19]) == ("exit 1", "02:20:00")
+
+
+def test_looking_back_shows_each_job_then_and_now(host):
+    for name in ("mended", "later", "gone"):
+        host.add(name, expression="0 2 * * *")
+    host.go("02:01")
+    host.finish("mended", 1)
+    host.finish_all()
+    host.go("04:00")
+    host.service.rerun_job("mended", "alice")
+    host.finish_all()
+    host.service.pause(["mended"], "alice")
+    host.service.remove_job("gone", "alice")
+    host.go("2027-03-02T02:01")
+    host.finish("later", 1)
+    gone, later, mended = host.reports.status_at("2027-03-01 03:00")["jobs"]
+    assert (gone["removed"], gone["run_now"]) == (True, None)
+    assert (later["run"]["state"], later["run_now"]["state"]) == ("success", "failed")
+    assert (mended["run"]["state"], mended["attempt"]) == ("failed", 1)
+    assert (mended["state_now"], mended["paused"], mended["paused_now"]) == ("success", False, True)
+
+
+def owed_kinds(host):
+    return [(item["job"], item["kind"]) for item in host.reports.status()["attention"]]
+
+
+def test_one_kind_of_owed_work_is_acknowledged_alone_and_that_can_be_undone(host):
+    host.add("load", expression="0 * * * *", catch_up="none")
+    host.add("report", depends_on=["load"], catch_up="none")
+    host.go("01:01")
+    host.finish("load", 1)
+    host.restart("05:30")
+    before = owed_kinds(host)
+    assert {("load", "failed"), ("load", "missed"), ("report", "blocked")} <= set(before)
+
+    assert host.service.ack_job("load", "alice", kind="missed") == 4
+    assert owed_kinds(host) == [each for each in before if each != ("load", "missed")]
+    host.go("05:31")
+    assert host.service.ack_job("load", "alice") == 1
+    assert ("report", "blocked") not in owed_kinds(host)
+    host.restart("05:32")
+    assert host.service.unack_job("load", "bob") == 1
+    assert owed_kinds(host) == [each for each in before if each != ("load", "missed")]
+    assert host.service.unack_job("load", "bob", kind="failed") == 0
+    assert host.service.unack_job("load", "bob", kind="missed") == 4
+    assert owed_kinds(host) == before
+    assert "acknowledged" not in host.reports.status_at("now")["jobs"][0]["run"]["reason"]
+
+    host.service.ack_job("load", "alice")
+    host.go("06:01", finishing=True)
+    assert host.service.unack_job("load", "bob") == 0  # The success has settled them since.

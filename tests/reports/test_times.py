@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from cronlite import ScheduleError
 from cronlite.errors import InvalidError
 from cronlite.reports import expressions
-from cronlite.times import parse_time, stamp
+from cronlite.times import parse_range, parse_time, stamp
 
 BERLIN = "Europe/Berlin"
 NOW = datetime.fromisoformat("2027-03-03T10:00:00+01:00").timestamp()  # A Wednesday.
@@ -30,6 +30,12 @@ NOW = datetime.fromisoformat("2027-03-03T10:00:00+01:00").timestamp()  # A Wedne
         ("today 23:00", "2027-03-03T23:00:00+01:00"),
         ("monday at 09:00", "2027-03-01T09:00:00+01:00"),
         ("wednesday 11:00", "2027-02-24T11:00:00+01:00"),
+        ("Tue 2 Mar 02:14 UTC+1", "2027-03-02T02:14:00+01:00"),
+        ("Wed 28 Feb 2024 02:00:07 UTC+5:30", "2024-02-27T21:30:07+01:00"),
+        ("Thu 31 Dec 23:00 UTC-10", "2027-01-01T10:00:00+01:00"),
+        ("2 March 02:14", "2027-03-02T02:14:00+01:00"),
+        ("Tue 2027-03-02 02:14 CET", "2027-03-02T02:14:00+01:00"),
+        ("2h 10m ago", "2027-03-03T07:50:00+01:00"),
         ("now", "2027-03-03T10:00:00+01:00"),
         ("2h ago", "2027-03-03T08:00:00+01:00"),
         ("1 day ago", "2027-03-02T10:00:00+01:00"),
@@ -64,11 +70,39 @@ def test_a_date_is_its_whole_day(day, zone, hours):
     [
         *("", "soon", "2027", "03/02/2027", "2027-02-30", "25:00", "funday", "\udcff"),
         *("0001-01-01", "9999-12-31", "9" * 50 + "d", "02:14 PST", "02:14+99:00"),
+        *("Mon 2 Mar 02:14", "30 Feb", "2 Marz", "02:14 UTC+99"),
     ],
 )
 def test_what_is_no_time_is_refused(text):
     with pytest.raises(InvalidError):
         parse_time(text, BERLIN, NOW)
+
+
+@pytest.mark.parametrize(
+    ("since", "until", "whole_days", "expected"),
+    [
+        ("09:55", "10:30", False, ("03-03T09:55", "03-03T10:30")),
+        ("10:10", "10:30", False, ("03-02T10:10", "03-02T10:30")),
+        ("22:00", "11:00", False, ("03-02T22:00", "03-03T11:00")),
+        ("2d", "1d", False, ("03-01T10:00", "03-02T10:00")),
+        ("2d", "2 days ago", True, ("03-01T00:00", "03-01T23:59")),
+        ("48h", "1d 1h", True, ("03-01T10:00", "03-02T09:00")),
+        ("Mon 1 Mar", "2 Mar", False, ("03-01T00:00", "03-02T23:59")),
+    ],
+)
+def test_a_range_is_read_as_people_mean_it(since, until, whole_days, expected):
+    ends = parse_range({"since": since, "until": until}, BERLIN, NOW, whole_days=whole_days)
+    assert tuple(stamp(end, ZoneInfo(BERLIN))[5:16] for end in ends) == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "blamed"),
+    [("?", "now", "from"), ("1h", "?", "to"), ("9:30", "9:00", "to")],
+)
+def test_a_refused_range_names_the_end_at_fault(first, last, blamed):
+    with pytest.raises(InvalidError) as refusal:
+        parse_range({"from": first, "to": last}, BERLIN, NOW)
+    assert refusal.value.parameter["name"] == blamed
 
 
 @settings(derandomize=True, deadline=None, max_examples=150)

@@ -137,7 +137,7 @@ def test_bad_ranges_are_refused(rig):
     rig.add("tick", expression="* * * * * *", paused=True)
     with pytest.raises(TooLargeError, match="100,000"):
         rig.backfill("tick", "2020-01-01", "2027-01-01")
-    with pytest.raises(InvalidError, match="after --to"):
+    with pytest.raises(InvalidError, match="is after to"):
         rig.backfill("tick", "2027-02-02", "2027-02-01")
     with pytest.raises(InvalidError, match="no past slot"):
         rig.backfill("tick", "2028-02-02", "2028-02-02")

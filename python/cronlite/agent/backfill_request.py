@@ -2,18 +2,20 @@
 
 import heapq
 import math
+from collections.abc import Iterator
 from itertools import islice, repeat
 from typing import Annotated
 
 import msgspec
 
 from cronlite.errors import InvalidError
+from cronlite.jobs.entry import Entry
 from cronlite.reports.views.runs import BackfillJob, BackfillPlan, PlannedRun
 from cronlite.runs.environment import time_variables
 from cronlite.scheduler.backfill_gaps import would_block
-from cronlite.scheduler.backfill_plan import PlannedSlots, Scope
-from cronlite.scheduler.tracker import Tracker
-from cronlite.times import parse_time
+from cronlite.scheduler.backfill_plan import MAX_RUNS, PlannedSlots, Scope
+from cronlite.scheduler.scheduler import Scheduler
+from cronlite.times import parse_range
 from cronlite.wording import count, listing
 
 _PREVIEWED_RUNS = 1000
@@ -21,29 +23,49 @@ _MOST_PARALLEL = 100_000
 
 
 class BackfillRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
-    """Both ends are included, and a bare date means that whole day in the job's zone."""
+    """Both ends are included, and a bare date means that whole day in the job's zone.
+
+    With `whole_days`, so does "5d". `offset` and `limit` choose the runs that a dry run lists.
+    """
 
     from_: str = msgspec.field(name="from")
     to: str
+    whole_days: bool = False
     upstream: bool = False
     downstream: bool = False
+    pipeline: bool = False
     force: bool = False
     keep_going: bool = False
+    parallel: int = 1
     dry_run: bool = False
-    parallel: Annotated[int, msgspec.Meta(ge=1, le=_MOST_PARALLEL)] = 1
+    offset: Annotated[int, msgspec.Meta(ge=0, le=MAX_RUNS)] = 0
+    limit: Annotated[int, msgspec.Meta(ge=1, le=_PREVIEWED_RUNS)] = _PREVIEWED_RUNS
 
     def scope(self, zone: str, now: float) -> Scope:
         if not 1 <= self.parallel <= _MOST_PARALLEL:
-            raise InvalidError(f"parallel must be from 1 to {_MOST_PARALLEL:,}")
-        first, last = parse_time(self.from_, zone, now)[0], parse_time(self.to, zone, now)[1]
-        return Scope(math.ceil(first), math.floor(last), self.upstream, self.downstream, self.force)
+            problem = f"must be from 1 to {_MOST_PARALLEL:,}"
+            raise InvalidError(f"parallel {problem}").blame("parallel", problem)
+        ends = {"from": self.from_, "to": self.to}
+        first, last = parse_range(ends, zone, now, whole_days=self.whole_days)
+        assert first is not None and last is not None
+        return Scope(
+            math.ceil(first),
+            math.floor(last),
+            upstream=self.upstream,
+            downstream=self.downstream,
+            pipeline=self.pipeline,
+            force=self.force,
+        )
 
 
-def preview(job: str, plan: PlannedSlots, tracker: Tracker) -> BackfillPlan:
+def preview(
+    entry: Entry, request: BackfillRequest, scope: Scope, plan: PlannedSlots, scheduler: Scheduler
+) -> BackfillPlan:
+    tracker = scheduler.tracker
     entries = [tracker.catalog.entries[name] for name in plan.slots]
     in_order = heapq.merge(*(zip(each, repeat(n)) for n, each in enumerate(plan.slots.values())))
     blocked, runs = would_block(tracker, plan.slots), []
-    for slot, index in islice(in_order, _PREVIEWED_RUNS):
+    for slot, index in islice(in_order, request.offset, request.offset + request.limit):
         seen = time_variables(entries[index], slot)
         runs.append(
             PlannedRun(
@@ -56,27 +78,47 @@ def preview(job: str, plan: PlannedSlots, tracker: Tracker) -> BackfillPlan:
         )
     jobs = [
         BackfillJob(
-            job=entry.job.name,
+            job=each.job.name,
             runs=len(slots),
-            first=entry.stamp(slots[0]),
-            last=entry.stamp(slots[-1]),
+            first=each.stamp(slots[0]),
+            last=each.stamp(slots[-1]),
+            would_block=len(blocked[each.job.name]),
+            paused=each.job.paused,
+            on_hold=tracker.hold_on(each) is not None,
+            backfills=scheduler.backfills.at_work_on(each.job.name),
         )
-        for entry, slots in zip(entries, plan.slots.values(), strict=True)
+        for each, slots in zip(entries, plan.slots.values(), strict=True)
     ]
-    stuck = sum(map(len, blocked.values()))
     # A job that is itself blocked is not the root.
     lacking = {by for slots in blocked.values() for by in slots.values() if not blocked.get(by)}
-    upstreams = listing(sorted(lacking)) or "their upstreams"
-    warning = (
-        f"{count(stuck, 'run')} would be blocked, as slots of {upstreams} have not succeeded; "
-        "add --upstream to run those too"
-    )
-    return BackfillPlan(
-        job=job,
+    view = BackfillPlan(
+        job=entry.job.name,
+        first=entry.stamp(scope.first),
+        last=entry.stamp(min(scope.last, int(tracker.now))),
         total=plan.total,
         left_alone=plan.left_alone,
-        would_block=stuck,
-        warnings=[warning] if stuck else [],
+        would_block=sum(job["would_block"] for job in jobs),
+        lacking=sorted(lacking),
+        warnings=[],
         jobs=jobs,
         runs=runs,
     )
+    view["warnings"] += _warnings(view)
+    return view
+
+
+def _warnings(plan: BackfillPlan) -> Iterator[str]:
+    jobs = plan["jobs"]
+    if plan["would_block"]:
+        yield (
+            f"{count(plan['would_block'], 'run')} would be blocked, as slots of "
+            f"{listing(plan['lacking']) or 'their upstreams'} have not succeeded; "
+            "add --upstream to run those too"
+        )
+    if paused := [job["job"] for job in jobs if job["paused"]]:
+        yield f"it would run {listing(paused)}, although paused"
+    if held := [job["job"] for job in jobs if job["on_hold"]]:
+        yield f"the runs of {listing(held)} would wait for a hold to end"
+    for number in sorted({number for job in jobs for number in job["backfills"]}):
+        shared = [job["job"] for job in jobs if number in job["backfills"]]
+        yield f"backfill {number} is already at work on {listing(shared)}"

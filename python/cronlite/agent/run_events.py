@@ -8,7 +8,7 @@ from cronlite.agent.coordinator import Coordinator
 from cronlite.host.agent_log import log_run_event
 from cronlite.jobs.catalog import Catalog
 from cronlite.runs import words
-from cronlite.runs.states import Event
+from cronlite.runs.states import OWING_EVENTS, Event
 from cronlite.store.writer import RunEvent
 
 _WORDS: dict[Event, tuple[int, str]] = {
@@ -24,6 +24,7 @@ _WORDS: dict[Event, tuple[int, str]] = {
     "miss": (LOG_WARNING, "was missed"),
     "call_off": (LOG_NOTICE, "was called off"),
     "acknowledge": (LOG_NOTICE, "was acknowledged"),
+    "unacknowledge": (LOG_NOTICE, "is no longer acknowledged"),
 }
 _RUSH = 0.01
 """Three commits within this many seconds are a rush."""
@@ -63,7 +64,7 @@ def _log_events(events: list[RunEvent], catalog: Catalog) -> None:
         priority, verb = _WORDS[change.event]
         if change.cause == "overlap":
             priority = LOG_WARNING
-        reason = change.event != "acknowledge" and words.with_repair(change.reason, repair)
+        reason = change.event not in OWING_EVENTS and words.with_repair(change.reason, repair)
         entry = catalog.entries.get(job)
         slot = f" for {entry.stamp(logical_time)}" if entry else ""
         message = f"{job}: run {change.run_id}{slot} {verb.format(attempt=attempt)}"

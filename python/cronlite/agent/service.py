@@ -26,6 +26,7 @@ from cronlite.reports.views.runs import BackfillPlan, BackfillView, RunView, Sta
 from cronlite.runs import causes, words
 from cronlite.runs.environment import time_variables
 from cronlite.runs.origins import Request
+from cronlite.runs.owed import OwedKind, states_of
 from cronlite.runs.repairs import Repair, backfill_range, command_of
 from cronlite.runs.run import Run
 from cronlite.scheduler.backfill_plan import plan_backfill
@@ -236,14 +237,33 @@ class Service:
             scheduler.acknowledge([run], actor)
         return self.reports.run(run_id)
 
-    def ack_job(self, name: str, actor: str) -> int:
-        """Take all of a job's runs off the list of failures."""
+    def ack_job(self, name: str, actor: str, *, kind: OwedKind | None = None) -> int:
+        """Take a job's runs, or those of one `kind`, off the list of failures."""
         with self._coordinator.step() as scheduler:
             runs = scheduler.tracker.history.owed_runs(name) if name.isascii() else []
             if not runs:
                 self._coordinator.catalog[name]
+            states = states_of(kind)
+            runs = [run for run in runs if run.state in states]
             scheduler.acknowledge(runs, actor)
         return len(runs)
+
+    def unack(self, run_id: int, actor: str) -> RunView:
+        """Take back the acknowledgement of a run."""
+        with self._coordinator.step() as scheduler:
+            run = scheduler.require_run(run_id)
+            if not scheduler.unacknowledge([run], actor):
+                raise ConflictError(f"run {run_id} has no acknowledgement to take back")
+        return self.reports.run(run_id)
+
+    def unack_job(self, name: str, actor: str, *, kind: OwedKind | None = None) -> int:
+        """Take back a job's latest acknowledgement, or its latest of one `kind`."""
+        with self._coordinator.step() as scheduler:
+            history = scheduler.tracker.history
+            runs = history.last_acknowledged(name, states_of(kind)) if name.isascii() else []
+            if not runs:
+                self._coordinator.catalog[name]
+            return scheduler.unacknowledge(runs, actor)
 
     def backfill(
         self, name: str, request: BackfillRequest, actor: str
@@ -253,10 +273,10 @@ class Service:
             scope = request.scope(entry.zone, scheduler.tracker.now)
             plan = plan_backfill(scheduler.tracker, entry, scope, self._rights.sight.includes)
             self._rights.require_operator(
-                plan.slots, "every job that this would run; leave out --upstream and --downstream"
+                plan.slots, f"every job that this would run; backfill {name} alone"
             )
             if request.dry_run:
-                return preview(name, plan, scheduler.tracker)
+                return preview(entry, request, scope, plan, scheduler)
             self._require_agent()
             backfill = scheduler.backfills.begin(
                 name, scope, plan, actor, request.parallel, request.keep_going

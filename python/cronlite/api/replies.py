@@ -77,6 +77,8 @@ def problem(error: CronliteError | ScheduleError) -> Reply:
         "status": status,
         "detail": str(error),
     }
+    if isinstance(error, CronliteError) and error.parameter:
+        facts["parameter"] = error.parameter
     headers = {"Content-Type": PROBLEM}
     match error:
         case ScheduleError():
@@ -107,7 +109,9 @@ def refusal(reply: Reply) -> Exception:
         return CyclicDependencyError(facts["cycle"])
     if "problems" in facts:
         return FileError(facts["problems"])
-    return _BY_STATUS.get(reply.status, CronliteError)(facts["detail"])
+    error = _BY_STATUS.get(reply.status, CronliteError)(facts["detail"])
+    error.parameter = facts.get("parameter")
+    return error
 
 
 def printable(text: str, longest: int = 80) -> str:

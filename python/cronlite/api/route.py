@@ -36,6 +36,8 @@ _GIVEN = ("self", "reading", "reports", "settings", "places", "actor")
 # A query turns "+" into a space, and nobody remembers to write an offset's as %2B.
 _LOST_PLUS = re.compile(r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::[\d.]+)?) (\d\d:\d\d)")
 _UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
+# msgspec gives the place of a fault only as the end of its message.
+_WRONG_VALUE = re.compile(r"(?P<problem>.*) - at `\$\.(?P<name>\w+).*`", re.DOTALL)
 
 
 class ShowJob(NamedTuple):
@@ -119,7 +121,10 @@ class Route:
             else:
                 options = msgspec.convert(self._from_query(query), self.options, strict=False)
         except msgspec.ValidationError as error:
-            raise InvalidError(f"{self}: {self._explain(error)}") from None
+            refusal = InvalidError(f"{self}: {self._explain(error)}")
+            if wrong := _WRONG_VALUE.fullmatch(str(error)):
+                refusal.blame(wrong["name"], printable(wrong["problem"], 300))
+            raise refusal from None
         return arguments | msgspec.structs.asdict(options)
 
     def prepare(self, arguments: dict[str, Any], places: Places) -> Any:

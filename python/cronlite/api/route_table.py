@@ -45,6 +45,9 @@ ROUTES = (
     Route("edit", "POST jobs/{name}/pause", commands.pause_job, role="operate"),
     Route("edit", "POST jobs/{name}/resume", commands.resume_job, role="operate"),
     Route("edit", "POST jobs/{name}/ack", Service.ack_job, role="operate", key="acknowledged"),
+    Route(
+        "edit", "POST jobs/{name}/unack", Service.unack_job, role="operate", key="unacknowledged"
+    ),
     Route("run", "POST jobs/{name}/trigger", Service.trigger, role="operate", status=202),
     Route("run", "POST jobs/{name}/rerun", Service.rerun_job, role="operate", status=202),
     Route("run", "POST jobs/{name}/cancel", Service.cancel_job, role="operate", key="cancelled"),
@@ -62,6 +65,7 @@ ROUTES = (
     Route("run", "POST runs/{run_id}/rerun", Service.rerun, role="operate", status=202),
     Route("run", "POST runs/{run_id}/cancel", Service.cancel, role="operate"),
     Route("edit", "POST runs/{run_id}/ack", Service.ack, role="operate"),
+    Route("edit", "POST runs/{run_id}/unack", Service.unack, role="operate"),
     Route("poll", "GET backfills/{backfill_id}/watch", long_polls.watch_backfill, role="read"),
     Route("run", "POST backfills/{backfill_id}/cancel", Service.cancel_backfill, role="operate"),
     Route("read", "GET tokens", tokens.tokens, key="tokens"),

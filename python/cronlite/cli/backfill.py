@@ -27,6 +27,7 @@ _MOST_LISTED = 100
     examples=[
         "cronlite backfill orders --from 2027-03-01 --to 2027-03-31 --dry-run",
         "cronlite backfill report --from 7d --to now --upstream --parallel 4",
+        "cronlite backfill report --from monday --to today --pipeline",
     ],
 )
 @click.argument("job", shell_complete=complete_job)
@@ -34,6 +35,7 @@ _MOST_LISTED = 100
 @click.option("--to", "last", required=True, metavar="TIME", help="The last; it is included.")
 @click.option("--upstream", is_flag=True, help="Also run the upstream slots that these need.")
 @click.option("--downstream", is_flag=True, help="Also run the slots that depend on these.")
+@click.option("--pipeline", is_flag=True, help="Run every job of the pipeline that it is in.")
 @click.option("--force", is_flag=True, help="Repeat successes, and run time that was pruned.")
 @click.option("--keep-going", is_flag=True, help="Don't stop after three failures in a row.")
 @click.option(
@@ -83,6 +85,10 @@ def _print_plan(plan: "BackfillPlan") -> None:
     if shown:
         say()
     shares = [f"{job['runs']:,} of {job['job']}" for job in plan["jobs"] if job["runs"]]
+    if len(shares) > 1 or plan["total"] > len(shown):
+        ranges = [(job["job"], job["runs"], job["first"], job["last"]) for job in plan["jobs"]]
+        table(("JOB", "RUNS", "FIRST", "LAST"), ranges, right=[1])
+        say()
     split = f": {phrases.listing(shares, 10)}" if len(shares) > 1 else ""
     say(f"It would start {phrases.count(plan['total'], 'run')}{split}.")
     if plan["left_alone"]:
@@ -126,6 +132,8 @@ def _print_outcome(client: "Client", ended: "BackfillView") -> None:
     if ended["state"] == "success":
         return
     say(f"It was {ended['reason']}." if ended["done"] < ended["total"] else f"{ended['reason']}.")
+    if ended["stopped_by_failures"]:
+        hint("With --keep-going, a backfill goes on regardless.")
     page = client.runs(backfill=ended["id"], state="failed,blocked", limit=10)
     print_runs(page["runs"], indent="  ")
     if failed := [run for run in page["runs"] if run["state"] == "failed"]:

@@ -1,7 +1,7 @@
 """`history`, `failures` and `ack`: what became of runs."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -19,6 +19,7 @@ from cronlite.cli.output import hint, print_json, say, styled, table
 
 if TYPE_CHECKING:
     from cronlite.reports.views.runs import RunView
+    from cronlite.runs.owed import OwedKind
 
 
 @command(
@@ -34,16 +35,19 @@ if TYPE_CHECKING:
 @click.option("--state", multiple=True, metavar="STATE", help="Only runs in these states.")
 @click.option("--since", metavar="TIME", help="From this logical time, such as 2027-03-02 or 7d.")
 @click.option("--until", metavar="TIME", help="Up to this logical time.")
+@click.option("--active", is_flag=True, help="Also earlier slots' runs that were active then.")
+@click.option("--owed", is_flag=True, help="Only runs that need attention.")
 @click.option("--backfill", type=int, metavar="ID", help="Only this backfill's runs.")
 @click.option(
     "-n", "--limit", type=click.IntRange(1), default=50, metavar="N", help="How many; 50 if unset."
 )
 @click.option("--cursor", metavar="NEXT", help="Go on from the `next` of an earlier --json page.")
 def history(
-    state: tuple[str, ...], limit: int, cursor: str | None, as_json: bool, **filters: str | None
+    state: tuple[str, ...], limit: int, cursor: str | None, as_json: bool, **filters: Any
 ) -> None:
     """List runs, newest first, with reasons."""
-    page = gather(connect().runs, "runs", limit, cursor, state=state, **filters)
+    client = connect()
+    page = gather(client.runs, "runs", limit, cursor, state=state, **filters)
     exit_with_json_if(as_json, page)
     print_runs(page["runs"], with_job=not filters["job"])
     if page["next"]:
@@ -51,6 +55,10 @@ def history(
     elif not page["runs"]:
         narrowed = state or any(value for key, value in filters.items() if key != "job")
         hint("No run matches." if narrowed else "No runs yet.")
+    if filters["since"] and not filters["active"] and not page["next"] and not cursor:
+        wider = {**filters, "active": True, "limit": min(len(page["runs"]) + 1, 1000)}
+        if len(client.runs(state=state, **wider)["runs"]) > len(page["runs"]):
+            hint("Runs of earlier slots were active in that time too; --active lists them.")
 
 
 def print_runs(runs: Sequence["RunView"], *, with_job: bool = True, indent: str = "") -> None:
@@ -101,23 +109,36 @@ def failures(job: str | None, as_json: bool) -> None:
         say("No failures.")
 
 
-@command("ack", examples=["cronlite ack backup", "cronlite ack 42 43"])
+@command(
+    "ack",
+    examples=[
+        "cronlite ack backup",
+        "cronlite ack 42 43",
+        "cronlite ack backup --kind missed",
+        "cronlite ack backup --undo",
+    ],
+)
 @click.argument(
     "targets", metavar="JOB|RUN...", nargs=-1, required=True, shell_complete=complete_job
 )
-def ack(targets: tuple[str, ...], as_json: bool) -> None:
+@click.option("--kind", metavar="KIND", help="Only a job's owed work of one kind, such as missed.")
+@click.option("--undo", is_flag=True, help="Take back the latest acknowledgement.")
+def ack(targets: tuple[str, ...], kind: "OwedKind | None", undo: bool, as_json: bool) -> None:
     """Give up owed work, and what is blocked behind it, without running it."""
     client = connect()
-    acknowledged = 0
+    of_job, of_run = (client.unack_job, client.unack) if undo else (client.ack_job, client.ack)
+    runs = 0
     for target in targets:
         if (run_id := run_id_in(client, target)) is None:
-            acknowledged += client.ack_job(target)
+            runs += of_job(target, kind=kind)
         else:
-            client.ack(run_id)
-            acknowledged += 1
+            of_run(run_id)
+            runs += 1
     if as_json:
-        print_json({"acknowledged": acknowledged})
-    elif acknowledged:
-        say(f"Acknowledged {phrases.count(acknowledged, 'failure')}.")
+        print_json({"unacknowledged" if undo else "acknowledged": runs})
+    elif undo:
+        say(f"Put {phrases.count(runs, 'failure')} back on the list.")
+    elif runs:
+        say(f"Acknowledged {phrases.count(runs, 'failure')}.")
     else:
         say(f"There was nothing to acknowledge; see `{program()} failures`.")

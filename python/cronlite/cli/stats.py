@@ -147,6 +147,8 @@ def _print_hazards(answer: "Upcoming") -> None:
             for pile in answer["pile_ups"]
         ]
         table(None, rows, indent="  ", clip=True)
+    if answer["exact_until"] != answer["until"]:
+        hint(f"Jitters are worked out up to {phrases.moment(answer['exact_until'])}.")
     if changes := answer["clock_changes"]:
         heading("Clock changes")
         table(None, [(change["job"], change["text"]) for change in changes], indent="  ")

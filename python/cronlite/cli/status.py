@@ -129,8 +129,9 @@ def _print_moment(then: "Moment") -> None:
         run, since, later = job["run"], job["since"], job["state_now"]
         name = f"{job['job']} (paused)" if job["paused"] else job["job"]
         if run is None:
-            rows.append([name, styled("no run yet", "dim"), "", "", "", "", ""])
+            rows.append([name, styled("no run yet", "dim"), "", "", "", _present(job), ""])
             continue
+        details = [run["reason"], later != run["state"] and f"this run is now {later}"]
         rows.append(
             [
                 name,
@@ -138,11 +139,18 @@ def _print_moment(then: "Moment") -> None:
                 phrases.moment(since, seconds=True) if since else "",
                 str(run["id"]),
                 phrases.moment(run["logical_time"]),
-                phrases.state(later) if later and later != run["state"] else "",
-                run["reason"] or "",
+                _present(job),
+                "; ".join(detail for detail in details if detail),
             ]
         )
     if rows:
         say()
     header = ("JOB", "STATE THEN", "SINCE", "RUN", "LOGICAL TIME", "NOW", "DETAIL")
     table(header, rows, right=[3], clip=True)
+
+
+def _present(job: "JobMoment") -> str:
+    if job["removed"]:
+        return "removed"
+    state = job["run_now"]["state"] if job["run_now"] else "no run yet"
+    return f"{state} (paused)" if job["paused_now"] else state

@@ -16,6 +16,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from cronlite.jobs.settings import Settings
 from cronlite.places import Places
 from cronlite.reports import (
+    backfills,
     events,
     failures,
     graph,
@@ -23,6 +24,7 @@ from cronlite.reports import (
     holds,
     jobs,
     metrics,
+    past,
     runs,
     stats,
     status,
@@ -35,6 +37,7 @@ from cronlite.reports.arguments import check_argument
 from cronlite.reports.reading import Reading
 from cronlite.reports.sight import EVERYTHING, Sight
 from cronlite.store.narrowed import narrowed
+from cronlite.store.queries.jobs import tag_as_written
 
 Parameters = ParamSpec("Parameters")
 View = TypeVar("View")
@@ -59,6 +62,8 @@ def _method(
             reading = Reading(db, self.clock(), self.places, self.agent(), self.settings(), sight)
             if isinstance(job := arguments.get("job"), str):
                 reading.require_known(job)
+            if isinstance(tag := kwargs.get("tag"), str):
+                kwargs["tag"] = tag_as_written(db, tag)
             return report(reading, *args, **kwargs)
 
     return method
@@ -82,18 +87,19 @@ class Reports:
     # A method that is named after its module hides it, and so comes last of that module's.
     job = _method(jobs.job)
     job_names = _method(jobs.job_names)
+    search = _method(jobs.search)
     export = _method(jobs.export)
     jobs = _method(jobs.jobs)
     run = _method(runs.run)
     find_run = _method(runs.find_run)
     run_events = _method(events.run_events)
     log_source = _method(runs.log_source)
-    backfill = _method(runs.backfill)
-    backfills = _method(runs.backfills)
+    backfill = _method(backfills.backfill)
+    backfills = _method(backfills.backfills)
     runs = _method(runs.runs)
     holds = _method(holds.holds)
     health = _method(status.health)
-    status_at = _method(status.status_at)
+    status_at = _method(past.status_at)
     status = _method(status.status)
     why_run = _method(why.why_run)
     why = _method(why.why)

@@ -26,7 +26,8 @@ def check_argument(name: str, value: object) -> None:
             check_argument(name, each)
     elif isinstance(value, str):
         if len(value) > _LONGEST_TEXT:
-            raise InvalidError(f"{name} is over {_LONGEST_TEXT:,} characters long")
+            problem = f"over {_LONGEST_TEXT:,} characters long"
+            raise InvalidError(f"{name} is {problem}").blame(name, problem)
         if re.search("[\0\ud800-\udfff]", value):
             raise InvalidError(f"{name} {value[:80]!r} holds a null or bytes that are not UTF-8")
     elif isinstance(value, int) and name in RANGES:

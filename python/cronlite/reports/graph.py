@@ -17,6 +17,7 @@ from cronlite.store.queries import jobs as queries
 from cronlite.wording import expression_line
 
 _SHORTEST_PERIOD_WARNED_OF = 3600
+_HOLDING_UP = ("failed", "missed", "cancelled", "retrying", "running")
 _FRESH = 6 * 3600
 """A job at 01:00 that uses the run of 23:00 was surely meant to."""
 
@@ -87,7 +88,7 @@ def _graph(
     column: Column | None = None,
     logical_time: str | None = None,
 ) -> Graph:
-    found = queries.listed(reading.db, list(jobs)[:limit])
+    found = queries.listed(reading.db, _most_telling(list(jobs), column, limit))
     shown = {listed.entry.job.name: listed.entry for listed in found}
     reading.remember(shown.values())
     if column is None:
@@ -119,6 +120,17 @@ def _graph(
         ],
         "total": len(jobs),
     }
+
+
+def _most_telling(nearest_first: list[str], column: Column | None, limit: int) -> list[str]:
+    """The jobs to show: the one asked for, those that hold the others up, and the nearest."""
+    parts = column.parts if column else {}
+    holding_up = [
+        job for job, part in parts.items() if part.worst and part.worst.state in _HOLDING_UP
+    ]
+    return list(dict.fromkeys([*nearest_first[:1], *holding_up[: limit // 2], *nearest_first]))[
+        :limit
+    ]
 
 
 def edge(reading: Reading, child: Entry, dependency: Dependency, upstream: Entry) -> Edge:

@@ -20,6 +20,7 @@ from cronlite.runs.states import FAULT_STATES, OPEN_STATES
 from cronlite.store.queries import MIN_TIME
 from cronlite.store.queries.figures import Worst, worst_in
 from cronlite.store.queries.jobs import connected, pruned_times, upstream_names
+from cronlite.store.queries.owed import owing_jobs
 from cronlite.store.queries.runs import manual_ids, runs_by_id, time_after
 
 MOST_CELLS = 20_000
@@ -71,6 +72,7 @@ def pipelines(reading: Reading, *, limit: int = 50, cursor: str | None = None) -
                 "jobs": list(members.entries)[:_NAMED],
                 "logical_time": recent[-1]["logical_time"] if recent else None,
                 "state": recent[-1]["state"] if recent else None,
+                "owing": owing_jobs(reading.db, members.entries)[:_NAMED],
                 "recent": recent,
             }
         )
@@ -81,6 +83,7 @@ def grid(
     reading: Reading,
     job: str,
     *,
+    whole: bool = False,
     until: Time | None = None,
     columns: int = 30,
     offset: int = 0,
@@ -89,6 +92,7 @@ def grid(
 ) -> Grid:
     """The pipeline that `job` is in, by logical time. A lone job is a grid of one row.
 
+    The columns are the slots of `job`, or with `whole` those of the job that names the pipeline.
     `offset` and `limit` choose the rows; the cursor leads to earlier columns.
     """
     last = number_cursor(cursor)
@@ -96,10 +100,16 @@ def grid(
         last = int(reading.parse(until, job)[1])
     reading.require_entry(job)
     members = Members(reading, connected(reading.db, job))
-    anchor = members.entries[job]
+    lead = members.lead
+    anchor = lead if whole else members.entries[job]
     shown, earlier = columns_of(reading, members, anchor, last, columns)
+    latest = shown
+    if anchor is not lead or last is not None:
+        latest = columns_of(reading, members, lead, None, 2)[0]
     return {
-        "name": members.lead.job.name,
+        "name": lead.job.name,
+        "state": verdict(latest[-1]) if latest else None,
+        "owing": owing_jobs(reading.db, members.entries)[:_NAMED],
         "zone": anchor.zone,
         "columns": _verdicts(reading, anchor, shown),
         "rows": [

@@ -12,7 +12,7 @@ from cronlite.jobs.recipients import alerts_go_nowhere
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.reports.arguments import job_cursor
 from cronlite.reports.reading import Reading
-from cronlite.reports.views.jobs import Export, JobPage, JobView
+from cronlite.reports.views.jobs import Export, JobPage, JobView, Matches
 from cronlite.reports.views.runs import RunBrief
 from cronlite.store.jobs import read_pools
 from cronlite.store.queries import jobs as queries
@@ -40,7 +40,7 @@ def jobs(
     limit: int = 100,
     cursor: str | None = None,
 ) -> JobPage:
-    """Jobs, parents first. `text` is part of a name, description or command.
+    """Jobs, parents first. `text` is part of a name, tag, description or command, in any case.
 
     `recent` adds that many of each job's latest runs.
     """
@@ -81,6 +81,14 @@ def job(reading: Reading, name: str) -> JobView:
 def job_names(reading: Reading, prefix: str = "", *, limit: int = 1000) -> list[str]:
     """The names of the jobs that begin with `prefix`, sorted."""
     return queries.names_from(reading.db, prefix, limit)
+
+
+def search(reading: Reading, text: str = "", *, limit: int = 20) -> Matches:
+    """The jobs' names and the tags that hold `text` in any case, the shortest first."""
+    return {
+        "jobs": queries.names_holding(reading.db, text.strip(), limit),
+        "tags": queries.tags_holding(reading.db, text.strip(), limit),
+    }
 
 
 def export(reading: Reading, names: Sequence[str] = (), *, tag: str | None = None) -> Export:

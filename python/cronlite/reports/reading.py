@@ -22,7 +22,7 @@ from cronlite.store.history import StoredHistory
 from cronlite.store.jobs import find_entry, require_entry
 from cronlite.store.queries.jobs import zones_of
 from cronlite.store.queries.runs import brief_rows
-from cronlite.times import parse_time, stamp
+from cronlite.times import parse_range, parse_time, stamp
 
 
 class Reading:
@@ -116,7 +116,15 @@ class Reading:
         return datetime.fromtimestamp(time, self.tz(job)).date().isoformat()
 
     def parse(self, time: Time, job: str | None = None) -> tuple[float, float]:
-        return parse_time(str(time), "UTC" if self.tz(job) is UTC else self.zone(job), self.now)
+        return parse_time(str(time), self._usable_zone(job), self.now)
+
+    def parse_range(
+        self, since: Time | None, until: Time | None, job: str | None
+    ) -> tuple[float | None, float | None]:
+        return parse_range({"since": since, "until": until}, self._usable_zone(job), self.now)
+
+    def _usable_zone(self, job: str | None) -> str:
+        return "UTC" if self.tz(job) is UTC else self.zone(job)
 
     def briefs(self, ids: Iterable[int]) -> list[RunBrief]:
         """The runs that exist of these, in the same order."""

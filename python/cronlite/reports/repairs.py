@@ -1,10 +1,8 @@
 """The commands that put things right."""
 
 from cronlite.reports.reading import Reading
-from cronlite.runs.records import Backfill
 from cronlite.runs.repairs import Repair, backfill_range, rerun_run, rerun_slot
 from cronlite.runs.run import Run
-from cronlite.store.queries.runs import count_listed
 
 
 def repair_run(reading: Reading, run: Run) -> Repair | None:
@@ -19,14 +17,3 @@ def repair_run(reading: Reading, run: Run) -> Repair | None:
 
 def repair_slot(reading: Reading, job: str, slot: int) -> Repair:
     return rerun_slot(job, reading.stamp(slot, job))
-
-
-def repair_backfill(reading: Reading, backfill: Backfill) -> Repair | None:
-    if backfill.state != "failed" or (entry := reading.entry(backfill.job)) is None:
-        return None
-    up, down = bool(backfill.upstream), bool(backfill.downstream)
-    # Successes that it was to repeat and never started would otherwise be left alone.
-    force = bool(backfill.force) and count_listed(reading.db, backfill.id) < backfill.total
-    return backfill_range(
-        entry, backfill.first, backfill.last, upstream=up, downstream=down, force=force
-    )

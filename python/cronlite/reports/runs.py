@@ -1,4 +1,4 @@
-"""Runs, their attempts and logs, and backfills."""
+"""Runs, with their attempts and logs."""
 
 import math
 from collections.abc import Sequence
@@ -6,14 +6,12 @@ from datetime import tzinfo
 
 import msgspec
 
-from cronlite.errors import InvalidError, NotFoundError
-from cronlite.reports.arguments import Time, check_id, number_cursor, parse_states, run_cursor
+from cronlite.errors import NotFoundError
+from cronlite.reports.arguments import Time, check_id, parse_states, run_cursor
 from cronlite.reports.reading import Reading, elapsed
-from cronlite.reports.repairs import repair_backfill, repair_run
+from cronlite.reports.repairs import repair_run
 from cronlite.reports.views.runs import (
     AttemptView,
-    BackfillPage,
-    BackfillView,
     LogSource,
     RunPage,
     RunView,
@@ -21,7 +19,6 @@ from cronlite.reports.views.runs import (
 from cronlite.runner.logs import log_end, read_range
 from cronlite.runs import words
 from cronlite.runs.attempts import Attempt, Outcome
-from cronlite.runs.records import Backfill
 from cronlite.runs.repairs import command_of
 from cronlite.runs.run import Run
 from cronlite.store.queries import MAX_TIME, MIN_TIME
@@ -37,11 +34,11 @@ def window(
     reading: Reading, since: Time | None, until: Time | None, job: str | None
 ) -> tuple[int, int]:
     """The first and last whole second of a window, either end of which may be open."""
-    first = MIN_TIME if since is None else reading.parse(since, job)[0]
-    last = MAX_TIME if until is None else reading.parse(until, job)[1]
-    if first > last:
-        raise InvalidError(f"since ({since!r}) is after until ({until!r}); swap them")
-    return math.ceil(first), math.floor(last)
+    first, last = reading.parse_range(since, until, job)
+    return (
+        MIN_TIME if first is None else math.ceil(first),
+        MAX_TIME if last is None else math.floor(last),
+    )
 
 
 def runs(
@@ -52,13 +49,20 @@ def runs(
     state: str | Sequence[str] | None = None,
     since: Time | None = None,
     until: Time | None = None,
+    active: bool = False,
+    owed: bool = False,
     backfill: int | None = None,
     limit: int = 50,
     cursor: str | None = None,
 ) -> RunPage:
-    """Runs by logical time, newest first. `state` may be several, also joined by commas."""
+    """Runs by logical time, newest first. `state` may be several, also joined by commas.
+
+    `active` adds the runs of earlier slots that were open or changed in the window, such as
+    reruns. `owed` keeps only those that need attention.
+    """
     check_id("backfill", backfill or 0)
-    wanted = RunFilter(job, tag, parse_states(state), *window(reading, since, until, job), backfill)
+    first, last = window(reading, since, until, job)
+    wanted = RunFilter(job, tag, parse_states(state), first, last, backfill, active, owed)
     found = search_runs(reading.db, wanted, run_cursor(cursor), limit + 1)
     ids = [run_id for _, run_id in found[:limit]]
     runs, attempts = queries.runs_by_id(reading.db, ids), queries.attempts_of(reading.db, ids)
@@ -164,50 +168,6 @@ def last_lines(reading: Reading, run: Run, count: int) -> str | None:
         end = log_end(path)
         tail = read_range(path, max(0, end - _LOG_END), end)[0].decode(errors="replace")
     return "\n".join(tail.rstrip().split("\n")[-count:]) or None
-
-
-def backfill(reading: Reading, backfill_id: int) -> BackfillView:
-    """One backfill and how far it has come."""
-    check_id("backfill", backfill_id)
-    found = reading.history.backfill(backfill_id)
-    if found is None:
-        raise NotFoundError(f"there is no backfill {backfill_id}")
-    return backfill_view(reading, found)
-
-
-def backfills(
-    reading: Reading, *, job: str | None = None, limit: int = 50, cursor: str | None = None
-) -> BackfillPage:
-    """Backfills, newest first."""
-    found = queries.backfills_before(reading.db, number_cursor(cursor), job, limit + 1)
-    return {
-        "backfills": [backfill_view(reading, each) for each in found[:limit]],
-        "next": str(found[limit - 1].id) if len(found) > limit else None,
-    }
-
-
-def backfill_view(reading: Reading, backfill: Backfill) -> BackfillView:
-    job = backfill.job
-    return {
-        "id": backfill.id,
-        "job": job,
-        "first": reading.stamp(backfill.first, job),
-        "last": reading.stamp(backfill.last, job),
-        "state": backfill.state,
-        "reason": backfill.reason,
-        "actor": backfill.actor,
-        "created_at": reading.stamp(backfill.created_at, job),
-        "ended_at": reading.maybe_stamp(backfill.ended_at, job),
-        "force": bool(backfill.force),
-        "keep_going": bool(backfill.keep_going),
-        "parallel": backfill.parallel,
-        "total": backfill.total,
-        "done": backfill.succeeded + backfill.failed + backfill.skipped,
-        "succeeded": backfill.succeeded,
-        "failed": backfill.failed,
-        "skipped": backfill.skipped,
-        "repair": command_of(repair_backfill(reading, backfill)),
-    }
 
 
 def _view(reading: Reading, run: Run, attempts: Sequence[Attempt]) -> RunView:

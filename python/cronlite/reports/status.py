@@ -1,38 +1,37 @@
-"""How the host stands now, and how it stood at a past time."""
+"""How the host stands now."""
 
 from bisect import insort
 from collections import Counter
 from collections.abc import Iterator
 from typing import Literal
 
-from cronlite.errors import InvalidError
 from cronlite.jobs.files.settings_file import settings_in_force
-from cronlite.reports.absence import absence, agent_was_up
+from cronlite.jobs.schedule.jitter import jittered
+from cronlite.reports.absence import absence
 from cronlite.reports.alert_delivery import delivery_problems, jobs_whose_alerts_go_nowhere
-from cronlite.reports.arguments import Time, name_cursor
 from cronlite.reports.attention import HEADLINES, troubles
+from cronlite.reports.backfills import backfill_view
 from cronlite.reports.holds import holds
 from cronlite.reports.jobs import next_runs
 from cronlite.reports.reading import Reading
-from cronlite.reports.runs import backfill_view
+from cronlite.reports.starts import Start, delayed_starts, firings
 from cronlite.reports.stats import usual_duration
 from cronlite.reports.views.diagnosis import (
     AgentView,
     Firing,
     Health,
-    JobMoment,
-    Moment,
     Problem,
     Status,
 )
 from cronlite.store.database import disk_is_full
 from cronlite.store.facts import read_fact
-from cronlite.store.queries import jobs, past, trouble
+from cronlite.store.queries import jobs, trouble
 from cronlite.store.queries.runs import running_backfills
 from cronlite.wording import count
 
-_AT_WORK = {"running": 3, "retrying": 2, "waiting": 1}
 _MOST_BEHIND = 2000
+_MOST_SPREAD = 1000
+"""Of more jobs than this whose jitters overlap, the list of what is next is a sample."""
 # In full, these quote files and targets' answers, either of which may hold a secret.
 _IN_OUTLINE = {
     "jobs_dir": "The configuration is faulty, so the last good one stands; its owner is shown why.",
@@ -85,62 +84,6 @@ def health(reading: Reading) -> Health:
     if not reading.firing:
         faults.append("no agent is firing schedules")
     return {"healthy": agent is not None and agent.healthy and reading.firing, "problems": faults}
-
-
-def status_at(
-    reading: Reading,
-    at: Time,
-    *,
-    tag: str | None = None,
-    limit: int = 1000,
-    cursor: str | None = None,
-) -> Moment:
-    """Every job as it stood at a past time."""
-    db = reading.db
-    first, last = reading.parse(at)
-    if first > reading.now:
-        raise InvalidError(f"{at!r} is yet to come; `cronlite upcoming` shows what is ahead")
-    time = min(last, reading.now)
-    found = past.jobs_then(db, time, name_cursor(cursor), tag, limit + 1)
-    shown = found[:limit]
-    at_work = [
-        row
-        for row in past.runs_then(db, past.active_ids(db, time, time, None, -1), time)
-        if row[3] in _AT_WORK
-    ]
-    rows = {row[1]: row for row in past.runs_then(db, (id for _, _, id in shown if id), time)}
-    busy = {row[1]: row for row in sorted(at_work, key=lambda row: (_AT_WORK[row[3]], -row[2]))}
-    chosen = [row for job, _, _ in shown if (row := busy.get(job) or rows.get(job))]
-    briefs = {
-        row[1]: (brief, row)
-        for brief, row in zip(reading.briefs_from(chosen, time), chosen, strict=True)
-    }
-    moments: list[JobMoment] = []
-    for job, paused, _ in shown:
-        brief, row = briefs.get(job, (None, None))
-        moments.append(
-            {
-                "job": job,
-                "paused": bool(paused),
-                "run": brief,
-                "since": reading.stamp(row[9], job) if row else None,
-                "state_now": row[10] if row else None,
-            }
-        )
-    up = agent_was_up(reading, time)
-    states = Counter(row[3] for row in at_work)
-    doing = ", ".join(f"{states[state]:,} {state}" for state in _AT_WORK if states[state])
-    standing = (
-        f"the agent was up, with {doing or 'nothing running'}" if up else absence(reading, time)
-    )
-    return {
-        "at": reading.stamp(time),
-        "zone": reading.host_zone,
-        "agent_running": up,
-        "headline": f"At {reading.time_text(time)}: {standing}",
-        "jobs": moments,
-        "next": found[limit - 1][0] if len(found) > limit else None,
-    }
 
 
 def _agent(reading: Reading) -> AgentView | None:
@@ -216,15 +159,18 @@ def _headline(reading: Reading, total_jobs: int, kinds: Counter[str], faults: li
 
 def _next_firings(reading: Reading, limit: int) -> list[Firing]:
     """A job never runs before its next slot, so the search ends once those lie past the list."""
-    firings: list[tuple[int, str]] = []
-    behind = 0
+    starts = sorted(delayed_starts(reading))[:limit]
+    behind = spread = 0
     for entry, next_slot in jobs.soonest(reading.db):
-        if len(firings) >= limit and next_slot >= firings[limit - 1][0]:
+        job = entry.job
+        if len(starts) >= limit and (next_slot >= starts[limit - 1].time or spread > _MOST_SPREAD):
             break
         behind += next_slot <= reading.now
+        spread += job.jitter > 0
         if behind > _MOST_BEHIND:
             return []  # So many are unaccounted for that what comes next is catching up.
         reading.remember([entry])
-        for time in next_runs(entry, next_slot, reading.now, 1):
-            insort(firings, (time, entry.job.name))
-    return [{"job": job, "time": reading.stamp(time, job)} for time, job in firings[:limit]]
+        for slot in next_runs(entry, next_slot, reading.now, 1):
+            time = jittered(slot, job.name, job.jitter, job.jitter_seed) if job.jitter else slot
+            insort(starts, Start(int(time), job.name, slot))
+    return firings(reading, starts[:limit])

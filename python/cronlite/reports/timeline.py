@@ -39,10 +39,12 @@ def timeline(
     """
     if run is not None:
         return of_run(reading, run, limit)
-    end = reading.now if until is None else reading.parse(until, job)[1]
-    start = end - DEFAULT_WINDOW if since is None else reading.parse(since, job)[0]
+    start, end = reading.parse_range(since, until, job)
+    end = reading.now if end is None else end
+    start = end - DEFAULT_WINDOW if start is None else start
     if start > end:
-        raise InvalidError(f"since ({since!r}) is after until ({until or 'now'!r})")
+        problem = f"{since!r} is yet to come"
+        raise InvalidError(f"since: {problem}").blame("since", problem)
     choices = []
     if job is not None:
         choices.append({job})
@@ -91,6 +93,7 @@ def _timeline(
     return {
         "since": reading.stamp(start, job),
         "until": reading.stamp(end, job),
+        "now": reading.stamp(reading.now, job),
         "zone": reading.zone(job),
         "rows": [
             {"job": name, "spans": spans}

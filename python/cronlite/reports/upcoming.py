@@ -1,11 +1,13 @@
 """What fires next over the whole host. Jobs with one schedule are worked out once."""
 
 import heapq
-from bisect import bisect
-from collections import Counter, defaultdict
+import math
+from bisect import bisect_left, insort
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, tzinfo
-from itertools import islice, pairwise
+from functools import partial
+from itertools import islice, pairwise, product
 from typing import NamedTuple
 
 import msgspec
@@ -13,11 +15,14 @@ import msgspec
 from cronlite import zones
 from cronlite._core import Schedule
 from cronlite.errors import InvalidError
+from cronlite.jobs.schedule.jitter import jittered
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.jobs.schedule.timing import Timing
 from cronlite.reports.arguments import Time
+from cronlite.reports.load import JointStarts, count_load, pile_ups
 from cronlite.reports.reading import Reading
-from cronlite.reports.views.diagnosis import ClockEffect, Firing, PileUp, Upcoming
+from cronlite.reports.starts import Start, delayed_starts, firings
+from cronlite.reports.views.diagnosis import ClockEffect, Upcoming
 from cronlite.store.queries import MAX_TIME
 from cronlite.store.queries.jobs import by_timing
 from cronlite.times import stamp
@@ -25,24 +30,33 @@ from cronlite.units import parse_duration
 
 LONGEST_WINDOW = 31 * 86_400
 CLOCK_CHANGE_NOTICE = 14 * 86_400
-_PILE, _PILE_UPS, _PILE_NAMES = 3, 5, 10
+_MOST_DELAYS, _MOST_LOOKED_AT = 30_000, 200_000
 _GRAVITY = ("moved", "not_repeated", "dropped", "repeated")
 
 _decode_timing = msgspec.json.Decoder(Timing).decode
 
 
 class _Group(NamedTuple):
-    """Jobs that fire together from `start` until just before `end`."""
+    """Jobs that have the same slots, from `start` until just before `end`."""
 
     names: list[str]
     schedule: Schedule
     start: int
     end: int
     follows: bool
+    jitter: float
+    seed: str | None
 
     def count_in(self, start: int, end: int) -> int:
         start, end = max(start, self.start), min(end, self.end)
         return self.schedule.count_timestamps(start, end) if start < end else 0
+
+    def slots_in(self, start: int, end: int, limit: int = MAX_TIME) -> list[int]:
+        start, end = max(start, self.start), min(end, self.end)
+        return self.schedule.timestamps(start, end, min(limit, end - start)) if start < end else []
+
+    def start_of(self, name: str, slot: int) -> int:
+        return int(jittered(slot, name, self.jitter, self.seed)) if self.jitter else slot
 
 
 def upcoming(
@@ -65,15 +79,19 @@ def upcoming(
     start, end = max(start, asked), max(start, asked + _length(within))
     edges = _hour_edges(start, end, shown_in)
     groups = list(_groups(reading, tag, start, end))
-    hours, minutes = _load(groups, edges, start, end)
-    effects = _clock_effects(groups, max(end, start + CLOCK_CHANGE_NOTICE), shown_in)
+    delayed = [each for each in delayed_starts(reading, tag) if start <= each.time < end]
+    exact_until = _exact_until(groups, start, end)
+    starts, hours = _starts(groups, delayed, edges, start, exact_until, end)
+    minutes = count_load(starts, edges, hours)
+    effects = _clock_effects(groups, start, max(end, start + CLOCK_CHANGE_NOTICE), shown_in)
     return {
         "since": stamp(start, shown_in),
         "until": stamp(end, shown_in),
+        "exact_until": stamp(max(start, exact_until), shown_in),
         "zone": zone,
         "total": sum(hours),
-        "firings": _first_firings(reading, groups, end, limit),
-        "pile_ups": _pile_ups(groups, minutes, shown_in),
+        "firings": firings(reading, _first_starts(groups, delayed, start, end, limit)),
+        "pile_ups": pile_ups(starts, minutes, shown_in),
         "clock_changes": effects[:limit],
         "clock_changes_total": len(effects),
         "hours": [
@@ -104,105 +122,107 @@ def _hour_edges(start: int, end: int, zone: tzinfo) -> list[int]:
 
 
 def _groups(reading: Reading, tag: str | None, start: int, end: int) -> Iterator[_Group]:
-    for stored, due, follows, joined in by_timing(reading.db, tag):
-        if stored is None:
+    soonest = int(reading.now) + 1
+    for same in by_timing(reading.db, tag):
+        if same.timing is None:
             # Under `@after` only the next run is known.
-            due = max(due or 0, int(reading.now) + 1)
+            due = max(same.due or 0, soonest)
             timing = Timing("@every 1d", "UTC", anchor=due, starts_at=due, ends_at=due)
         else:
-            timing = _decode_timing(stored)
+            timing = _decode_timing(same.timing)
+        jitter = same.jitter or 0
+        # A slot from before the window may start within it.
+        first = max(soonest, start - math.ceil(jitter), timing.starts_at or soonest)
         last = MAX_TIME if timing.ends_at is None else timing.ends_at + 1
+        names, follows = sorted(same.names.split()), bool(same.follows)
         try:
-            group = _Group(
-                sorted(joined.split()),
-                timing.schedule(),
-                max(start, timing.starts_at or start),
-                last,
-                bool(follows),
-            )
+            group = _Group(names, timing.schedule(), first, last, follows, jitter, same.jitter_seed)
             if timing.calendar:
-                group.count_in(start, end)
+                group.count_in(first, end)
         except TIMETABLE_ERRORS:
             continue  # Its calendar runs out in the window; `status` will name the job.
         yield group
 
 
-def _load(
-    groups: list[_Group], edges: list[int], start: int, end: int
-) -> tuple[list[int], Counter[int]]:
-    """Firings in each hour, and starts in each minute but for jobs that start more often."""
-    hours = [0] * (len(edges) - 1)
-    most = (end - start) // 60 + 1
-    by_kind: defaultdict[tuple[int, bool], Counter[int]] = defaultdict(Counter)
+def _first_starts(
+    groups: list[_Group], delayed: list[Start], start: int, end: int, limit: int
+) -> list[Start]:
+    """No run starts before its slot, so the search ends once the slots lie past the list."""
+
+    def slots(group: _Group) -> Iterator[tuple[int, str, _Group]]:
+        found = group.slots_in(group.start, end, 1)
+        while found:
+            yield from ((found[0], name, group) for name in group.names)
+            found = group.slots_in(found[0] + 1, end, 1)
+
+    first = sorted(delayed)[:limit]
+    for slot, name, group in islice(heapq.merge(*map(slots, groups)), _MOST_LOOKED_AT):
+        if len(first) == limit and (slot, name) > first[-1][:2]:
+            break
+        if start <= (time := group.start_of(name, slot)) < end:
+            insort(first, Start(time, name, slot))
+            del first[limit:]
+    return first
+
+
+def _exact_until(groups: list[_Group], start: int, end: int) -> int:
+    """How far ahead each slot's own delay can be worked out in reasonable time."""
+    spread = [group for group in groups if group.jitter]
+    first = min((group.start for group in spread), default=start)
+    while sum(len(each.names) * each.count_in(first, end) for each in spread) > _MOST_DELAYS:
+        end = (first + end) // 2
+    return end
+
+
+def _starts(
+    groups: list[_Group],
+    delayed: list[Start],
+    edges: list[int],
+    start: int,
+    exact_until: int,
+    end: int,
+) -> tuple[list[JointStarts], list[int]]:
+    """The starts that are taken one by one, and how many of the others each hour has."""
+    by_job: defaultdict[str, list[int]] = defaultdict(list)
+    for each in delayed:
+        by_job[each.job].append(each.time)
+    following: set[str] = set()
+    found, hours = [], [0] * (len(edges) - 1)
     for group in groups:
-        count = group.count_in(start, end)
-        if count > most:
-            for index, (first, last) in enumerate(pairwise(edges)):
-                hours[index] += len(group.names) * group.count_in(first, min(last, end))
+        first = start
+        if group.jitter:
+            first = max(start, exact_until)
+            following.update(group.names if group.follows else ())
+            for slot, name in product(group.slots_in(group.start, exact_until), group.names):
+                if start <= (time := group.start_of(name, slot)) < end:
+                    by_job[name].append(time)
+        rest = group._replace(start=max(first, group.start), end=min(end, group.end))
+        count = rest.count_in(first, end)
+        if count > (end - first) // 60 + 1:
+            for index, hour in enumerate(pairwise(edges)):
+                hours[index] += len(group.names) * rest.count_in(*hour)
         elif count:
-            by_kind[len(group.names), group.follows].update(
-                group.schedule.timestamps(group.start, min(end, group.end), most)
+            found.append(
+                JointStarts(group.names, rest.slots_in, not (group.follows or group.jitter))
             )
-    minutes: Counter[int] = Counter()
-    for (size, follows), seconds in by_kind.items():
-        for second, count in seconds.items():
-            hours[bisect(edges, second) - 1] += size * count
-            if not follows:
-                minutes[second - second % 60] += size * count
-    return hours, minutes
+    for job, listed in by_job.items():
+        found.append(JointStarts([job], partial(_between, sorted(listed)), job not in following))
+    return found, hours
 
 
-def _first_firings(reading: Reading, groups: list[_Group], end: int, limit: int) -> list[Firing]:
-    def firings(group: _Group) -> Iterator[tuple[int, str]]:
-        times = group.schedule.timestamps(group.start, min(end, group.end), limit)
-        return ((time, name) for time in times for name in group.names)
-
-    firsts = (
-        (times[0], group.names[0], index)
-        for index, group in enumerate(groups)
-        if group.start < min(end, group.end)
-        and (times := group.schedule.timestamps(group.start, min(end, group.end), 1))
-    )
-    soonest = [firings(groups[index]) for *_, index in heapq.nsmallest(limit, firsts)]
-    found = list(islice(heapq.merge(*soonest), limit))
-    reading.learn_zones(name for _, name in found)
-    return [{"job": name, "time": reading.stamp(time, name)} for time, name in found]
+def _between(times: list[int], start: int, end: int) -> list[int]:
+    return times[bisect_left(times, start) : bisect_left(times, end)]
 
 
-def _pile_ups(groups: list[_Group], minutes: Counter[int], zone: tzinfo) -> list[PileUp]:
-    by_load: defaultdict[int, list[int]] = defaultdict(list)
-    for minute, count in minutes.items():
-        if count >= _PILE:
-            by_load[count].append(minute)
-    pile_ups: list[PileUp] = []
-    for count in heapq.nlargest(_PILE_UPS, by_load):
-        minute = min(by_load[count])
-        names = (
-            name
-            for group in groups
-            if not group.follows and group.count_in(minute, minute + 60) == 1
-            for name in group.names
-        )
-        pile_ups.append(
-            {
-                "time": stamp(minute, zone),
-                "count": count,
-                "jobs": sorted(islice(names, _PILE_NAMES)),
-                "repeats": len(by_load[count]),
-            }
-        )
-    return pile_ups
-
-
-def _clock_effects(groups: list[_Group], end: int, zone: tzinfo) -> list[ClockEffect]:
+def _clock_effects(groups: list[_Group], start: int, end: int, zone: tzinfo) -> list[ClockEffect]:
     found = []
     for group in groups:
-        last = min(end, group.end)
-        if group.start >= last:
+        first, last = max(start, group.start), min(end, group.end)
+        if first >= last:
             continue
         try:
             changes = group.schedule.clock_changes(
-                datetime.fromtimestamp(group.start, zone), datetime.fromtimestamp(last, zone)
+                datetime.fromtimestamp(first, zone), datetime.fromtimestamp(last, zone)
             )
         except TIMETABLE_ERRORS:
             continue

@@ -278,6 +278,10 @@ class Acknowledged(BaseCause, frozen=True):
     event, kind = "acknowledge", "person"
 
 
+class Unacknowledged(BaseCause, frozen=True):
+    event, kind = "unacknowledge", "person"
+
+
 Cause = (
     Due
     | Requested
@@ -312,4 +316,5 @@ Cause = (
     | BackfillStopped
     | CalledOff
     | Acknowledged
+    | Unacknowledged
 )

@@ -49,6 +49,11 @@ class Owed(NamedTuple):
     last: int
 
 
+def states_of(kind: OwedKind | None) -> list[State]:
+    """The states that owed work of one kind, or of any, is in."""
+    return [state for state, each in OWED_KINDS.items() if kind in (None, each)]
+
+
 def is_owed(run: Run, was_owed: bool) -> bool:
     """Whether a run is owed in the state that it has just entered."""
     if run.is_open:

@@ -23,6 +23,9 @@ RunNews = Literal[
 ]
 AlertEvent = RunNews | Literal["backfill", "reminder", "agent"]
 
+FAILURES_TO_STOP = 3
+"""A backfill stops after this many failed runs of one job in a row."""
+
 
 class Progress(Struct, gc=False):
     """How far a job has come."""
@@ -91,6 +94,7 @@ class Backfill(Struct):
     failed: int = 0
     """Blocked and cancelled runs count here too."""
     skipped: int = 0
+    pipeline: int = 0
 
 
 class Alert(Struct):

@@ -17,6 +17,7 @@ class Repair(TypedDict):
     last: NotRequired[str]
     upstream: NotRequired[bool]
     downstream: NotRequired[bool]
+    pipeline: NotRequired[bool]
     force: NotRequired[bool]
 
 
@@ -35,20 +36,22 @@ def backfill_range(
     *,
     upstream: bool = False,
     downstream: bool = False,
+    pipeline: bool = False,
     force: bool = False,
 ) -> Repair:
     """A job that has upstreams always takes them in, or its runs could be blocked again."""
     job, start, end = entry.job.name, entry.stamp(first), entry.stamp(last)
     upstream = upstream or bool(entry.job.depends_on)
-    reach = " --upstream" * upstream + " --downstream" * downstream + " --force" * force
+    reach = " --pipeline" if pipeline else " --upstream" * upstream + " --downstream" * downstream
     return Repair(
         kind="backfill",
-        command=f"cronlite backfill {job} --from {start} --to {end}{reach}",
+        command=f"cronlite backfill {job} --from {start} --to {end}{reach}" + " --force" * force,
         job=job,
         first=start,
         last=end,
         upstream=upstream,
         downstream=downstream,
+        pipeline=pipeline,
         force=force,
     )
 

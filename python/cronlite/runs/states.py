@@ -28,6 +28,7 @@ Event = Literal[
     "cancel",
     "call_off",
     "acknowledge",
+    "unacknowledge",
 ]
 
 AS_BEFORE = None
@@ -44,6 +45,7 @@ TRANSITIONS: dict[State, dict[Event, State | None]] = {
         "cancel": "cancelled",
         "call_off": AS_BEFORE,
         "acknowledge": "waiting",
+        "unacknowledge": "waiting",
     },
     "running": {
         "stop": "running",
@@ -62,23 +64,27 @@ TRANSITIONS: dict[State, dict[Event, State | None]] = {
         "block": "blocked",
         "cancel": "cancelled",
         "acknowledge": "retrying",
+        "unacknowledge": "retrying",
     },
     "blocked": {
         "open": "waiting",
         "block": "blocked",
         "cancel": "cancelled",
         "acknowledge": "blocked",
+        "unacknowledge": "blocked",
     },
     "success": {"open": "waiting"},
-    "failed": {"open": "waiting", "acknowledge": "failed"},
-    "missed": {"open": "waiting", "acknowledge": "missed"},
-    "skipped": {"open": "waiting", "acknowledge": "skipped"},
-    "cancelled": {"open": "waiting", "acknowledge": "cancelled"},
+    "failed": {"open": "waiting", "acknowledge": "failed", "unacknowledge": "failed"},
+    "missed": {"open": "waiting", "acknowledge": "missed", "unacknowledge": "missed"},
+    "skipped": {"open": "waiting", "acknowledge": "skipped", "unacknowledge": "skipped"},
+    "cancelled": {"open": "waiting", "acknowledge": "cancelled", "unacknowledge": "cancelled"},
 }
 
 STATES: tuple[State, ...] = get_args(State)
 OPEN_STATES = frozenset(state for state in STATES if "open" not in TRANSITIONS[state])
 FAULT_STATES: frozenset[State] = frozenset({"failed", "blocked", "missed", "cancelled"})
+OWING_EVENTS: frozenset[Event] = frozenset({"acknowledge", "unacknowledge"})
+"""These change only whether a run is owed. Its cause and reason stay."""
 
 
 def next_state(state: State, event: Event) -> State | None:

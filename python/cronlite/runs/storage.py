@@ -1,5 +1,6 @@
 """What passes between the scheduler and the store, which do not know each other."""
 
+from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
 from msgspec import Struct, field
@@ -97,6 +98,12 @@ class History(Protocol):
     def owed(self, job: str) -> list[Owed]: ...
 
     def owed_runs(self, job: str) -> list[Run]: ...
+
+    def acknowledged_at(self, run_id: int) -> float | None:
+        """When a run was acknowledged, if nothing has happened to it since."""
+
+    def last_acknowledged(self, job: str, states: Iterable[State]) -> list[Run]:
+        """The job's runs in these states that its latest acknowledgement of such runs took."""
 
     def inputs_of(self, run_id: int) -> list[int]: ...
 

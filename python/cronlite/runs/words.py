@@ -162,6 +162,8 @@ def reason(cause: causes.Cause, job: str, time_text: TimeText) -> str | None:
             return f"left as it was, with no new attempt: {reason(cause.by, job, time_text)}"
         case causes.Acknowledged():
             return "acknowledged"
+        case causes.Unacknowledged():
+            return "no longer acknowledged"
     assert_never(cause)
 
 

@@ -99,6 +99,12 @@ class Alerts:
         elif run.state in ("skipped", "waiting", "retrying"):
             progress.overrunning = 0
 
+    def unacknowledged(self, run: Run) -> None:
+        """Reminders go on, in case they had ended."""
+        progress = self._tracker.progress.get(run.job)
+        if progress and progress.remind_at is None and run.rules.alerts:
+            self._remind_at(run.job, None)
+
     def remind(self, entry: Entry) -> None:
         """A day has passed since the job's last alert. Tell of what it still owes."""
         tracker, name = self._tracker, entry.job.name

@@ -17,6 +17,8 @@ class Scope(NamedTuple):
     upstream: bool = False
     downstream: bool = False
     force: bool = False
+    pipeline: bool = False
+    """Every connected job's slots in the range, and the upstream slots that those need."""
 
 
 class PlannedSlots(NamedTuple):
@@ -33,18 +35,24 @@ def plan_backfill(
     tracker: Tracker, entry: Entry, scope: Scope, is_shown: Callable[[str], bool] = lambda _: True
 ) -> PlannedSlots:
     name = entry.job.name
-    if scope.first > scope.last:
-        raise InvalidError("--from is after --to; swap them")
-    wanted = {name: _working_slots(entry, scope.first, min(scope.last, int(tracker.now)))}
-    if not wanted[name]:
+    upstream = scope.upstream or scope.pipeline
+    wanted: dict[str, list[int]] = {}
+    in_range = 0
+    for each in _connected(tracker, entry) if scope.pipeline else [entry]:
+        slots = _working_slots(each, scope.first, min(scope.last, int(tracker.now)))
+        wanted[each.job.name] = slots
+        in_range += len(slots)
+        _check_size(in_range)
+    if not in_range:
+        whose = f"the pipeline of {name}" if scope.pipeline else name
         raise InvalidError(
-            f"{name} has no past slot from {entry.time_text(scope.first)} "
+            f"{whose} has no past slot from {entry.time_text(scope.first)} "
             f"to {entry.time_text(scope.last)}"
             + ("" if entry.has_slots else f"; it has no schedule, so use `cronlite trigger {name}`")
         )
-    if scope.downstream:
+    if scope.downstream and not scope.pipeline:
         _add_downstream(tracker, wanted)
-    involved = _with_ancestors(tracker, wanted) if scope.upstream else set(wanted)
+    involved = _with_ancestors(tracker, wanted) if upstream else set(wanted)
     entries = sorted((tracker.catalog.entries[job] for job in involved), key=lambda e: -e.depth)
     needed = {job: set(slots) for job, slots in wanted.items()}
     planned: dict[str, list[int]] = {}
@@ -57,7 +65,7 @@ def plan_backfill(
             slots = _unsuccessful(tracker, each, slots, is_shown(each.job.name))
         if slots:
             planned[each.job.name] = slots
-            if scope.upstream:
+            if upstream:
                 _add_needs(tracker, each, slots, needed)
     order = sorted(planned, key=lambda job: (tracker.catalog.entries[job].depth, job))
     total = sum(map(len, planned.values()))
@@ -103,6 +111,18 @@ def _add_downstream(tracker: Tracker, wanted: dict[str, list[int]]) -> None:
             _check_size(total)
 
 
+def _connected(tracker: Tracker, entry: Entry) -> list[Entry]:
+    catalog = tracker.catalog
+    found = {entry.job.name}
+    entries = [entry]
+    for each in entries:  # The list grows as it is walked.
+        parents = (dependency.job for dependency in each.job.depends_on)
+        fresh = {*parents, *catalog.children(each.job.name)} - found
+        found |= fresh
+        entries += map(catalog.entries.__getitem__, fresh)
+    return entries
+
+
 def _with_ancestors(tracker: Tracker, jobs: dict[str, list[int]]) -> set[str]:
     found, frontier = set(jobs), list(jobs)
     while frontier:
@@ -136,9 +156,11 @@ def _unsuccessful(tracker: Tracker, entry: Entry, slots: list[int], is_shown: bo
     pruned_until = tracker.history.pruned_until(name)
     if pruned_until is not None and slots[0] <= pruned_until:
         whose = name if is_shown else "another job"
-        raise ConflictError(
+        fact = (
             f"the records of {whose} up to {entry.time_text(pruned_until)} were pruned, so those "
-            "slots may have succeeded already; start later, or add --force to run them anyway"
+            "slots may have succeeded already"
         )
+        error = ConflictError(f"{fact}; start later, or add --force to run them anyway")
+        raise error.blame("force", f"this range needs it, as {fact}")
     succeeded = {record.logical_time for record in records if record.state == "success"}
     return [slot for slot in slots if slot not in succeeded]

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.runs import causes, words
 from cronlite.runs.origins import Rank, Request
-from cronlite.runs.records import Backfill, Lane
+from cronlite.runs.records import FAILURES_TO_STOP, Backfill, Lane
 from cronlite.runs.run import Run, Standing
 from cronlite.runs.storage import Snapshot
 from cronlite.scheduler.agenda import Timer
@@ -15,8 +15,6 @@ from cronlite.scheduler.backfill_plan import PlannedSlots, Scope
 from cronlite.scheduler.lifecycle import Lifecycle
 from cronlite.scheduler.tracker import Ended, Tracker
 from cronlite.scheduler.upstreams import Upstreams
-
-FAILURES_TO_STOP = 3
 
 
 class Lanes:
@@ -100,6 +98,7 @@ class Backfills:
             last=scope.last,
             upstream=scope.upstream,
             downstream=scope.downstream,
+            pipeline=scope.pipeline,
             force=scope.force,
             keep_going=keep_going,
             parallel=parallel,
@@ -180,6 +179,11 @@ class Backfills:
     def jobs_of(self, backfill: Backfill) -> list[str]:
         return [job for job, lanes in self._lanes.by_job.items() if backfill.id in lanes]
 
+    def at_work_on(self, job: str) -> list[int]:
+        """The ids of the backfills that have slots of a job open or still to open."""
+        lanes = self._lanes.of_job(job)
+        return [lane.backfill_id for lane in lanes if lane.open or lane.position < len(lane.slots)]
+
     def job_removed(self, job: str) -> None:
         for lane in self._lanes.of_job(job):
             self._stop(self.running[lane.backfill_id], f"stopped because {job} was removed")
@@ -213,7 +217,7 @@ class Backfills:
         self._wake(lane)
         if lane.failures_in_a_row >= FAILURES_TO_STOP and not backfill.keep_going:
             reason = f"stopped after {FAILURES_TO_STOP} failed runs of {lane.job} in a row"
-            self._stop(backfill, f"{reason}; --keep-going goes on regardless")
+            self._stop(backfill, reason)
         else:
             self._finish_if_done(backfill)
 

@@ -9,6 +9,7 @@ from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Notify, Pool
 from cronlite.runs import causes
 from cronlite.runs.attempts import Outcome, Stray
+from cronlite.runs.owed import SETTLED_BY_LATER_SUCCESS
 from cronlite.runs.records import Alert
 from cronlite.runs.run import Run
 from cronlite.runs.states import TRANSITIONS
@@ -179,6 +180,26 @@ class Scheduler:
                 self.tracker.apply(run, causes.Acknowledged(), actor)
                 self._alerts.acknowledged(run)
                 queue += self._upstreams.blocked_behind(run)
+
+    def unacknowledge(self, runs: list[Run], actor: str) -> int:
+        """Undo the one `acknowledge` that took these runs, and count those that are owed again."""
+        tracker, queue = self.tracker, list(runs)
+        at = tracker.history.acknowledged_at(runs[0].id) if runs else None
+        if at is None:
+            return 0
+        undone = set()
+        for run in map(tracker.current, queue):  # The list grows as it is walked.
+            if tracker.history.acknowledged_at(run.id) != at:
+                continue
+            if entry := tracker.catalog.entries.get(run.job):
+                succeeded_since = (tracker.progress[run.job].last_success_at or 0) > at
+                if succeeded_since and run.state in SETTLED_BY_LATER_SUCCESS[entry.catch_up]:
+                    continue
+            tracker.apply(run, causes.Unacknowledged(), actor)
+            self._alerts.unacknowledged(run)
+            undone.add(run.id)
+            queue += self._upstreams.blocked_behind(run)
+        return sum(run.id in undone for run in runs)
 
     def require_run(self, run_id: int) -> Run:
         run = self.tracker.run(run_id) if 0 < run_id < 2**63 else None

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from hashlib import blake2b
 
 from msgspec.structs import replace
 
 from cronlite.jobs.catalog import MAX_JOBS
 from cronlite.jobs.entry import Entry
+from cronlite.jobs.schedule.jitter import jittered
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.runs import causes
 from cronlite.runs.causes import Cause
@@ -90,9 +90,7 @@ class Slots:
             self._alerts.missed(entry, self._record(entry, slot, slot, causes.Missed("moved")))
 
     def delay_by_jitter(self, entry: Entry, run: Run) -> None:
-        slot = run.logical_time
-        seed = entry.job.jitter_seed or f"{run.job} {slot}"
-        start = slot + entry.job.jitter * _stable_fraction(seed)
+        start = jittered(run.logical_time, run.job, entry.job.jitter, entry.job.jitter_seed)
         self._tracker.apply(run, causes.AwaitingJitter(start))
         self._tracker.sleep(run, start)
 
@@ -270,7 +268,3 @@ def _pieces(entry: Entry, first: int, last: int) -> list[tuple[int, int, int]]:
     if len(slots) <= LONGEST_LIST:
         return [(slot, slot, 1) for slot in slots]
     return [(first, last, entry.timetable.count(first, last))]
-
-
-def _stable_fraction(seed: str) -> float:
-    return int.from_bytes(blake2b(seed.encode(), digest_size=4).digest()) / 2**32

@@ -16,7 +16,7 @@ from cronlite.runs.origins import ORIGINS, Request
 from cronlite.runs.owed import is_owed
 from cronlite.runs.records import Progress
 from cronlite.runs.run import Run, Undo, Work
-from cronlite.runs.states import OPEN_STATES, next_state
+from cronlite.runs.states import OPEN_STATES, OWING_EVENTS, next_state
 from cronlite.runs.storage import Change, History, Snapshot, Writes
 from cronlite.scheduler.agenda import Agenda, Timer
 
@@ -146,8 +146,8 @@ class Tracker:
         state = next_state(run.state, cause.event)
         if state is None:
             self._call_off(run, cause, actor)
-        elif cause.event == "acknowledge":
-            run.owed = 0
+        elif cause.event in OWING_EVENTS:
+            run.owed = int(cause.event == "unacknowledge")
             self._log(run, cause, self._reason(run, cause), actor)
         elif state == run.state and cause.kind == run.cause.kind and not actor:
             # New details of the same cause are not worth a line in the run's history.

@@ -1,12 +1,13 @@
 """The scheduler's questions about the past, answered from the store."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from sqlite3 import Connection
 
 from cronlite.runs.owed import Owed
 from cronlite.runs.records import Backfill
 from cronlite.runs.run import Run
-from cronlite.store.queries.owed import owed_runs, owed_work
+from cronlite.runs.states import State
+from cronlite.store.queries.owed import acknowledged_at, last_acknowledged, owed_runs, owed_work
 from cronlite.store.rows import SELECT_BACKFILLS, select_run, select_runs
 from cronlite.store.schema import FAULTY, UNSUCCESSFUL
 
@@ -69,6 +70,12 @@ class StoredHistory:
 
     def owed_runs(self, job: str) -> list[Run]:
         return owed_runs(self._connect(), job)
+
+    def acknowledged_at(self, run_id: int) -> float | None:
+        return acknowledged_at(self._connect(), run_id)
+
+    def last_acknowledged(self, job: str, states: Iterable[State]) -> list[Run]:
+        return last_acknowledged(self._connect(), job, states)
 
     def inputs_of(self, run_id: int) -> list[int]:
         query = "SELECT upstream_id FROM inputs JOIN runs ON id = upstream_id WHERE run_id = ?"

@@ -64,6 +64,7 @@ _FILLED_WITH = {
         "acknowledged": "0",
         **dict.fromkeys(("blocked_by", "lost_slot", "remind_at"), "NULL"),
     },
+    "backfills": {"pipeline": "0"},
     "alerts": {"removed_job": "NULL"},
     "attempts": {
         "origin": """coalesce(request.origin, CASE

@@ -49,7 +49,7 @@ _COLUMNS = {
         ), NULL, reason)"""
     },
     "backfills": {
-        "reason": """iif(upstream OR downstream OR job IN (
+        "reason": """iif(upstream OR downstream OR pipeline OR job IN (
             SELECT name FROM temp.jobs WHERE json_type(definition, '$.wait_for') IS NOT NULL
         ), NULL, reason)"""
     },

@@ -171,6 +171,7 @@ CREATE TABLE backfills (
     last        INTEGER NOT NULL,
     upstream    INTEGER NOT NULL,
     downstream  INTEGER NOT NULL,
+    pipeline    INTEGER NOT NULL DEFAULT 0,
     force       INTEGER NOT NULL,
     keep_going  INTEGER NOT NULL,
     parallel    INTEGER NOT NULL,

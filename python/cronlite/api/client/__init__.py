@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from cronlite.reports.views.diagnosis import HoldView
     from cronlite.reports.views.jobs import JobView, Plan
     from cronlite.reports.views.runs import BackfillPlan, BackfillView, RunView, Started
+    from cronlite.runs.owed import OwedKind
 
     Definition = Job | Mapping[str, Any]
 
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 class BackfillScope(TypedDict, total=False):
     upstream: bool
     downstream: bool
+    pipeline: bool
     force: bool
 
 
@@ -136,9 +138,17 @@ class Client(Reads, Waits):
         """Take a failed or missed run off the list of failures."""
         return self._post(f"runs/{run_id:d}/ack")
 
-    def ack_job(self, name: str) -> int:
-        """Take all of a job's runs off the list of failures, and count them."""
-        return self._post(f"{job_route(name)}/ack")["acknowledged"]
+    def ack_job(self, name: str, *, kind: OwedKind | None = None) -> int:
+        """Take a job's runs, or those of one kind, off the list of failures, and count them."""
+        return self._post(f"{job_route(name)}/ack", kind=kind)["acknowledged"]
+
+    def unack(self, run_id: int) -> RunView:
+        """Take back the acknowledgement of a run."""
+        return self._post(f"runs/{run_id:d}/unack")
+
+    def unack_job(self, name: str, *, kind: OwedKind | None = None) -> int:
+        """Take back a job's latest acknowledgement, or its latest of one kind; count its runs."""
+        return self._post(f"{job_route(name)}/unack", kind=kind)["unacknowledged"]
 
     def start_backfill(
         self,

@@ -62,6 +62,7 @@ class Reads(BaseClient):
     jobs = Read("jobs", lambda reports: reports.jobs)
     job = Read("jobs/{name}", lambda reports: reports.job)
     job_names = Read("names?{prefix}", lambda reports: reports.job_names, key="names")
+    search = Read("search?{text}", lambda reports: reports.search)
     export = Read("export?{names}", lambda reports: reports.export)
     runs = Read("runs", lambda reports: reports.runs)
     run = Read("runs/{run_id}", lambda reports: reports.run)

@@ -58,6 +58,8 @@ class Attention(TypedDict):
 class Firing(TypedDict):
     job: str
     time: str
+    """When it is to start, which a jitter puts after its logical time."""
+    logical_time: str
 
 
 class Status(TypedDict):
@@ -95,7 +97,14 @@ class JobMoment(TypedDict):
     """The run that was at work then, else the latest, with its state and reason of that time."""
     since: str | None
     """When the run entered that state."""
+    attempt: int | None
+    """Its latest attempt by then."""
     state_now: State | None
+    """Of that same run."""
+    run_now: RunBrief | None
+    """The job's run that is at work now, else its latest."""
+    paused_now: bool
+    removed: bool
 
 
 class Moment(TypedDict):
@@ -202,7 +211,7 @@ class PileUp(TypedDict):
     jobs: list[str]
     """The first ten."""
     repeats: int
-    """How many minutes in the window are just as busy; `time` is the first."""
+    """In how many minutes of the window just these jobs start; `time` is the first."""
 
 
 class ClockEffect(TypedDict):
@@ -220,6 +229,8 @@ class HourLoad(TypedDict):
 class Upcoming(TypedDict):
     since: str
     until: str
+    exact_until: str
+    """Where many runs have a jitter, those after this count at their slots, and in no pile-up."""
     zone: str
     total: int
     firings: list[Firing]

@@ -62,6 +62,11 @@ class JobPage(TypedDict):
     next: str | None
 
 
+class Matches(TypedDict):
+    jobs: list[str]
+    tags: list[str]
+
+
 class Export(TypedDict):
     """Definitions in the job vocabulary, parents first, with only the keys that they set."""
 

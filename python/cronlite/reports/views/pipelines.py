@@ -44,7 +44,7 @@ class Graph(TypedDict):
     state: PipelineState | None
     """The verdict at that logical time, if one was asked for."""
     nodes: list[Node]
-    """Parents first. Past the limit, the jobs nearest to the one asked for."""
+    """Parents first. Past the limit: those that failed or run, then the nearest."""
     edges: list[Edge]
     total: int
 
@@ -65,6 +65,8 @@ class Pipeline(TypedDict):
     logical_time: str | None
     state: PipelineState | None
     """At its latest logical time."""
+    owing: list[str]
+    """The first 20 of its jobs that owe work, for that time or any other."""
     recent: list[GridColumn]
     """Its last 14 logical times, oldest first."""
 
@@ -96,9 +98,12 @@ class GridRow(TypedDict):
 
 class Grid(TypedDict):
     name: str
+    state: PipelineState | None
+    """Like `name` and `owing`, as in the list of pipelines, whichever job was asked for."""
+    owing: list[str]
     zone: str
     columns: list[GridColumn]
-    """The slots of the job asked for, oldest first. A huge pipeline gets fewer than asked."""
+    """Oldest first. A huge pipeline gets fewer than asked."""
     rows: list[GridRow]
     total: int
     """The pipeline's jobs. Verdicts count them all, however many rows are shown."""
@@ -129,6 +134,8 @@ class TimelineRow(TypedDict):
 class Timeline(TypedDict):
     since: str
     until: str
+    now: str
+    """How far the spans that go on have come."""
     zone: str
     rows: list[TimelineRow]
     """Parents first, and then by when they began."""

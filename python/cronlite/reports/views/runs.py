@@ -6,6 +6,7 @@ from cronlite.runs.causes import CauseKind
 from cronlite.runs.origins import Origin
 from cronlite.runs.owed import OwedKind
 from cronlite.runs.records import RunNews
+from cronlite.runs.repairs import Repair
 from cronlite.runs.states import Event, State
 
 
@@ -184,6 +185,12 @@ class BackfillJob(TypedDict):
     runs: int
     first: str | None
     last: str | None
+    would_block: int
+    paused: bool
+    """A backfill runs it all the same."""
+    on_hold: bool
+    backfills: list[int]
+    """Those that are already at work on it."""
 
 
 class PlannedRun(TypedDict):
@@ -196,14 +203,19 @@ class PlannedRun(TypedDict):
 
 class BackfillPlan(TypedDict):
     job: str
+    first: str
+    """With `last`, the range as it was read, up to now."""
+    last: str
     total: int
     left_alone: int
     would_block: int
     """Runs that need an upstream slot which has not succeeded and is not in the plan."""
+    lacking: list[str]
+    """The jobs whose slots those are."""
     warnings: list[str]
     jobs: list[BackfillJob]
     runs: list[PlannedRun]
-    """The first 1,000."""
+    """The first 1,000, unless the request has `offset` or `limit`."""
 
 
 class BackfillView(TypedDict):
@@ -216,6 +228,7 @@ class BackfillView(TypedDict):
     actor: str
     created_at: str
     ended_at: str | None
+    pipeline: bool
     force: bool
     keep_going: bool
     parallel: int
@@ -225,8 +238,15 @@ class BackfillView(TypedDict):
     failed: int
     """Blocked and cancelled runs count here too."""
     skipped: int
+    stopped_by_failures: bool
+    """Whether it gave up after failures in a row, which `keep_going` prevents."""
+    unrepaired: int
+    """Of one that failed, its runs that are still at fault."""
+    repaired: bool
+    """Whether it failed, and all that it was to run has succeeded or been skipped since."""
     repair: str | None
-    """For one that failed, the command that runs what is left."""
+    """For one that failed and is not repaired, the command that runs what is left."""
+    repair_action: Repair | None
 
 
 class BackfillPage(TypedDict):

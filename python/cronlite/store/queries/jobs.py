@@ -1,5 +1,6 @@
 """Finding jobs, and what is known of each."""
 
+import re
 from collections.abc import Iterable, Iterator
 from sqlite3 import Connection
 from typing import Any, NamedTuple
@@ -16,12 +17,18 @@ FEW_JOBS = 1000
 _HAS_TAG = "EXISTS (SELECT 1 FROM tags WHERE tags.job = jobs.name AND tag = :tag)"
 # The first test is cheap and passes few, which spares parsing most definitions.
 _HAS_TEXT = r"""definition LIKE :stored ESCAPE '\' AND (
-    name LIKE :text ESCAPE '\'
-    OR json_extract(definition, '$.description') LIKE :text ESCAPE '\'
-    OR json_extract(definition, '$.command') LIKE :text ESCAPE '\'
-    OR json_extract(definition, '$.call') LIKE :text ESCAPE '\'
-    OR json_extract(definition, '$.unit') LIKE :text ESCAPE '\'
+    name GLOB :text
+    OR json_extract(definition, '$.description') GLOB :text
+    OR json_extract(definition, '$.command') GLOB :text
+    OR json_extract(definition, '$.unit') GLOB :text
+    OR json_extract(definition, '$.call') GLOB :text
+    OR EXISTS (SELECT 1 FROM tags WHERE tags.job = jobs.name AND tag GLOB :text)
 )"""
+# It steps from each tag to the next, however many jobs have them.
+_ALL_TAGS = """WITH RECURSIVE known (tag) AS (
+    SELECT min(tag) FROM tags
+    UNION ALL SELECT (SELECT min(tag) FROM tags WHERE tag > known.tag) FROM known WHERE tag NOTNULL
+) SELECT tag FROM known"""
 _SELECT_LISTED = f"""SELECT
     progress.next_slot, progress.problem, progress.last_success_at,
     (SELECT id FROM runs WHERE job = jobs.name ORDER BY logical_time DESC, manual DESC LIMIT 1),
@@ -37,6 +44,18 @@ class Listed(NamedTuple):
     last_success_at: float | None
     last_run_id: int | None
     children: list[str]
+
+
+class SameTiming(NamedTuple):
+    timing: str | None
+    """As JSON. Jobs that have none are grouped by when they are `due`."""
+    due: int | None
+    follows: int
+    """Whether they only follow an upstream."""
+    jitter: float | None
+    jitter_seed: str | None
+    names: str
+    """Joined by spaces."""
 
 
 class JobEdit(NamedTuple):
@@ -68,9 +87,9 @@ def listed_page(
         else:
             index, values["names"] = "INDEXED BY sqlite_autoindex_jobs_1", as_json(list(names))
             conditions.append("name IN (SELECT value FROM json_each(:names))")
-    if text:
+    if text := (text or "").strip():
         conditions.append(_HAS_TEXT)
-        values |= {"text": _containing(text), "stored": _containing(as_json(text)[1:-1])}
+        values |= {"text": _in_any_case(text), "stored": _containing(as_json(text)[1:-1])}
     rows = db.execute(
         f"""{_SELECT_LISTED.format(index=index)} WHERE {" AND ".join(conditions)}
         ORDER BY depth, name LIMIT :limit""",
@@ -103,6 +122,26 @@ def names_from(db: Connection, prefix: str, limit: int) -> list[str]:
         (prefix, limit),
     )
     return [name for (name,) in rows]
+
+
+def names_holding(db: Connection, text: str, limit: int) -> list[str]:
+    """Jobs' names that hold `text` in any case, the shortest first."""
+    query = r"""SELECT name FROM jobs WHERE name LIKE ? ESCAPE '\'
+        ORDER BY length(name), name LIMIT ?"""
+    return [name for (name,) in db.execute(query, (_containing(text), limit))]
+
+
+def tags_holding(db: Connection, text: str, limit: int) -> list[str]:
+    query = f"{_ALL_TAGS} WHERE tag GLOB ? ORDER BY length(tag), tag LIMIT ?"
+    return [tag for (tag,) in db.execute(query, (_in_any_case(text), limit))]
+
+
+def tag_as_written(db: Connection, tag: str) -> str:
+    """The tag that `tag` stands for, whatever its case and outer blanks."""
+    if tagged(db, tag, 1):
+        return tag
+    like = tags_holding(db, tag.strip(), 1)
+    return like[0] if like and like[0].lower() == tag.strip().lower() else tag
 
 
 def names_after(db: Connection, after: str, tag: str | None, limit: int) -> list[str]:
@@ -186,23 +225,24 @@ def unschedulable(db: Connection) -> list[tuple[str, str]]:
     ).fetchall()
 
 
-def by_timing(db: Connection, tag: str | None) -> list[tuple[str | None, int | None, int, str]]:
-    """Jobs that will fire, grouped by their timing as JSON or else their next slot.
-
-    Those that only follow an upstream are grouped apart, and flagged. Their names come last.
-    """
+def by_timing(db: Connection, tag: str | None) -> list[SameTiming]:
+    """Jobs that will fire, in groups that fire alike."""
     source = "jobs" if tag is None else "tags CROSS JOIN jobs ON tag = ? AND name = tags.job"
-    return db.execute(
-        f"""SELECT timing, iif(timing IS NULL, next_slot, NULL) AS due, follows,
+    # Looking for the word spares parsing the definitions that have no jitter.
+    key = """iif(instr(definition, '"jitter"'), json_extract(definition, '$.{}'), NULL)"""
+    rows = db.execute(
+        f"""SELECT timing, iif(timing IS NULL, next_slot, NULL) AS due, follows, jitter, seed,
         group_concat(name, ' ')
         FROM (
             SELECT name, next_slot, json_extract(eras, '$[#-1][1]') AS timing,
-            depth > 0 AND json_extract(definition, '$.expression') IS NULL AS follows
+            depth > 0 AND json_extract(definition, '$.expression') IS NULL AS follows,
+            {key.format("jitter")} AS jitter, {key.format("jitter_seed")} AS seed
             FROM {source} CROSS JOIN progress ON progress.job = name
             WHERE paused = 0 AND problem IS NULL AND next_slot IS NOT NULL
-        ) GROUP BY timing, due, follows""",
+        ) GROUP BY timing, due, follows, jitter, seed""",
         () if tag is None else (tag,),
-    ).fetchall()
+    )
+    return [SameTiming(*row) for row in rows]
 
 
 def connected(db: Connection, job: str) -> list[str]:
@@ -253,5 +293,16 @@ def _listed(row: tuple[Any, ...]) -> Listed:
 
 
 def _containing(text: str) -> str:
-    escaped = text.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_")
-    return f"%{escaped}%"
+    """For LIKE, which knows the case of ASCII letters alone. Any other character fits anything."""
+    escaped = re.sub(r"[\\%_]", r"\\\g<0>", text)
+    return "%{}%".format(re.sub(r"[^\0-\x7f]", "_", escaped))
+
+
+def _in_any_case(text: str) -> str:
+    """For GLOB: anything that holds `text`."""
+
+    def pattern(char: str) -> str:
+        cases = {case for case in (char, char.lower(), char.upper()) if len(case) == 1}
+        return f"[{''.join(cases)}]" if len(cases) > 1 or char in "*?[" else char
+
+    return f"*{''.join(map(pattern, text))}*"

@@ -1,13 +1,19 @@
 """Reading what is owed. `runs/owed.py` defines it."""
 
+from collections.abc import Iterable
 from sqlite3 import Connection
 
-from cronlite.runs.owed import OWED_KINDS, Owed, OwedKind
+from cronlite.runs.owed import OWED_KINDS, Owed, OwedKind, states_of
 from cronlite.runs.run import Run
 from cronlite.runs.states import State
-from cronlite.store.rows import select_runs
+from cronlite.store.rows import as_json, select_runs
+from cronlite.store.schema import PLAIN_STATES, UNSUCCESSFUL
 
 _OWED = "INDEXED BY runs_owed WHERE owed = 1"
+_ACKNOWLEDGED_AT = """(
+    SELECT iif(event = 'acknowledge', at, NULL) FROM changes WHERE run_id = runs.id
+    ORDER BY number DESC LIMIT 1
+)"""
 
 
 def owed_work(db: Connection, job: str | None = None) -> list[Owed]:
@@ -26,6 +32,13 @@ def owed_work(db: Connection, job: str | None = None) -> list[Owed]:
     return list(found.values())
 
 
+def owing_jobs(db: Connection, jobs: Iterable[str]) -> list[str]:
+    """Those of these jobs that owe any work."""
+    query = f"""SELECT value FROM json_each(?)
+        WHERE EXISTS (SELECT 1 FROM runs {_OWED} AND job = value)"""
+    return [job for (job,) in db.execute(query, (as_json(list(jobs)),))]
+
+
 def owed_runs(db: Connection, job: str) -> list[Run]:
     return select_runs(db, f"{_OWED} AND job = ?", job)
 
@@ -37,10 +50,9 @@ def missed_at(db: Connection, job: str, time: float) -> list[Run]:
 
 
 def newest_owed(db: Connection, owed: Owed, limit: int) -> list[Run]:
+    states = states_of(owed.kind)
     clauses = f"{_OWED} AND job = ? AND state = ? ORDER BY logical_time DESC LIMIT ?"
-    runs = [
-        run for state in _states(owed) for run in select_runs(db, clauses, owed.job, state, limit)
-    ]
+    runs = [run for state in states for run in select_runs(db, clauses, owed.job, state, limit)]
     return sorted(runs, key=lambda run: -run.logical_time)[:limit]
 
 
@@ -48,9 +60,28 @@ def owed_slot_range(db: Connection, owed: Owed) -> tuple[int, int] | None:
     """The first and last of them that fills a slot, which a triggered run does not."""
     one = f"FROM runs {_OWED} AND job = ?1 AND state = ?2 AND manual = 0 ORDER BY logical_time"
     query = f"SELECT (SELECT logical_time {one} LIMIT 1), (SELECT last_slot {one} DESC LIMIT 1)"
-    first, last = db.execute(query, (owed.job, _states(owed)[0])).fetchone()
+    first, last = db.execute(query, (owed.job, states_of(owed.kind)[0])).fetchone()
     return None if first is None else (first, last)
 
 
-def _states(owed: Owed) -> list[State]:
-    return [state for state, kind in OWED_KINDS.items() if kind == owed.kind]
+def acknowledged_at(db: Connection, run_id: int) -> float | None:
+    row = db.execute(f"SELECT {_ACKNOWLEDGED_AT} FROM runs WHERE id = ?", (run_id,)).fetchone()
+    return row[0] if row else None
+
+
+def last_acknowledged(db: Connection, job: str, states: Iterable[State]) -> list[Run]:
+    found: list[tuple[float | None, int]] = []
+    for state in states:
+        source = (
+            "runs_by_state WHERE true"
+            if state in PLAIN_STATES
+            else f"runs_unsuccessful WHERE {UNSUCCESSFUL}"
+        )
+        found += db.execute(
+            f"""SELECT {_ACKNOWLEDGED_AT}, id FROM runs INDEXED BY {source}
+            AND state = ? AND job = ? AND NOT owed""",
+            (state, job),
+        )
+    latest = max((at for at, _ in found if at), default=0)
+    ids = as_json([run_id for at, run_id in found if at == latest])
+    return select_runs(db, "WHERE id IN (SELECT value FROM json_each(?))", ids)

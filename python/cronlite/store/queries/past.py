@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
+from cronlite.runs.states import OWING_EVENTS
 from cronlite.store.rows import as_json
-from cronlite.store.schema import OPEN
+from cronlite.store.schema import OPEN, one_of
 
 PROMPT = 600
 """Most runs see their last change within this long of their logical time, and are found by it.
@@ -14,8 +15,9 @@ The others are in the index `runs_changed_late`, whose condition has the same nu
 """
 
 _OF_JOBS = "AND job IN (SELECT value FROM json_each(:jobs))"
-_STATE_THEN = """changes ON changes.run_id = runs.id AND changes.number = (
-    SELECT max(number) FROM changes WHERE run_id = runs.id AND at <= :at AND event != 'acknowledge'
+_STATE_THEN = f"""changes ON changes.run_id = runs.id AND changes.number = (
+    SELECT max(number) FROM changes WHERE run_id = runs.id AND at <= :at
+    AND NOT {one_of("event", OWING_EVENTS)}
 )"""
 
 
@@ -108,14 +110,37 @@ def jobs_then(
 
 
 def runs_then(db: Connection, ids: Iterable[int], at: float) -> list[tuple[Any, ...]]:
-    """Rows as of `at`, like those of `brief_rows`, then when that state began and today's state."""
+    """Rows as of `at`, like those of `brief_rows`, and three more columns.
+
+    Those are when that state began, today's state, and the number of the attempt then.
+    """
     return db.execute(
         f"""SELECT runs.id, job, logical_time, coalesce(changes.state, 'waiting'), changes.reason,
         NULL, slots, started_at, iif(finished_at <= :at, finished_at, NULL),
-        coalesce(changes.at, created_at), runs.state
+        coalesce(changes.at, created_at), runs.state, attempts.number
         FROM json_each(:ids) CROSS JOIN runs ON runs.id = value LEFT JOIN {_STATE_THEN}
         LEFT JOIN attempts ON attempts.run_id = runs.id AND attempts.number = (
             SELECT max(number) FROM attempts WHERE run_id = runs.id AND started_at <= :at
         )""",
         {"ids": as_json(list(ids)), "at": at},
+    ).fetchall()
+
+
+def jobs_now(db: Connection, names: Iterable[str]) -> dict[str, tuple[bool, int | None]]:
+    """Those of these jobs that still exist: each with its being paused and its latest run."""
+    rows = db.execute(
+        """SELECT name, paused, (
+            SELECT id FROM runs WHERE job = name ORDER BY logical_time DESC, manual DESC LIMIT 1
+        ) FROM json_each(?) CROSS JOIN jobs ON name = value""",
+        (as_json(list(names)),),
+    )
+    return {name: (bool(paused), run_id) for name, paused, run_id in rows}
+
+
+def open_runs(db: Connection, jobs: Iterable[str]) -> list[tuple[int, str, int, str]]:
+    """The id, job, logical time and state of each."""
+    return db.execute(
+        f"""SELECT id, job, logical_time, state FROM runs INDEXED BY runs_by_state
+        WHERE {OPEN} {_OF_JOBS}""",
+        {"jobs": as_json(list(jobs))},
     ).fetchall()

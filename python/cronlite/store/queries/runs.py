@@ -188,6 +188,28 @@ def count_listed(db: Connection, backfill_id: int) -> int:
     return int(db.execute(query, (backfill_id,)).fetchone()[0])
 
 
+def count_listed_in(db: Connection, backfill_id: int, states: Iterable[str]) -> int:
+    """A backfill's runs that are now in these states, which should be rare ones."""
+    listed = "FROM backfill_runs WHERE backfill_id = ?1"
+    query = f"""SELECT count(*) FROM runs INDEXED BY runs_by_state
+        WHERE state IN (SELECT value FROM json_each(?2)) AND logical_time
+        BETWEEN (SELECT min(logical_time) {listed}) AND (SELECT max(logical_time) {listed})
+        AND EXISTS (SELECT 1 {listed} AND logical_time = runs.logical_time AND run_id = runs.id)"""
+    return int(db.execute(query, (backfill_id, as_json(list(states)))).fetchone()[0])
+
+
+def filled_slots(db: Connection, job: str, first: int, last: int, since: float) -> set[int]:
+    """The slots of a range that have succeeded, or been skipped on purpose, `since` a time."""
+    rows = db.execute(
+        """SELECT logical_time FROM runs WHERE job = ? AND logical_time BETWEEN ? AND ?
+        AND manual = 0 AND changed_at >= ? AND (
+            state = 'success' OR (state = 'skipped' AND cause NOT IN ('paused', 'overlap'))
+        )""",
+        (job, first, last, since),
+    )
+    return {slot for (slot,) in rows}
+
+
 def running_backfills(db: Connection, limit: int) -> list[Backfill]:
     # Only a running backfill has lanes.
     rows = db.execute(

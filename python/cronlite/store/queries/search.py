@@ -6,17 +6,30 @@ from typing import Any, NamedTuple
 
 from cronlite.store.queries import MAX_TIME, MIN_TIME
 from cronlite.store.queries.jobs import FEW_JOBS, tagged
+from cronlite.store.queries.past import PROMPT
 from cronlite.store.rows import as_json
-from cronlite.store.schema import UNSUCCESSFUL
+from cronlite.store.schema import OPEN, UNSUCCESSFUL
 
 _NEWEST_FIRST = "ORDER BY logical_time DESC, id DESC LIMIT :limit"
 _OF_JOBS = "job IN (SELECT value FROM json_each(:jobs))"
 _OF_TAG = "EXISTS (SELECT 1 FROM tags WHERE tags.job = runs.job AND tag = :tag)"
 _IN_BACKFILL = """(
-    SELECT listed.logical_time, run_id AS id, job, state FROM backfill_runs AS listed
+    SELECT listed.logical_time, run_id AS id, job, state, owed FROM backfill_runs AS listed
     CROSS JOIN runs ON runs.id = run_id WHERE listed.backfill_id = :backfill
 ) AS runs WHERE true"""
 _IN_STATES = "state IN (SELECT value FROM json_each(:states))"
+_CHANGED_THEN = f"""changed_at >= :since AND EXISTS (
+    SELECT 1 FROM changes WHERE run_id = runs.id
+    AND (at >= :since AND at < :until + 1 OR {OPEN} AND number = (
+        SELECT max(number) FROM changes WHERE run_id = runs.id AND at < :since
+    ))
+)"""
+_ACTIVE = (
+    f"runs_by_time WHERE logical_time >= :since - {PROMPT} AND {_CHANGED_THEN}",
+    f"runs_changed_late WHERE changed_at > logical_time + {PROMPT} AND {_CHANGED_THEN}",
+    f"runs_by_state WHERE {OPEN} AND changed_at < :since",
+)
+"""Where to find the runs that changed in a window or were open in it."""
 
 
 class RunFilter(NamedTuple):
@@ -26,6 +39,8 @@ class RunFilter(NamedTuple):
     since: int = MIN_TIME
     until: int = MAX_TIME
     backfill: int | None = None
+    active: bool = False
+    owed: bool = False
 
 
 def search_runs(
@@ -42,6 +57,7 @@ def search_runs(
             ("logical_time <= :time AND (logical_time < :time OR id < :id)", True),
             (_OF_JOBS, jobs is not None),
             (_OF_TAG, jobs is None and wanted.tag is not None),
+            ("owed = 1", wanted.owed),
         )
         if applies
     )
@@ -62,7 +78,14 @@ def search_runs(
             {_NEWEST_FIRST}""",
             values,
         )
-    return sorted(found, reverse=True)[:limit]
+        # These sort after every run of the window itself, so a full page has no room for them.
+        for source in _ACTIVE if wanted.active and len(found) < limit else ():
+            found += db.execute(
+                f"""SELECT logical_time, id FROM runs INDEXED BY {source} AND last_slot < :since
+                AND created_at < :until + 1 AND {filters} {in_states} {_NEWEST_FIRST}""",
+                values,
+            )
+    return sorted(set(found), reverse=True)[:limit]
 
 
 def _few_jobs(db: Connection, wanted: RunFilter) -> list[str] | None:
@@ -81,6 +104,8 @@ def _sources(wanted: RunFilter, jobs: list[str] | None) -> Iterator[tuple[str, s
     """Each index to walk: its clause, the state that it is walked for, and if job by job."""
     if wanted.backfill is not None:
         yield _IN_BACKFILL, None, False
+    elif wanted.owed:
+        yield "runs INDEXED BY runs_owed WHERE owed = 1", None, False
     elif not wanted.states:
         index = "runs_by_time" if jobs is None else "runs_by_job"
         yield f"runs INDEXED BY {index} WHERE true", None, jobs is not None

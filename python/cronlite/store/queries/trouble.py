@@ -45,3 +45,13 @@ def waits(db: Connection) -> list[tuple[str, int, float]]:
         """SELECT cause, sum(slots), min(changed_at) FROM runs INDEXED BY runs_by_state
         WHERE state IN ('waiting', 'retrying') AND cause IS NOT NULL GROUP BY cause"""
     ).fetchall()
+
+
+def awaiting_jitter(db: Connection, tag: str | None = None) -> list[tuple[float, str, int]]:
+    """The start, job and slot of each run that only waits for its jitter to pass."""
+    return db.execute(
+        """SELECT json_extract(cause_data, '$.until'), job, logical_time
+        FROM runs INDEXED BY runs_by_state WHERE state = 'waiting' AND cause = 'jitter'
+        AND (?1 IS NULL OR EXISTS (SELECT 1 FROM tags WHERE tags.job = runs.job AND tag = ?1))""",
+        (tag,),
+    ).fetchall()

@@ -1,0 +1,115 @@
+"""Backfills: how far each has come, and what a failed one has left to do."""
+
+from cronlite.errors import NotFoundError
+from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
+from cronlite.reports.arguments import check_id, number_cursor
+from cronlite.reports.reading import Reading
+from cronlite.reports.views.runs import BackfillPage, BackfillView
+from cronlite.runs.records import FAILURES_TO_STOP, Backfill
+from cronlite.runs.repairs import Repair, backfill_range, command_of
+from cronlite.runs.states import FAULT_STATES, OPEN_STATES
+from cronlite.store.queries import runs as queries
+from cronlite.store.queries.jobs import connected, descendants
+
+
+def backfill(reading: Reading, backfill_id: int) -> BackfillView:
+    """One backfill and how far it has come."""
+    check_id("backfill", backfill_id)
+    found = reading.history.backfill(backfill_id)
+    if found is None:
+        raise NotFoundError(f"there is no backfill {backfill_id}")
+    return backfill_view(reading, found)
+
+
+def backfills(
+    reading: Reading, *, job: str | None = None, limit: int = 50, cursor: str | None = None
+) -> BackfillPage:
+    """Backfills, newest first."""
+    found = queries.backfills_before(reading.db, number_cursor(cursor), job, limit + 1)
+    return {
+        "backfills": [backfill_view(reading, each) for each in found[:limit]],
+        "next": str(found[limit - 1].id) if len(found) > limit else None,
+    }
+
+
+def backfill_view(reading: Reading, backfill: Backfill) -> BackfillView:
+    job, failed = backfill.job, backfill.state == "failed"
+    done = backfill.succeeded + backfill.failed + backfill.skipped
+    unrepaired = queries.count_listed_in(reading.db, backfill.id, FAULT_STATES) if failed else 0
+    repaired = (
+        failed
+        and not unrepaired
+        and not queries.count_listed_in(reading.db, backfill.id, OPEN_STATES)
+        and _is_filled(reading, backfill)
+    )
+    repair = _repair(reading, backfill) if failed and not repaired else None
+    return {
+        "id": backfill.id,
+        "job": job,
+        "first": reading.stamp(backfill.first, job),
+        "last": reading.stamp(backfill.last, job),
+        "state": backfill.state,
+        "reason": backfill.reason,
+        "actor": backfill.actor,
+        "created_at": reading.stamp(backfill.created_at, job),
+        "ended_at": reading.maybe_stamp(backfill.ended_at, job),
+        "pipeline": bool(backfill.pipeline),
+        "force": bool(backfill.force),
+        "keep_going": bool(backfill.keep_going),
+        "parallel": backfill.parallel,
+        "total": backfill.total,
+        "done": done,
+        "succeeded": backfill.succeeded,
+        "failed": backfill.failed,
+        "skipped": backfill.skipped,
+        "stopped_by_failures": failed
+        and not backfill.keep_going
+        and backfill.failed >= FAILURES_TO_STOP
+        and queries.count_listed(reading.db, backfill.id) < backfill.total,
+        "unrepaired": unrepaired,
+        "repaired": repaired,
+        "repair": command_of(repair),
+        "repair_action": repair,
+    }
+
+
+def _is_filled(reading: Reading, backfill: Backfill) -> bool:
+    """Whether the slots that it never started have been filled since."""
+    db, job = reading.db, backfill.job
+    if queries.count_listed(db, backfill.id) >= backfill.total:
+        return True
+    if backfill.pipeline:
+        jobs = connected(db, job)
+    else:
+        jobs = [job, *(descendants(db, job, -1) if backfill.downstream else ())]
+    # Upstream slots need no look: a success of the job that needs them shows that they are filled.
+    last, since = min(backfill.last, int(backfill.created_at)), backfill.force * backfill.created_at
+    for entry in filter(None, map(reading.entry, jobs)):
+        name, timetable = entry.job.name, entry.timetable
+        first = max(backfill.first, (reading.history.pruned_until(name) or backfill.first - 1) + 1)
+        filled = queries.filled_slots(db, name, first, last, since)
+        try:
+            slot = timetable.next_after(first - 1)
+            while slot is not None and slot <= last:
+                if slot not in filled and not timetable.holiday(slot):
+                    return False
+                slot = timetable.next_after(slot)
+        except TIMETABLE_ERRORS:
+            return False
+    return True
+
+
+def _repair(reading: Reading, backfill: Backfill) -> Repair | None:
+    if (entry := reading.entry(backfill.job)) is None:
+        return None
+    # Successes that it was to repeat and never started would otherwise be left alone.
+    force = bool(backfill.force) and queries.count_listed(reading.db, backfill.id) < backfill.total
+    return backfill_range(
+        entry,
+        backfill.first,
+        backfill.last,
+        upstream=bool(backfill.upstream),
+        downstream=bool(backfill.downstream),
+        pipeline=bool(backfill.pipeline),
+        force=force,
+    )
