@@ -20,6 +20,7 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
+from benches import floor
 from cronlite import Client
 
 WORKERS = 64
@@ -160,13 +161,15 @@ class Bench:
         self._define(chain)
         for number in range(rounds):
             self.client.trigger("hop0")
-            await_stamps(path, 4 * number + 2)
+            await_stamps(path, 6 * number + 2)
             for command in commands:
                 self.pool.submit(run_bare, command).result()
+            floor.run_chain(commands, self.folder / "floor.db")
         self._define([])
         times = stamps(path)
         hops = [(end - start) / length for start, end in zip(times[::2], times[1::2], strict=True)]
-        return {"cronlite": statistics.median(hops[::2]), "bare": statistics.median(hops[1::2])}
+        names = ("cronlite", "bare", "floor")
+        return {name: statistics.median(hops[index::3]) for index, name in enumerate(names)}
 
     def fan_in(self, width):
         """From when `width` parents are due until the job behind them all runs."""

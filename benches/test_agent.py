@@ -13,7 +13,7 @@ from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.jobstores.sqlalchemy import SQLAlchemyJobStore
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from benches import lateness
+from benches import floor, lateness
 from benches.scoreboard import ms
 from cronlite.api.wire import connect_unix
 from tests.harness import Home, wait_for
@@ -21,7 +21,7 @@ from tests.systemd import image
 
 pytestmark = pytest.mark.timeout(1800)
 
-PEERS = ("apscheduler", "timers")
+PEERS = ("apscheduler", "timers", "floor")
 MIB = 1024 * 1024
 
 
@@ -91,8 +91,11 @@ def test_lateness_in_the_foreground(agent, tmp_path, score):
 
 
 def test_lateness_under_systemd(service, score):
-    service.write("/root/lateness.py", Path(lateness.__file__).read_text())
-    figures = service.run_for_long(f"{image.VENV}/bin/python /root/lateness.py --timers")
+    for module in (floor, lateness):
+        source = Path(module.__file__)
+        service.write(f"/root/benches/{source.name}", source.read_text())
+    command = f"--working-directory=/root {image.VENV}/bin/python -m benches.lateness --timers"
+    figures = service.run_for_long(command)
     report_lateness(score, "systemd", json.loads(figures))
 
 
