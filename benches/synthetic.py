@@ -197,6 +197,7 @@ class _History:
             progress.succeeded += 1
             progress.failures_in_a_row = 0
             progress.last_success_at, progress.last_duration = started, took
+            progress.last_lateness = started - run.logical_time
 
     def _flush(self) -> None:
         for table, rows in self._rows.items():

@@ -20,6 +20,7 @@ from cronlite.agent.retention import Retention
 from cronlite.api.wire import connect_unix
 from cronlite.background import Background
 from cronlite.jobs.catalog import MAX_JOBS
+from cronlite.jobs.job import Job
 from cronlite.store.database import open_writer
 from tests.harness import Home, wait_for
 from tests.scheduler.rig import Rig
@@ -194,14 +195,27 @@ def test_planning_a_backfill(agent, score):
         score(f"{what} a backfill of 100,000 runs", ms(took), "target 2 s", took < 2)
 
 
-@pytest.mark.parametrize("count", [10, 1000, 100_000])
-def test_catching_up_after_a_month_away(tmp_path, score, count):
-    rig = Rig(tmp_path)
-    rig.service.add_jobs(make_jobs(count), "bench")
-    took = median_time(partial(rig.restart, 30 * 86400), 1)
-    (records,) = rig.query("SELECT count(*) FROM runs")[0]
-    rig.stop()
-    score(f"{count:,} jobs: account for a month away", ms(took), f"{records:,} records")
+def test_live_slots_after_a_month_away(tmp_path, score):
+    """The probe is due every second, and hundreds of other jobs at each full minute."""
+    probe = Job(name="probe", expression="* * * * * *", command="true", priority=1)
+    places = fill(tmp_path, [*make_jobs(MAX_JOBS - 1), probe], 1000, time.time() - 30 * 86400)
+    with Home(tmp_path) as home, closing(sqlite3.connect(places.database)) as db:
+        began = time.time()
+        home.start()
+        up = time.time()
+        while db.execute("SELECT 1 FROM progress WHERE next_slot < ? LIMIT 1", (began,)).fetchall():
+            time.sleep(1)
+        ended = time.time()
+        home.stop()
+        (late,) = db.execute(
+            """SELECT max(coalesce(started_at, ?2) - logical_time)
+            FROM runs LEFT JOIN attempts ON run_id = id
+            WHERE job = 'probe' AND logical_time BETWEEN ?1 AND ?2 - 2""",
+            (up, ended),
+        ).fetchone()
+        (records,) = db.execute("SELECT count(*) FROM runs").fetchone()
+    score("100,000 jobs: account for a month away", ms(ended - began), f"{records:,} records")
+    score("the latest live start meanwhile", ms(late), "target 1 s", late < 1)
 
 
 def test_pruning(tmp_path, score):

@@ -308,6 +308,30 @@ def test_a_burst_that_takes_minutes_to_work_through_misses_nothing(rig, monkeypa
     assert rig.query("SELECT state, count(*) FROM runs GROUP BY state") == [("success", 125)]
 
 
+def test_after_a_long_gap_live_slots_do_not_wait_for_other_jobs_to_catch_up(rig, monkeypatch):
+    monkeypatch.setattr("cronlite.scheduler.scheduler.TIMERS_PER_STEP", 2)
+    monkeypatch.setattr("cronlite.scheduler.overdue._ACCOUNTED_PER_STEP", 1)
+    daily = [f"daily{number}" for number in range(30)]
+    for name in daily:
+        rig.add(name, expression="0 1 * * *", tags=[name])
+    rig.add("live", expression="10 0 12 * * *", catch_up="none")
+    rig.now = rig.time("2027-03-20T12:00:00")
+    for second in range(11):
+        with rig.coordinator.step():
+            pass
+        rig.now += second < 10
+    assert (rig.last("live").state, rig.last("live").origin) == ("running", "schedule")
+    assert not rig.runs("daily8")
+
+    rig.service.remove_job("daily8", "tester")
+    with rig.coordinator.step() as scheduler:
+        scheduler.holds.begin("daily9", "repairs", "tester", None)
+    rig.go(1, finishing=True)
+    assert not rig.runs("daily9")
+    for name in {*daily} - {"daily8", "daily9"}:
+        assert rig.states(name) == ["missed"] * 19 + ["success"]
+
+
 @pytest.mark.parametrize("expression", ["@reboot", "@after 1d"])
 def test_jitter_delays_jobs_that_start_themselves_too(rig, expression):
     rig.add("job", expression=expression, jitter="1h")

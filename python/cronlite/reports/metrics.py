@@ -79,19 +79,12 @@ def _host(reading: Reading) -> Iterator[str]:
 
 def _jobs(reading: Reading) -> Iterator[str]:
     db = reading.db
-    lines = {
-        figure: f'cronlite_job_{name}{{job_name="%s"}} %s\n'
-        for figure, (name, _) in _JOB_GAUGES.items()
-    }
-    lines |= {
-        figure: f'cronlite_job_runs_total{{job_name="%s",state="{state}"}} %s\n'
-        for figure, state in _TOTALS.items()
-    }
-    texts = job_figures(db, lines)
     for figure, (name, about) in _JOB_GAUGES.items():
-        yield from (_family(f"job_{name}", about, ()), texts[figure])
+        yield _family(f"job_{name}", about, ())
+        yield job_figures(db, figure, f'cronlite_job_{name}{{job_name="', '"} ')
     yield _family("job_runs_total", "The job's runs and slots, by how they ended.", (), "counter")
-    yield from (texts[figure] for figure in _TOTALS)
+    for figure, state in _TOTALS.items():
+        yield job_figures(db, figure, 'cronlite_job_runs_total{job_name="', f'",state="{state}"}} ')
     owed = owed_work(db)
     yield _family(
         "job_owed",

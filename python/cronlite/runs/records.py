@@ -38,6 +38,7 @@ class Progress(Struct, gc=False):
     boot_id: str | None = None
     last_success_at: float | None = None
     last_duration: float | None = None
+    last_lateness: float | None = None
     failures_in_a_row: int = 0
     alerted: int = 0
     acknowledged: int = 0

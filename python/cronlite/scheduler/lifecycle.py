@@ -175,6 +175,9 @@ class Lifecycle:
         run.last_failure = outcome.failure
         if entry:
             self._alerts.attempt_ended(entry, run, outcome)
+            if run.attempts == 1 and run.origin == "schedule":
+                late = (outcome.started_at or run.changed_at) - run.logical_time
+                tracker.edit_progress(run.job).last_lateness = max(0, late)
         if isinstance(run.cause, causes.Stopping) and (outcome.failure or outcome.stopped_by):
             tracker.apply(run, causes.Cancelled(run.cause.actor))
         elif outcome.failure and entry:

@@ -20,6 +20,7 @@ from cronlite.scheduler.backfills import Backfills, Lanes
 from cronlite.scheduler.dispatch import Dispatcher
 from cronlite.scheduler.holds import Holds
 from cronlite.scheduler.lifecycle import PROBE, Lifecycle, Orders
+from cronlite.scheduler.overdue import OverdueJobs
 from cronlite.scheduler.requests import Requests
 from cronlite.scheduler.restore import RESTORED, write_off
 from cronlite.scheduler.retention import oldest_needed
@@ -35,6 +36,7 @@ STEP_BACK = 2.0
 
 TIMERS_PER_STEP = 256
 """A burst is taken in steps, so that its first jobs start while its last are still being read."""
+_COST_OF_PUTTING_OFF = 1 / 64
 
 
 class Mode(Enum):
@@ -82,6 +84,7 @@ class Scheduler:
             tracker, self._slots, self._slotless, self._upstreams, self._lifecycle
         )
         self.holds = Holds(tracker, self._slots, self._lifecycle)
+        self._overdue = OverdueJobs(tracker, self._slots)
         self._in_a_burst = False
         self._resume(snapshot)
 
@@ -217,13 +220,11 @@ class Scheduler:
         self.settle()
         if self.mode is Mode.OFFLINE:
             return
-        for _ in range(TIMERS_PER_STEP):
-            due = tracker.agenda.pop_due(tracker.now)
-            if due is None:
-                break
-            self._handle(*due)
+        timers_left = self._handle_due_timers()
+        for entry in () if timers_left else self._overdue.take_some():
+            self._slots.fire(entry)
             self.settle()
-        self._in_a_burst = due is not None
+        self._in_a_burst = timers_left or bool(self._overdue)
         self._lifecycle.start_what_can()
         while tracker.ended:
             self.settle()
@@ -260,6 +261,8 @@ class Scheduler:
         return orders
 
     def next_wake(self) -> float | None:
+        if self._overdue:
+            return self.tracker.now
         return None if self.mode is Mode.OFFLINE else self.tracker.agenda.next_time()
 
     @property
@@ -295,6 +298,21 @@ class Scheduler:
                 tracker.agenda.set(Timer.REMINDER, progress.job, progress.remind_at)
         for run_id, time in snapshot.deadlines:
             tracker.agenda.set(Timer.DEADLINE, run_id, time)
+
+    def _handle_due_timers(self) -> bool:
+        """Says whether it stopped early. From a burst's second step on, gaps are put off."""
+        tracker, work = self.tracker, 0.0
+        while work < TIMERS_PER_STEP:
+            if (due := tracker.agenda.pop_due(tracker.now)) is None:
+                return False
+            kind, key = due
+            if self._in_a_burst and kind is Timer.SLOT and self._overdue.put_off(key):
+                work += _COST_OF_PUTTING_OFF
+            else:
+                self._handle(kind, key)
+                self.settle()
+                work += 1
+        return True
 
     def _handle(self, kind: Timer, key: str | int | tuple[int, str]) -> None:
         tracker = self.tracker

@@ -34,13 +34,16 @@ class Slots:
 
     def arm(self, entry: Entry) -> None:
         tracker, job = self._tracker, entry.job
-        progress = tracker.progress[job.name]
-        held = not job.paused and tracker.hold_on(entry)
-        if progress.next_slot is None or progress.problem or held or not self._firing:
-            tracker.agenda.cancel(Timer.SLOT, job.name)
-        else:
+        next_slot = tracker.progress[job.name].next_slot
+        if next_slot is not None and self.may_fire(entry):
             parents_first = job.priority * MAX_JOBS - entry.depth
-            tracker.agenda.set(Timer.SLOT, job.name, progress.next_slot, parents_first)
+            tracker.agenda.set(Timer.SLOT, job.name, next_slot, parents_first)
+        else:
+            tracker.agenda.cancel(Timer.SLOT, job.name)
+
+    def may_fire(self, entry: Entry) -> bool:
+        held = not entry.job.paused and self._tracker.hold_on(entry)
+        return self._firing and not held and not self._tracker.progress[entry.job.name].problem
 
     def reseek(self, entry: Entry) -> None:
         """Find the next slot afresh, for a changed schedule, zone or calendar."""

@@ -62,7 +62,7 @@ _FILLED_WITH = {
     },
     "progress": {
         "acknowledged": "0",
-        **dict.fromkeys(("blocked_by", "lost_slot", "remind_at"), "NULL"),
+        **dict.fromkeys(("last_lateness", "blocked_by", "lost_slot", "remind_at"), "NULL"),
     },
     "backfills": {"pipeline": "0"},
     "alerts": {"removed_job": "NULL"},

@@ -34,6 +34,11 @@ UPDATE runs SET owed = 1 WHERE id IN (
 _NOTE_OWED = """UPDATE progress SET lost_slot = (
     SELECT max(logical_time) FROM runs WHERE owed = 1 AND job = progress.job AND state = 'skipped'
 ), remind_at = iif(EXISTS (SELECT 1 FROM runs WHERE owed = 1 AND job = progress.job), ?, NULL)"""
+_NOTE_LATENESS = """UPDATE progress SET last_lateness = (
+    SELECT max(0, started_at - logical_time) FROM runs INDEXED BY runs_by_job
+    CROSS JOIN attempts ON run_id = id AND number = 1
+    WHERE job = progress.job AND attempts.origin = 'schedule' ORDER BY logical_time DESC LIMIT 1
+)"""
 
 
 def apply_present_rules(db: Connection) -> None:
@@ -46,4 +51,5 @@ def apply_present_rules(db: Connection) -> None:
         policies[job.name] = catch_up_in_force(job, upstream, needed_whole=job.name in whole)
     db.executemany("UPDATE jobs SET catch_up = ?2 WHERE name = ?1", policies.items())
     db.execute(_FLAG_OWED)
+    db.execute(_NOTE_LATENESS)
     db.execute(_NOTE_OWED, (read_fact(db, "clock", 0) + REMINDED_AFTER,))

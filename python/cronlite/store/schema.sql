@@ -47,6 +47,7 @@ CREATE TABLE progress (
     boot_id            TEXT,
     last_success_at    REAL,
     last_duration      REAL,
+    last_lateness      REAL,
     failures_in_a_row  INTEGER NOT NULL,
     alerted            INTEGER NOT NULL,
     acknowledged       INTEGER NOT NULL,

@@ -1,6 +1,6 @@
 """Runs counted and measured."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -16,6 +16,15 @@ _BADNESS = """CASE state
     WHEN 'retrying' THEN 5 WHEN 'running' THEN 4 WHEN 'waiting' THEN 3 WHEN 'success' THEN 1
     ELSE iif(cause IN ('paused', 'overlap'), 2 + 4 * owed, 0)
 END"""
+_IS_PAUSED = "(job IN (SELECT name FROM jobs INDEXED BY jobs_paused WHERE paused = 1))"
+_FIGURES = {
+    "paused": _IS_PAUSED,
+    "next_slot": f"iif({_IS_PAUSED} OR problem IS NOT NULL, NULL, next_slot)",
+    **{
+        name: f"iif({name} IS NULL, NULL, printf('%.{digits}f', {name}))"
+        for name, digits in (("last_success_at", 3), ("last_duration", 6), ("last_lateness", 6))
+    },
+}
 
 
 class Measured(NamedTuple):
@@ -114,28 +123,13 @@ def worst_in(db: Connection, ranges: Iterable[tuple[str, int, int, bool]]) -> di
     return {row[0]: Worst._make(row[1:]) for row in rows}
 
 
-def job_figures(db: Connection, lines: Mapping[str, str]) -> dict[str, str]:
-    """For each figure, a line for every job that has it: a `printf` of its name and value.
+def job_figures(db: Connection, figure: str, before: str, between: str) -> str:
+    """A line for every job that has this figure: `before`, its name, `between` and the value.
 
     SQLite writes the text, and meanwhile the agent's other threads can run.
     """
-    joined = ", ".join(
-        f"group_concat(printf(?, name, {figure}), '') FILTER (WHERE {figure} IS NOT NULL)"
-        for figure in lines
-    )
-    texts = db.execute(
-        f"""WITH figures AS (
-            SELECT name, paused, iif(paused OR problem IS NOT NULL, NULL, next_slot) AS next_slot,
-            round(last_success_at, 3) AS last_success_at,
-            round(last_duration, 6) AS last_duration, (
-                SELECT round(max(0, started_at - logical_time), 6) FROM (
-                    SELECT id, logical_time FROM runs WHERE job = name
-                    ORDER BY logical_time DESC LIMIT 3
-                ) CROSS JOIN attempts ON run_id = id AND number = 1
-                WHERE origin = 'schedule' ORDER BY logical_time DESC LIMIT 1
-            ) AS last_lateness, failures_in_a_row, succeeded, failed, cancelled, skipped, missed
-            FROM progress CROSS JOIN jobs ON name = progress.job {_KEEP_APART}
-        ) SELECT {joined} FROM figures""",
-        tuple(lines.values()),
+    value = _FIGURES.get(figure, figure)
+    (lines,) = db.execute(
+        f"SELECT group_concat(job || ? || {value}, ?) FROM progress", (between, f"\n{before}")
     ).fetchone()
-    return {figure: text or "" for figure, text in zip(lines, texts, strict=True)}
+    return f"{before}{lines}\n" if lines else ""
