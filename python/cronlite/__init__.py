@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from cronlite.api.client import Client
     from cronlite.api.embedded import Agent
     from cronlite.calendars import Calendar
+    from cronlite.jobs.calls.caller import JobRun
+    from cronlite.jobs.calls.decorator import job
     from cronlite.jobs.errors import CyclicDependencyError
     from cronlite.jobs.job import Job
     from cronlite.jobs.retry import RetryPolicy
@@ -33,6 +35,7 @@ __all__ = [
     "Firings",
     "Integers",
     "Job",
+    "JobRun",
     "RetryPolicy",
     "Schedule",
     "ScheduleError",
@@ -41,6 +44,7 @@ __all__ = [
     "Times",
     "__version__",
     "explain",
+    "job",
     "next_run",
     "next_runs",
     "report",
@@ -52,7 +56,9 @@ _LAZY_MODULES = {
     "Client": "cronlite.api.client",
     "CyclicDependencyError": "cronlite.jobs.errors",
     "Job": "cronlite.jobs.job",
+    "JobRun": "cronlite.jobs.calls.caller",
     "RetryPolicy": "cronlite.jobs.retry",
+    "job": "cronlite.jobs.calls.decorator",
     "report": "cronlite.runs.result_file",
 }
 

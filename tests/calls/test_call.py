@@ -111,7 +111,7 @@ def test_it_can_skip_and_name_its_failure(call, kind):
     """)
     assert (outcome.failure, outcome.report.retry_after) == ("rate_limited", 7)
     assert "ZeroDivisionError" in log
-    assert log.endswith("JobRun.Failed: rate_limited: slow down\n")
+    assert log.endswith("Failed: rate_limited: slow down\n")
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,8 @@ import pytest
 
 from cronlite.jobs.files.job_file import read_job_files
 from cronlite.jobs.files.settings_file import read_settings
-from cronlite.jobs.reference import SCHEMA_FOLDER, schema_files, with_current_tables
+from cronlite.jobs.keys.type_hints import typed_keys_source
+from cronlite.jobs.reference import SCHEMA_FOLDER, TYPED_KEYS, schema_files, with_current_tables
 
 PAGE = (Path(__file__).parents[2] / "docs/jobs.md").read_text()
 STALE = "run `python -m cronlite.jobs.reference docs/jobs.md`"
@@ -22,6 +23,7 @@ def shipped(name):
 
 def test_the_reference_and_the_shipped_schemas_are_current():
     assert with_current_tables(PAGE) == PAGE, STALE
+    assert TYPED_KEYS.read_text() == typed_keys_source(), STALE
     assert {path.name: path.read_text() for path in SCHEMA_FOLDER.iterdir()} == schema_files(), (
         STALE
     )

@@ -42,7 +42,8 @@ class FileError(InvalidError):
     """Everything that is wrong with a file or a set of them, one line for each problem."""
 
     def __init__(self, problems: Iterable[str | FileProblem]) -> None:
-        self.problems = list(map(str, problems))
+        self.found = list(problems)
+        self.problems = list(map(str, self.found))
         super().__init__(self.problems)
 
     def __str__(self) -> str:

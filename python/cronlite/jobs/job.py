@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from datetime import datetime, time
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Unpack
 
 from msgspec import field
 from msgspec.structs import replace
@@ -44,6 +44,9 @@ from cronlite.jobs.retry import (
 from cronlite.jobs.schedule.expression import Expressions, needs_anchor, needs_seed, trigger_in
 from cronlite.jobs.schedule.timing import Timing, timestamp_in
 from cronlite.problems import ScheduleError
+
+if TYPE_CHECKING:
+    from cronlite.jobs.typed_keys import JobKeys
 
 __all__ = ["ENV", "Dependency", "Job", "Notify", "Pool", "Sensor"]
 
@@ -255,7 +258,7 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
 
     if TYPE_CHECKING:
 
-        def __init__(self, *, name: str, **keys: Any) -> None: ...
+        def __init__(self, *, name: str, **keys: Unpack["JobKeys"]) -> None: ...
 
     @property
     def retry_policy(self) -> RetryPolicy:

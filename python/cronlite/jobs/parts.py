@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, get_args
 
+from cronlite.jobs.calls.decorator import declared_on
 from cronlite.jobs.keys.kinds import (
     Choice,
     CommandLine,
@@ -72,9 +73,11 @@ class Upstream(Nested):
         super().__init__(Dependency)
 
     def read(self, value: Any) -> Any:
+        if isinstance(value, Mapping) and not isinstance(value.get("job", ""), str):
+            value = {**value, "job": _name_of(value["job"])}
         if isinstance(value, Mapping | Dependency):
             return super().read(value)
-        return super().read({"job": NAME.read(value)})
+        return super().read({"job": NAME.read(_name_of(value))})
 
     def write(self, value: Table) -> Any:
         keys = value.to_dict()
@@ -82,6 +85,17 @@ class Upstream(Nested):
 
     def schema(self) -> Schema:
         return {"anyOf": [NAME.schema(), super().schema()]}
+
+
+def _name_of(upstream: Any) -> Any:
+    """In Python, a `Job` or a function with `@job` stands for its name."""
+    if not callable(upstream):
+        return getattr(upstream, "name", upstream) if isinstance(upstream, Table) else upstream
+    declared = declared_on(upstream)
+    if len(declared) != 1:
+        name = getattr(upstream, "__name__", "the function")
+        raise Fault(f"{name} is several jobs; name one" if declared else f"{name} has no @job")
+    return declared[0]["name"]
 
 
 class Sensor(Table, frozen=True, kw_only=True):

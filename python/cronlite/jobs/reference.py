@@ -1,4 +1,4 @@
-"""The JSON Schemas for editors and the reference of keys, both made from the declarations.
+"""The JSON Schemas and types for editors and the reference of keys, all made from the declarations.
 
 `python -m cronlite.jobs.reference docs/jobs.md` brings them up to date in a checkout.
 """
@@ -12,11 +12,13 @@ from cronlite.jobs.access import Access
 from cronlite.jobs.job import Dependency, Job, Notify, Pool, Sensor
 from cronlite.jobs.keys.kinds import Choice, Schema
 from cronlite.jobs.keys.table import Key, Table, keys_of, table_schema
+from cronlite.jobs.keys.type_hints import typed_keys_source
 from cronlite.jobs.parts import NAME, POOLS
 from cronlite.jobs.retry import RetryRule
 from cronlite.jobs.settings import Settings, Target
 
 SCHEMA_FOLDER = Path(__file__).parent / "schemas"
+TYPED_KEYS = Path(__file__).parent / "typed_keys.py"
 _DRAFT = "http://json-schema.org/draft-07/schema#"
 _TABLES = {
     table.__name__: table
@@ -89,5 +91,6 @@ def default_text(key: Key) -> str:
 if __name__ == "__main__":
     for name, text in schema_files().items():
         (SCHEMA_FOLDER / name).write_text(text, encoding="utf-8")
+    TYPED_KEYS.write_text(typed_keys_source(), encoding="utf-8")
     for path in map(Path, sys.argv[1:]):
         path.write_text(with_current_tables(path.read_text(encoding="utf-8")), encoding="utf-8")

@@ -94,6 +94,9 @@ def _find(target: str) -> Any:
     try:
         __import__(name)
     except ModuleNotFoundError as error:
+        if error.name == "cronlite" and "cronlite" not in sys.modules:
+            _stand_in_for_cronlite()
+            return _find(target)
         if not f"{name}.".startswith(f"{error.name}."):
             raise
         _give_up(f"there is no module {name!r} in {folder} or in the packages of {sys.executable}")
@@ -103,6 +106,16 @@ def _find(target: str) -> Any:
     if not callable(found):
         _give_up(f"{sys.modules[name]} has no function {attributes!r}")
     return found
+
+
+def _stand_in_for_cronlite() -> None:
+    """Enough for a module that declares its jobs to be imported."""
+    module: Any = type(sys)("cronlite")
+    module.__file__ = f"a stand-in, as {sys.executable} has no cronlite"
+    module.JobRun = JobRun
+    module.job = lambda function=None, **keys: function or (lambda function: function)
+    module.Job = type(sys.implementation)  # SimpleNamespace
+    sys.modules["cronlite"] = module
 
 
 def _give_up(problem: str) -> NoReturn:

@@ -22,7 +22,7 @@ from cronlite.jobs.checks.warnings import (
     warnings_about,
 )
 from cronlite.jobs.entry import Entry
-from cronlite.jobs.errors import FileProblem
+from cronlite.jobs.errors import FileError, FileProblem
 from cronlite.jobs.files.job_file import JOBS_DIR, JobFileReader, job_files_in
 from cronlite.jobs.files.matching import FilePools, Match
 from cronlite.jobs.files.ownership import writable_by_others
@@ -64,13 +64,17 @@ class Review:
         self._folders: set[str] = set()
         self._settings_file = settings_file
         for path in paths:
-            self._gather(path)
+            try:
+                self._gather(path)
+            except FileError as error:
+                self.errors += (each for each in error.found if isinstance(each, FileProblem))
         self._review_settings()
         self._reader = reader = JobFileReader()
+        unsafe = writable_by_others(self._files.values(), agent.places) if agent else []
         for file in self._files.values():
-            reader.read(file)
-        if agent:
-            self.errors += writable_by_others(self._files.values(), agent.places)
+            if not (unsafe and file.endswith(".py")):  # To read it is to run it.
+                reader.read(file)
+        self.errors += unsafe
         self.errors += reader.problems
         self.job_count = len(reader.found.sources.keys() | reader.faulty)
         self._review_jobs()

@@ -1,7 +1,8 @@
 """Job files: TOML with `[jobs.NAME]`, `[pools.NAME]` and `[defaults]`."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,7 +13,7 @@ from cronlite.errors import InvalidError
 from cronlite.jobs.checks.programs import simple_commands
 from cronlite.jobs.errors import FileError, FileProblem
 from cronlite.jobs.files.ownership import writable_by_others
-from cronlite.jobs.files.toml_file import read_toml
+from cronlite.jobs.files.toml_file import read_bytes, read_toml
 from cronlite.jobs.job import Job, Pool
 from cronlite.jobs.keys.kinds import Fault, combined, shown
 from cronlite.jobs.keys.table import LastValues, keys_of, read_keys, read_table, unknown_key
@@ -21,6 +22,7 @@ from cronlite.jobs.parts import POOLS
 from cronlite.places import Places
 
 JOBS_DIR = "jobs.d"
+_DECLARES_JOBS = rb"(?m)^(@cronlite\.job\b|from cronlite import (\([^)]*|.*)\bjob\b)"
 _SECTIONS = dict.fromkeys(("jobs", "pools", "defaults", "$schema"))
 
 
@@ -46,7 +48,7 @@ class JobFileReader:
 
     def read(self, path: str) -> None:
         try:
-            document = read_toml(path)
+            document = _read_document(path)
         except Fault as fault:
             self._report(path, fault)
             return
@@ -141,6 +143,14 @@ class JobFileReader:
         return sound
 
 
+def _read_document(path: str) -> dict[str, Any] | None:
+    if not path.endswith(".py"):
+        return read_toml(path)
+    from cronlite.jobs.files.python_file import read_python
+
+    return read_python(path)
+
+
 def _unknown_section(name: str, value: object) -> Fault:
     if name in keys_of(Job):
         return Fault("belongs under [jobs.NAME] or [defaults]", name)
@@ -203,6 +213,20 @@ def read_job_files(paths: Sequence[str], places: Places | None = None) -> JobSet
     return reader.found
 
 
+def _refuse_python_jobs(paths: Iterable[str]) -> None:
+    """Other Python files in jobs.d are scripts that its jobs run."""
+    for path in filter(os.path.isfile, paths):
+        source = b""
+        with suppress(InvalidError):
+            source = read_bytes(path)
+        if re.search(_DECLARES_JOBS, source):
+            cause = (
+                f"declares jobs, but the agent imports no Python; move it out of {JOBS_DIR}, "
+                "and give it to `cronlite apply`"
+            )
+            raise FileError([FileProblem(path, None, None, cause)])
+
+
 def job_files_in(folder: str) -> list[str]:
     if not os.path.lexists(folder):
         return []
@@ -211,5 +235,7 @@ def job_files_in(folder: str) -> list[str]:
     except OSError as error:
         raise InvalidError(f"{folder}: cannot be read: {error.strerror}") from None
     # Editors keep their locks and drafts under names that begin with a dot.
-    visible = (name for name in sorted(names) if not name.startswith("."))
+    visible = [name for name in sorted(names) if not name.startswith(".")]
+    if os.path.basename(os.path.abspath(folder)) == JOBS_DIR:
+        _refuse_python_jobs(os.path.join(folder, name) for name in visible if name.endswith(".py"))
     return [os.path.join(folder, name) for name in visible if name.endswith(".toml")]

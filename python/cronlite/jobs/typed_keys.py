@@ -1,0 +1,179 @@
+"""What `@job` and `Job` take. `python -m cronlite.jobs.reference` writes this file."""
+
+# ruff: noqa: E501, I001
+# fmt: off
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date, datetime, timedelta
+from os import PathLike
+from typing import Literal, Required, TypedDict
+
+from cronlite.jobs.job import Job
+from cronlite.jobs.parts import Dependency
+from cronlite.jobs.parts import Sensor
+from cronlite.jobs.retry import RetryRule
+from cronlite.jobs.parts import Notify
+
+
+class DependencyKeys(TypedDict, total=False):
+    job: Required[str | Callable[..., object] | Job]
+    """The upstream job."""
+    window: Literal["latest", "all"]
+    """Its latest slot at or before this job's, or all since this job's previous slot."""
+    on: Literal["success", "failure", "done"]
+    """How it must have ended; `done` is any end."""
+
+
+class SensorKeys(TypedDict, total=False):
+    command: str | Sequence[str | PathLike[str]] | None
+    """Wait until this command succeeds."""
+    path: str | PathLike[str] | None
+    """Wait until this file exists."""
+    every: str | float | timedelta
+    """How often to look."""
+    timeout: str | float | timedelta
+    """When to stop looking and fail."""
+
+
+class RetryRuleKeys(TypedDict, total=False):
+    max_retries: int | None
+    """The most retries for this class."""
+    retry_strategy: Literal["fixed", "linear", "exponential"] | None
+    """How its delay grows."""
+    retry_delay: str | float | timedelta | None
+    """Its first delay."""
+    retry_factor: float | None
+    """Its exponential growth."""
+    retry_max_delay: str | float | timedelta | None
+    """Its longest delay."""
+    retry_jitter: float | None
+    """How much its delays vary."""
+    retry_for: str | float | timedelta | None
+    """How long after its first failure to keep trying."""
+
+
+class NotifyKeys(TypedDict, total=False):
+    to: str | Sequence[str] | None
+    """Names of targets in the settings, mail addresses, or `user:NAME` for mail to a local name. Unset, alerts go where the settings say, or else by mail to the owner; an empty list sends them nowhere."""
+    on: Literal["start", "success", "failure", "every_failure", "recovery", "missed", "deadline", "overrun", "blocked", "output"] | Sequence[Literal["start", "success", "failure", "every_failure", "recovery", "missed", "deadline", "overrun", "blocked", "output"]]
+    """`failure` (the first final failure of a streak), `every_failure`, `recovery`, `missed`, `deadline`, `overrun` (a slot is lost or stalled), `blocked` (by anything but a failure that was alerted), `output` (a run printed something), `start` (of each attempt), `success`."""
+    after: int
+    """Alert only after this many failures in a row."""
+    mail_from: str | None
+    """The sender of its mail."""
+    content_type: str | None
+    """The type of the job's output, such as `text/html`; mail then carries it unchanged."""
+    content_encoding: str | None
+    """The transfer encoding, if the job encodes its output itself."""
+
+
+class SharedKeys(TypedDict, total=False):
+    description: str | PathLike[str]
+    """What the job is for."""
+    tags: str | Sequence[str]
+    """Labels to filter by."""
+    paused: bool
+    """Whether its slots pass without a run. A file's `true` holds against `resume`."""
+    expression: str | Sequence[str | datetime] | None
+    """When it is due; with a list, whenever any entry is. Without one it follows its upstreams, or runs only when triggered."""
+    timezone: str | PathLike[str] | None
+    """A zone such as `Europe/Berlin`; the host's if unset."""
+    dialect: Literal["cron", "quartz", "aws", "croniter", "systemd"]
+    """The grammar of the expression."""
+    starts_at: str | date | None
+    """No slot lies before this; `@every` counts from it."""
+    ends_at: str | date | None
+    """No slot lies after this; a bare date includes that day."""
+    jitter: str | float | timedelta
+    """The longest start delay; each slot's own delay is stable."""
+    jitter_seed: str | PathLike[str] | None
+    """Makes the delay the same for every slot, and for jobs with this seed and `jitter`."""
+    calendar: str | PathLike[str] | None
+    """Holidays: a country, an exchange or a file of dates."""
+    on_holiday: Literal["skip", "next", "previous", "only", "day_after"]
+    """What the calendar does to a slot."""
+    python: str | PathLike[str] | None
+    """The Python that runs `call`; `python3` on the job's `PATH` if unset."""
+    shell: str | PathLike[str]
+    """The shell that runs text, with `-c`."""
+    stdin: str | PathLike[str] | None
+    """The command's standard input."""
+    success_codes: int | Sequence[int]
+    """The exit codes that mean success."""
+    path: str | PathLike[str] | Sequence[str | PathLike[str]]
+    """Folders put before the standard `PATH`."""
+    user: str | None
+    """Who it runs as; the agent's user if unset."""
+    operators: str | Sequence[str]
+    """Accounts and `@groups` that may see, run, cancel and pause it."""
+    working_dir: str | PathLike[str] | None
+    """Where it runs: its file's folder, unless that is `jobs.d`; else the user's home (`~`)."""
+    env: Mapping[str, str | PathLike[str]]
+    """Environment variables."""
+    env_file: str | PathLike[str] | None
+    """A file of `NAME=value` secrets, read at each start."""
+    timeout: str | float | timedelta | None
+    """The longest that an attempt runs."""
+    stop_timeout: str | float | timedelta
+    """How long an attempt that is stopped has between TERM and KILL."""
+    memory_max: int | str | None
+    """The most memory that an attempt uses."""
+    nice: int | None
+    """Its CPU niceness."""
+    umask: str
+    """The permissions that its new files do not get."""
+    limits: Mapping[str, int | str]
+    """Resource limits, such as `nofile = "4096:8192"`."""
+    systemd: Mapping[str, str | int | bool | Sequence[str | int | bool]]
+    """Runs it as a service with these properties, such as `ProtectSystem = "strict"`."""
+    priority: int
+    """Higher goes first when workers are short."""
+    pool: str | None
+    """The pool whose limits it shares."""
+    overlap: Literal["queue", "skip", "allow"]
+    """What a slot does while a run is going: one waits, it is skipped, or it starts."""
+    catch_up: Literal["latest", "none", "all"] | None
+    """Which missed or delayed slots run. Unset: `all` if it uses its slot's time or a child has `window = "all"` on it, else as its upstreams, else `latest`."""
+    catch_up_window: str | float | timedelta
+    """How far back `catch_up = "all"` reaches."""
+    depends_on: str | Callable[..., object] | Job | Dependency | DependencyKeys | Sequence[str | Callable[..., object] | Job | Dependency | DependencyKeys]
+    """The jobs that must finish first."""
+    wait_for: Sensor | SensorKeys | None
+    """A file or a command to wait for before starting."""
+    check: str | Sequence[str | PathLike[str]] | None
+    """A command run after success; if it fails, so does the attempt."""
+    max_retries: int | None
+    """Attempts after the first. Unset means none, unless `auto` or `retry_for` is set."""
+    retry_strategy: Literal["fixed", "linear", "exponential", "auto"]
+    """How the delay grows; `auto` has a policy for each class of failure."""
+    retry_delay: str | float | timedelta
+    """The delay before the first retry."""
+    retry_factor: float
+    """The growth of an exponential delay."""
+    retry_max_delay: str | float | timedelta | None
+    """The longest delay: 5m, or `retry_delay` if that is longer."""
+    retry_jitter: float
+    """The fraction by which a delay varies."""
+    retry_for: str | float | timedelta | None
+    """How long after the first failure to keep trying."""
+    retry_rules: Mapping[str, str | RetryRule | RetryRuleKeys]
+    """A class for an exit code, and other retry keys for a class."""
+    deadline: str | float | timedelta | None
+    """How long after its logical time a run must have succeeded."""
+    notify: Notify | NotifyKeys | None
+    """Where alerts go and when; the settings' if unset."""
+    journal_output: bool
+    """Whether output goes to the journal too."""
+
+
+class FunctionKeys(SharedKeys, total=False):
+    name: str
+    """Letters, digits, `_`, `-` and `.`."""
+
+
+class JobKeys(SharedKeys, total=False):
+    command: str | Sequence[str | PathLike[str]] | None
+    """Text goes to the shell; a list is run as it is. A job needs this, `call` or `unit`."""
+    call: str | Callable[..., object] | None
+    """A Python function to run, as `module:function`."""
+    unit: str | None
+    """A systemd service to start in place of a command."""
