@@ -36,9 +36,10 @@ class Visitor:
         self.page.on("pageerror", lambda error: self.faults.append(error.stack or error.message))
         self.page.on("console", self._note)
 
-    def log_in(self, home):
+    def log_in(self, home, port=None):
+        """`port` is the near end of a tunnel or a proxy."""
         link = home.client.request("POST", "/web/link")
-        self.origin = f"http://127.0.0.1:{link['port']}"
+        self.origin = f"http://127.0.0.1:{port or link['port']}"
         self.open(f"/#login={link['code']}")
         return self.page
 

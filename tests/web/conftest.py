@@ -1,7 +1,10 @@
+from contextlib import closing
+
 import pytest
 
 from tests.harness import Home
 from tests.web.browser import Visitor, chromium
+from tests.web.proxy import Proxy
 from tests.web.shop import open_shop
 
 
@@ -24,6 +27,14 @@ def visitor(browser):
 def page(visitor, agent):
     """A tab that is logged in to an agent with no jobs."""
     return visitor.log_in(agent)
+
+
+@pytest.fixture
+def proxy(visitor, agent):
+    """The connection through which `visitor` is logged in to an agent with no jobs."""
+    with closing(Proxy(agent.client.request("POST", "/web/link")["port"])) as made:
+        visitor.log_in(agent, made.port)
+        yield made
 
 
 @pytest.fixture(scope="module")

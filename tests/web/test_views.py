@@ -117,6 +117,7 @@ def test_a_wrong_address_says_what_is_wrong(visitor, shop):
         "/jobs/paymets": "did you mean 'payments'",
         "/runs/99999999": "99999999",
         "/runs/1/nothing": "No view has this address",
+        "/jbos": "No view has this address",
         "/runs?since=whenever": "yesterday 02:14",
     }.items():
         expect(visitor.open(path).locator("main")).to_contain_text(advice)

@@ -73,6 +73,7 @@ class Coordinator:
         self._clock_noted = 0.0
         self._probing: dict[int, str] = {}
         self._holding_back = False
+        self._also_write: Callable[[sqlite3.Connection], None] | None = None
         self._stepping = threading.RLock()
         self._readers = Readers(self.database)
         self._is_open = False
@@ -100,6 +101,7 @@ class Coordinator:
         writer, scheduler = self._writer, self.scheduler
         alerts = writer.alerts_written
         refusal: CronliteError | None = None
+        also_write, self._also_write = self._also_write, None
         self._stepping.acquire()
         try:
             scheduler.observe(self.clock())
@@ -110,6 +112,8 @@ class Coordinator:
                 yield scheduler
             except CronliteError as error:
                 refusal = error
+            if also_write and not refusal:
+                also_write(writer.connection())
             (scheduler.settle if self._holding_back else scheduler.advance)()
             orders = scheduler.take_orders()
             for announce in self.before_commit:
@@ -138,6 +142,15 @@ class Coordinator:
         """A step that only writes to the store."""
         with self.step():
             yield self.connection()
+
+    @contextmanager
+    def also_writing(self, write: Callable[[sqlite3.Connection], None]) -> Iterator[None]:
+        """Put a write into the commit of the next step, unless that step's command refuses."""
+        self._also_write = write
+        try:
+            yield
+        finally:
+            self._also_write = None
 
     @contextmanager
     def holding_back(self) -> Iterator[None]:

@@ -103,7 +103,7 @@ class Daemon:
             calendar_files.read_again(calendar_paths(coordinator))
             self._pinger = await stack.enter_async_context(Pinger(coordinator))
             self.busy_checks.append(self._pinger.is_busy)
-            self._health = HealthCheck(coordinator, lambda: self._execution.obstacle)
+            self.health = HealthCheck(coordinator, lambda: self._execution.obstacle)
             self.service = Service(
                 coordinator,
                 Reports(
@@ -164,10 +164,10 @@ class Daemon:
         if self._is_the_service:
             log.info(
                 "%s; jobs stored: %s",
-                self._health.summary(),
+                self.health.summary(),
                 f"{len(self.coordinator.catalog.entries):,}",
             )
-            systemd.notify_ready(self._health.summary())
+            systemd.notify_ready(self.health.summary())
             self._ping_watchdog()
         await self._stopping.wait()
         if self._is_the_service:
@@ -245,7 +245,7 @@ class Daemon:
         self._loaded = True
 
     def _state(self) -> AgentState:
-        state = self._health.state()
+        state = self.health.state()
         strays = self.coordinator.scheduler.tracker.strays
         return state._replace(
             ping_problems=self._pinger.problems(),
@@ -284,7 +284,7 @@ class Daemon:
     def _ping_watchdog(self) -> None:
         interval = systemd.watchdog_interval()
         if interval is not None:
-            if not self._health.is_stuck():
+            if not self.health.is_stuck():
                 systemd.ping_watchdog()
             self._later("watchdog", interval, self._ping_watchdog)
 
@@ -360,4 +360,4 @@ class Daemon:
 
     def _show_status(self) -> None:
         if self._is_the_service:
-            systemd.notify_status(self._health.summary())
+            systemd.notify_status(self.health.summary())

@@ -5,6 +5,7 @@ from typing import NamedTuple, get_args
 
 from cronlite.errors import ForbiddenError
 from cronlite.jobs.access import Role
+from cronlite.jobs.catalog import Catalog
 from cronlite.reports.sight import Sight
 
 _RANKS: dict[Role | None, int] = {role: rank for rank, role in enumerate((None, *get_args(Role)))}
@@ -23,6 +24,15 @@ class Rights(NamedTuple):
 
     def may_operate(self, job: str) -> bool:
         return job in self.operated or self.has("operate")
+
+    def operated_downstream(self, catalog: Catalog) -> list[str]:
+        """Those of `operated` behind which every job is operated too."""
+        whole: set[str] = set()
+        entries = [catalog.entries[name] for name in self.operated & catalog.entries.keys()]
+        for entry in sorted(entries, key=lambda entry: entry.depth, reverse=True):
+            if whole.issuperset(catalog.children(entry.job.name)):
+                whole.add(entry.job.name)
+        return sorted(whole)
 
     @property
     def sight(self) -> Sight:

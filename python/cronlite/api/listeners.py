@@ -35,7 +35,8 @@ class Listeners:
         self._connections = connections
         self._accepting = Background("listeners")
         self._own_file: os.stat_result | None = None
-        self._port: int | None = None
+        self.on_port: socket.socket | None = None
+        """The latest listener on a loopback port."""
         self._socket_files: list[str] = []
         self._open_to_others: bool | None = None
 
@@ -63,10 +64,17 @@ class Listeners:
 
     def open_port(self, port: int | None) -> int:
         """The loopback port. If none is open, `port` is opened, or else any free one."""
-        if self._port is None:
+        if self.on_port is None:
             self._accept(_bind_loopback(port or 0))
-        assert self._port is not None
-        return self._port
+        assert self.on_port is not None
+        return _port_of(self.on_port)
+
+    def open_ports(self, port: int | None, inherited: socket.socket | None) -> None:
+        """At the start: the port that an earlier agent handed over, and this one's own."""
+        if inherited:
+            self._accept(inherited)
+        if port is not None and not (inherited and port in (0, _port_of(inherited))):
+            self._accept(_bind_loopback(port))
 
     async def close(self) -> None:
         self._socket_files = []
@@ -81,11 +89,11 @@ class Listeners:
     def _accept(self, listener: socket.socket) -> None:
         if listener.family != socket.AF_UNIX:
             self._access.load_token()
-            self._port = listener.getsockname()[1]
+            self.on_port = listener
             logger.info(
                 "listening on http://%s:%d; the bearer token is in %s",
                 LOOPBACK,
-                self._port,
+                _port_of(listener),
                 self._places.token,
             )
         listener.listen(BACKLOG)
@@ -112,6 +120,10 @@ class Listeners:
             listener.close()
             raise UnavailableError(f"cannot listen at {path}: {error.strerror}") from None
         return listener
+
+
+def _port_of(listener: socket.socket) -> int:
+    return int(listener.getsockname()[1])
 
 
 def _bind_loopback(port: int) -> socket.socket:

@@ -12,6 +12,7 @@ import msgspec
 from cronlite import __version__
 from cronlite.api.logs import LOG_HEADERS
 from cronlite.api.long_polls import Id, Polled
+from cronlite.api.repeats import KEY_HEADER
 from cronlite.api.replies import JSON, PROBLEM, Reply
 from cronlite.api.route import Route, ShowJob
 from cronlite.jobs.job import Job, Pool
@@ -24,6 +25,12 @@ Schema = dict[str, Any]
 
 _COMPONENT = "#/components/schemas/{name}"
 _REFUSED = {"$ref": "#/components/responses/Refused"}
+_KEY = {
+    "name": KEY_HEADER,
+    "in": "header",
+    "description": "A request that repeats this key gets the first answer, and does nothing.",
+    "schema": {"type": "string"},
+}
 
 
 class Refusal(TypedDict):
@@ -55,6 +62,8 @@ def describe(routes: Sequence[Route]) -> Schema:
         else:
             ranges = RANGES if route.kind == "read" else {}
             operation["parameters"] += _query(components.pop(route.options.__name__), ranges)
+        if route.kind == "run":
+            operation["parameters"].append(_KEY)
         paths.setdefault(route.path, {})[route.method.lower()] = operation
     job = table_schema(Job)
     components |= {"Job": job, "JobPatch": _patch(job), "Pool": table_schema(Pool)}

@@ -14,6 +14,7 @@ from cronlite.agent.rights import Rights
 from cronlite.api.access import AccessControl, check_command
 from cronlite.api.connections import Activity, Connections
 from cronlite.api.logs import PIECE, LogPiece, read_piece
+from cronlite.api.repeats import KEY_HEADER, do_once
 from cronlite.api.replies import Reply, StoppingError, check_size
 from cronlite.api.route import Route, ShowJob
 from cronlite.background import Background
@@ -83,7 +84,14 @@ class Responder:
                 def carry_out() -> object:
                     self._check_running()
                     check_command(rights, arguments, service.reports)
-                    return command(service, rights.actor)
+                    do = partial(command, service, rights.actor)
+                    key = request.headers.get(KEY_HEADER)
+                    if key is None or not route.moves_runs(arguments):
+                        return do()
+                    coordinator, content = self._daemon.coordinator, f"{path}\n".encode() + body
+                    return do_once(
+                        coordinator, route, do, actor=rights.actor, key=key, content=content
+                    )
 
                 result = await self._daemon.coordinator.host_checks.run(carry_out)
                 if isinstance(result, ShowJob):

@@ -127,6 +127,10 @@ class Route:
             raise refusal from None
         return arguments | msgspec.structs.asdict(options)
 
+    def moves_runs(self, arguments: dict[str, Any]) -> bool:
+        """Whether this request starts or stops runs."""
+        return self.kind == "run" and not getattr(arguments.get("body"), "dry_run", False)
+
     def prepare(self, arguments: dict[str, Any], places: Places) -> Any:
         """The Command that an edit or a run stands for."""
         if "actor" in self.hints:

@@ -4,11 +4,13 @@ import asyncio
 import logging
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 from aiohttp import web
 
 from cronlite.agent.daemon import Daemon
+from cronlite.agent.locks import is_held
+from cronlite.api import handover
 from cronlite.api.access import AccessControl
 from cronlite.api.callers import Caller, Callers
 from cronlite.api.connections import Connections
@@ -47,12 +49,18 @@ def serve(
 
 
 async def _serve(places: Places, workers: int | None, port: int | None, on_demand: bool) -> None:
-    async with Daemon(places, workers=workers, fires_schedules=not on_demand) as daemon:
-        daemon.handle_signals()
-        if port is None and not on_demand:
-            port = daemon.settings.port
-        async with Server(places, daemon).listening(port):
-            await daemon.run()
+    with closing(handover.Mailbox(places)) as mailbox:
+        if not on_demand and is_held(places):
+            mailbox.open()
+        async with Daemon(places, workers=workers, fires_schedules=not on_demand) as daemon:
+            daemon.handle_signals()
+            if port is None and not on_demand:
+                port = daemon.settings.port
+            server = Server(places, daemon)
+            async with server.listening(port, mailbox.take()):
+                await daemon.run()
+                if on_demand:
+                    server.hand_over()
 
 
 class Server:
@@ -63,7 +71,7 @@ class Server:
         self._callers = Callers(daemon.coordinator)
         self._site: Site[Caller] = Site(
             daemon,
-            lambda port: self._listeners.open_port(port),
+            lambda port: self._listeners.open_port(port or daemon.settings.port),
             lambda caller: caller._replace(actor=caller.actor.removesuffix(" (web)") + " (web)"),
         )
         self._access = AccessControl(places.token, self._callers, self._site.caller)
@@ -71,7 +79,9 @@ class Server:
         self._listeners: Listeners
 
     @asynccontextmanager
-    async def listening(self, port: int | None) -> AsyncIterator[None]:
+    async def listening(
+        self, port: int | None, inherited: handover.Handover | None = None
+    ) -> AsyncIterator[None]:
         runner = web.AppRunner(
             self._application(),
             access_log=None,
@@ -85,8 +95,9 @@ class Server:
         assert runner.server is not None
         self._listeners = Listeners(self._places, self._access, self._connections, runner.server)
         try:
-            if port is not None:
-                self._listeners.open_port(port)
+            if inherited:
+                self._site.take_logins(inherited.logins)
+            self._listeners.open_ports(port, inherited.listener if inherited else None)
             self._listeners.open_socket(embedded=self._daemon.embedded)
             self._follow_roles()
             self._daemon.coordinator.on_commit.append(self._follow_roles)
@@ -97,6 +108,11 @@ class Server:
             await runner.cleanup()
             await self._responder.close()
             await self._callers.close()
+
+    def hand_over(self) -> None:
+        """Give the port and its logins to the agent that is waiting for the store, if one is."""
+        if listener := self._listeners.on_port:
+            handover.send(self._places, handover.Handover(listener, self._site.give_up_logins()))
 
     def _follow_roles(self, *_: object) -> None:
         self._listeners.let_others_connect(self._callers.names_anyone())
@@ -138,6 +154,9 @@ class Server:
     @web.middleware
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
+            if self._site.is_mistyped(request):
+                await self._access.identify(request, public=True)
+                return self._site.not_found()
             await self._admit(request)
             with self._daemon.busy():
                 return await handler(request)

@@ -34,7 +34,7 @@ def answer(places: Places, method: str, target: str, body: bytes) -> Reply | Pos
             upgrade(places)  # Here, and not in an on-demand agent, so that its progress shows.
     except StoreBusyError:
         return Postponed("store_lock")
-    if route.kind in ("run", "stream") and not getattr(arguments.get("body"), "dry_run", False):
+    if route.kind == "stream" or route.moves_runs(arguments):
         return Postponed("agent")
     settings, problem = settings_in_force(places, only_reading=route.kind in ("read", "poll"))
     match route.kind:

@@ -14,7 +14,7 @@ from cronlite.places import Places
 @click.option(
     "--port",
     type=click.IntRange(1, 65535),
-    help="The loopback port to open, if the agent has none. Any free one by default.",
+    help="The loopback port to open, if the agent has none. By default the setting `port`, or any.",
 )
 @click.option("--no-browser", is_flag=True, help="Only print the link.")
 def ui(job: str | None, port: int | None, no_browser: bool, as_json: bool) -> None:

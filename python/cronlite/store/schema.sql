@@ -271,6 +271,17 @@ CREATE TABLE tokens (
     actor       TEXT NOT NULL
 ) WITHOUT ROWID;
 
+-- Commands that came with an Idempotency-Key. `answer` is written just after the command's commit.
+CREATE TABLE request_keys (
+    actor   TEXT NOT NULL,
+    key     TEXT NOT NULL,
+    digest  BLOB NOT NULL,
+    at      REAL NOT NULL,
+    answer  BLOB,
+    UNIQUE (actor, key)
+);
+CREATE INDEX request_keys_by_time ON request_keys (at);
+
 -- Single values, such as the last run id and the boot in which attempts were started.
 CREATE TABLE facts (
     name   TEXT PRIMARY KEY,

@@ -1,6 +1,6 @@
 """Single-use login codes, and the credentials that browsers get for them.
 
-Both live in memory alone. An agent holds its port for as long as it runs, so by the time another
+Both live in memory alone, and pass to another agent only with the open port. So by the time another
 program could take the port and read what a browser stored for it, that credential is worthless.
 """
 
@@ -16,6 +16,8 @@ IDLE_LIFETIME = 12 * 3600
 MOST_SECRETS = 256
 
 Holder = TypeVar("Holder", bound=Hashable)
+Kept = dict[bytes, tuple[Holder, float]]
+"""By a secret's digest: whom it stands for, and when it expires."""
 
 
 def _time_since_boot() -> float:
@@ -29,20 +31,20 @@ class ExpiringSecrets(Generic[Holder]):
     def __init__(self, lifetime: float, clock: Callable[[], float] = _time_since_boot) -> None:
         self._lifetime = lifetime
         self._clock = clock
-        self._holders: dict[bytes, tuple[Holder, float]] = {}
+        self.kept: Kept[Holder] = {}
 
     def issue(self, holder: Holder) -> str:
-        if len(self._holders) >= MOST_SECRETS:
+        if len(self.kept) >= MOST_SECRETS:
             # Whoever has the most makes room, so that nobody can log others out.
-            [(most, _)] = Counter(each for each, _ in self._holders.values()).most_common(1)
-            del self._holders[next(key for key, kept in self._holders.items() if kept[0] == most)]
+            [(most, _)] = Counter(each for each, _ in self.kept.values()).most_common(1)
+            del self.kept[next(key for key, held in self.kept.items() if held[0] == most)]
         secret = secrets.token_urlsafe(32)
         self._keep(secret, holder)
         return secret
 
     def redeem(self, secret: str) -> Holder | None:
         """Whom the secret stood for. It is void afterwards."""
-        holder, expires_at = self._holders.pop(digest(secret), (None, 0))
+        holder, expires_at = self.kept.pop(digest(secret), (None, 0))
         return holder if self._clock() < expires_at else None
 
     def renew(self, secret: str) -> Holder | None:
@@ -53,7 +55,7 @@ class ExpiringSecrets(Generic[Holder]):
         return holder
 
     def _keep(self, secret: str, holder: Holder) -> None:
-        self._holders[digest(secret)] = holder, self._clock() + self._lifetime
+        self.kept[digest(secret)] = holder, self._clock() + self._lifetime
 
 
 def digest(secret: str) -> bytes:

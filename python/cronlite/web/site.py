@@ -1,5 +1,6 @@
 """The routes that serve the page, log a browser in, and tell it when something has changed."""
 
+import os
 import time
 from collections.abc import Callable
 from typing import Annotated, Any, Generic, TypeVar
@@ -9,12 +10,13 @@ from aiohttp import web
 
 from cronlite.agent.daemon import Daemon
 from cronlite.agent.rights import Rights
-from cronlite.errors import InvalidError, NotFoundError, UnauthorizedError
+from cronlite.errors import InvalidError, NotFoundError, UnauthorizedError, UnavailableError
 from cronlite.web.assets import Asset, assets
-from cronlite.web.logins import CODE_LIFETIME, IDLE_LIFETIME, ExpiringSecrets, Holder
+from cronlite.web.logins import CODE_LIFETIME, IDLE_LIFETIME, ExpiringSecrets, Holder, Kept
 
 VIEWS = "jobs|pipelines|runs|timeline|upcoming|backfills|explain|past"
-LONGEST_POLL = 25
+LONGEST_POLL = 10
+"""Well within the 20 s after which the page takes silence for a lost connection."""
 # How long an on-demand agent stays after a link was made or a page was last heard from.
 LINGER = CODE_LIFETIME + 60
 
@@ -63,6 +65,7 @@ class Site(Generic[Holder]):
         self._codes: ExpiringSecrets[Holder] = ExpiringSecrets(CODE_LIFETIME)
         self._credentials: ExpiringSecrets[Holder] = ExpiringSecrets(IDLE_LIFETIME)
         self._wanted_until = 0.0
+        self._handed_over = False
         daemon.busy_checks.append(lambda: time.monotonic() < self._wanted_until)
 
     def mount(self, app: web.Application) -> None:
@@ -75,13 +78,36 @@ class Site(Generic[Holder]):
                 web.post("/web/link", self._link),
                 web.post("/web/logout", self._logout),
                 web.get("/web/changes", self._changes),
-                web.get("/web/rights", self._rights),
+                web.get("/web/session", self._session),
             ]
         )
 
     def is_public(self, request: web.Request) -> bool:
         """Whether the request is for a route that a browser needs before it has a credential."""
         return request.match_info.handler in (self._page, self._asset, self._login)
+
+    def is_mistyped(self, request: web.Request) -> bool:
+        """Whether a person has opened an address that is neither a view's nor the API's."""
+        return (
+            request.method == "GET"
+            and "text/html" in request.headers.get("Accept", "")
+            and request.match_info.handler != self._page
+            and not request.path.startswith(("/api/", "/metrics", "/static/", "/web/"))
+        )
+
+    def not_found(self) -> web.Response:
+        """The page, which will find no view for its address."""
+        response = _serve(assets().page, HEADERS)
+        response.set_status(404)
+        return response
+
+    def give_up_logins(self) -> list[Kept[Holder]]:
+        """For the next agent. Here they stay valid for the requests that are under way."""
+        self._handed_over = True
+        return [self._codes.kept, self._credentials.kept]
+
+    def take_logins(self, logins: list[Kept[Holder]]) -> None:
+        self._codes.kept, self._credentials.kept = logins
 
     def caller(self, bearer: str) -> Holder | None:
         """Who holds this credential, or None if it is not a logged-in browser's."""
@@ -106,28 +132,53 @@ class Site(Generic[Holder]):
         return _reply({"port": port, "code": code, "expires_in": CODE_LIFETIME})
 
     async def _login(self, request: web.Request) -> web.Response:
-        caller = self._codes.redeem((await _read(request, LoginRequest)).code)
+        code = (await _read(request, LoginRequest)).code
+        self._require_logins()
+        caller = self._codes.redeem(code)
         if caller is None:
             raise UnauthorizedError(
                 "this link was used before or has expired; run `cronlite ui` again"
             )
+        self._end_login(request)  # The browser is about to forget it.
         return _reply({"credential": self._credentials.issue(self._in_browser(caller))})
 
     async def _logout(self, request: web.Request) -> web.Response:
-        self._credentials.redeem(request.headers.get("Authorization", "").removeprefix("Bearer "))
+        self._require_logins()
+        self._end_login(request)
         return _reply({})
 
-    async def _rights(self, request: web.Request) -> web.Response:
-        rights = request[RIGHTS]
-        return _reply({"role": rights.role, "operated": sorted(rights.operated)})
+    def _end_login(self, request: web.Request) -> None:
+        self._credentials.redeem(request.headers.get("Authorization", "").removeprefix("Bearer "))
+
+    def _require_logins(self) -> None:
+        if self._handed_over:
+            raise UnavailableError("another agent is taking over; try again")
+
+    async def _session(self, request: web.Request) -> web.Response:
+        rights, agent = request[RIGHTS], self._daemon.health.state()
+        # The causes can name paths and other people's jobs.
+        problems = (
+            agent.problems if rights.role else ["its owner can see why"] * (not agent.healthy)
+        )
+        return _reply(
+            {
+                "role": rights.role,
+                "operated": sorted(rights.operated),
+                "operated_downstream": rights.operated_downstream(self._daemon.coordinator.catalog),
+                "fires_schedules": agent.fires_schedules,
+                "problems": problems,
+            }
+        )
 
     async def _changes(self, request: web.Request) -> web.Response:
         """Answers once the store has moved on from version `after`, or after a quiet while."""
         self._wanted_until = time.monotonic() + LINGER
-        version = self._daemon.version
-        if request.query.get("after") == str(version):
-            await self._daemon.changed(version, LONGEST_POLL)
-        return _reply({"version": self._daemon.version, "now": time.time()})
+        if request.query.get("after") == self._version():
+            await self._daemon.changed(self._daemon.version, LONGEST_POLL)
+        return _reply({"version": self._version(), "now": time.time()})
+
+    def _version(self) -> str:
+        return f"{os.getpid()}.{self._daemon.version}"
 
 
 async def _read(request: web.Request, shape: type[Body]) -> Body:

@@ -6,6 +6,7 @@ import {
   importAllViews,
   isLoggedIn,
   login,
+  redraw,
   refresh,
   setRoutes,
   tick,
@@ -51,11 +52,6 @@ async function enter() {
   lookAgain();
 }
 
-async function keepTicking() {
-  await tick();
-  setTimeout(keepTicking, 1000);
-}
-
 interceptLinks();
 listenForShortcuts();
 onNavigate(visit);
@@ -63,6 +59,6 @@ onNavigate(visit);
 addEventListener("hashchange", enter);
 addEventListener("storage", enter);
 await enter();
-watch(refresh, isLoggedIn);
-keepTicking();
+watch({ refresh, redraw, isLoggedIn });
+setInterval(tick, 1000);
 setTimeout(importAllViews, 1000);

@@ -31,13 +31,25 @@ export function remembered(draw) {
 
 export function patch(parent, ...children) {
   const focused = document.activeElement;
+  const around = surroundings(focused, parent);
   const next = describe(children);
   patchChildren(parent, drawn.get(parent) ?? [], next);
   drawn.set(parent, next);
-  // Moving a row drops the focus inside it.
-  if (focused?.isConnected && focused !== document.activeElement) {
-    focused.focus({ preventScroll: true });
+  // Moving a row drops the focus inside it, and removing it would send the focus back to the top.
+  if (!around.length || focused === document.activeElement) return;
+  const heir = focused.isConnected ? focused : around.find((element) => element.isConnected);
+  if (!heir) return;
+  if (heir.tabIndex < 0) heir.tabIndex = -1;
+  heir.focus({ preventScroll: true });
+}
+
+/** What could take the focus from `element`, nearest first. No button, as Enter may still be down. */
+function surroundings(element, root) {
+  const found = [];
+  for (let part = element; part !== root && root.contains(part); part = part.parentElement) {
+    found.push(part.nextElementSibling, part.previousElementSibling, part.parentElement);
   }
+  return found.filter((one) => one && !one.matches("a, button"));
 }
 
 /** Names each child by its `key`, or else by its place among siblings of the same kind. */

@@ -15,6 +15,11 @@ export function listenForShortcuts() {
   let previous = null;
   document.addEventListener("keydown", (event) => {
     const typing = event.target.matches("input, textarea, select");
+    if (typing && event.key === "Escape" && !event.isComposing && !event.target.closest("dialog")) {
+      // A browser would empty a search box, and leave the focus in it.
+      event.preventDefault();
+      event.target.blur();
+    }
     if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
     const section = previous === "g" && SECTIONS.find(([, , key]) => key === event.key);
     previous = event.key;

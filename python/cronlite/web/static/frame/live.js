@@ -1,9 +1,10 @@
 // Hears of changes by a long poll, and keeps the agent's time, since the browser's may be off.
 
-import { request } from "./agent.js";
+import { PATIENCE, requestJson } from "./agent.js";
 import { address } from "./router.js";
 
 const SHORTEST_REST = 400;
+const LONGEST_REST = 5000;
 const REST_WHEN_LOST = 2000;
 const REST_WHEN_HIDDEN = 60_000;
 const LONGEST_QUIET = 20_000;
@@ -11,7 +12,8 @@ const LONGEST_QUIET = 20_000;
 let clockOffset = 0;
 let wake = new AbortController();
 
-export const connection = { lost: false };
+/** `heardAt` is the agent's time when the view was last known to be current. */
+export const connection = { lost: false, heardAt: null };
 
 /** The agent's time, in milliseconds. */
 export function now() {
@@ -31,7 +33,7 @@ function rest(milliseconds) {
 }
 
 /** Calls `refresh` after each change, for as long as the page is open. */
-export async function watch(refresh, isLoggedIn) {
+export async function watch({ refresh, redraw, isLoggedIn }) {
   document.addEventListener("visibilitychange", lookAgain);
   let version = null;
   let refreshedAt = performance.now();
@@ -44,8 +46,8 @@ export async function watch(refresh, isLoggedIn) {
     try {
       // A browser has six connections for all tabs, so a hidden tab must not hold one.
       const after = document.hidden || connection.lost ? null : version;
-      const response = await request(address("/web/changes", { after }), { signal: wake.signal });
-      const answer = await response.json();
+      const signal = AbortSignal.any([wake.signal, AbortSignal.timeout(PATIENCE)]);
+      const answer = await requestJson(address("/web/changes", { after }), { signal });
       clockOffset = answer.now * 1000 - Date.now();
       if (document.hidden) {
         await rest(REST_WHEN_HIDDEN);
@@ -55,17 +57,23 @@ export async function watch(refresh, isLoggedIn) {
       if (version === null) await rest(SHORTEST_REST);
       const began = performance.now();
       if (answer.version !== after || began - refreshedAt > LONGEST_QUIET) {
-        version = answer.version;
-        connection.lost = false;
-        await refresh();
+        // Only a view that has loaded says that the connection is back.
+        version = (await refresh()) ? answer.version : null;
         refreshedAt = performance.now();
+      } else {
+        connection.heardAt = now();
       }
       // However busy the agent, an open page asks for a small share of its time.
-      await rest(Math.max(SHORTEST_REST, 5 * (performance.now() - began)));
+      const share = Math.min(LONGEST_REST, 5 * (performance.now() - began));
+      await rest(Math.max(connection.lost ? REST_WHEN_LOST : SHORTEST_REST, share));
     } catch (error) {
       if (wake.signal.aborted) continue;
-      connection.lost = error.status !== 401;
-      await refresh();
+      if (error.status === 0) {
+        connection.lost = true;
+        redraw();
+      } else {
+        await refresh();
+      }
       await rest(REST_WHEN_LOST);
     }
   }

@@ -8,10 +8,16 @@ const MOST_SHOWN = 3;
 let notices = [];
 let lastKey = 0;
 
-export function notify(text, { link, refused = false } = {}) {
-  const notice = { key: ++lastKey, text, link, refused };
+/** A notice takes the place of an earlier one on the same `topic`. */
+export function notify(text, { link, topic, refused = false } = {}) {
+  const notice = { key: ++lastKey, text, link, topic, refused };
+  if (topic) withdraw(topic);
   show([...notices, notice].slice(-MOST_SHOWN));
   if (!refused) setTimeout(() => dismiss(notice), SHOWN_FOR);
+}
+
+export function withdraw(topic) {
+  show(notices.filter((notice) => notice.topic !== topic));
 }
 
 function dismiss(notice) {

@@ -4,19 +4,22 @@
 // `follow(data, context)`. Its context holds the address's `params` and `query`, and `kept`, an
 // object that lasts until the path changes.
 
-import { problemPage, signedOutPage } from "../parts/problems.js";
-import { hasCredential, Refusal, unanswered } from "./agent.js";
+import { problemPage, problemTitle, signedOutPage } from "../parts/problems.js";
+import { hasCredential, noAnswer, PATIENCE, Refusal, unanswered } from "./agent.js";
 import { patch } from "./dom.js";
-import { connection, lookAgain } from "./live.js";
-import { learnRights } from "./rights.js";
+import { connection, lookAgain, now } from "./live.js";
 import { currentQuery, match } from "./router.js";
 import { keepingPlace } from "./scroll.js";
+import { learnSession } from "./session.js";
 import { shell } from "./shell.js";
+
+const views = {};
 
 let routes = {};
 let wanted = null;
 let shown = null;
 let loads = 0;
+let following = false;
 
 export const login = { problem: null };
 
@@ -24,8 +27,14 @@ export function setRoutes(all) {
   routes = all;
 }
 
+async function fetchView(name) {
+  const stalled = new Promise((_, reject) => setTimeout(reject, PATIENCE, noAnswer()));
+  return (await Promise.race([import(`../views/${name}.js`).catch(unanswered), stalled])).default;
+}
+
 async function importView(name) {
-  return (await import(`../views/${name}.js`).catch(unanswered)).default;
+  views[name] ??= await fetchView(name);
+  return views[name];
 }
 
 /** The first view needs few of the files. Once it shows, the rest are fetched ahead of need. */
@@ -48,18 +57,19 @@ export async function visit({ typed = false } = {}) {
   await refresh();
 }
 
+/** Loads the view again, and says whether the agent answered. */
 export async function refresh() {
   const target = wanted;
   const load = ++loads;
   const outcome = await fetchFor(target);
-  if (target !== wanted || load < shown?.load) return;
+  if (target !== wanted || load < shown?.load) return true;
   const previous = shown;
+  const lost = outcome.error?.status === 0;
   // While the agent is away, what it last said is more use than an error.
-  const keep = outcome.error?.status === 0 && previous?.context === target.context;
-  if (outcome.error?.status === 0 && !connection.lost) {
-    connection.lost = true;
-    lookAgain();
-  }
+  const keep = lost && previous?.context === target.context;
+  if (lost !== connection.lost) lookAgain();
+  connection.lost = lost;
+  if (!lost) connection.heardAt = now();
   shown = keep ? previous : { ...target, ...outcome, load };
   redraw();
   document.body.classList.remove("loading");
@@ -69,15 +79,19 @@ export async function refresh() {
     for (const form of document.forms) form.reset();
     if (previous.context.query.cursor !== target.context.query.cursor) scrollTo(0, shown.scroll);
   }
+  return !lost;
 }
 
 async function fetchFor({ name, context }) {
   if (!hasCredential()) return { error: new Refusal(401, { detail: "Not logged in." }) };
-  if (!name) return { error: new Refusal(404, { detail: "No view has this address." }) };
   let view;
   try {
+    if (!name) {
+      await learnSession();
+      throw new Refusal(404, { detail: "No view has this address.", mistyped: true });
+    }
     view = await importView(name);
-    const [data] = await Promise.all([view.load(context), learnRights()]);
+    const [data] = await Promise.all([view.load(context), learnSession()]);
     return { view, data };
   } catch (error) {
     if (!(error instanceof Refusal)) reportError(error);
@@ -101,7 +115,7 @@ export function redraw() {
     patch(app, signedOutPage(login.problem));
     return;
   }
-  const title = error ? "Problem" : view.title(context, data);
+  const title = error ? problemTitle(error) : view.title(context, data);
   document.title = `${title} · cronlite`;
   const content = error ? problemPage(error) : view.draw(data, context);
   keepingPlace(() => patch(app, shell(view?.section, path, content)));
@@ -110,6 +124,10 @@ export function redraw() {
 /** Once a second: moves the clocks on, and lets a view fetch what no commit announces. */
 export async function tick() {
   if (document.hidden || !shown?.data) return;
-  await shown.view.follow?.(shown.data, shown.context).catch(() => null);
+  redraw();
+  if (following || connection.lost || !shown.view.follow) return;
+  following = true;
+  await shown.view.follow(shown.data, shown.context).catch(() => null);
+  following = false;
   redraw();
 }

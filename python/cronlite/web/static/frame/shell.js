@@ -1,10 +1,13 @@
 // What surrounds every view: the navigation, the state of the connection, the theme.
 
+import { relative } from "../parts/format.js";
 import { icon } from "../parts/icons.js";
 import { logOut } from "./agent.js";
 import { h } from "./dom.js";
 import { connection } from "./live.js";
+import { notify } from "./notices.js";
 import { go } from "./router.js";
+import { session } from "./session.js";
 
 const THEME = "cronlite.theme";
 
@@ -35,8 +38,18 @@ function switchTheme() {
 }
 
 async function leave() {
-  await logOut().catch(() => null);
-  go("/");
+  notify("Logging out…", { topic: "logout" });
+  try {
+    await logOut();
+    notify("Logged out.", { topic: "logout" });
+    go("/");
+  } catch (error) {
+    const advice = "Try again once it is back, or end every login by restarting it.";
+    notify(`You are still logged in. ${error.message} ${advice}`, {
+      topic: "logout",
+      refused: true,
+    });
+  }
 }
 
 function skipToContent(event) {
@@ -74,22 +87,46 @@ export function shell(section, path, content) {
       h(
         "div.tools",
         null,
-        h("span.pulse", { class: connection.lost && "lost" }, connection.lost ? "Offline" : "Live"),
+        pulse(),
         tool("theme", "Switch between light and dark", switchTheme),
         tool("leave", "Log out", leave),
       ),
     ),
-    h("main", { id: "content", key: path }, connection.lost && lostBanner(), content),
+    h("main", { id: "content", key: path }, warning(), content),
   );
 }
 
-function lostBanner() {
-  return h(
-    "p.banner.bad",
-    { role: "alert", key: "lost" },
-    h("strong", null, "The agent does not answer, so this may be out of date. "),
-    "Check that it runs and that your SSH tunnel is up. After a restart, run ",
-    h("code", null, "cronlite ui"),
-    " for a new link.",
-  );
+function pulse() {
+  if (connection.lost) return h("span.pulse.lost", null, "Offline");
+  if (session.fires_schedules && !session.problems.length) return h("span.pulse", null, "Live");
+  return h("span.pulse.lost", null, session.fires_schedules ? "Unhealthy" : "Idle");
+}
+
+/** Why no view can be taken at its word. It stays in sight wherever the page is scrolled. */
+function warning() {
+  const say = (key, lead, ...more) =>
+    h("p.banner.bad.pinned", { role: "alert", key }, h("strong", null, lead), " ", more);
+  if (connection.lost) {
+    const heard = connection.heardAt && new Date(connection.heardAt).toISOString();
+    return say(
+      "lost",
+      "Offline. The agent does not answer.",
+      heard && [
+        "This is how things stood ",
+        h("span", { "aria-live": "off" }, relative(heard)),
+        ". ",
+      ],
+      "Check that it runs and that your SSH tunnel is up.",
+    );
+  }
+  if (!session.fires_schedules) {
+    return say(
+      "idle",
+      "No agent is scheduling, so no job starts by itself.",
+      ["Start one with ", h("code", null, "cronlite start"), ", or as a service with "],
+      [h("code", null, "cronlite install"), "."],
+    );
+  }
+  const problems = session.problems.join("; ");
+  return problems && say("unhealthy", "The agent is unhealthy:", `${problems}.`);
 }

@@ -1,12 +1,13 @@
 // The buttons that change something. Each acts on one click and says what came of it, and is
 // there only if the login may use it.
 
-import { post } from "../frame/agent.js";
+import { send } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
-import { notify } from "../frame/notices.js";
-import { mayOperate, mayOperateAll } from "../frame/rights.js";
+import { connection } from "../frame/live.js";
+import { notify, withdraw } from "../frame/notices.js";
 import { address, go } from "../frame/router.js";
 import { redraw, refresh } from "../frame/screen.js";
+import { mayOperate, mayOperateDownstream } from "../frame/session.js";
 import { count, timeText } from "./format.js";
 import { icon } from "./icons.js";
 import { linkButton } from "./layout.js";
@@ -14,24 +15,39 @@ import { runAddress } from "./states.js";
 
 const underWay = new Set();
 
+function taskOf(path, body) {
+  return `${path} ${JSON.stringify(body)}`;
+}
+
+/** The one way in which the page changes anything. `done` is given the answer. */
+export async function act(text, path, body, done) {
+  const topic = taskOf(path, body);
+  if (underWay.has(topic)) return;
+  underWay.add(topic);
+  redraw();
+  try {
+    const { answer, repeated } = await send(path, body);
+    withdraw(topic);
+    done(answer);
+    if (repeated) notify("Your earlier try had got through, so this one started nothing more.");
+  } catch (error) {
+    const unsure = " It may have been done. If you try again, it will not be done twice.";
+    notify(`${text}: ${error.message}${error.status === 0 ? unsure : ""}`, {
+      topic,
+      refused: true,
+    });
+  }
+  if (!connection.lost) await refresh();
+  underWay.delete(topic);
+  redraw();
+}
+
 /** `subject` completes the name for those who hear the button without seeing its row. */
 function button({ job, text, subject, iconName, primary }, path, body, done) {
   if (!mayOperate(job)) return null;
-  const task = `${path} ${JSON.stringify(body)}`;
-  const onclick = async (event) => {
-    // The second half of a double click could land on whichever button took this one's place.
-    if (underWay.has(task) || event.detail > 1) return;
-    underWay.add(task);
-    redraw();
-    try {
-      done(await post(path, body));
-    } catch (error) {
-      notify(`${text}: ${error.message}`, { refused: true });
-    }
-    await refresh();
-    underWay.delete(task);
-    redraw();
-  };
+  const task = taskOf(path, body);
+  // The second half of a double click could land on whichever button took this one's place.
+  const onclick = (event) => event.detail > 1 || act(text, path, body, done);
   const props = {
     type: "button",
     class: primary && "primary",
@@ -51,7 +67,7 @@ function announceStart(run) {
 }
 
 export function rerunButton(run, { text = "Rerun", primary, downstream = false } = {}) {
-  if (downstream && !mayOperateAll()) return null;
+  if (downstream && !mayOperateDownstream(run.job)) return null;
   const looks = {
     job: run.job,
     text,
@@ -84,7 +100,7 @@ export function backfillButton(job, query = {}, text = "Backfill") {
 }
 
 export function triggerButton(job, { primary, downstream = false } = {}) {
-  if (downstream && !mayOperateAll()) return null;
+  if (downstream && !mayOperateDownstream(job)) return null;
   const text = downstream ? "Trigger with downstream" : "Trigger";
   const looks = { job, text, subject: job, iconName: "trigger", primary };
   return button(looks, `/jobs/${job}/trigger`, { downstream }, announceStart);

@@ -27,11 +27,16 @@ export function signedOutPage(problem) {
   );
 }
 
-function advice({ status }) {
+function advice({ status, problem }) {
+  if (problem?.mistyped) return ["Not found", "Check the address for a typing mistake."];
   if (status === 0) return ["No answer", "This page tries again by itself.", "cronlite doctor"];
   if (status === 404) return ["Not found", "It may have been removed, or pruned from the history."];
   if (status < 500) return ["Cannot show this", "Check the address, or go back."];
   return ["Something went wrong", "This page tries again by itself.", "cronlite doctor"];
+}
+
+export function problemTitle(error) {
+  return advice(error)[0];
 }
 
 export function problemPage(error) {
