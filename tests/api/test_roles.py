@@ -92,7 +92,7 @@ def test_every_route_under_every_role(host, who, role):
     lines = {str(route).replace("/api/v1/", ""): route for route in ROUTES}
     assert lines.keys() == LEAST_ROLE.keys()
     asked = [(route.method, route.path, LEAST_ROLE[line]) for line, route in lines.items()]
-    asked += [("GET", f"/web/{name}", "read") for name in ("changes", "rights")]
+    asked += [("GET", f"/web/{name}", "read") for name in ("changes", "session")]
     asked += [("POST", "/web/link", "read")]
     for method, path, least in asked:
         # Nothing has this name and no route takes this key, so no admitted request does anything.
