@@ -2,6 +2,8 @@
 
 import asyncio
 import itertools
+import os
+import shutil
 import sqlite3
 import threading
 import time
@@ -237,10 +239,22 @@ def test_pruning(tmp_path, score):
     rig.stop()
 
 
-@pytest.mark.parametrize("load", ["nothing", "the heaviest reads", "pruning"])
-def test_lateness_beside_other_work(tmp_path, score, load):
+def test_lateness_beside_other_work(tmp_path, score):
+    alone = None
+    for load in ("nothing", "the heaviest reads", "pruning"):
+        late, left = lateness_beside(tmp_path, load)
+        alone = alone or late["p99"]
+        score(f"lateness beside {load}, p50", ms(late["p50"]), f"{left:,} runs left")
+        comparison = f"{late['p99'] / alone:.1f}x that beside nothing, target 3x"
+        score(
+            f"the latest start beside {load}", ms(late["p99"]), comparison, late["p99"] < 3 * alone
+        )
+
+
+def lateness_beside(tmp_path, load):
     jobs = [job for job in make_jobs(1000) if job.expression != "*/15 * * * *"]
     places = fill(tmp_path / "home", jobs, MILLION)
+    os.sync()  # Or the kernel writes the new store out meanwhile, and a commit waits for that.
     done = threading.Event()
 
     def read():
@@ -257,13 +271,10 @@ def test_lateness_beside_other_work(tmp_path, score, load):
         wait_for(lambda: not home.runs(state="running,waiting"))
         reader = threading.Thread(target=read if load == "the heaviest reads" else None)
         reader.start()
-        late = lateness.Bench(home.client, tmp_path).one_job(40)["cronlite"]
+        late = lateness.Bench(home.client, home.path).one_job(40)["cronlite"]
         done.set()
         reader.join()
         with closing(sqlite3.connect(places.database)) as db:
             (left,) = db.execute("SELECT count(*) FROM runs").fetchone()
-    score(
-        f"lateness beside {load}, p50",
-        ms(late["p50"]),
-        f"p99 {ms(late['p99'])}; {left:,} runs left",
-    )
+    shutil.rmtree(tmp_path / "home")
+    return late, left

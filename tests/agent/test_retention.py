@@ -1,4 +1,7 @@
 import asyncio
+import shutil
+import sqlite3
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -103,3 +106,14 @@ def test_a_pruned_run_takes_its_log_with_it(home):
     ids = [home.run("job")["id"] for _ in range(4)]
     wait_for(lambda: [run["id"] for run in home.runs("job")] == ids[:1:-1])
     wait_for(lambda: not Path(home.places.log(ids[0], 1)).exists())
+
+
+def test_the_write_ahead_log_is_emptied_between_commits(agent):
+    def jobs_in_the_database_itself():
+        copy = shutil.copy(agent.places.database, agent.path / "copy.db")
+        with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(copy)) as db:
+            return db.execute("SELECT count(*) FROM jobs").fetchone()[0]
+
+    for number in range(30):
+        agent.add(f"job{number}")
+    wait_for(jobs_in_the_database_itself)

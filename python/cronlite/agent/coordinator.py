@@ -169,6 +169,16 @@ class Coordinator:
         return self._between_steps() if self.database == MEMORY else self._readers.snapshot()
 
     @property
+    def is_being_read(self) -> bool:
+        return self._readers.in_use
+
+    def checkpoint(self) -> None:
+        """Move the write-ahead log into the database. If that fails, the log only grows."""
+        if not self.stalled and self._files and self._files.are_in_place():
+            with suppress(sqlite3.Error):
+                self._db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+
+    @property
     def damage(self) -> str | None:
         """What a read has found wrong with the store. A write that finds it is `fatal`."""
         return self._readers.damage

@@ -5,7 +5,7 @@ import gc
 import logging
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import AsyncExitStack, closing, contextmanager, suppress
+from contextlib import AsyncExitStack, closing, contextmanager, nullcontext, suppress
 from typing import Self
 
 from msgspec.structs import replace
@@ -18,6 +18,7 @@ from cronlite.agent.execution import Execution
 from cronlite.agent.health import HealthCheck
 from cronlite.agent.host_zones import calendar_paths, follow_calendars, follow_zones, zone_folders
 from cronlite.agent.locks import give_way_requests, hold_store
+from cronlite.agent.promptness import Checkpoints, ahead_of_readers
 from cronlite.agent.retention import Retention
 from cronlite.agent.service import Service
 from cronlite.alerts.pings import Pinger
@@ -114,7 +115,8 @@ class Daemon:
                 ),
             )
             self._retention = Retention(coordinator, self._background)
-            self._alarm = stack.enter_context(closing(Alarm(self._tick)))
+            self._checkpoints = stack.enter_context(closing(Checkpoints(coordinator)))
+            self._alarm = stack.enter_context(closing(Alarm(self._on_alarm)))
             self._execution = await stack.enter_async_context(
                 Execution(coordinator, self._queue_tick, journal=not self.embedded)
             )
@@ -217,6 +219,11 @@ class Daemon:
             else:
                 self._loop.call_soon(self._tick)
 
+    def _on_alarm(self) -> None:
+        contended = self.coordinator.is_being_read and not self.embedded
+        with ahead_of_readers() if contended else nullcontext():
+            self._tick()
+
     def _tick(self) -> None:
         self._tick_queued = False
         if not self._running:
@@ -263,6 +270,7 @@ class Daemon:
             self.version = self.coordinator.commits
             self._changed.set()
             self._changed = asyncio.Event()
+            self._checkpoints.committed()
             self._retention.recorded(len(events), self._execution.take_log_bytes())
             self._exit_if_idle_for_long()
 

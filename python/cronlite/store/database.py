@@ -109,6 +109,10 @@ class Readers:
         """Set for good once a read has found the store unusable."""
         self._lock = threading.Condition()
 
+    @property
+    def in_use(self) -> bool:
+        return self._lent > 0
+
     @contextmanager
     def snapshot(self) -> Iterator[sqlite3.Connection]:
         """A connection that sees one moment of the store throughout."""
