@@ -21,8 +21,8 @@ from benches.test_agent import daily_jobs, get_fifty_jobs, median_time
 from cronlite.agent.retention import Retention
 from cronlite.api.wire import connect_unix
 from cronlite.background import Background
-from cronlite.jobs.catalog import MAX_JOBS
 from cronlite.jobs.job import Job
+from cronlite.jobs.keys.for_each import MAX_JOBS
 from cronlite.store.database import open_writer
 from tests.harness import Home, wait_for
 from tests.scheduler.rig import Rig

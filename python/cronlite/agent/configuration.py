@@ -34,7 +34,8 @@ def read_configuration(places: Places) -> Configuration:
     try:
         if not os.path.lexists(places.jobs_dir):
             return Configuration(settings, None)
-        return Configuration(settings, read_job_files(job_files_in(places.jobs_dir), places))
+        files = job_files_in(places.jobs_dir)
+        return Configuration(settings, read_job_files(files, places, from_settings=settings.vars))
     except InvalidError as error:
         return Configuration(settings, error)
 
@@ -56,6 +57,12 @@ def take_up(coordinator: Coordinator, read: Configuration, actor: str) -> Plan:
     return plan
 
 
+def preview_reload(coordinator: Coordinator, read: Configuration, actor: str) -> Plan:
+    """What `take_up` would do. A refusal is only the caller's to hear."""
+    with coordinator.step():
+        return _match_jobs_dir(coordinator, read, actor, dry_run=True)
+
+
 def remind_of_refusal(coordinator: Coordinator) -> float:
     """Alert again a day after the last time. Returns the seconds until it should next be called."""
     with coordinator.transaction() as db:
@@ -75,21 +82,30 @@ def _alert(coordinator: Coordinator, problem: str) -> None:
 
 
 def _replace_configuration(coordinator: Coordinator, read: Configuration, actor: str) -> Plan:
+    if isinstance(read.settings, InvalidError):
+        coordinator.settings_problem = last_good_notice(read.settings)
+        raise read.settings
+    coordinator.settings_problem = None
+    plan = _match_jobs_dir(coordinator, read, actor, dry_run=False)
+    coordinator.settings = read.settings
+    coordinator.configure()
+    return plan
+
+
+def _match_jobs_dir(
+    coordinator: Coordinator, read: Configuration, actor: str, *, dry_run: bool
+) -> Plan:
     folder, (settings, jobs) = coordinator.places.jobs_dir, read
 
     def in_jobs_dir(source: str) -> bool:
         return folder in (source, os.path.dirname(source))
 
     if isinstance(settings, InvalidError):
-        coordinator.settings_problem = last_good_notice(settings)
         raise settings
-    coordinator.settings_problem = None
     if isinstance(jobs, InvalidError):
         raise jobs
     entries = coordinator.catalog.entries.values()
     if jobs is None and any(entry.source and in_jobs_dir(entry.source) for entry in entries):
         raise InvalidError(f"{folder} is gone; to remove its jobs, make it an empty folder")
-    plan = JobChanges(coordinator, actor, settings).match(jobs or JobSet(), folder, in_jobs_dir)
-    coordinator.settings = settings
-    coordinator.configure()
-    return plan
+    changes = JobChanges(coordinator, actor, settings)
+    return changes.match(jobs or JobSet(), folder, in_jobs_dir, dry_run=dry_run)

@@ -2,20 +2,23 @@
 
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from typing import Any
 
 from msgspec.structs import replace
 
 from cronlite.agent.coordinator import Coordinator
 from cronlite.errors import ConflictError, InvalidError
 from cronlite.host.cgroups import memory_limit_problem
-from cronlite.jobs.catalog import Revision
+from cronlite.jobs.catalog import Revision, SourceFile
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.files.job_file import JobSet
 from cronlite.jobs.files.matching import FilePools, Match, owned_by_file
 from cronlite.jobs.job import Job
-from cronlite.jobs.keys.table import refusal
+from cronlite.jobs.keys.table import keys_of, refusal
+from cronlite.jobs.parsing import edit_job
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.jobs.settings import Settings, unknown_pool, unknown_targets
+from cronlite.jobs.templates import expand, template_of
 from cronlite.reports.views.jobs import JobChange, Plan
 from cronlite.runs.repairs import rerun_slot
 from cronlite.store.jobs import log_job_changes, write_pools
@@ -32,11 +35,46 @@ class JobChanges:
         self._settings = settings or coordinator.settings
         self._now = coordinator.scheduler.tracker.now
 
-    def put(self, jobs: list[Job], *, remove: Collection[str] = (), dry_run: bool = False) -> Plan:
+    def put(
+        self,
+        jobs: list[Job],
+        *,
+        remove: Collection[str] = (),
+        owners: Mapping[str, SourceFile] | None = None,
+        dry_run: bool = False,
+    ) -> Plan:
         catalog = self._coordinator.catalog
         self._require_resumable([job.name for job in jobs if not job.paused])
         self._check(jobs, self._coordinator.file_pools, {})
-        return self._apply_revision(catalog.plan(jobs, self._now, remove=remove), jobs, dry_run)
+        revision = catalog.plan(jobs, self._now, owners=owners, remove=remove)
+        return self._apply_revision(revision, jobs, dry_run)
+
+    def edit(self, name: str, changes: Mapping[str, Any]) -> Plan:
+        """Change a job, or a template and so its members."""
+        catalog = self._coordinator.catalog
+        members = catalog.groups.get(name)
+        entry = catalog[next(iter(members)) if members else name]
+        only_pauses = changes.keys() <= {"paused"}
+        if not only_pauses:
+            require_unowned(entry, "edit")
+        if entry.job.member and not members:
+            if not only_pauses:
+                raise ConflictError(made_by_template(entry.job, "edit"))
+            paused = edit_job(entry.job, changes).paused
+            return self.put([replace(entry.job.as_declared(), paused=paused)])
+        old = members or {name: entry.job}
+        jobs = expand([edit_job(template_of([*old.values()]) if members else entry.job, changes)])
+        for index, job in enumerate(jobs):
+            if job.name not in old and job.name in catalog.entries:
+                raise ConflictError(f"job {name!r}: for_each: a job is already named {job.name!r}")
+            if job.name in old and "paused" not in changes:
+                jobs[index] = replace(job, paused=old[job.name].paused)
+        owner = SourceFile(entry.source, entry.paused_in_file)
+        return self.put(
+            jobs,
+            remove=old.keys() - {job.name for job in jobs},
+            owners={job.name: owner for job in jobs},
+        )
 
     def set_paused(self, names: Collection[str], *, paused: bool) -> None:
         self._require_resumable(() if paused else names)
@@ -83,12 +121,13 @@ class JobChanges:
         memory_checked, changed = False, []
         for job in jobs:
             old = entries.get(job.name)
-            if old and old.job.paused != job.paused and replace(old.job, paused=job.paused) == job:
+            was = old and old.job.as_declared()
+            if was and was.paused != job.paused and replace(was, paused=job.paused) == job:
                 continue  # Whatever else is wrong, a job can be paused.
             try:
                 for fault in unknown_pool(job.pool, pools) + unknown_targets(job.notify, targets):
                     raise refusal(f"job {job.name!r}", fault)
-                if old and old.job == job:
+                if was == job:
                     continue
                 changed.append(job)
             except InvalidError as error:
@@ -122,14 +161,20 @@ class JobChanges:
     def _describe(self, old: Entry | None, new: Entry | None) -> JobChange | None:
         keys: list[str] = []
         if old and new:
-            fields = Job.__struct_fields__ if old.job != new.job else ()
+            fields = keys_of(Job) if old.job != new.job else ()
             keys = [key for key in fields if getattr(old.job, key) != getattr(new.job, key)]
+            if not keys and (old.job.member, old.job.patterns) != (
+                new.job.member,
+                new.job.patterns,
+            ):
+                keys = ["for_each"]
             if not keys and old.timetable is new.timetable:
                 return None
         either = new or old
         assert either is not None
         return JobChange(
             job=either.job.name,
+            group=either.job.group,
             action="change" if old and new else "add" if new else "remove",
             keys=keys,
             next_run=self._next_run(new),
@@ -153,6 +198,13 @@ class JobChanges:
                 slot = entry.timetable.next_working(int(self._now))
                 return None if slot is None else entry.stamp(slot)
         return None
+
+
+def made_by_template(job: Job, verb: str) -> str:
+    return (
+        f"cannot {verb} job {job.name!r} alone: the template {job.group!r} makes it; "
+        f"change that with `cronlite edit {job.group}`"
+    )
 
 
 def require_unowned(entry: Entry, verb: str, detail: str = "") -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from cronlite.agent.backfill_request import BackfillRequest, preview
-from cronlite.agent.configuration import Configuration, read_configuration, take_up
+from cronlite.agent.configuration import Configuration, preview_reload, read_configuration, take_up
 from cronlite.agent.coordinator import Coordinator
 from cronlite.agent.host_zones import follow_calendars, follow_zones
 from cronlite.agent.job_changes import JobChanges, require_unowned
@@ -16,8 +16,10 @@ from cronlite.agent.rights import OWNER, Rights
 from cronlite.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.files.job_file import JobSet
+from cronlite.jobs.groups import by_group
 from cronlite.jobs.job import Job, Pool
 from cronlite.jobs.parsing import edit_job
+from cronlite.jobs.templates import expand
 from cronlite.reports import Reports
 from cronlite.reports.arguments import check_argument
 from cronlite.reports.views.diagnosis import HoldView
@@ -36,6 +38,7 @@ from cronlite.units import parse_duration
 
 __all__ = ["BackfillRequest", "Service"]
 
+_MOST_NOTICES = 5
 _LONGEST_HOLD = 366 * 86_400
 
 
@@ -57,20 +60,25 @@ class Service:
 
     def add_job(self, job: Job, actor: str) -> None:
         with self._coordinator.step():
-            if job.name in self._coordinator.catalog.entries:
-                raise _taken(job.name)
-            JobChanges(self._coordinator, actor).put([job])
+            catalog, jobs = self._coordinator.catalog, expand([job])
+            for name in (job.name, *(each.name for each in jobs)):
+                if name in catalog.entries or name in catalog.groups:
+                    raise _taken(name)
+            JobChanges(self._coordinator, actor).put(jobs)
 
     def add_jobs(self, jobs: list[Job], actor: str, *, dry_run: bool = False) -> Plan:
         """Add all or none. A job that is there already, paused or not, is no change."""
         with self._coordinator.step():
-            _require_distinct(jobs)
-            entries, fresh = self._coordinator.catalog.entries, []
+            jobs, catalog = expand(jobs), self._coordinator.catalog
+            for group, members in by_group(jobs).items():
+                if catalog.groups.get(group, members).keys() != members.keys():
+                    raise _taken(group)
+            entries, fresh = catalog.entries, []
             for job in jobs:
                 old = entries.get(job.name)
                 if old is None:
                     fresh.append(job)
-                elif replace(job, paused=old.job.paused) != old.job:
+                elif replace(job, paused=old.job.paused) != old.job.as_declared():
                     raise _taken(job.name)
             plan = JobChanges(self._coordinator, actor).put(fresh, dry_run=dry_run)
         plan["unchanged"] = len(jobs) - len(fresh)
@@ -79,11 +87,8 @@ class Service:
     def edit_job(self, name: str, changes: Mapping[str, Any], actor: str) -> list[str]:
         """Returns what the person must be told of today's slots."""
         with self._coordinator.step():
-            entry = self._coordinator.catalog[name]
-            if changes.keys() - {"paused"}:
-                require_unowned(entry, "edit")
-            plan = JobChanges(self._coordinator, actor).put([edit_job(entry.job, changes)])
-        return [change["notice"] for change in plan["changes"] if change["notice"]]
+            plan = JobChanges(self._coordinator, actor).edit(name, changes)
+        return [change["notice"] for change in plan["changes"] if change["notice"]][:_MOST_NOTICES]
 
     def remove_job(self, name: str, actor: str) -> None:
         """Remove a job. Its history stays."""
@@ -111,19 +116,27 @@ class Service:
         pools: dict[str, Pool],
         actor: str,
         *,
+        replaces: Sequence[str] = (),
         dry_run: bool = False,
     ) -> Plan:
-        """Make the jobs and pools that came from the file `source` match these."""
+        """Make the jobs and pools of a file, a folder or a named set match these.
+
+        The jobs of the files that it `replaces` become its own.
+        """
+        jobs, replaced = expand(jobs), {source, *replaces}
         wanted = JobSet(jobs, pools, dict.fromkeys((job.name for job in jobs), source))
         with self._coordinator.step():
-            _require_distinct(jobs)
             changes = JobChanges(self._coordinator, actor)
-            return changes.match(wanted, source, lambda owner: owner == source, dry_run=dry_run)
+            return changes.match(wanted, source, replaced.__contains__, dry_run=dry_run)
 
-    def reload(self, actor: str, read: Configuration | None = None) -> Plan:
+    def reload(
+        self, actor: str, read: Configuration | None = None, *, dry_run: bool = False
+    ) -> Plan:
         """Take up the settings and `jobs.d`, as `read` earlier or now: both, or neither."""
         coordinator = self._coordinator
         read = read or read_configuration(coordinator.places)
+        if dry_run:
+            return preview_reload(coordinator, read, actor)
         follow_zones(coordinator)
         follow_calendars(coordinator)
         return take_up(coordinator, read, actor)
@@ -343,11 +356,3 @@ def _taken(name: str) -> ConflictError:
         f"a job is already named {name!r}; change it with `cronlite edit {name}`, "
         "or choose another name"
     )
-
-
-def _require_distinct(jobs: list[Job]) -> None:
-    seen: set[str] = set()
-    for job in jobs:
-        if job.name in seen:
-            raise InvalidError(f"job {job.name!r} is given twice")
-        seen.add(job.name)

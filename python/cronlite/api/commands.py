@@ -14,8 +14,9 @@ from cronlite.agent.configuration import read_configuration
 from cronlite.agent.service import Service
 from cronlite.api.route import ShowJob, decode
 from cronlite.errors import InvalidError, TooLargeError
-from cronlite.jobs.catalog import MAX_JOBS
+from cronlite.jobs.files.sets import SET_NAME
 from cronlite.jobs.job import Job, Pool
+from cronlite.jobs.keys.for_each import MAX_JOBS
 from cronlite.jobs.keys.kinds import shown
 from cronlite.jobs.parsing import parse_jobs
 from cronlite.places import Places
@@ -36,8 +37,14 @@ JobPatch = Annotated[dict[str, Any], _described_as("JobPatch")]
 PoolKeys = Annotated[dict[str, Any], _described_as("Pool")]
 # Left undecoded, because decoding them all in one call would keep every other thread waiting.
 Jobs = list[Annotated[Raw, _described_as("Job")]]
+Path = Annotated[str, Meta(pattern=r"^/[^\x00]*$", max_length=4096)]
 Source = Annotated[
-    str, Meta(pattern=r"^/[^\x00]*$", max_length=4096, description="The file's absolute path.")
+    str,
+    Meta(
+        pattern=rf"^(/[^\x00]*|{SET_NAME})$",
+        max_length=4096,
+        description="The absolute path of a file or a folder, or the name of a set.",
+    ),
 ]
 
 
@@ -69,18 +76,27 @@ def add_jobs(jobs: Jobs, dry_run: bool = False) -> Command[Plan]:
 
 
 def apply(
-    source: Source, jobs: Jobs, pools: dict[str, PoolKeys] | None = None, dry_run: bool = False
+    source: Source,
+    jobs: Jobs,
+    pools: dict[str, PoolKeys] | None = None,
+    replaces: tuple[Path, ...] = (),
+    dry_run: bool = False,
 ) -> Command[Plan]:
-    """Make the jobs and pools that came from a file match these, all or nothing."""
+    """Make the jobs and pools of a file or a named set match these, all or nothing.
+
+    It takes over the jobs of the files in `replaces`.
+    """
     checked = _parse_jobs(jobs)
     limits = {name: Pool.parse(keys, f"pool {shown(name)}") for name, keys in (pools or {}).items()}
-    return lambda service, actor: service.apply(source, checked, limits, actor, dry_run=dry_run)
+    return lambda service, actor: service.apply(
+        source, checked, limits, actor, replaces=replaces, dry_run=dry_run
+    )
 
 
-def reload(places: Places) -> Command[Plan]:
+def reload(places: Places, dry_run: bool = False) -> Command[Plan]:
     """Read the settings and jobs.d again."""
     read = read_configuration(places)
-    return lambda service, actor: service.reload(actor, read)
+    return lambda service, actor: service.reload(actor, read, dry_run=dry_run)
 
 
 def start_backfill(name: str, body: BackfillRequest) -> Command[BackfillView | BackfillPlan]:

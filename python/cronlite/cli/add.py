@@ -157,7 +157,8 @@ def _announce(job: "JobView", verb: str, as_json: bool) -> None:
     if as_json:
         print_json(job)
     else:
-        say(f"{verb} ", styled(job["name"], "bold"), f". {job['explanation']}.")
+        name = phrases.group(job["name"], job["members"])
+        say(f"{verb} ", styled(name, "bold"), f". {job['explanation']}.")
         if job["next_run"]:
             say("Next run: ", phrases.moment_and_distance(job["next_run"]))
         elif job["paused"] and not job["paused_in_file"]:

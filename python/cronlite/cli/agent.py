@@ -46,12 +46,13 @@ def start(workers: int | None, port: int | None, on_demand: bool) -> None:
         raise Exit(EX_CONFIG) from None
 
 
-@command("reload", examples=["cronlite reload"])
-def reload(as_json: bool) -> None:
+@command("reload", examples=["cronlite reload --dry-run", "cronlite reload"])
+@click.option("--dry-run", is_flag=True, help="Show the plan; change nothing.")
+def reload(dry_run: bool, as_json: bool) -> None:
     """Read the settings and jobs.d again. If any is faulty, nothing changes."""
     from cronlite.cli.job_files import show_plan
 
-    plan = connect(warnings=False).reload()
+    plan = connect(warnings=False).reload(dry_run=dry_run)
     return print_json(plan) if as_json else show_plan(plan)
 
 

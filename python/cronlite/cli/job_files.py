@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import click
 
 from cronlite.cli import output, phrases
-from cronlite.cli.command import command, complete_job, connect, find_places
+from cronlite.cli.command import command, complete_job, connect, find_places, read_pairs
 from cronlite.cli.output import Style, say, styled
-from cronlite.errors import CronliteError, InvalidError
+from cronlite.errors import CronliteError
 from cronlite.places import Places
 
 if TYPE_CHECKING:
@@ -24,7 +24,11 @@ _MARKS: dict[str, tuple[str, Style]] = {
     "change": ("~", "yellow"),
     "remove": ("-", "red"),
 }
-_MOST_WARNINGS = 20
+_MOST_WARNINGS, _MOST_MEMBERS = 20, 3
+
+_var_option = click.option(
+    "--var", multiple=True, metavar="NAME=VALUE", help="In place of one of [vars]. May be repeated."
+)
 
 
 @command(
@@ -45,8 +49,16 @@ _MOST_WARNINGS = 20
     "--no-host", is_flag=True, help="The jobs are for another host: ignore what this one lacks."
 )
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@click.option("--name", metavar="SET", help="The files are to take the place of this set.")
+@_var_option
 def check(
-    files: tuple[str, ...], settings: str | None, no_host: bool, strict: bool, as_json: bool
+    files: tuple[str, ...],
+    settings: str | None,
+    no_host: bool,
+    strict: bool,
+    name: str | None,
+    var: tuple[str, ...],
+    as_json: bool,
 ) -> None:
     """Find the faults in job files and settings, with no agent.
 
@@ -58,7 +70,8 @@ def check(
 
     if not files and not settings:
         raise click.UsageError("name a file or a folder to check")
-    review = Review(files, time.time(), None if no_host else _agent_contents(files), settings)
+    agent, variables = None if no_host else _agent_contents(files), read_pairs(var, "--var")
+    review = Review(files, time.time(), agent, settings, variables=variables, set_name=name)
     found = {"error": review.errors, "warning": review.warnings}
     sound = not (review.errors or (strict and review.warnings))
     if as_json:
@@ -94,25 +107,34 @@ def _agent_contents(files: tuple[str, ...]) -> "AgentContents":
         return AgentContents(places, [], {})
 
 
-@command("apply", examples=["cronlite apply jobs.toml --dry-run", "cronlite apply jobs.toml"])
-@click.argument("file", type=click.Path(readable=False))
+@command(
+    "apply",
+    examples=[
+        "cronlite apply jobs.toml --dry-run",
+        "cronlite apply jobs.toml",
+        "cronlite apply releases/42/ --name shop --var TARGET=prod",
+    ],
+)
+@click.argument(
+    "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False)
+)
+@click.option("--name", metavar="SET", help="The jobs belong to this set, wherever its files are.")
+@_var_option
 @click.option("--dry-run", is_flag=True, help="Show the plan; change nothing.")
-def apply(file: str, dry_run: bool, as_json: bool) -> None:
-    """Make the jobs that came from a file match it.
+def apply(
+    paths: tuple[str, ...], name: str | None, var: tuple[str, ...], dry_run: bool, as_json: bool
+) -> None:
+    """Make the jobs of a file, a folder or a named set match it.
 
     Jobs are added, changed and removed, all or nothing. They then belong to the file: they can be
     paused, but are edited only there. To remove them all, leave only [jobs] in the file. Root
     applies no file that another user could have written.
     """
-    from cronlite.jobs.files.job_file import read_job_files
+    from cronlite.jobs.files.sets import read_set
 
-    if file == "-" or (os.path.exists(file) and not os.path.isfile(file)):
-        raise InvalidError(
-            f"{file} is not a file, and jobs belong to the file that they came from; give one "
-            "file (`cronlite reload` applies the agent's jobs.d folder)"
-        )
-    found = read_job_files([file], find_places())
-    plan = connect().apply(file, found.jobs, found.pools, dry_run=dry_run)
+    found = read_set(paths, find_places(), read_pairs(var, "--var"))
+    source = [os.path.abspath(path) for path in paths]
+    plan = connect().apply(source, found.definitions, found.pools, name=name, dry_run=dry_run)
     if as_json:
         output.print_json(plan)
     else:
@@ -122,13 +144,18 @@ def apply(file: str, dry_run: bool, as_json: bool) -> None:
 
 def show_plan(plan: "Plan") -> None:
     changes = plan["changes"]
+    alike: dict[tuple[str, ...], list[JobChange]] = {}
     for change in changes:
-        if notice := change.get("notice"):
-            output.warn(notice)
-    rows = [
-        (styled(*_MARKS[change["action"]]), change["job"], ", ".join(change["keys"]), _move(change))
-        for change in changes
-    ]
+        who = change.get("group") or change["job"]
+        alike.setdefault((who, change["action"], ", ".join(change["keys"])), []).append(change)
+    rows = []
+    for (who, action, keys), several in alike.items():
+        shown = several if len(several) <= _MOST_MEMBERS else several[:1]
+        for change in shown:
+            if notice := change.get("notice"):
+                output.warn(notice)
+            name = change["job"] if shown is several else phrases.group(who, len(several))
+            rows.append((styled(*_MARKS[action]), name, keys, _move(change)))
     output.table(None, rows)
     verbs = (
         ("to add", "to change", "to remove") if plan["dry_run"] else ("added", "changed", "removed")
@@ -158,8 +185,8 @@ def _warn_of_changed(found: "JobSet", plan: "Plan") -> None:
     from cronlite.jobs.checks.host import job_warnings
 
     changed = {change["job"] for change in plan["changes"]}
-    jobs = (job for job in found.jobs if job.name in changed)
-    warnings = (f"job {job.name!r}: {text}" for job in jobs for text in job_warnings(job))
+    jobs = {job.group or job.name: job for job in found.jobs if job.name in changed}
+    warnings = (f"job {name!r}: {text}" for name, job in jobs.items() for text in job_warnings(job))
     for warning in islice(warnings, _MOST_WARNINGS):
         output.warn(warning)
     if next(warnings, None):

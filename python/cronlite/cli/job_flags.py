@@ -14,6 +14,7 @@ from cronlite import calendars
 from cronlite.cli.command import Command, complete_job, read_pairs
 from cronlite.jobs.job import Job
 from cronlite.jobs.keys import kinds
+from cronlite.jobs.keys.for_each import ForEach
 from cronlite.jobs.keys.table import Key, Nested, Table, keys_of
 from cronlite.jobs.parts import Upstream
 from cronlite.jobs.retry import RetryRules
@@ -35,6 +36,7 @@ _METAVARS: dict[type[kinds.Kind], str] = {
     kinds.DateTime: "TIME",
     kinds.CommandLine: "COMMAND",
     kinds.Named: "NAME=VALUE",
+    ForEach: "NAME=A,B",
     RetryRules: "RULE",
     Upstream: "JOB",
 }
@@ -77,6 +79,12 @@ class JobFlag(click.Option):
                 for name, value in read_pairs([word], self.opts[0]).items():
                     lines.setdefault(name, []).append(value)
             return {name: each if each[1:] else each[0] for name, each in lines.items()}
+        if isinstance(self.kind, ForEach):
+            lists: dict[str, list[str]] = {}
+            for word in given:
+                for name, values in read_pairs([word], self.opts[0]).items():
+                    lists.setdefault(name, []).extend(map(str.strip, values.split(",")))
+            return lists
         if isinstance(self.kind, kinds.Named):
             return read_pairs(given, self.opts[0])
         if isinstance(self.kind, Expressions):

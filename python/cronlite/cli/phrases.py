@@ -31,6 +31,11 @@ _OUTCOMES = {
 }
 
 
+def group(name: str, members: int) -> str:
+    """`extract (40 jobs)`, or the name alone for one job."""
+    return f"{name} ({count(members, 'job')})" if members else name
+
+
 def moment(when: str | datetime, *, weekday: bool = False, seconds: bool = False) -> str:
     """`2027-03-02 02:00 CET`: by the zone's name where it is known, else by its offset."""
     if isinstance(when, str):

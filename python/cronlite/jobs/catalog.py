@@ -9,18 +9,22 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from cronlite import zones
-from cronlite.errors import ConflictError, InvalidError, NotFoundError, TooLargeError
+from cronlite.errors import ConflictError, InvalidError, NotFoundError
 from cronlite.jobs.catch_up import catch_up_in_force
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.errors import CyclicDependencyError
+from cronlite.jobs.groups import Linker, by_group
 from cronlite.jobs.job import CatchUp, Dependency, Job
+from cronlite.jobs.keys.kinds import Fault
+from cronlite.jobs.keys.table import refusal
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS, Era, Timetable
 from cronlite.jobs.schedule.timing import Timing, fire_alike
+from cronlite.jobs.templates import check_total
 from cronlite.problems import ScheduleError
+from cronlite.selection import tag_in
 from cronlite.spelling import suggestion
 from cronlite.wording import expression_line
 
-MAX_JOBS = 100_000
 _USUAL_WINDOW = Job(name="any", command="true").catch_up_window
 
 
@@ -41,6 +45,8 @@ class SourceFile(NamedTuple):
 def no_such_job(
     name: str, known: Iterable[str], otherwise: str = "`cronlite list` shows the jobs"
 ) -> NotFoundError:
+    if (tag := tag_in(name)) is not None:
+        return NotFoundError(f"no job has the tag {tag!r}")
     hint = suggestion(name, list(known), otherwise)
     return NotFoundError(f"no job is named {name!r}; {hint}")
 
@@ -50,6 +56,8 @@ class Catalog:
         self.entries: dict[str, Entry] = {}
         self.operated: dict[str, set[str]] = {}
         """The jobs of each account or `@group` that some job names among its `operators`."""
+        self.groups: dict[str, dict[str, Job]] = {}
+        """The members of each template, by name."""
         self._children: dict[str, dict[str, Dependency]] = {}
         self._windows: dict[str, float] = {}
         self.apply(Revision(list(entries), []))
@@ -57,8 +65,18 @@ class Catalog:
     def __getitem__(self, name: str) -> Entry:
         entry = self.entries.get(name)
         if entry is None:
-            raise no_such_job(name, self.entries)
+            raise no_such_job(name, [*self.groups, *self.entries])
         return entry
+
+    def select(self, name: str) -> list[Entry]:
+        """The job, the group's members or the jobs of `tag:NAME`, parents first. Maybe none."""
+        if entry := self.entries.get(name):
+            return [entry]
+        if (tag := tag_in(name)) is None:
+            found = [self.entries[member] for member in self.groups.get(name, ())]
+        else:
+            found = [entry for entry in self.entries.values() if tag in entry.job.tags]
+        return sorted(found, key=lambda entry: (entry.depth, entry.job.name))
 
     def children(self, name: str) -> Mapping[str, Dependency]:
         """The jobs that depend on `name`, each with how it does."""
@@ -95,15 +113,20 @@ class Catalog:
         owners: Mapping[str, SourceFile] | None = None,
         remove: Collection[str] = (),
         refusable: bool = True,
+        linked: bool = False,
     ) -> Revision:
         """What putting `jobs` in and taking `remove` out comes to. Changes nothing.
 
         `owners` names the file that owns each job; other jobs keep the owner that they have.
         A change that the host forces on us is not `refusable`: it goes as far as it can.
+        `jobs` hold no template, and of a group that changes all its members. If they are `linked`,
+        their `depends_on` names those members already.
         """
         put = {job.name: job for job in jobs}
         removed = set(remove)
         self._check_size(put, removed)
+        if not linked and (self.groups or any(job.member for job in put.values())):
+            put = self._with_groups_linked(put, removed, now)
         self._check_upstreams(put, removed)
         # Gaining or losing a child with `window = "all"` can change a job's `catch_up`.
         replaced = [self.entries[name].job for name in (*put, *removed) if name in self.entries]
@@ -121,6 +144,7 @@ class Catalog:
         affected = put | {name: self.entries[name].job for name in behind}
         host_zone = zones.host_zone()
         settled: dict[str, Entry] = {}
+        anchors = {group: self._anchor(group, now) for group in by_group(affected.values())}
         for job in _parents_first(affected):
             upstream = [settled.get(dep.job) or self.entries[dep.job] for dep in job.depends_on]
             old = self.entries.get(job.name)
@@ -132,8 +156,9 @@ class Catalog:
                     _check_followable(job, upstream)
                 policies = (entry.catch_up for entry in upstream)
                 catch_up = catch_up_in_force(job, policies, needed_whole=job.name in needed_whole)
+                anchor = anchors.get(job.group or "")
                 settled[job.name] = _settle(
-                    job, owner or SourceFile(), old, upstream, catch_up, host_zone, now
+                    job, owner or SourceFile(), old, upstream, catch_up, host_zone, now, anchor
                 )
             except ScheduleError as error:
                 if refusable:
@@ -171,10 +196,62 @@ class Catalog:
             self.entries[job.name] = entry
             for dependency in job.depends_on:
                 self._children.setdefault(dependency.job, {})[job.name] = dependency
+            if job.member:
+                self.groups.setdefault(job.member.group, {})[job.name] = job
             for operator in job.operators:
                 self.operated.setdefault(operator, set()).add(job.name)
 
+    def _with_groups_linked(
+        self, put: dict[str, Job], removed: set[str], now: float
+    ) -> dict[str, Job]:
+        """`put`, and the jobs that depend on a group that it changes, linked to the members."""
+        leaving = [self.entries[name].job for name in (*put, *removed) if name in self.entries]
+        groups, arriving = dict(self.groups), by_group(put.values())
+        changed = by_group(leaving).keys() | arriving.keys()
+        for group in changed:
+            staying = groups.pop(group, {}).items()
+            members = {
+                name: job for name, job in staying if name not in put and name not in removed
+            }
+            if members := members | arriving.get(group, {}):
+                groups[group] = members
+
+        def is_job(name: str) -> bool:
+            return name in put or (name in self.entries and name not in removed)
+
+        for name in filter(is_job, groups):
+            raise ConflictError(f"{name!r} would name both a job and a template; rename one")
+        children = {
+            child: self.entries[child].job
+            for group in changed
+            if group in groups or is_job(group)
+            for upstream in self.groups.get(group) or [group]
+            for child, dependency in self.children(upstream).items()
+            if child not in put and child not in removed and dependency.written.job == group
+        }
+        linker = Linker(groups, lambda n: self.entries[n].created_at if n in self.entries else now)
+        linked = {}
+        for name, job in (put | children).items():
+            try:
+                linked[name] = linker.linked(job)
+            except Fault as fault:
+                raise refusal(f"job {name!r}", fault) from None
+        return linked
+
+    def _anchor(self, group: str, now: float) -> float:
+        """What a group's `@every` counts from, so that a new member is in step with the rest."""
+        members = [self.entries[name] for name in self.groups.get(group, ())]
+        timings = (entry.timetable.timing for entry in members)
+        anchors: list[float] = [
+            timing.anchor for timing in timings if timing and timing.anchor is not None
+        ]
+        return min(anchors or [entry.created_at for entry in members], default=now)
+
     def _unlink(self, job: Job) -> None:
+        if job.member:
+            del self.groups[job.member.group][job.name]
+            if not self.groups[job.member.group]:
+                del self.groups[job.member.group]
         for operator in set(job.operators):
             self.operated[operator].remove(job.name)
             if not self.operated[operator]:
@@ -196,22 +273,27 @@ class Catalog:
 
     def _check_size(self, put: Mapping[str, Job], removed: set[str]) -> None:
         total = len(self.entries) - len(removed) + sum(name not in self.entries for name in put)
-        if total > MAX_JOBS:
-            raise TooLargeError(f"that makes {total:,} jobs; an agent holds at most {MAX_JOBS:,}")
+        check_total(total)
 
     def _check_upstreams(self, put: Mapping[str, Job], removed: set[str]) -> None:
         for name in removed:
             staying = [c for c in self.children(name) if c not in removed and c not in put]
             if staying:
+                named = self.children(name)[staying[0]].group or name
                 raise ConflictError(
-                    f"cannot remove {name!r}: {_some(staying)} on it; edit or remove them first"
+                    f"cannot remove {named!r}: {_some(staying)} on it; edit or remove them first"
                 )
         for job in put.values():
             for dependency in job.depends_on:
                 name = dependency.job
                 if name in put or (name in self.entries and name not in removed):
                     continue
-                known = [*put, *(self.entries.keys() - removed)]
+                known = [
+                    *self.groups,
+                    *by_group(put.values()),
+                    *put,
+                    *(self.entries.keys() - removed),
+                ]
                 hint = suggestion(name, known, "add that job first")
                 raise InvalidError(
                     f"job {job.name!r}: depends_on: no job is named {name!r}; {hint}"
@@ -264,6 +346,7 @@ def _settle(
     catch_up: CatchUp,
     host_zone: str,
     now: float,
+    anchor: float | None,
 ) -> Entry:
     created_at = old.created_at if old else now
     if upstream and job.expression is None:
@@ -274,7 +357,7 @@ def _settle(
             timing.schedule()  # Not every schedule can be moved off a holiday.
     else:
         zone = job.timezone or host_zone
-        timing = job.timing(zone, created_at)
+        timing = job.timing(zone, created_at if anchor is None else anchor)
     timetable = Timetable((Era(int(now), timing),))
     if old and timing == old.timetable.timing:
         timetable = old.timetable

@@ -14,6 +14,7 @@ from cronlite import calendars, zones
 from cronlite._core import Schedule
 from cronlite.jobs.access import ACCOUNTS
 from cronlite.jobs.calls.target import DEFAULT_PYTHON, CallTarget
+from cronlite.jobs.keys.for_each import ForEach, Member
 from cronlite.jobs.keys.kinds import (
     CommandLine,
     DateTime,
@@ -28,6 +29,7 @@ from cronlite.jobs.keys.kinds import (
     shown,
 )
 from cronlite.jobs.keys.limits import LIMITS, Umask
+from cronlite.jobs.keys.placeholders import Filler, with_placeholders
 from cronlite.jobs.keys.service import PROPERTIES, UNIT, VARIABLE_NAME, ServiceProperties, is_on
 from cronlite.jobs.keys.table import Table, keys_of
 from cronlite.jobs.parts import NAME, Dependency, Notify, Pool, Sensor, Upstream
@@ -97,6 +99,11 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
     paused: Annotated[
         bool, "Whether its slots pass without a run. A file's `true` holds against `resume`."
     ] = False
+    for_each: Annotated[
+        Mapping[str, tuple[str, ...]] | None,
+        ForEach(),
+        "Makes it a template: one job, `NAME.VALUE`, for each value of these variables.",
+    ] = None
 
     expression: Annotated[
         str | tuple[str, ...] | None,
@@ -243,6 +250,12 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
     notify: Annotated[Notify | None, "Where alerts go and when; the settings' if unset."] = None
     journal_output: Annotated[bool, "Whether output goes to the journal too."] = True
 
+    member: Member | None = None
+    """Set if a template made it."""
+    patterns: dict[str, Any] | None = None
+    """Its template's keys that hold `{{ NAME }}`, as written. A template's own fields hold what
+    its first member gets."""
+
     known_as: ClassVar = {
         **dict.fromkeys(("schedule", "cron", "when", "every"), "expression"),
         **dict.fromkeys(("tz", "zone"), "timezone"),
@@ -253,6 +266,7 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
         **dict.fromkeys(("enabled", "disabled"), "paused"),
         **dict.fromkeys(("retries", "retry"), "max_retries"),
         **dict.fromkeys(("function", "callable", "python_callable"), "call"),
+        **dict.fromkeys(("matrix", "foreach", "expand", "with_items"), "for_each"),
         "environment": "env",
     }
 
@@ -275,6 +289,53 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
             max_retries=self.max_retries if self.retry_for else self.max_retries or 0,
             retry_for=self.retry_for,
         )
+
+    @property
+    def group(self) -> str | None:
+        return self.member.group if self.member else None
+
+    @property
+    def has_process(self) -> bool:
+        """Whether cronlite starts anything for it that gets variables."""
+        return not self.unit or bool(self.check or self.wait_for)
+
+    def upstreams_named(self, name: str) -> list[str]:
+        """Those of its upstreams that a name stands for: that job, or members of that group."""
+        return [each.job for each in self.depends_on if name in (each.job, each.group)]
+
+    def as_declared(self) -> "Job":
+        """The job with the names of groups in `depends_on`, in place of their members'."""
+        if not any(each.group for each in self.depends_on):
+            return self
+        entries = {each.group or each.job: each for each in self.depends_on}
+        return replace(self, depends_on=tuple(each.written for each in entries.values()))
+
+    def shown_upstreams(self) -> tuple[Dependency, ...]:
+        """`depends_on` with one entry for a whole group, but with counterparts by name."""
+        entries = {
+            each.job if each.counterpart else each.group or each.job: each
+            for each in self.depends_on
+        }
+        return tuple(each if each.counterpart else each.written for each in entries.values())
+
+    def to_dict(self) -> dict[str, Any]:
+        """A member's keys are those of a plain job that does the same."""
+        linked = any(each.group for each in self.depends_on)
+        keys = Table.to_dict(replace(self, depends_on=self.shown_upstreams()) if linked else self)
+        return keys | self.patterns if self.for_each and self.patterns else keys
+
+    @classmethod
+    def prepared(cls, data: Any) -> tuple[Any, dict[str, Any]]:
+        if not isinstance(data, Mapping) or not (given := data.get("for_each")):
+            return data, {}
+        if not (patterns := with_placeholders({**data, "for_each": None})):
+            return data, {}
+        try:
+            lists = keys_of(Job)["for_each"].kind.read(given)
+        except Fault as fault:
+            raise fault.under("for_each") from None
+        first = Filler({name: values[0] for name, values in lists.items()}).keys(cls, patterns)
+        return {**data, **first}, {"patterns": patterns}
 
     @property
     def runs_by_itself(self) -> bool:
@@ -335,6 +396,9 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
             times = Counter(dependency.job for dependency in self.depends_on)
             twice = (name for name in times if times[name] > 1)
             faults += [Fault(f"names {n!r} twice; keep one entry", "depends_on") for n in twice]
+        if self.for_each:
+            clashes = self.for_each.keys() & self.env.keys()
+            faults += [Fault("is set by `for_each` too; keep one", "env", n) for n in clashes]
         if self.on_holiday != "skip" and self.calendar is None and "calendar" not in faulty:
             faults.append(Fault("needs a `calendar` to say which days are holidays", "on_holiday"))
         if self.expression or self.timezone or self.calendar or self.starts_at or self.ends_at:
@@ -344,7 +408,7 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
     def _service_faults(self) -> list[Fault]:
         if self.unit:
             # A check and a sensor are ordinary processes, to which these keys still apply.
-            unused = () if self.check or self.wait_for else _PROCESS_KEYS
+            unused = () if self.has_process else _PROCESS_KEYS
             return [
                 Fault("cannot be set beside `unit`; change the unit with `systemctl edit`", key)
                 for key in ("command", "call", "systemd", "stdin", *unused)

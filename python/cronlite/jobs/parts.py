@@ -3,6 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, get_args
 
+from msgspec.structs import replace
+
 from cronlite.jobs.calls.decorator import declared_on
 from cronlite.jobs.keys.kinds import (
     Choice,
@@ -56,7 +58,7 @@ _SLOTS = Number(1, 1_000_000)
 class Dependency(Table, frozen=True, kw_only=True):
     """One entry of `depends_on`."""
 
-    job: Annotated[str, NAME, "The upstream job."]
+    job: Annotated[str, NAME, "The upstream job, or a template's name."]
     window: Annotated[
         Literal["latest", "all"],
         "Its latest slot at or before this job's, or all since this job's previous slot.",
@@ -64,6 +66,20 @@ class Dependency(Table, frozen=True, kw_only=True):
     on: Annotated[
         Literal["success", "failure", "done"], "How it must have ended; `done` is any end."
     ] = "success"
+
+    group: str | None = None
+    """The name that was written, if `job` is one of the members that it stands for."""
+    counterpart: bool = False
+    """Whether it stands for only those members that have the child's own values."""
+    joined_later: bool = False
+    """Whether this member came after others. Its slots from before then need no run."""
+
+    @property
+    def written(self) -> "Dependency":
+        """The entry that this one was made from."""
+        if self.group is None:
+            return self
+        return replace(self, job=self.group, group=None, counterpart=False, joined_later=False)
 
 
 class Upstream(Nested):

@@ -11,8 +11,10 @@ from pathlib import Path
 from cronlite.jobs.access import Access
 from cronlite.jobs.job import Dependency, Job, Notify, Pool, Sensor
 from cronlite.jobs.keys.kinds import Choice, Schema
+from cronlite.jobs.keys.placeholders import NOT_FILLED
 from cronlite.jobs.keys.table import Key, Table, keys_of, table_schema
 from cronlite.jobs.keys.type_hints import typed_keys_source
+from cronlite.jobs.keys.variables import VARS
 from cronlite.jobs.parts import NAME, POOLS
 from cronlite.jobs.retry import RetryRule
 from cronlite.jobs.settings import Settings, Target
@@ -30,6 +32,9 @@ def job_file_schema() -> Schema:
     job = table_schema(Job)
     del job["required"]  # The heading gives the name, and [defaults] may give the command.
     job["properties"]["working_dir"].pop("pattern")  # In a file it may be relative.
+    for name, key in job["properties"].items():
+        if name not in NOT_FILLED:
+            job["properties"][name] = _or_placeholders(key)
     keys = {"$ref": "#/definitions/job"}
     return {
         "$schema": _DRAFT,
@@ -37,17 +42,40 @@ def job_file_schema() -> Schema:
         "type": "object",
         "properties": {
             "$schema": {"type": "string"},
+            "vars": VARS.schema(),
             "defaults": keys,
             "jobs": {
                 "type": "object",
                 "propertyNames": NAME.schema(),
                 "additionalProperties": keys,
             },
-            "pools": POOLS.schema(),
+            "pools": _or_placeholders(POOLS.schema()),
         },
         "additionalProperties": False,
-        "definitions": {"job": job},
+        "definitions": {"job": job, "placeholder": {"type": "string", "pattern": r"\{\{.*\}\}"}},
     }
+
+
+def _or_placeholders(schema: Schema) -> Schema:
+    """In a file, text with `{{ NAME }}` may stand for any value, at any depth."""
+    schema = dict(schema)
+    for inner in ("items", "additionalProperties"):
+        if isinstance(schema.get(inner), dict):
+            schema[inner] = _or_placeholders(schema[inner])
+    if "properties" in schema:
+        schema["properties"] = {n: _or_placeholders(s) for n, s in schema["properties"].items()}
+    placeholder = {"$ref": "#/definitions/placeholder"}
+    if "anyOf" in schema:
+        choices = (
+            _or_placeholders(each) if each.get("type") in ("array", "object") else each
+            for each in schema["anyOf"]
+        )
+        return {**schema, "anyOf": [*choices, placeholder]}
+    is_free = schema.get("type") == "string" and not schema.keys() & {"pattern", "enum"}
+    if is_free or schema.get("type") in ("array", "object"):
+        return schema
+    said: Schema = {word: schema.pop(word) for word in ("description", "default") if word in schema}
+    return {**said, "anyOf": [schema, placeholder]}
 
 
 def schema_files() -> dict[str, str]:

@@ -18,6 +18,7 @@ from cronlite.jobs.keys.kinds import (
     suggest,
 )
 from cronlite.jobs.keys.table import Nested, Table
+from cronlite.jobs.keys.variables import VARS
 from cronlite.jobs.parts import ACCOUNT_PREFIX, ADDRESS, NAME, POOLS, Notify, Pool
 from cronlite.spelling import suggestion
 
@@ -92,6 +93,9 @@ class Settings(Table, frozen=True, kw_only=True):
         dict[str, Target],
         Named(NAME, Nested(Target), "a table of targets"),
         "Places that alerts can go to, by name.",
+    ] = field(default_factory=dict)
+    vars: Annotated[
+        dict[str, str | tuple[str, ...]], VARS, "Variables for `jobs.d`, which beat its files' own."
     ] = field(default_factory=dict)
     notify: Annotated[Notify, "The alerts of jobs that have no `notify` of their own."] = Notify()
     access: Annotated[Access, "Who else is let in."] = Access()

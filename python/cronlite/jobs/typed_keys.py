@@ -16,7 +16,7 @@ from cronlite.jobs.parts import Notify
 
 class DependencyKeys(TypedDict, total=False):
     job: Required[str | Callable[..., object] | Job]
-    """The upstream job."""
+    """The upstream job, or a template's name."""
     window: Literal["latest", "all"]
     """Its latest slot at or before this job's, or all since this job's previous slot."""
     on: Literal["success", "failure", "done"]
@@ -73,6 +73,8 @@ class SharedKeys(TypedDict, total=False):
     """Labels to filter by."""
     paused: bool
     """Whether its slots pass without a run. A file's `true` holds against `resume`."""
+    for_each: Mapping[str, Sequence[str | int | bool] | str | int | bool] | None
+    """Makes it a template: one job, `NAME.VALUE`, for each value of these variables."""
     expression: str | Sequence[str | datetime] | None
     """When it is due; with a list, whenever any entry is. Without one it follows its upstreams, or runs only when triggered."""
     timezone: str | PathLike[str] | None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import date
 
 from cronlite.errors import InvalidError
-from cronlite.jobs.catalog import MAX_JOBS
+from cronlite.jobs.keys.for_each import MAX_JOBS
 from cronlite.runs.states import STATES
 from cronlite.spelling import suggestion
 

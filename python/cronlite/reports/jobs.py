@@ -1,20 +1,28 @@
 """Jobs as people see them: the definition, and what follows from it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import cast
 
+from msgspec.structs import replace
+
 from cronlite._core import explain
+from cronlite.errors import InvalidError
 from cronlite.jobs.catch_up import slot_variable
 from cronlite.jobs.checks.host import job_warnings
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Dependency
 from cronlite.jobs.recipients import alerts_go_nowhere
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
+from cronlite.jobs.templates import folded, template_of
+from cronlite.reports import folding
 from cronlite.reports.arguments import job_cursor
 from cronlite.reports.reading import Reading
 from cronlite.reports.views.jobs import Export, JobPage, JobView, Matches
 from cronlite.reports.views.runs import RunBrief
+from cronlite.selection import tag_in
 from cronlite.store.jobs import read_pools
+from cronlite.store.queries import groups
 from cronlite.store.queries import jobs as queries
 from cronlite.store.queries.jobs import Listed
 from cronlite.store.queries.runs import latest_ids
@@ -36,16 +44,32 @@ def jobs(
     tag: str | None = None,
     text: str | None = None,
     paused: bool | None = None,
+    group: str | None = None,
+    fold: bool = False,
+    unfold: Sequence[str] = (),
     recent: int = 0,
     limit: int = 100,
     cursor: str | None = None,
 ) -> JobPage:
     """Jobs, parents first. `text` is part of a name, tag, description or command, in any case.
 
-    `recent` adds that many of each job's latest runs.
+    `recent` adds that many of each job's latest runs. With `fold` a group has one row, unless it is
+    in `unfold`; `group` lists the members of one.
     """
+    members = queries.listed_members(reading.db, tag=tag, text=text, paused=paused) if fold else []
+    folds = {row.jobs[0]: row for row in folding.fold(reading, members, unfold) if row.members}
+    if group is not None:
+        reading.require_jobs(group)
+        folds = {}
     found = queries.listed_page(
-        reading.db, tag=tag, text=text, paused=paused, after=job_cursor(cursor), limit=limit + 1
+        reading.db,
+        tag=tag,
+        text=text,
+        paused=paused,
+        after=job_cursor(cursor),
+        limit=limit + 1,
+        group=group,
+        left_out=[job for row in folds.values() for job in row.jobs[1:]],
     )
     jobs = _views(reading, found[:limit])
     if recent:
@@ -54,12 +78,20 @@ def jobs(
             runs[brief["job"]].append(brief)
         for job in jobs:
             job["recent"] = runs[job["name"]]
+    for index, view in enumerate(jobs):
+        if row := folds.get(view["name"]):
+            jobs[index] = _group_view(reading, row.name, row.jobs, recent)
     last = found[limit - 1].entry if len(found) > limit else None
     return {"jobs": jobs, "next": f"{last.depth}~{last.job.name}" if last else None}
 
 
 def job(reading: Reading, name: str) -> JobView:
-    """One job, with its warnings, next runs and latest changes."""
+    """One job, with its warnings, next runs and latest changes. Or a group, as one."""
+    if tag_in(name) is not None:
+        raise InvalidError("a tag has no definition of its own; list its jobs instead")
+    if members := reading.several(name):
+        view = _group_view(reading, name, members, 0)
+        return {**job(reading, members[0]), **view}
     found = queries.listed(reading.db, [name])
     entry = found[0].entry if found else reading.require_entry(name)
     [view] = _views(reading, found)
@@ -93,16 +125,17 @@ def search(reading: Reading, text: str = "", *, limit: int = 20) -> Matches:
 
 def export(reading: Reading, names: Sequence[str] = (), *, tag: str | None = None) -> Export:
     """The definitions of all jobs, or of some, with the pools that job files define."""
-    entries = [reading.require_entry(name) for name in dict.fromkeys(names)]
-    if not names:
-        entries = queries.entries(
-            reading.db, None if tag is None else queries.tagged(reading.db, tag)
-        )
-    jobs = [
-        entry.job
-        for entry in sorted(entries, key=lambda entry: entry.depth)
-        if tag is None or tag in entry.job.tags
-    ]
+    chosen = [job for name in names for job in reading.require_jobs(name)]
+    if tag is not None and not names:
+        chosen = queries.tagged(reading.db, tag)
+    entries = queries.entries(reading.db, chosen if names or tag is not None else None)
+    jobs = [entry.job for entry in entries if tag is None or tag in entry.job.tags]
+    sizes, counts = groups.group_sizes(reading.db), Counter(job.group for job in jobs)
+    # A caller who sees only some jobs may see a part of a group, which no template would make.
+    whole = [g for g in sizes if sizes[g] == counts[g] and reading.sight.jobs is None]
+    jobs = folded(
+        jobs, [group for group in whole if sizes[group] > 1 or group in names or not names]
+    )
     used = {job.pool for job in jobs}
     pools = {
         name: pool.to_dict()
@@ -142,7 +175,7 @@ def next_run(reading: Reading, listed: Listed) -> str | None:
 
 def explanation(entry: Entry) -> str:
     job, timing = entry.job, entry.timetable.timing
-    clauses = [_upstream_clause(job.depends_on)] if job.depends_on else []
+    clauses = [_upstream_clause(job.shown_upstreams())] if job.depends_on else []
     if job.expression is not None:
         try:
             clauses.insert(0, timing.schedule().explain() if timing else explain(job.expression))
@@ -181,6 +214,28 @@ def _views(reading: Reading, found: Sequence[Listed]) -> list[JobView]:
     return [_view(reading, listed, last_runs.get(listed.entry.job.name)) for listed in found]
 
 
+def _group_view(reading: Reading, group: str, members: list[str], recent: int) -> JobView:
+    standing = groups.last_runs(reading.db, members)
+    every = queries.listed(reading.db, members)
+    worst = next(each for each in every if each.entry.job.name == standing[0].job)
+    template = template_of([each.entry.job for each in every])
+    children = folding.fold(reading, sorted({child for each in every for child in each.children}))
+    going = [each for each in every if not each.entry.job.paused and each.next_slot is not None]
+    as_one = worst._replace(
+        entry=replace(worst.entry, job=template), children=[row.name for row in children]
+    )
+    last_run = reading.briefs([worst.last_run_id])[0] if worst.last_run_id else None
+    view = _view(reading, as_one, last_run)
+    view["group"], view["members"] = group, len(members)
+    view["states"] = dict(Counter(each.state for each in standing if each.state))
+    view["paused_members"] = sum(each.paused for each in standing)
+    soonest = min(going, key=lambda each: each.next_slot or 0, default=None)
+    view["next_run"] = next_run(reading, soonest) if soonest else None
+    if recent:
+        view["recent"] = reading.briefs(latest_ids(reading.db, [standing[0].job], recent))
+    return view
+
+
 def _view(reading: Reading, listed: Listed, last_run: RunBrief | None) -> JobView:
     entry = listed.entry
     job, success_at = entry.job, listed.last_success_at
@@ -194,6 +249,8 @@ def _view(reading: Reading, listed: Listed, last_run: RunBrief | None) -> JobVie
         "max_retries": None if job.retry_strategy == "auto" or job.retry_for else 0,
         "retry_strategy": job.retry_strategy,
         **reading.sight.definition(job),
+        "group": job.group,
+        "members": 0,
         "zone": entry.zone,
         "source": entry.source,
         "paused_in_file": entry.paused_in_file,

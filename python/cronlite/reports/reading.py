@@ -18,9 +18,11 @@ from cronlite.reports.sight import EVERYTHING, Sight
 from cronlite.reports.views.runs import RunBrief
 from cronlite.runs import words
 from cronlite.runs.run import Run
+from cronlite.selection import tag_in
 from cronlite.store.history import StoredHistory
 from cronlite.store.jobs import find_entry, require_entry
-from cronlite.store.queries.jobs import zones_of
+from cronlite.store.queries.groups import members
+from cronlite.store.queries.jobs import tagged, zones_of
 from cronlite.store.queries.runs import brief_rows
 from cronlite.times import parse_range, parse_time, stamp
 
@@ -45,6 +47,7 @@ class Reading:
         self.causes: dict[int, Any] = {}
         """Each run's next link, so that a deep chain is read once for all the runs in it."""
         self._entries: dict[str, Entry | None] = {}
+        self._several: dict[str, list[str]] = {}
         self._zones: dict[str | None, str] = {}
 
     @cached_property
@@ -65,9 +68,22 @@ class Reading:
         return self.entry(job) or require_entry(self.db, job)
 
     def require_known(self, job: str) -> None:
-        """Refuse a name that is neither a job's nor in the history."""
-        if self.entry(job) is None and self.history.latest_run(job) is None:
+        """Refuse a name that stands for no job, and is not in the history either."""
+        if not (self.entry(job) or self.several(job) or self.history.latest_run(job)):
             require_entry(self.db, job)
+
+    def several(self, name: str | None) -> list[str]:
+        """The jobs of a group or of `tag:NAME`, by name. Empty for any other name."""
+        if name is None or self.entry(name):
+            return []
+        if name not in self._several:
+            tag = tag_in(name)
+            self._several[name] = members(self.db, name) if tag is None else tagged(self.db, tag)
+        return self._several[name]
+
+    def require_jobs(self, name: str) -> list[str]:
+        """The one job or the several that a name stands for."""
+        return self.several(name) or [self.require_entry(name).job.name]
 
     def require_run(self, run_id: int) -> Run:
         check_id("run", run_id)
@@ -87,6 +103,9 @@ class Reading:
         """Look up many jobs' zones at once. A removed job is shown in the host's."""
         if unknown := {job for job in jobs if job not in self._zones}:
             found = zones_of(self.db, unknown)
+            for name in unknown - found.keys():
+                for first in self.several(name)[:1]:
+                    found[name] = self.zone(first)
             self._zones |= {job: found.get(job) or self.host_zone for job in unknown}
 
     def zone(self, job: str | None) -> str:

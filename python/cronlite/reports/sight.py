@@ -21,7 +21,7 @@ class Sight(NamedTuple):
     def definition(self, job: Job) -> dict[str, Any]:
         keys = job.to_dict()
         if job.env:
-            keys["env"] = self.variables(job.env)
+            keys["env"] = self.variables(keys["env"])
         if job.stdin and not self.private:
             keys["stdin"] = HIDDEN
         for name in () if self.private else job.systemd.keys() & _CREDENTIALS:

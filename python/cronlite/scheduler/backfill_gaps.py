@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Dependency
-from cronlite.jobs.schedule.needs import needed_range
+from cronlite.jobs.schedule.needs import excused_until, needed_range
 from cronlite.runs.run import Standing
 from cronlite.scheduler.tracker import Tracker
 from cronlite.scheduler.verdict import WIDEST_WINDOW, blocks
@@ -53,6 +53,8 @@ def _unmet(
         index = bisect_right(starts, slot) - 1
         recorded = index >= 0 and slot <= records[index].last_slot
         found = records[index].standing if recorded else Standing.ABSENT
+        if not recorded and slot <= excused_until(dependency, upstream):
+            return Standing.SUCCEEDED
         unfilled = found in (Standing.UNFILLED, Standing.ABSENT)
         return Standing.SKIPPED if unfilled and timetable.holiday(slot) else found
 

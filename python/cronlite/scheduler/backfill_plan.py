@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cronlite.errors import ConflictError, InvalidError, TooLargeError
 from cronlite.jobs.entry import Entry
-from cronlite.jobs.schedule.needs import dependent_range, needed_range
+from cronlite.jobs.schedule.needs import dependent_range, excused_until, needed_range
 from cronlite.scheduler.tracker import Tracker
 
 MAX_RUNS = 100_000
@@ -138,7 +138,7 @@ def _add_needs(
 ) -> None:
     for dependency in child.job.depends_on:
         upstream = tracker.catalog.entries[dependency.job]
-        found = needed.setdefault(dependency.job, set())
+        found: set[int] = set()
         for slot in slots:
             span = needed_range(child, dependency, upstream, slot)
             if span is None or upstream.timetable.timing_at(slot) is None:
@@ -148,6 +148,12 @@ def _add_needs(
                 _check_size(len(found))
             elif not upstream.timetable.holiday(span[0]):
                 found.add(span[0])
+        excused = excused_until(dependency, upstream)
+        if found and min(found) <= excused:
+            records = tracker.slot_records(dependency.job, min(found), int(excused))
+            recorded = {record.logical_time for record in records}
+            found = {slot for slot in found if slot > excused or slot in recorded}
+        needed.setdefault(dependency.job, set()).update(found)
 
 
 def _unsuccessful(tracker: Tracker, entry: Entry, slots: list[int], is_shown: bool) -> list[int]:

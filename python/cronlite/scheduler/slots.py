@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from cronlite.jobs.catalog import MAX_JOBS
 from cronlite.jobs.entry import Entry
+from cronlite.jobs.keys.for_each import MAX_JOBS
 from cronlite.jobs.schedule.jitter import jittered
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.runs import causes

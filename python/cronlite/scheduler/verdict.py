@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Dependency
-from cronlite.jobs.schedule.needs import needed_range, window_start
+from cronlite.jobs.schedule.needs import excused_until, needed_range, window_start
 from cronlite.runs import causes
 from cronlite.runs.causes import Cause
 from cronlite.runs.repairs import Repair, backfill_range, other_command, rerun_run, rerun_slot
@@ -92,6 +92,8 @@ class Judge:
         tracker, name = self._tracker, dependency.job
         record = tracker.run(pins[name], name) if pins[name] else None
         record = record or tracker.history.latest_run(name)
+        if record is None and dependency.joined_later and upstream.has_slots:
+            return
         if record is None:
             block = causes.Blocked(
                 name, None, "never_ran", other_command(f"cronlite trigger {name}")
@@ -111,6 +113,8 @@ class Judge:
             _weigh(verdict, dependency, upstream, [_need(record) for record in records])
             return
         record = history.latest_run(name, time)
+        if record is None and time <= excused_until(dependency, upstream):
+            return
         if record is None and run.rules.repeats:
             record = history.latest_run(name)
         if record is None:
@@ -128,10 +132,11 @@ class Judge:
                 verdict.skip = causes.UpstreamEnded(name)
             return
         span = needed_range(entry, dependency, upstream, time)
+        excused = excused_until(dependency, upstream)
         if span is None:
             if dependency.window == "all":
                 _weigh(verdict, dependency, upstream, [])
-            else:
+            elif time > excused:
                 verdict.block = verdict.block or causes.Blocked(name, time, "no_slot")
             return
         first, last = span
@@ -156,8 +161,10 @@ class Judge:
                 need = Need(slots[index - 1], Standing.PENDING, None if pulled else covering)
             if pulled:
                 verdict.to_catch_up.append((upstream, slot, need.time))
-            needs.append(need)
-        _weigh(verdict, dependency, upstream, needs)
+            if need.standing is not Standing.ABSENT or slot > excused:
+                needs.append(need)
+        if needs:
+            _weigh(verdict, dependency, upstream, needs)
 
     def _slot_need(self, run: Run, upstream: Entry, slot: int, record: Run | None) -> Need:
         tracker, name = self._tracker, upstream.job.name

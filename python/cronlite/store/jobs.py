@@ -59,7 +59,10 @@ def find_entry(db: Connection, name: str) -> Entry | None:
 def require_entry(db: Connection, name: str) -> Entry:
     entry = find_entry(db, name)
     if entry is None:
-        raise no_such_job(name, (known for (known,) in db.execute("SELECT name FROM jobs")))
+        names = db.execute(
+            "SELECT DISTINCT group_name FROM members UNION ALL SELECT name FROM jobs"
+        )
+        raise no_such_job(name, (known for (known,) in names))
     return entry
 
 
@@ -68,7 +71,7 @@ def write_revision(db: Connection, revision: Revision) -> None:
     db.executemany(_PUT_JOB, map(_job_row, revision.entries))
     jobs = [entry.job for entry in revision.entries]
     names = as_json([job.name for job in jobs])
-    for table in ("dependencies", "tags"):
+    for table in ("dependencies", "tags", "members"):
         db.execute(f"DELETE FROM {table} WHERE job IN (SELECT value FROM json_each(?))", (names,))
     db.executemany(
         "INSERT INTO dependencies VALUES (?, ?)",
@@ -77,6 +80,9 @@ def write_revision(db: Connection, revision: Revision) -> None:
     db.executemany(
         "INSERT OR IGNORE INTO tags VALUES (?, ?)",
         [(job.name, tag) for job in jobs for tag in job.tags],
+    )
+    db.executemany(
+        "INSERT INTO members VALUES (?, ?)", [(job.name, job.group) for job in jobs if job.member]
     )
 
 

@@ -22,6 +22,7 @@ _ROWS = {
     "pools": "name IN (SELECT json_extract(definition, '$.pool') FROM temp.jobs)",
     "holds": "tag IS NULL OR tag IN (SELECT tag FROM temp.tags)",
     "uptimes": "true",
+    "members": _OF_JOB,
     **dict.fromkeys(("attempts", "changes", "backfill_runs"), _OF_RUN.format("run_id")),
     **dict.fromkeys(
         ("tags", "job_changes", "progress", "runs", "backfills", "lanes", "lane_slots", "pruned"),

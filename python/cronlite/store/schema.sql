@@ -31,6 +31,13 @@ CREATE TABLE tags (
 ) WITHOUT ROWID;
 CREATE INDEX tags_by_tag ON tags (tag);
 
+-- The jobs that templates made.
+CREATE TABLE members (
+    job         TEXT PRIMARY KEY REFERENCES jobs ON DELETE CASCADE,
+    group_name  TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX members_by_group ON members (group_name);
+
 CREATE TABLE job_changes (
     job     TEXT NOT NULL,
     at      REAL NOT NULL,

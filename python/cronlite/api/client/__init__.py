@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from cronlite.api.client.base import job_route
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from cronlite.runs.owed import OwedKind
 
     Definition = Job | Mapping[str, Any]
+    Path = str | os.PathLike[str]
 
 
 class BackfillScope(TypedDict, total=False):
@@ -89,28 +90,33 @@ class Client(Reads, Waits):
 
     def apply(
         self,
-        source: str | os.PathLike[str],
+        source: Path | Sequence[Path],
         jobs: Iterable[Definition] | None = None,
         pools: Mapping[str, Pool | Mapping[str, Any]] | None = None,
         *,
+        name: str | None = None,
+        vars: Mapping[str, Any] | None = None,
         dry_run: bool = False,
     ) -> Plan:
-        """Make the jobs and pools that came from the file `source` match it, all or nothing.
+        """Make the jobs and pools of one owner match what it declares, all or nothing.
 
-        Given `jobs`, they and `pools` stand for its content, and the file is not read.
+        `apply("shop", jobs)` declares the set "shop". `apply(path)` reads a file or a folder, with
+        `vars` in place of its `[vars]`; given a `name`, that may be several paths.
         """
+        from cronlite.jobs.files.sets import owner_of, read_set
+
+        paths = [source] if isinstance(source, str | os.PathLike) else source
+        owner = owner_of(paths, name, read=jobs is None)
         if jobs is None:
-            from cronlite.jobs.files.job_file import read_job_files
+            found = read_set(paths, self._places, vars)
+            jobs, pools = found.definitions, found.pools
+        elif vars:
+            raise TypeError("`vars` are for job files, and cannot be given with `jobs`")
+        return self._post("apply", **owner, jobs=list(jobs), pools=pools, dry_run=dry_run)
 
-            found = read_job_files([os.fspath(source)], self._places)
-            jobs, pools = found.jobs, found.pools
-        return self._post(
-            "apply", source=os.path.abspath(source), jobs=list(jobs), pools=pools, dry_run=dry_run
-        )
-
-    def reload(self) -> Plan:
+    def reload(self, *, dry_run: bool = False) -> Plan:
         """Read the settings and jobs.d again."""
-        return self._post("reload")
+        return self._post("reload", dry_run=dry_run)
 
     def trigger(
         self, name: str, *, env: Mapping[str, str] | None = None, downstream: bool = False

@@ -10,10 +10,10 @@ import msgspec
 from cronlite._core import Schedule
 from cronlite.importers.crontab.daemon import CronKind
 from cronlite.importers.crontab.schedules import as_cron_ran_it, backward_ranges, zone_named_by
-from cronlite.jobs.catalog import MAX_JOBS
 from cronlite.jobs.checks.warnings import bash_habits, pasted_blank
 from cronlite.jobs.files.toml_file import MAX_FILE_BYTES
 from cronlite.jobs.job import ENV, Job
+from cronlite.jobs.keys.for_each import MAX_JOBS
 from cronlite.jobs.keys.kinds import Fault, shown
 from cronlite.jobs.keys.table import keys_of
 from cronlite.problems import ScheduleError

@@ -5,7 +5,7 @@ What has no error here, `apply` and `reload` take: it ends with the very plan th
 
 import functools
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -28,6 +28,7 @@ from cronlite.jobs.files.matching import FilePools, Match
 from cronlite.jobs.files.ownership import writable_by_others
 from cronlite.jobs.files.settings_file import read_settings, settings_in_force
 from cronlite.jobs.files.toml_file import read_toml
+from cronlite.jobs.files.variables import Overrides
 from cronlite.jobs.job import Job
 from cronlite.jobs.keys.kinds import Fault
 from cronlite.jobs.settings import Settings, unknown_pool, unknown_targets
@@ -54,8 +55,12 @@ class Review:
         now: float,
         agent: AgentContents | None,
         settings_file: str | None = None,
+        *,
+        variables: Mapping[str, str] | None = None,
+        set_name: str | None = None,
     ) -> None:
         self._now = now
+        self._named_set = set_name
         self._agent = agent
         self.errors: list[FileProblem] = []
         self.warnings: list[FileProblem] = []
@@ -69,15 +74,27 @@ class Review:
             except FileError as error:
                 self.errors += (each for each in error.found if isinstance(each, FileProblem))
         self._review_settings()
-        self._reader = reader = JobFileReader()
         unsafe = writable_by_others(self._files.values(), agent.places) if agent else []
+        self._reader = reader = JobFileReader(Overrides(variables, self._settings.vars))
         for file in self._files.values():
             if not (unsafe and file.endswith(".py")):  # To read it is to run it.
                 reader.read(file)
         self.errors += unsafe
         self.errors += reader.problems
+        if not reader.problems:
+            reader.overrides.require_declared()
         self.job_count = len(reader.found.sources.keys() | reader.faulty)
         self._review_jobs()
+        self.errors, self.warnings = map(self._by_template, (self.errors, self.warnings))
+
+    def _by_template(self, problems: list[FileProblem]) -> list[FileProblem]:
+        """A template's fault is told once, and not for each of its members."""
+        groups = {job.name: job.group for job in self._reader.found.jobs if job.member}
+        told: dict[FileProblem, FileProblem] = {}
+        for problem in problems:
+            for_all = problem._replace(job=groups.get(problem.job or "", problem.job))
+            told[for_all] = for_all if for_all in told else problem
+        return list(told.values())
 
     def _gather(self, path: str) -> None:
         """A folder stands for its job files, its config.toml and its jobs.d."""
@@ -141,7 +158,9 @@ class Review:
         A copy of jobs.d, or of a file in it, is checked as if it had been put there.
         """
         folder = os.path.dirname(source)
-        if source in self._files:
+        if source in self._files or source == self._named_set:
+            return True
+        if source in self._folders and not (self._agent and source == self._agent.places.jobs_dir):
             return True
         if self._agent is None or self._agent.places.jobs_dir not in (source, folder):
             return False

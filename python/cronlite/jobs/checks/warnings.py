@@ -9,6 +9,7 @@ from cronlite import zones
 from cronlite.jobs.checks.programs import SHELL_TOKEN, simple_commands
 from cronlite.jobs.job import Job
 from cronlite.jobs.keys.kinds import suggest
+from cronlite.jobs.keys.placeholders import PLACEHOLDER
 from cronlite.jobs.keys.table import keys_of
 from cronlite.jobs.schedule.timetable import Era, Timetable
 from cronlite.jobs.schedule.timing import list_ending_soon
@@ -67,6 +68,25 @@ def warnings_about(job: Job, now: float) -> Iterator[JobWarning]:
     yield from _shell_warnings(job)
     yield from _retry_warnings(job)
     yield from variable_warnings(job)
+    yield from _placeholder_warnings(job)
+
+
+def _placeholder_warnings(job: Job) -> Iterator[JobWarning]:
+    """`{{ NAME }}` where it stays as it is: in a command, or in a file with no `[vars]`."""
+    for key, command in job.commands():
+        for name in PLACEHOLDER.findall(str(command)):
+            if name in job.env:
+                advice = f'a command gets it as a variable, so write "${name}" in a shell line'
+                yield JobWarning(key, f"{{{{ {name} }}}} is not filled in: {advice}")
+    sensor = job.wait_for and job.wait_for.path
+    paths = [
+        ("working_dir", job.working_dir),
+        ("env_file", job.env_file),
+        ("wait_for.path", sensor),
+    ]
+    for key, path in (*paths, *(("path", folder) for folder in job.path)):
+        for name in filter(None, PLACEHOLDER.findall(path or "")):
+            yield JobWarning(key, f"no variable is named {name!r}; declare it in [vars]")
 
 
 def variable_warnings(job: Job) -> Iterator[JobWarning]:

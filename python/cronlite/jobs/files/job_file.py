@@ -1,8 +1,8 @@
-"""Job files: TOML with `[jobs.NAME]`, `[pools.NAME]` and `[defaults]`."""
+"""Job files: TOML with `[jobs.NAME]`, `[pools.NAME]`, `[defaults]` and `[vars]`."""
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -14,16 +14,20 @@ from cronlite.jobs.checks.programs import simple_commands
 from cronlite.jobs.errors import FileError, FileProblem
 from cronlite.jobs.files.ownership import writable_by_others
 from cronlite.jobs.files.toml_file import read_bytes, read_toml
+from cronlite.jobs.files.variables import FileVariables, Overrides
 from cronlite.jobs.job import Job, Pool
+from cronlite.jobs.keys.for_each import MAX_JOBS, size_of
 from cronlite.jobs.keys.kinds import Fault, combined, shown
+from cronlite.jobs.keys.placeholders import Variables, with_placeholders
 from cronlite.jobs.keys.table import LastValues, keys_of, read_keys, read_table, unknown_key
 from cronlite.jobs.parsing import merged
 from cronlite.jobs.parts import POOLS
+from cronlite.jobs.templates import members_of
 from cronlite.places import Places
 
 JOBS_DIR = "jobs.d"
 _DECLARES_JOBS = rb"(?m)^(@cronlite\.job\b|from cronlite import (\([^)]*|.*)\bjob\b)"
-_SECTIONS = dict.fromkeys(("jobs", "pools", "defaults", "$schema"))
+_SECTIONS = dict.fromkeys(("jobs", "pools", "defaults", "vars", "$schema"))
 
 
 class JobSet(msgspec.Struct):
@@ -32,13 +36,18 @@ class JobSet(msgspec.Struct):
     jobs: list[Job] = []
     pools: dict[str, Pool] = {}
     sources: dict[str, str] = {}
+    definitions: list[Job] = []
+    """As they were written: `jobs` has the members of each template in its place."""
 
 
 class JobFileReader:
     """Gathers the valid jobs of several files, and a line for each thing that is wrong."""
 
-    def __init__(self) -> None:
+    def __init__(self, overrides: Overrides | None = None) -> None:
         self.found = JobSet()
+        self.overrides = overrides or Overrides()
+        self._templates: dict[str, str] = {}
+        """The file of each."""
         self.problems: list[FileProblem] = []
         self.faulty: dict[str, tuple[str, Job | None]] = {}
         """Each job that has a fault: its file, and the job without its faulty keys."""
@@ -59,21 +68,28 @@ class JobFileReader:
         for name, value in document.items():
             if name not in _SECTIONS:
                 self._report(path, _unknown_section(name, value))
-        self._read_pools(document.get("pools", {}), path)
+        source = os.path.abspath(path)
+        in_jobs_dir = os.path.basename(os.path.dirname(source)) == JOBS_DIR
+        try:
+            variables = self.overrides.laid_over(document.get("vars"), in_jobs_dir=in_jobs_dir)
+        except Fault as fault:
+            self._report(path, fault.under("vars"))
+            return
+        self._read_pools(document.get("pools", {}), variables, path)
         defaults = self._valid_defaults(document.get("defaults", {}), path)
         jobs = document.get("jobs", {})
         if not isinstance(jobs, dict):
             self._report(path, Fault("begin each job with [jobs.NAME]", "jobs"))
             return
-        source = os.path.abspath(path)
-        folder = os.path.dirname(source)
-        in_jobs_dir = os.path.basename(folder) == JOBS_DIR
+        folder = os.path.dirname(os.path.realpath(path))
         implied = {} if in_jobs_dir else {"working_dir": folder}
-        beside = self._other_files(folder) if in_jobs_dir and "working_dir" not in defaults else ()
+        runs_at_home = in_jobs_dir and "working_dir" not in defaults
+        beside = self._other_files(os.path.dirname(source)) if runs_at_home else ()
         recent: LastValues = {}
         for name, keys in jobs.items():
             try:
-                job = _read_job(name, keys, implied, defaults, folder, recent)
+                data = {**implied, **variables.job_keys(_keys_of_job(name, keys, defaults))}
+                job = read_table(Job, _with_absolute_paths(data, folder), recent)
                 self._add(job, source)
             except Fault as fault:
                 self._report(path, fault, name)
@@ -102,17 +118,28 @@ class JobFileReader:
     def _report(self, path: str, fault: Fault, job: str | None = None) -> None:
         self.problems += (FileProblem(path, job, each.key or None, each.cause) for each in fault)
 
-    def _add(self, job: Job, source: str) -> None:
-        if other := self.found.sources.get(job.name):
-            raise Fault(f"{other} has a job of that name too; rename one", "name")
-        self.found.jobs.append(job)
-        self.found.sources[job.name] = source
+    def _add(self, definition: Job, source: str) -> None:
+        found = self.found
+        if definition.for_each and len(found.jobs) + size_of(definition.for_each) > MAX_JOBS:
+            raise Fault(f"with the others, that makes over {MAX_JOBS:,} jobs", "for_each")
+        jobs = members_of(definition)
+        for name in (definition.name, *(job.name for job in jobs if job.member)):
+            if other := found.sources.get(name) or self._templates.get(name):
+                if name == definition.name:
+                    raise Fault(f"{other} has a job of that name too; rename one", "name")
+                raise Fault(f"makes {name!r}, a name that {other} has too; change one", "for_each")
+        if definition.for_each:
+            self._templates[definition.name] = source
+        found.definitions.append(definition)
+        found.jobs += jobs
+        for job in jobs:
+            found.sources[job.name] = source
 
-    def _read_pools(self, tables: object, path: str) -> None:
+    def _read_pools(self, tables: object, variables: FileVariables, path: str) -> None:
         for name in tables if isinstance(tables, dict) else ():
             self.pool_files.setdefault(name, path)
         try:
-            pools = POOLS.read(tables)
+            pools = POOLS.read(variables.pools(tables))
         except Fault as fault:
             self._report(path, fault.under("pools"))
             return
@@ -132,7 +159,9 @@ class JobFileReader:
             try:
                 if key == "name":
                     raise Fault("each job has its own", key)
-                if not (key == "wait_for" and isinstance(value, dict)):  # Jobs may complete it.
+                # Jobs may complete a sensor, and give a placeholder its value.
+                is_partial = key == "wait_for" and isinstance(value, dict)
+                if not (is_partial or with_placeholders({key: value})):
                     _, faults = read_keys(Job, _with_absolute_paths({key: value}, "/"))
                     if faults:
                         raise combined(faults)
@@ -156,17 +185,12 @@ def _unknown_section(name: str, value: object) -> Fault:
         return Fault("belongs under [jobs.NAME] or [defaults]", name)
     if isinstance(value, dict) and ("command" in value or "unit" in value):
         return Fault(f"a job's heading is [jobs.{name}]", name)
-    return unknown_key(name, dict.fromkeys(("jobs", "pools", "defaults")), {})
+    return unknown_key(
+        name, dict.fromkeys(("jobs", "pools", "defaults", "vars")), {"variables": "vars"}
+    )
 
 
-def _read_job(
-    name: str,
-    keys: object,
-    implied: dict[str, str],
-    defaults: dict[str, Any],
-    folder: str,
-    recent: LastValues,
-) -> Job:
+def _keys_of_job(name: str, keys: object, defaults: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(keys, dict):
         raise Fault(f"expected a table under [jobs.NAME], found {shown(keys)}")
     if keys.get("name", name) != name:
@@ -174,8 +198,7 @@ def _read_job(
     for key, value in keys.items():
         if len(keys) == 1 and isinstance(value, dict) and key not in keys_of(Job):
             raise Fault(f'a name with a dot needs quotes: [jobs."{name}.{key}"]')
-    data = {**implied, **(merged(defaults, keys) if defaults else keys), "name": name}
-    return read_table(Job, _with_absolute_paths(data, folder), recent)
+    return {**(merged(defaults, keys) if defaults else keys), "name": name}
 
 
 def _relative_paths(job: Job) -> Iterator[tuple[str, str]]:
@@ -198,18 +221,26 @@ def _with_absolute_paths(data: dict[str, Any], folder: str) -> dict[str, Any]:
     return data
 
 
-def read_job_files(paths: Sequence[str], places: Places | None = None) -> JobSet:
+def read_job_files(
+    paths: Sequence[str],
+    places: Places | None = None,
+    *,
+    variables: Mapping[str, Any] | None = None,
+    from_settings: Variables | None = None,
+) -> JobSet:
     """Files as one set. Given the `places` of root's agent, nobody else may be able to write them.
 
-    A refusal has a line for each fault.
+    `variables` replace those of the files' `[vars]`, as do those `from_settings` in jobs.d. A
+    refusal has a line for each fault.
     """
     if places and (problems := writable_by_others(paths, places)):
         raise FileError(problems)
-    reader = JobFileReader()
+    reader = JobFileReader(Overrides(variables, from_settings))
     for path in paths:
         reader.read(path)
     if reader.problems:
         raise FileError(reader.problems)
+    reader.overrides.require_declared()
     return reader.found
 
 
@@ -225,6 +256,26 @@ def _refuse_python_jobs(paths: Iterable[str]) -> None:
                 "and give it to `cronlite apply`"
             )
             raise FileError([FileProblem(path, None, None, cause)])
+
+
+def job_files_at(paths: Sequence[str]) -> list[str]:
+    """These files, and those in these folders, each once."""
+    files = []
+    for path in paths:
+        if os.path.isdir(path):
+            inside = [each for each in job_files_in(path) if not each.endswith("/config.toml")]
+            if not inside:
+                cure = "name a Python file itself, or to have no jobs, add a file that says [jobs]"
+                raise InvalidError(f"{path} holds no *.toml job file; {cure}")
+            files += inside
+        elif path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
+            raise InvalidError(
+                f"{path} is not a file, and jobs belong to the file that they came from; "
+                "give a file or a folder"
+            )
+        else:
+            files.append(path)
+    return list({os.path.abspath(file): file for file in files}.values())
 
 
 def job_files_in(folder: str) -> list[str]:

@@ -9,6 +9,7 @@ from cronlite.jobs.catalog import Catalog, Revision, SourceFile
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.errors import FileProblem
 from cronlite.jobs.files.job_file import JobSet
+from cronlite.jobs.groups import by_group
 from cronlite.jobs.job import Job, Pool
 
 FilePools = dict[str, tuple[str, Pool]]
@@ -27,6 +28,12 @@ class Match:
         self._owners = {
             job.name: SourceFile(wanted.sources[job.name], job.paused) for job in wanted.jobs
         }
+        self._groups = by_group(wanted.jobs)
+        self._paused_groups = {
+            name
+            for name in self._groups.keys() & catalog.groups.keys()
+            if all(_paused_by_hand(catalog.entries[each]) for each in catalog.groups[name])
+        }
         self._changed: list[Job] = []
         self.conflicts: list[FileProblem] = []
         self.removed = {
@@ -36,6 +43,7 @@ class Match:
         }
         for job in wanted.jobs:
             self._compare(job, catalog.entries.get(job.name))
+        self._take_over_groups()
 
     def merge_pools(
         self,
@@ -50,7 +58,7 @@ class Match:
         pools = {name: held for name, held in stored.items() if not self._is_replaced(held[0])}
         for name, pool in self._wanted.pools.items():
             defined_in, other = pools.get(name) or (settings_file, settings.get(name))
-            if other not in (None, pool) and os.path.exists(defined_in):
+            if other not in (None, pool) and _still_exists(defined_in):
                 cause = f"pool {name!r} is already defined otherwise, in {defined_in}"
                 self.conflicts.append(FileProblem(source, None, None, cause))
             if other != pool:
@@ -68,23 +76,57 @@ class Match:
     def _compare(self, job: Job, old: Entry | None) -> None:
         owner = self._owners[job.name]
         if old and old.source:
-            if not self._is_replaced(old.source) and (cause := owned_by_file(old, "take over")):
-                self.conflicts.append(
-                    FileProblem(self._wanted.sources[job.name], None, None, cause)
-                )
-            if old.job.paused and not old.paused_in_file:  # A person paused it.
+            self._claim(old, job.name)
+            if _paused_by_hand(old):
                 job = replace(job, paused=True)
-            if old.job == job and SourceFile(old.source, old.paused_in_file) == owner:
+            if old.job.as_declared() == job and SourceFile(old.source, old.paused_in_file) == owner:
                 return
+        elif job.group in self._paused_groups:
+            job = replace(job, paused=True)
         self._changed.append(job)
+
+    def _take_over_groups(self) -> None:
+        """A template and a job have one name between them, and a group has one owner."""
+        entries = self._catalog.entries
+        heirs = {group: next(iter(members)) for group, members in self._groups.items()}
+        heirs |= {name: name for name in self._catalog.groups if name in self._owners}
+        for name, heir in heirs.items():
+            for old in self._catalog.groups.get(name) or {name} & entries.keys():
+                if old not in self._owners:
+                    self._claim(entries[old], heir)
+                    self.removed.add(old)
+
+    def _claim(self, old: Entry, heir: str) -> None:
+        is_anothers = old.source and not self._is_replaced(old.source)
+        if is_anothers and (cause := owned_by_file(old, "take over")):
+            problem = FileProblem(self._wanted.sources[heir], None, None, cause)
+            if problem not in self.conflicts[-1:]:
+                self.conflicts.append(problem)
+
+
+def _paused_by_hand(entry: Entry) -> bool:
+    return entry.job.paused and not entry.paused_in_file
+
+
+def is_set_name(source: str) -> bool:
+    """A source is the whole path of a file or a folder, or else the name of a set."""
+    return not source.startswith("/")
+
+
+def _still_exists(source: str) -> bool:
+    return is_set_name(source) or os.path.exists(source)
 
 
 def owned_by_file(entry: Entry, verb: str, detail: str = "") -> str | None:
     """Why only its file may do this to a job. A file that is gone has no say."""
-    if not (entry.source and os.path.exists(entry.source)):
+    if not (entry.source and _still_exists(entry.source)):
         return None
-    file = f"{entry.source}, {detail}" if detail else entry.source
-    return (
-        f"cannot {verb} job {entry.job.name!r}: it belongs to {file}; change it there, "
-        "then `cronlite apply` that file, or `cronlite reload` if it is in jobs.d"
+    owner, cure = (
+        entry.source,
+        "`cronlite apply` that file, or `cronlite reload` if it is in jobs.d",
     )
+    if is_set_name(owner):
+        owner, cure = f"the set {owner!r}", f"apply that again (`cronlite apply --name {owner}`)"
+    owner += f", {detail}" if detail else ""
+    name = entry.job.group or entry.job.name
+    return f"cannot {verb} job {name!r}: it belongs to {owner}; change it there, then {cure}"

@@ -1,6 +1,7 @@
 """Tables of known keys: one declaration gives validation, export, the schema and the reference.
 
 Each field is `Annotated[type, Kind, "description"]`; a bool, a Literal or a Table needs no Kind.
+A field that is not annotated is no key: cronlite fills it in, and only the store shows it.
 Calling a table's class checks its arguments and brings them to normal form. Decoding and
 `msgspec.structs.replace` do not call the class, so stored values, which were checked on their way
 in, load at msgspec's full speed.
@@ -11,6 +12,7 @@ from functools import cache
 from types import UnionType
 from typing import (
     TYPE_CHECKING,
+    Annotated,
     Any,
     ClassVar,
     Literal,
@@ -71,6 +73,11 @@ class Table(msgspec.Struct, metaclass=_Checked, frozen=True, omit_defaults=True,
     def subject(cls, data: object) -> str:
         return cls.__name__
 
+    @classmethod
+    def prepared(cls, data: Any) -> tuple[Any, dict[str, Any]]:
+        """`data` as it is to be checked, and the values of fields that are no keys."""
+        return data, {}
+
     def conflicts(self, faulty: Collection[str | None]) -> list[Fault]:
         """Where keys that are each valid do not fit together. `faulty` keys have been left out."""
         return []
@@ -79,8 +86,8 @@ class Table(msgspec.Struct, metaclass=_Checked, frozen=True, omit_defaults=True,
         """The keys that differ from their defaults, as JSON and TOML hold them."""
         keys, written = keys_of(type(self)), {}
         for name in msgspec.to_builtins(self):  # The quickest way to pass over the defaults.
-            key, value = keys[name], getattr(self, name)
-            if value != key.default:
+            key, value = keys.get(name), getattr(self, name)
+            if key and value != key.default:
                 written[name] = key.kind.write(value)
         return written
 
@@ -104,6 +111,8 @@ def keys_of(table: type[Table]) -> dict[str, Key]:
     """A table's keys in the order of their declaration."""
     keys = {}
     for field in msgspec.structs.fields(table):
+        if get_origin(field.type) is not Annotated:
+            continue
         type_, *given, description = get_args(field.type)
         kind = given[0] if given else _kind_of(type_)
         made = field.default_factory
@@ -158,6 +167,7 @@ def read_keys(
 
 
 def read_table(table: type[T], data: object, recent: LastValues | None = None) -> T:
+    data, internal = table.prepared(data)
     values, faults = read_keys(table, data, recent)
     faulty = {_meant_key(table, str(fault.place[0])) for fault in faults} if faults else ()
     for name in _required(table):
@@ -165,7 +175,7 @@ def read_table(table: type[T], data: object, recent: LastValues | None = None) -
             values[name] = ""
             if name not in faulty:
                 faults.append(Fault("is missing", name))
-    made: T = msgspec.StructMeta.__call__(table, **values)
+    made: T = msgspec.StructMeta.__call__(table, **values, **internal)
     faults += made.conflicts(faulty)
     if faults:
         fault = combined(faults)

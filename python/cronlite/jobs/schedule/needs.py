@@ -1,5 +1,7 @@
 """Which slots of one job another job's slot depends on, and the other way round."""
 
+import math
+
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Dependency
 
@@ -8,6 +10,11 @@ def window_start(child: Entry, slot: int) -> int:
     """The first second of what `window = "all"` covers for the child's `slot`."""
     previous = child.timetable.latest_working(slot - 1)
     return slot if previous is None else previous + 1
+
+
+def excused_until(dependency: Dependency, upstream: Entry) -> float:
+    """A child needs no run for the slots up to this time: the upstream had not joined its group."""
+    return upstream.created_at if dependency.joined_later else -math.inf
 
 
 def needed_range(

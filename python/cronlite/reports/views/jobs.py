@@ -22,10 +22,18 @@ class JobView(TypedDict):
     retry_strategy: str
     description: NotRequired[str]
     tags: NotRequired[list[str]]
+    group: str | None
+    """The template that made it."""
+    members: int
+    """0, unless this stands for a whole group. Then `name` is the group's, the definition is the
+    template's, and the rest is of the member whose last run is the worst."""
+    states: NotRequired[dict[str, int]]
+    """For a group: how many members' last runs are in each state."""
+    paused_members: NotRequired[int]
     zone: str
     """The zone in force, whether set, inherited or the host's."""
     source: str | None
-    """The job file that owns it."""
+    """The path of the job file or folder that owns it, or the name of its set."""
     paused_in_file: bool
     """Whether that file has it paused, so that it cannot be resumed elsewhere."""
     created_at: str
@@ -76,6 +84,7 @@ class Export(TypedDict):
 
 class JobChange(TypedDict):
     job: str
+    group: str | None
     action: Literal["add", "change", "remove"]
     keys: list[str]
     """The keys that differ; empty for a follower whose slots move with its upstream."""

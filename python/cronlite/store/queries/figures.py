@@ -11,7 +11,7 @@ from cronlite.store.schema import PLAIN_STATES, UNSUCCESSFUL, one_of
 # An OFFSET keeps SQLite from flattening a subquery, and so from working out its columns twice.
 _KEEP_APART = "LIMIT -1 OFFSET 0"
 _IN_WINDOW = "job = :job AND logical_time BETWEEN :since AND :until"
-_BADNESS = """CASE state
+BADNESS = """CASE state
     WHEN 'failed' THEN 9 WHEN 'blocked' THEN 8 WHEN 'missed' THEN 7 WHEN 'cancelled' THEN 6
     WHEN 'retrying' THEN 5 WHEN 'running' THEN 4 WHEN 'waiting' THEN 3 WHEN 'success' THEN 1
     ELSE iif(cause IN ('paused', 'overlap'), 2 + 4 * owed, 0)
@@ -110,7 +110,7 @@ def worst_in(db: Connection, ranges: Iterable[tuple[str, int, int, bool]]) -> di
         FROM (
             SELECT key, id, logical_time, state, cause, reason, attempts, sum(slots) AS recorded,
             sum(owed) > 0 AS any_owed,
-            max(({_BADNESS} << 40) + max(0, logical_time)) AS rank
+            max(({BADNESS} << 40) + max(0, logical_time)) AS rank
             FROM wanted CROSS JOIN runs INDEXED BY runs_by_job
             ON job = name AND logical_time <= last AND logical_time >= coalesce((
                 SELECT max(logical_time) FROM runs

@@ -1,7 +1,7 @@
 """Finding jobs, and what is known of each."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
@@ -72,6 +72,8 @@ def listed_page(
     paused: bool | None,
     after: tuple[int, str] | None,
     limit: int,
+    group: str | None = None,
+    left_out: Collection[str] = (),
 ) -> list[Listed]:
     """Jobs that pass the filters, by depth and name."""
     depth, name = after or (-1, "")
@@ -89,13 +91,37 @@ def listed_page(
             conditions.append("name IN (SELECT value FROM json_each(:names))")
     if text := (text or "").strip():
         conditions.append(_HAS_TEXT)
-        values |= {"text": _in_any_case(text), "stored": _containing(as_json(text)[1:-1])}
+        values |= _text_values(text)
+    if group is not None:
+        conditions.append("name IN (SELECT job FROM members WHERE group_name = :group)")
+        values["group"] = group
+    if left_out:
+        conditions.append("name NOT IN (SELECT value FROM json_each(:left_out))")
+        values["left_out"] = as_json(list(left_out))
     rows = db.execute(
         f"""{_SELECT_LISTED.format(index=index)} WHERE {" AND ".join(conditions)}
         ORDER BY depth, name LIMIT :limit""",
         values,
     )
     return [_listed(row) for row in rows]
+
+
+def listed_members(
+    db: Connection, *, tag: str | None, text: str | None, paused: bool | None
+) -> list[str]:
+    """The members of all groups that pass the filters, by depth and name."""
+    text = (text or "").strip()
+    rows = db.execute(
+        f"""SELECT name FROM members CROSS JOIN jobs ON name = members.job
+        WHERE (:tag IS NULL OR {_HAS_TAG}) AND (:paused IS NULL OR paused = :paused)
+        AND {_HAS_TEXT if text else "true"} ORDER BY depth, name""",
+        {"tag": tag, "paused": paused, **_text_values(text)},
+    )
+    return [name for (name,) in rows]
+
+
+def _text_values(text: str) -> dict[str, str]:
+    return {"text": _in_any_case(text), "stored": _containing(as_json(text)[1:-1])}
 
 
 def listed(db: Connection, names: Iterable[str]) -> list[Listed]:
@@ -117,11 +143,12 @@ def entries(db: Connection, names: Iterable[str] | None = None) -> list[Entry]:
 
 
 def names_from(db: Connection, prefix: str, limit: int) -> list[str]:
-    rows = db.execute(
-        "SELECT name FROM jobs WHERE name >= ?1 AND name < ?1 || '~' ORDER BY name LIMIT ?2",
-        (prefix, limit),
-    )
-    return [name for (name,) in rows]
+    """Of jobs and of groups. Completion also asks a store of format 1, which has no groups."""
+    query = "SELECT DISTINCT {0} FROM {1} WHERE {0} >= ?1 AND {0} < ?1 || '~' ORDER BY 1 LIMIT ?2"
+    rows = db.execute(query.format("name", "jobs"), (prefix, limit)).fetchall()
+    if db.execute("PRAGMA user_version").fetchone()[0] > 1:
+        rows += db.execute(query.format("group_name", "members"), (prefix, limit))
+    return sorted(name for (name,) in rows)[:limit]
 
 
 def names_holding(db: Connection, text: str, limit: int) -> list[str]:
@@ -245,15 +272,18 @@ def by_timing(db: Connection, tag: str | None) -> list[SameTiming]:
     return [SameTiming(*row) for row in rows]
 
 
-def connected(db: Connection, job: str) -> list[str]:
-    """The jobs of the pipeline that `job` is in, the nearest first."""
+def connected(db: Connection, *jobs: str) -> list[str]:
+    """The jobs of the pipelines that these are in, the nearest first. A group is never split."""
+    # A group is a step of its own, so that each member leads to the others once and not N times.
     rows = db.execute(
-        """WITH RECURSIVE member (name) AS (
-            SELECT ?
-            UNION SELECT upstream FROM member CROSS JOIN dependencies ON job = name
-            UNION SELECT job FROM member CROSS JOIN dependencies ON upstream = name
-        ) SELECT name FROM member""",
-        (job,),
+        """WITH RECURSIVE reached (name, is_group) AS (
+            SELECT value, false FROM json_each(?)
+            UNION SELECT upstream, false FROM reached CROSS JOIN dependencies ON job = name
+            UNION SELECT job, false FROM reached CROSS JOIN dependencies ON upstream = name
+            UNION SELECT group_name, true FROM reached CROSS JOIN members ON job = name
+            UNION SELECT job, false FROM reached CROSS JOIN members ON group_name = name
+        ) SELECT name FROM reached WHERE NOT is_group""",
+        (as_json(jobs),),
     )
     return [name for (name,) in rows]
 
