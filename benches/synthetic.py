@@ -183,6 +183,7 @@ class _History:
                     *ending,
                     *usage,
                     as_json(entry.job.command),
+                    *(None, None),
                     tail,
                 )
             )

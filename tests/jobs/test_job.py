@@ -64,6 +64,7 @@ EVERY_KEY = {
     "catch_up": "all",
     "catch_up_window": "30d",
     "depends_on": ["a", {"job": "b", "window": "all", "on": "done"}],
+    "inputs": {"ROWS": "a.rows"},
     "wait_for": {"path": "ready", "every": "0.25s"},
     "check": "test -s out",
     "max_retries": 0,

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import cronlite
 from cronlite.runs.result_file import Report, parse_result, report
+from tests.api.accounts import needs_root
 
 NOW = 784111777 - 90  # 90 s before the date below
 
@@ -28,6 +29,12 @@ NOW = 784111777 - 90  # 90 s before the date below
         (b"retry_after=Sat, 05 Nov 1994 08:49:37 GMT", Report(retry_after=0)),
         ('skip="a=b, déjà vu"'.encode(), Report(skip="a=b, déjà vu")),
         (b"skip=", Report(skip="no reason given")),
+        (b"output.n=1\r\noutput.n=007\noutput.e=", Report(outputs={"n": "007", "e": ""})),
+        ('output.t= "a=b\u2028\f" '.encode(), Report(outputs={"t": ' "a=b\u2028\f" '})),
+        (
+            b'outputs={"a": "x\\ny", "b": 1.5, "c": [true], "d": null}',
+            Report(outputs={"a": "x\ny", "b": "1.5", "c": "[true]"}),
+        ),
     ],
 )
 def test_a_result_file_is_read(content, expected):
@@ -40,6 +47,9 @@ def test_a_result_file_is_read(content, expected):
         (b"oops", "expected key=value"),
         (b"status=429", "unknown key 'status'"),
         (b"failure=oom", "unknown failure class 'oom'"),
+        (b"output.a.b=1", "an output's key is"),
+        (b"output.a=\0", "null character"),
+        (b"outputs=[1]", "must be a JSON object"),
         (b"http_status=42", "from 100 to 599"),
         (b"retry_after=nan", "seconds or an HTTP date"),
         (b"retry_after=-5", "seconds or an HTTP date"),
@@ -53,7 +63,9 @@ def test_a_malformed_line_is_named_and_the_others_count(line, words):
 
 
 @settings(derandomize=True)
-@given(st.sampled_from([b"", b"retry_after=", b"http_status="]), st.binary())
+@given(
+    st.sampled_from([b"", b"retry_after=", b"http_status=", b"output.a=", b"outputs="]), st.binary()
+)
 def test_no_content_raises(key, value):
     assert len(parse_result(key + value, NOW).problem or "") < 2000
 
@@ -63,6 +75,36 @@ def test_a_python_job_reports_through_the_function(driver):
     env = {"PYTHONPATH": str(Path(cronlite.__file__).parents[1])}
     outcome = driver.run([sys.executable, "-c", code], env=env)
     assert outcome.report == Report(http_status=429, retry_after=7, skip="a failure=x")
+
+
+def test_outputs_stay_text_and_lose_their_secrets(driver, tmp_path):
+    secret = 'a "quoted" \\ s\u00e9cret'
+    (tmp_path / "secrets").write_text(f"TOKEN='{secret}'\n")
+    code = """import cronlite, os
+cronlite.report(outputs={"rows": 12, "text": " a\\nskip=b ", "url": "x/" + os.environ["TOKEN"]})
+os.system('printf "output.raw=%s" "$TOKEN" >> $CRONLITE_RESULT')"""
+    env = {"PYTHONPATH": str(Path(cronlite.__file__).parents[1])}
+    outcome = driver.run([sys.executable, "-c", code], env=env, env_file=f"{tmp_path}/secrets")
+    outputs = {"rows": "12", "text": " a\nskip=b ", "url": "x/***TOKEN***", "raw": "***TOKEN***"}
+    assert outcome.report == Report(outputs=outputs)
+
+
+@pytest.mark.parametrize(("size", "fits"), [(65_535, True), (65_536, False), (5_000_000, False)])
+def test_outputs_past_their_limit_are_a_failure(size, fits):
+    result = parse_result(b"output.k=" + b"x" * size, NOW)
+    assert (result.failure, bool(result.outputs)) == (None if fits else "permanent", fits)
+    assert fits or "larger than 64 KiB in all" in result.problem
+
+
+@pytest.mark.parametrize("text", ["{}", '{"a": ["\u00e9"]}'])
+@pytest.mark.parametrize("user", [None, pytest.param("nobody", marks=needs_root)])
+def test_the_inputs_file_is_readable_by_the_jobs_user(driver, text, user):
+    command = 'cat "$CRONLITE_INPUTS"; echo; echo "$CRONLITE_INPUTS"'
+    outcome = driver.run(command, inputs=text, user=user, working_dir="/")
+    content, path = outcome.tail.splitlines()
+    assert content == text
+    if text != "{}":
+        driver.until(lambda: not Path(path).exists())
 
 
 def test_the_function_refuses_an_unknown_class_even_outside_a_job(monkeypatch):

@@ -249,7 +249,7 @@ class Simulation(Rig):
         self.killed += orders.kills
 
     def check_start(self, start):
-        entry, run, attempt = start
+        entry, run, attempt, _ = start
         job, key = entry.job, (run.id, attempt)
         assert not self.is_held(job), "an attempt was started during a hold"
         assert key not in self.started, "an attempt was started twice"

@@ -1,5 +1,6 @@
 """Jobs with `systemd` properties or a `unit`, on one machine that all these tests share."""
 
+import json
 import re
 import string
 
@@ -246,6 +247,24 @@ def test_another_user_and_a_dynamic_one_can_report(system):
         system.run(script, name, working_dir="/", **keys)
         assert system.log(name) == name
         assert "reported" in system.host.runs(name)[0]["reason"]
+
+
+@pytest.mark.parametrize("outputs", [{}, {"rows": "$1 %n"}])
+def test_a_sandbox_can_read_its_inputs(agent, outputs):
+    suffix = len(outputs)
+    lines = "".join(f"output.{key}={text}" for key, text in outputs.items())
+    agent.run('cat > "$CRONLITE_RESULT"', f"source{suffix}", stdin=lines)
+    sandbox = {"ProtectHome": "yes", "ProtectSystem": "strict"}
+    sandbox |= {} if agent.user else {"DynamicUser": "yes"}
+    agent.run(
+        'cat "$CRONLITE_INPUTS"',
+        f"reader{suffix}",
+        depends_on=[f"source{suffix}"],
+        working_dir="/",
+        systemd=sandbox,
+    )
+    seen = json.loads(agent.log(f"reader{suffix}"))
+    assert [run["outputs"] for runs in seen.values() for run in runs] == [outputs] * suffix
 
 
 def test_the_manuals_hardened_job_runs_and_is_rated_ok(system):

@@ -15,10 +15,11 @@ from cronlite.runner.logs import log_size
 from cronlite.runner.messages import Key, Launch
 from cronlite.runs import causes
 from cronlite.runs.attempts import Outcome, Stray
-from cronlite.scheduler.lifecycle import PROBE, Orders, Start
+from cronlite.scheduler.lifecycle import PROBE, Orders, Start, without_input
 from cronlite.scheduler.restore import tell_if_written_off
 from cronlite.scheduler.scheduler import Scheduler
 from cronlite.store.facts import read_fact, write_fact
+from cronlite.store.history import StoredHistory
 from cronlite.store.writer import RunEvent
 
 _CROWD = 16
@@ -86,7 +87,12 @@ class Execution:
             run = coordinator.scheduler.tracker.open[run_id]
             entry = coordinator.catalog.entries.get(run.job)
             if entry and not isinstance(run.cause, causes.Stopping):
-                starts.append(Start(entry, run, attempt))
+                with coordinator.snapshot() as db:
+                    inputs = coordinator.scheduler.inputs(run, entry, StoredHistory(lambda: db))
+                if inputs.problem:
+                    self._on_outcome(without_input(run, inputs, coordinator.clock()))
+                else:
+                    starts.append(Start(entry, run, attempt, inputs))
             else:
                 self._on_outcome(
                     Outcome(

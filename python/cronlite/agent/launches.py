@@ -13,9 +13,9 @@ _SHORTEST_PROBE_TIMEOUT = 60
 
 
 def launch_for(start: Start, places: Places, log_max: int, journal: bool) -> Launch:
-    entry, run, attempt = start
+    entry, run, attempt, inputs = start
     job = entry.job
-    env = {**job.env, **run_variables(entry, run, attempt or run.attempts + 1)}
+    env = {**job.env, **inputs.variables, **run_variables(entry, run, attempt or run.attempts + 1)}
     if places.scope == "home":
         env["CRONLITE_HOME"] = places.state_dir
     launch = Launch(
@@ -27,7 +27,8 @@ def launch_for(start: Start, places: Places, log_max: int, journal: bool) -> Lau
         env=env,
         path=job.path,
         env_file=job.env_file,
-        overrides=tuple(run.env or ()),
+        overrides=(*inputs.variables, *(run.env or ())),
+        inputs=inputs.document if job.depends_on else None,
         user=job.user,
         working_dir=job.working_dir,
         nice=job.nice,

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # A lone carriage return, as progress meters write, would hide what came before it.
 _RETURN = re.compile(r"\r\n?")
+_LONGEST_OUTPUTS = 400
 _LINE = re.compile(r"[^\n\t]+")
 
 
@@ -160,4 +161,6 @@ def _print_state(run: "RunView") -> None:
             if state == "success"
             else reason and f": {reason}"
         )
-        say(*title, " ", phrases.outcome(state), rest or "", err=True)
+        outputs = state == "success" and phrases.pairs(run["outputs"])
+        gave = f": {outputs:.{_LONGEST_OUTPUTS}}" if outputs else ""
+        say(*title, " ", phrases.outcome(state), rest or "", gave, err=True)

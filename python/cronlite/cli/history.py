@@ -82,7 +82,8 @@ def print_runs(runs: Sequence["RunView"], *, with_job: bool = True, indent: str 
 
 def _detail(run: "RunView") -> str:
     stretch = f"{run['slots']:,} slots, until {phrases.moment(run['last_slot'])}"
-    notes = (run["slots"] > 1 and stretch, run["reason"], run["overdue"] and "past its deadline")
+    late, outputs = run["overdue"] and "past its deadline", phrases.pairs(run["outputs"])
+    notes = (run["slots"] > 1 and stretch, run["reason"], late, outputs)
     return "; ".join(note for note in notes if note)
 
 

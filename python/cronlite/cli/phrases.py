@@ -1,7 +1,7 @@
 """Times, sizes, counts and states, as people read them."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -89,6 +89,15 @@ def command_line(command: str | Sequence[str]) -> str:
     import shlex
 
     return command if isinstance(command, str) else shlex.join(command)
+
+
+def pairs(values: Mapping[str, str]) -> str:
+    """`rows=1200 file='a b.csv'`, on one line."""
+    import shlex
+
+    return " ".join(f"{key}={shlex.quote(text)}" for key, text in values.items()).replace(
+        "\n", "\\n"
+    )
 
 
 def state(name: str) -> Styled:

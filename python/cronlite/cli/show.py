@@ -87,11 +87,12 @@ def _show_run(run: "RunView") -> None:
             ("Deadline", run["overdue"] and styled("missed", "red")),
             ("Next attempt", run["retry_at"] and phrases.moment_and_distance(run["retry_at"])),
             ("Environment", run.get("env") and _value(run.get("env"))),
+            ("Outputs", phrases.pairs(run["outputs"])),
             ("Repair", run["repair"] if run["state"] != "blocked" else None),  # Its reason has it.
         ]
     )
     for attempt in run["attempts"]:
-        _show_attempt(attempt, with_tail=attempt is run["attempts"][-1])
+        _show_attempt(attempt, run, with_tail=attempt is run["attempts"][-1])
     blocker = run.get("blocker")
     _show_lineage("Held up by", [blocker] if blocker else [], 0)
     _show_lineage("Used", run.get("upstream", []), run.get("upstream_total", 0))
@@ -104,7 +105,7 @@ def _show_run(run: "RunView") -> None:
     table(None, rows, indent="  ")
 
 
-def _show_attempt(attempt: "AttemptView", *, with_tail: bool) -> None:
+def _show_attempt(attempt: "AttemptView", run: "RunView", *, with_tail: bool) -> None:
     heading(f"Attempt {attempt['number']}: {attempt['outcome']}")
     cpu_time, memory = phrases.duration(attempt["cpu_time"]), phrases.size(attempt["peak_memory"])
     used = [
@@ -112,13 +113,16 @@ def _show_attempt(attempt: "AttemptView", *, with_tail: bool) -> None:
         cpu_time and f"{cpu_time} of CPU",
         memory and f"up to {memory}",
     ]
+    outputs = attempt.get("outputs", {})
     print_facts(
         [
             ("Command", phrases.command_line(attempt.get("command", ""))),
+            ("Inputs", phrases.pairs(attempt.get("inputs", {}))),
             ("Started", phrases.moment(attempt["started_at"], seconds=True)),
             ("Took", ", ".join(filter(None, used))),
             ("Failure", attempt["failure"]),
             ("Detail", attempt["detail"]),
+            ("Outputs", outputs != run["outputs"] and phrases.pairs(outputs)),
             ("Left running", attempt["left_running"]),
             ("Output", attempt["output_bytes"] and phrases.size(attempt["output_bytes"])),
         ]
@@ -130,7 +134,8 @@ def _show_attempt(attempt: "AttemptView", *, with_tail: bool) -> None:
 def _show_lineage(title: str, runs: list["RunBrief"], total: int) -> None:
     if runs:
         heading(title)
-        table(None, map(phrases.run_cells, runs), right=[0], indent="  ")
+        rows = [(*phrases.run_cells(run), phrases.pairs(run["outputs"])) for run in runs]
+        table(None, rows, right=[0], indent="  ", clip=True)
     and_more(total - len(runs))
 
 

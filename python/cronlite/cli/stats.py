@@ -12,7 +12,7 @@ from cronlite.cli.command import command, complete_job, connect, exit_with_json_
 from cronlite.cli.output import Styled, and_more, heading, hint, print_facts, say, styled, table
 
 if TYPE_CHECKING:
-    from cronlite.reports.views.diagnosis import JobStats, Spread, Upcoming
+    from cronlite.reports.views.diagnosis import JobStats, OutputSeries, Spread, Upcoming
 
 _BARS = "▁▂▃▄▅▆▇█"
 _NOTABLE_TREND = 0.25
@@ -91,6 +91,16 @@ def _print_one(job: "JobStats", since: str) -> None:
     if rows:
         say()
     table(("", "MEAN", "P50", "P90", "P99", "MAX"), rows, right=range(1, 6), indent="  ")
+    if outputs := job.get("outputs"):
+        say()
+        header = ("OUTPUT", "LATEST", "MEAN", "P50", "MAX", "RECENT")
+        table(header, map(_output_row, outputs), right=range(1, 5), indent="  ")
+
+
+def _output_row(output: "OutputSeries") -> tuple[str, ...]:
+    values, spread = [point["value"] for point in output["points"]], output["spread"]
+    figures = (values[-1], spread["mean"], spread["p50"], spread["max"])
+    return output["key"], *(f"{figure:,.12g}" for figure in figures), _sparkline(values[-20:])
 
 
 def _rate(rate: float | None) -> Styled | None:

@@ -131,7 +131,8 @@ def _print_moment(then: "Moment") -> None:
         if run is None:
             rows.append([name, styled("no run yet", "dim"), "", "", "", _present(job), ""])
             continue
-        details = [run["reason"], later != run["state"] and f"this run is now {later}"]
+        changed = later != run["state"] and f"this run is now {later}"
+        details = [run["reason"], phrases.pairs(run["outputs"]), changed]
         rows.append(
             [
                 name,

@@ -15,6 +15,7 @@ from cronlite._core import Schedule
 from cronlite.jobs.access import ACCOUNTS
 from cronlite.jobs.calls.target import DEFAULT_PYTHON, CallTarget
 from cronlite.jobs.keys.for_each import ForEach, Member
+from cronlite.jobs.keys.inputs import INPUTS, input_faults
 from cronlite.jobs.keys.kinds import (
     CommandLine,
     DateTime,
@@ -69,7 +70,10 @@ _USER = Word(r"[^\s:/\x00-\x1f]{1,256}", "give the name of an account", "a user'
 
 _BLANK = RetryPolicy()
 _WORK_KEYS = ("command", "call", "unit")
-_PROCESS_KEYS = ("user", "env", "path", "stop_timeout", "memory_max", "nice", "umask", "limits")
+_PROCESS_KEYS = (
+    *("user", "env", "inputs", "path", "stop_timeout"),
+    *("memory_max", "nice", "umask", "limits"),
+)
 
 
 class _WorkingDir(Word):
@@ -214,6 +218,11 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
         Several(Upstream(), "a list of names or tables"),
         "The jobs that must finish first.",
     ] = ()
+    inputs: Annotated[
+        Mapping[str, str],
+        INPUTS,
+        'Variables that hold outputs of the upstream runs that it uses: `ROWS = "extract.rows"`.',
+    ] = field(default_factory=dict)
     wait_for: Annotated[Sensor | None, "A file or a command to wait for before starting."] = None
     check: Annotated[
         str | tuple[str, ...] | None,
@@ -399,6 +408,8 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
         if self.for_each:
             clashes = self.for_each.keys() & self.env.keys()
             faults += [Fault("is set by `for_each` too; keep one", "env", n) for n in clashes]
+        if self.inputs and "depends_on" not in faulty:
+            faults += input_faults(self.inputs, self.depends_on)
         if self.on_holiday != "skip" and self.calendar is None and "calendar" not in faulty:
             faults.append(Fault("needs a `calendar` to say which days are holidays", "on_holiday"))
         if self.expression or self.timezone or self.calendar or self.starts_at or self.ends_at:

@@ -24,6 +24,7 @@ from cronlite.store.jobs import find_entry, require_entry
 from cronlite.store.queries.groups import members
 from cronlite.store.queries.jobs import tagged, zones_of
 from cronlite.store.queries.runs import brief_rows
+from cronlite.store.rows import texts
 from cronlite.times import parse_range, parse_time, stamp
 
 
@@ -152,7 +153,8 @@ class Reading:
     def briefs_from(self, rows: Sequence[tuple[Any, ...]], now: float) -> list[RunBrief]:
         self.learn_zones(row[1] for row in rows)
         briefs: list[RunBrief] = []
-        for run_id, job, logical_time, state, reason, repair, slots, started, finished, *_ in rows:
+        for run_id, job, logical_time, state, reason, repair, slots, *rest in rows:
+            started, finished, outputs = rest[:3]
             tz = self.tz(job)
             briefs.append(
                 {
@@ -165,6 +167,7 @@ class Reading:
                     "slots": slots,
                     "started_at": None if started is None else stamp(started, tz),
                     "duration": None if started is None else elapsed(started, finished or now),
+                    "outputs": texts(outputs),
                 }
             )
         return briefs

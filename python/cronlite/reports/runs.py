@@ -67,8 +67,9 @@ def runs(
     ids = [run_id for _, run_id in found[:limit]]
     runs, attempts = queries.runs_by_id(reading.db, ids), queries.attempts_of(reading.db, ids)
     reading.learn_zones(run.job for run in runs.values())
+    outputs = queries.outputs_of(reading.db, runs.values())
     return {
-        "runs": [_view(reading, runs[run_id], attempts.get(run_id, ())) for run_id in ids],
+        "runs": [_view(reading, runs[n], attempts.get(n, ()), outputs.get(n, {})) for n in ids],
         "next": "{}~{}".format(*found[limit - 1]) if len(found) > limit else None,
     }
 
@@ -77,10 +78,11 @@ def run(reading: Reading, run_id: int) -> RunView:
     """One run, with its output's tails, every change of state, and its lineage."""
     db, run = reading.db, reading.require_run(run_id)
     attempts = queries.attempts_of(db, [run_id]).get(run_id, [])
-    view = _view(reading, run, attempts)
+    view = _view(reading, run, attempts, queries.outputs_of(db, [run]).get(run_id, {}))
     for attempt, shown in zip(attempts, view["attempts"], strict=True):
         command, shown["tail"] = queries.command_and_tail(db, attempt)
         shown["command"] = msgspec.json.decode(command)
+        shown["inputs"], shown["outputs"] = queries.inputs_and_outputs(db, attempt)
     view["changes"] = [
         {
             "at": reading.stamp(change.at, run.job),
@@ -170,7 +172,9 @@ def last_lines(reading: Reading, run: Run, count: int) -> str | None:
     return "\n".join(tail.rstrip().split("\n")[-count:]) or None
 
 
-def _view(reading: Reading, run: Run, attempts: Sequence[Attempt]) -> RunView:
+def _view(
+    reading: Reading, run: Run, attempts: Sequence[Attempt], outputs: dict[str, str]
+) -> RunView:
     tz = reading.tz(run.job)
     shown = [_attempt_view(attempt, tz, reading.now) for attempt in attempts]
     logical_time, changed_at = stamp(run.logical_time, tz), stamp(run.changed_at, tz)
@@ -186,6 +190,7 @@ def _view(reading: Reading, run: Run, attempts: Sequence[Attempt]) -> RunView:
         "slots": run.slots,
         "started_at": shown[-1]["started_at"] if shown else None,
         "duration": shown[-1]["duration"] if shown else None,
+        "outputs": outputs,
         "zone": reading.zone(run.job),
         "last_slot": logical_time if run.slots == 1 else stamp(run.last_slot, tz),
         "manual": bool(run.manual),

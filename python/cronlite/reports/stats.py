@@ -1,6 +1,7 @@
 """How jobs have fared: rates, spreads and trends."""
 
 import math
+import re
 from collections.abc import Iterable
 from statistics import fmean, median
 from typing import NamedTuple
@@ -8,15 +9,18 @@ from typing import NamedTuple
 from cronlite.reports.arguments import Time, name_cursor
 from cronlite.reports.reading import Reading
 from cronlite.reports.runs import window
-from cronlite.reports.views.diagnosis import JobStats, Spread, Stats
+from cronlite.reports.views.diagnosis import JobStats, OutputPoint, OutputSeries, Spread, Stats
 from cronlite.store.queries import MAX_TIME, MIN_TIME
-from cronlite.store.queries.figures import measured, state_counts
+from cronlite.store.queries.figures import measured, outputs_over_time, state_counts
 from cronlite.store.queries.jobs import names_after
 
 DEFAULT_WINDOW = 30 * 86_400
 _MEASURED_ALONE, _MEASURED_IN_LIST = 10_000, 200
 _SERIES, _RECENT = 500, 20
 _FEWEST_FOR_A_TREND, _FEWEST_FOR_A_HABIT = 6, 3
+_MOST_OUTPUTS = 50
+# Not `007`, which is a name, nor anything too large to add up.
+_NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]{0,30})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
 
 
 class Usual(NamedTuple):
@@ -105,7 +109,23 @@ def _of_job(reading: Reading, job: str, first: int, last: int, *, alone: bool) -
             }
             for run in runs[-_SERIES:]
         ]
+        stats["outputs"] = _numeric_outputs(reading, job, first, last)
     return stats
+
+
+def _numeric_outputs(reading: Reading, job: str, first: int, last: int) -> list[OutputSeries]:
+    series: dict[str, list[OutputPoint]] = {}
+    for run_id, time, outputs in outputs_over_time(reading.db, job, first, last, _SERIES):
+        stamp = reading.stamp(time, job)
+        for key, text in outputs.items():
+            if (key in series or len(series) < _MOST_OUTPUTS) and _NUMBER.fullmatch(text.strip()):
+                point = OutputPoint(run_id=run_id, logical_time=stamp, value=float(text))
+                series.setdefault(key, []).append(point)
+    return [
+        {"key": key, "spread": figures, "points": points[::-1]}
+        for key, points in series.items()
+        if (figures := spread(point["value"] for point in points))
+    ]
 
 
 def _trend(durations: list[float]) -> float | None:

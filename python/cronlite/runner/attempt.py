@@ -84,7 +84,7 @@ class RunningAttempt:
             executor.close()
         if self._result_file is not None:
             os.close(self._result_file)
-            context.result_files.remove(key)
+            context.result_files.remove(key, self.launch.inputs)
         if self._descendants:
             self._descendants.release()
         self._result_file = self._descendants = None
@@ -99,6 +99,9 @@ class RunningAttempt:
         result_path, self._result_file = context.result_files.create(launch.key)
         spawner = Spawner(launch, context.defaults, result_path)
         spawner.account.give(self._result_file)
+        if launch.inputs:
+            files, give = context.result_files, spawner.account.give
+            spawner.set_inputs_file(files.create_inputs(launch.key, launch.inputs, give))
         self._descendants = context.descendants(launch)
         self._state.prepared_at = time.monotonic()
         return spawner
@@ -181,10 +184,8 @@ class RunningAttempt:
             return Report(problem="the result file was removed or replaced: write to it in place")
         if not status.st_size:
             return Report()
-        content = os.pread(result_file, MAX_RESULT_BYTES + 1, 0)
-        if len(content) <= MAX_RESULT_BYTES:
-            content = output.masker.mask_whole(content)
-        return parse_result(content, time.time())
+        content = os.pread(result_file, min(status.st_size, MAX_RESULT_BYTES + 1), 0)
+        return parse_result(content, time.time(), output.masker.mask_whole)
 
     def _fail_on(self, error: Exception) -> None:
         if not isinstance(error, InvalidError | OSError | ValueError):

@@ -38,6 +38,8 @@ class Launch(msgspec.Struct, kw_only=True, omit_defaults=True):
     env_file: str | None = None
     overrides: Sequence[str] = ()
     """The names in `env` that beat `env_file`, as those that begin with CRONLITE_ always do."""
+    inputs: str | None = None
+    """The content of the file `$CRONLITE_INPUTS`, if the job is to have one."""
     user: str | None = None
     working_dir: str | None = None
     timeout: float | None = None

@@ -1,10 +1,11 @@
-"""The folder of the files that jobs know as `$CRONLITE_RESULT`."""
+"""The folder of the files that jobs know as `$CRONLITE_RESULT` and `$CRONLITE_INPUTS`."""
 
 import fcntl
 import os
 import shutil
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from cronlite.runner.folder import RunnerFolder, key_name
@@ -12,6 +13,7 @@ from cronlite.runner.messages import Key
 
 _PREFIX = "cronlite-results-"
 _UNLOCKED_SECONDS = 60
+EMPTY_INPUTS = "{}"
 _FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
@@ -29,6 +31,7 @@ class ResultFiles:
         self._descriptor = os.open("/", os.O_PATH)
         self._inode: int | None = None
         self._remaking = threading.Lock()
+        self._has_empty_inputs = False
         with suppress(OSError):
             _remove_abandoned(self._parents[0])
         with suppress(OSError):  # tried again, and reported, for each attempt
@@ -48,13 +51,36 @@ class ResultFiles:
             self._inode = None
             raise
 
-    def remove(self, key: Key) -> None:
+    def create_inputs(self, key: Key, text: str, give: Callable[[int], None]) -> str:
+        """The path of a file with this text. Attempts that have no inputs all share one."""
+        if text != EMPTY_INPUTS:
+            return self._write(f"{key_name(key)}.inputs", text, give)
+        if not self._has_empty_inputs:
+            with self._remaking:
+                if not self._has_empty_inputs:
+                    self._write("empty.inputs", text, lambda file: os.fchmod(file, 0o444))
+                    self._has_empty_inputs = True
+        return f"{self.path}/empty.inputs"
+
+    def remove(self, key: Key, inputs: str | None) -> None:
         with suppress(OSError):
             os.unlink(key_name(key), dir_fd=self._descriptor)
+        if inputs and inputs != EMPTY_INPUTS:
+            with suppress(OSError):
+                os.unlink(f"{key_name(key)}.inputs", dir_fd=self._descriptor)
 
     def remove_all(self) -> None:
         if self._is_in_place():
             shutil.rmtree(self.path, ignore_errors=True)
+
+    def _write(self, name: str, text: str, give: Callable[[int], None]) -> str:
+        with suppress(FileNotFoundError):
+            os.unlink(name, dir_fd=self._descriptor)
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+        with open(os.open(name, flags, 0o400, dir_fd=self._descriptor), "wb") as file:
+            file.write(text.encode())
+            give(file.fileno())
+        return f"{self.path}/{name}"
 
     def _is_in_place(self) -> bool:
         try:
@@ -84,6 +110,7 @@ class ResultFiles:
             fcntl.flock(folder, fcntl.LOCK_SH | fcntl.LOCK_NB)  # for the rest of its life
         os.dup2(folder, self._descriptor, inheritable=False)
         os.close(folder)
+        self._has_empty_inputs = False
         self.path, self._inode = path, os.fstat(self._descriptor).st_ino
         self._runner.link("results", path)
 

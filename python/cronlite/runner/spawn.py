@@ -69,6 +69,9 @@ class Spawner:
             "CRONLITE_RESULT": result_path,
         }
 
+    def set_inputs_file(self, path: str) -> None:
+        self._env["CRONLITE_INPUTS"] = path
+
     def load_env_file(self, path: str, give_up: Callable[[], object]) -> Mapping[str, str]:
         """Add its variables to the environment, and return them."""
         try:

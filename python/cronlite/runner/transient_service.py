@@ -111,6 +111,8 @@ class TransientService(Service):
             os.rename(self._result_file, f"{self._folder}/result")
             os.chmod(f"{self._folder}/result", 0o666)
             os.mknod(self._result_file)
+            if inputs := self._state.launch.inputs:
+                os.chmod(self._save("inputs", inputs), 0o444)
             for name in {"HOME", "USER", "LOGNAME"} - self._state.launch.env.keys():
                 del self._env[name]
         os.mkfifo(f"{self._folder}/output")
@@ -166,6 +168,10 @@ class TransientService(Service):
         if not _MOUNTING.isdisjoint(properties):
             source = f"{self._folder}/result" if self._dynamic_user else self._result_file
             yield f'BindPaths="{source}":"{self._result_file}"'
+            if self._state.launch.inputs:
+                inputs = self._env["CRONLITE_INPUTS"]
+                source = f"{self._folder}/inputs" if self._dynamic_user else inputs
+                yield f'BindReadOnlyPaths="{source}":"{inputs}"'
 
 
 def _assignments(env: Mapping[str, str]) -> Iterator[str]:

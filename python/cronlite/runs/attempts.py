@@ -1,5 +1,6 @@
 """An attempt is one process of a run."""
 
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -47,6 +48,8 @@ class Attempt(msgspec.Struct, gc=False):
     """Whether an earlier attempt served the same request."""
     outcome: Outcome | None = None
     """None while it runs."""
+    inputs: Mapping[str, str] | None = None
+    """The values of its job's `inputs`."""
 
 
 class Stray(NamedTuple):

@@ -57,6 +57,8 @@ class Work(Struct, omit_defaults=True):
     parallel: int = 1
     wake_at: float | None = None
     upstreams_met: bool = False
+    has_inputs: bool = False
+    """An upstream run that it uses has outputs."""
     sensing_since: float | None = None
     sensor_met: bool = False
     droppable: bool = False
@@ -99,6 +101,8 @@ class Run(Struct):
     overdue: int = 0
     owed: int = 0
     """1 while it is owed work, as `owed.py` defines that."""
+    outputs_from: int = 0
+    """The attempt that was its last success, if that gave any outputs."""
     request: Request = Request("schedule")
     """What last opened it."""
     cause: Cause = Due()

@@ -9,6 +9,7 @@ from cronlite.jobs.catalog import Revision
 from cronlite.runs.attempts import Attempt, Outcome
 from cronlite.runs.causes import CauseKind
 from cronlite.runs.holds import Hold
+from cronlite.runs.inputs import UpstreamOutputs
 from cronlite.runs.owed import Owed
 from cronlite.runs.records import Alert, Backfill, Lane, PoolUse, Progress
 from cronlite.runs.run import Run
@@ -106,6 +107,9 @@ class History(Protocol):
         """The job's runs in these states that its latest acknowledgement of such runs took."""
 
     def inputs_of(self, run_id: int) -> list[int]: ...
+
+    def outputs_used_by(self, run_id: int) -> list[UpstreamOutputs]:
+        """Those of its upstream runs that have any, oldest first."""
 
     def backfill(self, backfill_id: int) -> Backfill | None: ...
 

@@ -13,9 +13,11 @@ from cronlite.runs import causes
 from cronlite.runs.attempts import Attempt, Outcome
 from cronlite.runs.causes import Cause
 from cronlite.runs.environment import sensor_path
+from cronlite.runs.inputs import NO_INPUTS, Inputs, gather_inputs
 from cronlite.runs.owed import STALLED_AFTER, UPSTREAM_STALLED_AFTER
 from cronlite.runs.records import Announcement
 from cronlite.runs.run import Run, Spent
+from cronlite.runs.storage import History
 from cronlite.scheduler.agenda import Timer
 from cronlite.scheduler.alerts import Alerts
 from cronlite.scheduler.dispatch import Dispatcher
@@ -37,6 +39,7 @@ class Start(NamedTuple):
     entry: Entry
     run: Run
     attempt: int
+    inputs: Inputs = NO_INPUTS
 
 
 @dataclass(slots=True)
@@ -108,8 +111,8 @@ class Lifecycle:
             tracker.apply(run, causes.SlotsUnknown(str(error)))
             return
         work.upstreams_met, sensor = True, entry.job.wait_for
-        if sensor is None:
-            work.sensor_met = True
+        if sensor is None or (not work.sensor_met and self.inputs(run, entry).problem):
+            work.sensor_met = True  # An attempt that lacks an input should fail without a wait.
         elif not work.sensor_met and work.sensing_since is None:
             work.sensing_since = tracker.now
             if not self._begin_sensing(run, entry):
@@ -125,19 +128,39 @@ class Lifecycle:
             self._dispatcher.withdraw(run)
             self._tracker.unexamined.append(run)
 
+    def inputs(self, run: Run, entry: Entry, history: History | None = None) -> Inputs:
+        if not (run.work.has_inputs or entry.job.inputs):
+            return NO_INPUTS
+        used = (history or self._tracker.history).outputs_used_by(run.id)
+        return gather_inputs(self._tracker.catalog.entries, entry, run, used)
+
     def start_what_can(self) -> None:
-        tracker = self._tracker
+        while unable := self._start_ready_runs():
+            for outcome in unable:
+                self.attempt_ended(outcome)
+
+    def _start_ready_runs(self) -> list[Outcome]:
+        """Returns the ends of those attempts that lack an input."""
+        tracker, unable = self._tracker, []
         for run, probe in self._dispatcher.take():
             entry = tracker.catalog.entries[run.job]
+            inputs = self.inputs(run, entry)
             if not probe:
                 run.attempts += 1
                 run.work.undo = None
                 tracker.apply(run, _STARTED)
                 retry = run.work.spent is not None
                 attempt = Attempt(run.id, run.attempts, tracker.now, run.request, retry)
+                attempt.inputs = inputs.variables
                 tracker.writes.starts.append((attempt, entry.job.shown_command))
                 self._alerts.attempt_started(entry, run)
-            self.orders.starts.append(Start(entry, run, PROBE if probe else run.attempts))
+            if inputs.problem and not probe:
+                unable.append(without_input(run, inputs, tracker.now))
+            else:
+                self.orders.starts.append(
+                    Start(entry, run, PROBE if probe else run.attempts, inputs)
+                )
+        return unable
 
     def probe_ended(self, outcome: Outcome) -> None:
         tracker = self._tracker
@@ -156,7 +179,7 @@ class Lifecycle:
             run.work.sensor_met = True
             tracker.save(run)
             return
-        waiting = causes.AwaitingSensor(sensor_path(entry, run), outcome)
+        waiting = causes.AwaitingSensor(sensor_path(entry, run), _without_outputs(outcome))
         if tracker.now >= since + sensor.timeout:
             tracker.apply(run, causes.SensorTimedOut(waiting, sensor.timeout))
         else:
@@ -181,12 +204,13 @@ class Lifecycle:
         if isinstance(run.cause, causes.Stopping) and (outcome.failure or outcome.stopped_by):
             tracker.apply(run, causes.Cancelled(run.cause.actor))
         elif outcome.failure and entry:
-            self._retry_or_fail(run, entry.job, _without_output(outcome))
+            self._retry_or_fail(run, entry.job, _without_tail(outcome))
         elif outcome.failure:
-            tracker.apply(run, causes.AttemptFailed(_without_output(outcome)))
+            tracker.apply(run, causes.AttemptFailed(_without_tail(outcome)))
         elif outcome.report.skip is not None:
             tracker.apply(run, causes.SkipReported(outcome.report.skip))
         else:
+            run.outputs_from = run.attempts if outcome.report.outputs else 0
             tracker.apply(run, _SUCCEEDED)
             if entry:
                 progress = tracker.edit_progress(run.job)
@@ -283,6 +307,7 @@ class Lifecycle:
         if entry.job.depends_on:
             return self._upstreams.let_pass(run, entry)
         self._upstreams.forget(run)
+        run.work.has_inputs = False
         return True
 
     def _retry_or_fail(self, run: Run, job: Job, outcome: Outcome) -> None:
@@ -307,5 +332,20 @@ class Lifecycle:
         tracker.sleep(run, plan)
 
 
-def _without_output(outcome: Outcome) -> Outcome:
-    return replace(outcome, tail="")
+def _without_tail(outcome: Outcome) -> Outcome:
+    return replace(_without_outputs(outcome), tail="")
+
+
+def _without_outputs(outcome: Outcome) -> Outcome:
+    """For a cause, which is stored again at each change of its run."""
+    return replace(outcome, report=replace(outcome.report, outputs=None))
+
+
+def without_input(run: Run, inputs: Inputs, now: float) -> Outcome:
+    return Outcome(
+        run_id=run.id,
+        attempt=run.attempts,
+        finished_at=now,
+        failure="cannot_start",
+        detail=inputs.problem,
+    )

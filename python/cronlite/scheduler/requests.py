@@ -37,8 +37,11 @@ class Requests:
     ) -> list[Run]:
         """Open a run for now, and one for each job that is to follow it. Its own comes first."""
         tracker, name = self._tracker, entry.job.name
-        upstreams = () if ORIGINS[request.origin].ignores_upstreams else entry.job.depends_on
-        runs = {name: self._open(entry, request, {dep.job: 0 for dep in upstreams})}
+        if ORIGINS[request.origin].ignores_upstreams:
+            pins = self._latest_with_outputs(entry)
+        else:
+            pins = {dep.job: 0 for dep in entry.job.depends_on}
+        runs = {name: self._open(entry, request, pins)}
         for child in (
             tracker.catalog.descendants([name]) if downstream or not entry.has_slots else ()
         ):
@@ -121,6 +124,12 @@ class Requests:
         before = timetable.latest(min(last, int(tracker.now)))
         hint = "" if before is None else f"; its latest before then is {entry.time_text(before)}"
         raise InvalidError(f"{name} has no past slot at {entry.time_text(first)}{hint}")
+
+    def _latest_with_outputs(self, entry: Entry) -> dict[str, int]:
+        """The upstreams' latest runs that can give a run its inputs without holding it up."""
+        names = (dep.job for dep in entry.job.depends_on if dep.on != "failure")
+        latest = filter(None, map(self._tracker.history.latest_run, names))
+        return {run.job: run.id for run in latest if run.state == "success" and run.outputs_from}
 
     def _open(self, entry: Entry, request: Request, pins: dict[str, int]) -> Run:
         run = self._tracker.open_manual(entry.job.name, request)

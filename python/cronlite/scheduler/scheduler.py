@@ -9,6 +9,7 @@ from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Notify, Pool
 from cronlite.runs import causes
 from cronlite.runs.attempts import Outcome, Stray
+from cronlite.runs.inputs import Inputs
 from cronlite.runs.owed import SETTLED_BY_LATER_SUCCESS
 from cronlite.runs.records import Alert
 from cronlite.runs.run import Run
@@ -274,6 +275,10 @@ class Scheduler:
             for run in self.tracker.open.values()
         )
         return self._dispatcher.busy or bool(self.backfills.running) or any(sleeping)
+
+    def inputs(self, run: Run, entry: Entry, history: History) -> Inputs:
+        """For use between steps, when the scheduler's own history would begin a write."""
+        return self._lifecycle.inputs(run, entry, history)
 
     def oldest_needed(self, name: str) -> int | None:
         return oldest_needed(self.tracker, self._lanes, name)

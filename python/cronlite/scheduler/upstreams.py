@@ -50,7 +50,8 @@ class Upstreams:
                 self._waiters.setdefault(job, {}).setdefault(time, set()).add(run.id)
             self._name_the_wait(run)
             return False
-        tracker.writes.inputs[run.id] = verdict.used
+        tracker.writes.inputs[run.id] = [used.id for used in verdict.used]
+        run.work.has_inputs = any(used.outputs_from for used in verdict.used)
         if end:
             tracker.apply(run, end)
         return end is None

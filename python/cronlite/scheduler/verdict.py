@@ -31,7 +31,7 @@ class Verdict:
     skip: Cause | None = None
     block: causes.Blocked | None = None
     pending: dict[tuple[str, int], Dependency] = field(default_factory=dict)
-    used: list[int] = field(default_factory=list)
+    used: list[Run] = field(default_factory=list)
     pins: dict[str, int] = field(default_factory=dict)
     """The upstream runs that were taken as the latest, which the run should keep to."""
     to_catch_up: list[tuple[Entry, int, int]] = field(default_factory=list)
@@ -79,7 +79,7 @@ class Judge:
             upstream = self._tracker.catalog.entries[dependency.job]
             if pins is not None:
                 if dependency.job in pins:
-                    self._judge_pinned(verdict, pins, dependency, upstream)
+                    self._judge_pinned(verdict, run, pins[dependency.job], dependency, upstream)
             elif upstream.timetable.timing_at(run.logical_time) is None:
                 self._judge_slotless(verdict, run, entry, dependency, upstream)
             else:
@@ -87,10 +87,12 @@ class Judge:
         return verdict
 
     def _judge_pinned(
-        self, verdict: Verdict, pins: dict[str, int], dependency: Dependency, upstream: Entry
+        self, verdict: Verdict, run: Run, pin: int, dependency: Dependency, upstream: Entry
     ) -> None:
         tracker, name = self._tracker, dependency.job
-        record = tracker.run(pins[name], name) if pins[name] else None
+        record = tracker.run(pin, name) if pin else None
+        if pin and record is None and run.attempts:
+            return  # It was met before it was pruned, and a later run's outputs are not its own.
         record = record or tracker.history.latest_run(name)
         if record is None and dependency.joined_later and upstream.has_slots:
             return
@@ -204,7 +206,7 @@ def _need(record: Run) -> Need:
 
 def _weigh(verdict: Verdict, dependency: Dependency, upstream: Entry, needs: list[Need]) -> None:
     name = dependency.job
-    verdict.used += [need.record.id for need in needs if need.record]
+    verdict.used += [need.record for need in needs if need.record]
     pending = [need for need in needs if need.standing is Standing.PENDING]
     verdict.pending.update({(name, need.time): dependency for need in pending})
     unmet = [need for need in needs if blocks(dependency, need.standing)]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from sqlite3 import Connection
 
+from cronlite.runs.inputs import UpstreamOutputs
 from cronlite.runs.owed import Owed
 from cronlite.runs.records import Backfill
 from cronlite.runs.run import Run
@@ -80,6 +81,15 @@ class StoredHistory:
     def inputs_of(self, run_id: int) -> list[int]:
         query = "SELECT upstream_id FROM inputs JOIN runs ON id = upstream_id WHERE run_id = ?"
         return [upstream for (upstream,) in self._connect().execute(query, (run_id,))]
+
+    def outputs_used_by(self, run_id: int) -> list[UpstreamOutputs]:
+        rows = self._connect().execute(
+            """SELECT job, logical_time, outputs FROM inputs CROSS JOIN runs ON id = upstream_id
+            CROSS JOIN attempts ON attempts.run_id = id AND number = outputs_from
+            WHERE inputs.run_id = ? ORDER BY logical_time, id""",
+            (run_id,),
+        )
+        return [UpstreamOutputs._make(row) for row in rows]
 
     def backfill(self, backfill_id: int) -> Backfill | None:
         row = self._connect().execute(f"{SELECT_BACKFILLS} WHERE id = ?", (backfill_id,)).fetchone()

@@ -54,6 +54,7 @@ _FILLED_WITH = {
             for name in ("last_failure", "env", "pins")
         },
         "owed": "attention",
+        "outputs_from": "0",
         "actor": "request.actor",
         "backfill_id": "iif(old.origin = 'backfill', old.backfill_id, NULL)",
         "cause_data": f"""iif(state = 'success', '{as_json(causes.Succeeded())}',
@@ -75,6 +76,7 @@ _FILLED_WITH = {
         "actor": "request.actor",
         "backfill_id": "request.backfill_id",
         "retry": "old.number > coalesce(first_attempt, 1)",
+        **dict.fromkeys(("inputs", "outputs"), "NULL"),
     },
     "changes": {
         "event": """CASE state

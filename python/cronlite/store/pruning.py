@@ -12,6 +12,8 @@ _ON_DISK = f"(log_bytes + {_BLOCK - 1}) / {_BLOCK} * {_BLOCK}"
 _NTH_NEWEST = """SELECT logical_time, manual FROM runs WHERE job = ?
     ORDER BY logical_time DESC, manual DESC LIMIT 1 OFFSET ?"""
 _ENDED = f"NOT {OPEN} AND deadline_at IS NULL"
+# A run that is kept can be rerun, and then needs the outputs that it used.
+_UNNEEDED = "NOT (outputs_from AND EXISTS (SELECT 1 FROM inputs WHERE upstream_id = runs.id))"
 
 
 class Keep(NamedTuple):
@@ -43,7 +45,7 @@ def prunable_runs(db: Connection, job: str, keep: Keep, limit: int) -> list[Prun
     rows = db.execute(
         f"""SELECT id, changed_at, attempts, logical_time FROM runs INDEXED BY runs_by_job
         WHERE job = ? AND logical_time <= ? AND (logical_time, manual) <= (?, ?) AND {_ENDED}
-        AND ((changed_at < ? AND NOT owed) OR (logical_time, manual) <= (?, ?))
+        AND ((changed_at < ? AND NOT owed) OR (logical_time, manual) <= (?, ?)) AND {_UNNEEDED}
         ORDER BY logical_time, manual LIMIT ?""",
         (job, last, *unprotected, keep.ended_since, *surplus, limit),
     )
@@ -55,9 +57,8 @@ def delete_runs(db: Connection, job: str, runs: list[Prunable]) -> list[Prunable
     keep_ids_unique(db)
     deleted, slots = [], []
     for run in runs:
-        query = (
-            "SELECT last_slot, manual FROM runs WHERE id = ? AND changed_at = ? AND work IS NULL"
-        )
+        query = f"""SELECT last_slot, manual FROM runs
+            WHERE id = ? AND changed_at = ? AND work IS NULL AND {_UNNEEDED}"""
         for last_slot, manual in db.execute(query, (run.id, run.changed_at)).fetchall():
             db.execute("DELETE FROM runs WHERE id = ?", (run.id,))
             deleted.append(run)

@@ -15,6 +15,7 @@ from cronlite.runs.run import Run, Work
 _encode = msgspec.json.Encoder().encode
 decode_cause = msgspec.json.Decoder(Cause).decode
 _decode_work = msgspec.json.Decoder(Work).decode
+_decode_texts = msgspec.json.Decoder(dict[str, str]).decode
 
 # A run's first fields are columns as they are. The rest are spread out, or stored as JSON.
 _PLAIN = Run.__struct_fields__.index("request")
@@ -29,6 +30,11 @@ RUN_COLUMNS = (*_READ, "cause", "blocker_job", "blocker_time", "repair")
 
 def as_json(value: object) -> str:
     return _encode(value).decode()
+
+
+def texts(stored: str | None) -> dict[str, str]:
+    """A column that holds a JSON object of texts, or nothing."""
+    return _decode_texts(stored) if stored else {}
 
 
 def upsert(table: str, columns: tuple[str, ...], fixed: tuple[str, ...]) -> str:

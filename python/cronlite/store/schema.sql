@@ -99,6 +99,7 @@ CREATE TABLE runs (
     deadline_at   REAL,
     overdue       INTEGER NOT NULL,
     owed          INTEGER NOT NULL,
+    outputs_from  INTEGER NOT NULL,  -- the attempt whose outputs are the run's, or 0
     origin        TEXT NOT NULL CHECK ($IS_ORIGIN),
     actor         TEXT,
     backfill_id   INTEGER,
@@ -145,6 +146,8 @@ CREATE TABLE attempts (
     log_bytes     INTEGER NOT NULL DEFAULT 0,  -- 0 once the log file is pruned
     left_running  INTEGER NOT NULL DEFAULT 0,
     command       TEXT NOT NULL,  -- JSON: text for the shell, or a list
+    inputs        TEXT,  -- JSON, as is the next
+    outputs       TEXT,
     tail          TEXT NOT NULL DEFAULT '',
     UNIQUE (run_id, number)
 );
@@ -313,6 +316,7 @@ SELECT
     attempts.signal,
     attempts.failure,
     attempts.cpu_time,
-    attempts.peak_memory
+    attempts.peak_memory,
+    (SELECT outputs FROM attempts WHERE run_id = runs.id AND number = runs.outputs_from) AS outputs
 FROM runs
 LEFT JOIN attempts ON attempts.run_id = runs.id AND attempts.number = runs.attempts;

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import astuple
 
-from cronlite.runs.attempts import Attempt
+from cronlite.runs.attempts import Attempt, Outcome
 from cronlite.runs.records import Backfill, Lane, PoolUse, Progress
 from cronlite.runs.repairs import command_of
 from cronlite.runs.storage import Change, Snapshot, Writes
@@ -38,11 +38,11 @@ _ADD_CHANGE = """INSERT INTO changes VALUES (
     ?1, coalesce((SELECT max(number) FROM changes WHERE run_id = ?1), 0) + 1, ?2, ?3, ?4, ?5, ?6, ?7
 )"""
 _START_ATTEMPT = """INSERT INTO attempts
-    (run_id, number, started_at, origin, actor, backfill_id, retry, command)
-    VALUES (?, ?, ?, ?, ?, ?, ?, ?)"""
-_END_ATTEMPT = f"""UPDATE attempts SET {" = ?, ".join(OUTCOME_COLUMNS)} = ?, tail = ?,
-    started_at = coalesce(?, started_at) WHERE run_id = ? AND number = ?"""
-_outcome_row = attrgetter(*OUTCOME_COLUMNS, "tail", "started_at", "run_id", "attempt")
+    (run_id, number, started_at, origin, actor, backfill_id, retry, command, inputs)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"""
+_END_ATTEMPT = f"""UPDATE attempts SET outputs = ?, {" = ?, ".join(OUTCOME_COLUMNS)} = ?,
+    tail = ?, started_at = coalesce(?, started_at) WHERE run_id = ? AND number = ?"""
+_outcome_values = attrgetter(*OUTCOME_COLUMNS, "tail", "started_at", "run_id", "attempt")
 _LIST_IN_BACKFILL = "INSERT OR IGNORE INTO backfill_runs VALUES (?, ?, ?)"
 _UNLIST_FROM_BACKFILL = """DELETE FROM backfill_runs
     WHERE backfill_id = ? AND logical_time = ? AND run_id = ?"""
@@ -225,7 +225,13 @@ class StoreWriter:
 
 def _start_row(attempt: Attempt, command: str | tuple[str, ...]) -> tuple[object, ...]:
     request = astuple(attempt.request)
-    return *astuple(attempt)[:3], *request, attempt.retry, as_json(command)
+    inputs = as_json(attempt.inputs) if attempt.inputs else None
+    return *astuple(attempt)[:3], *request, attempt.retry, as_json(command), inputs
+
+
+def _outcome_row(outcome: Outcome) -> tuple[object, ...]:
+    outputs = outcome.report.outputs
+    return as_json(outputs) if outputs else None, *_outcome_values(outcome)
 
 
 def read_lanes(db: Connection) -> list[Lane]:

@@ -173,6 +173,21 @@ class RunPoint(TypedDict):
     peak_memory: int | None
 
 
+class OutputPoint(TypedDict):
+    run_id: int
+    logical_time: str
+    value: float
+
+
+class OutputSeries(TypedDict):
+    """One output, in the runs where it was a number."""
+
+    key: str
+    spread: Spread
+    points: list[OutputPoint]
+    """Oldest first."""
+
+
 class JobStats(TypedDict):
     job: str
     runs: int
@@ -194,6 +209,8 @@ class JobStats(TypedDict):
     """The last 20 durations, oldest first, for a sparkline."""
     series: NotRequired[list[RunPoint]]
     """When one job is asked for: its last 500 finished runs, oldest first."""
+    outputs: NotRequired[list[OutputSeries]]
+    """When one job is asked for: up to 50 numeric outputs of its last 500 runs that have any."""
 
 
 class Stats(TypedDict):

@@ -26,6 +26,8 @@ class RunBrief(TypedDict):
     """Of the latest attempt, as is `duration`."""
     duration: float | None
     """So far, if it is running."""
+    outputs: dict[str, str]
+    """Those of its last success."""
 
 
 class AttemptView(TypedDict):
@@ -52,8 +54,11 @@ class AttemptView(TypedDict):
     output_bytes: int
     left_running: int
     command: NotRequired[str | list[str]]
-    """On the single-run view only, as is `tail`."""
+    """On the single-run view only, as are the keys below."""
     tail: NotRequired[str]
+    inputs: NotRequired[dict[str, str]]
+    """The values that its job's `inputs` had."""
+    outputs: NotRequired[dict[str, str]]
 
 
 class StateChange(TypedDict):

@@ -1,11 +1,12 @@
 """Runs counted and measured."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from sqlite3 import Connection
 from typing import NamedTuple
 
 from cronlite.runs.states import STATES, State
-from cronlite.store.rows import as_json
+from cronlite.store.queries.runs import OUTPUTS
+from cronlite.store.rows import as_json, texts
 from cronlite.store.schema import PLAIN_STATES, UNSUCCESSFUL, one_of
 
 # An OFFSET keeps SQLite from flattening a subquery, and so from working out its columns twice.
@@ -73,6 +74,18 @@ def measured(db: Connection, job: str, since: int, until: int, limit: int) -> li
         {"job": job, "since": since, "until": until, "limit": limit},
     )
     return [Measured._make(row) for row in rows]
+
+
+def outputs_over_time(
+    db: Connection, job: str, since: int, until: int, limit: int
+) -> Iterator[tuple[int, int, dict[str, str]]]:
+    """The id, logical time and outputs of the newest runs in a window that have any."""
+    rows = db.execute(
+        f"""SELECT id, logical_time, {OUTPUTS} FROM runs INDEXED BY runs_by_job
+        WHERE {_IN_WINDOW} AND outputs_from ORDER BY logical_time DESC, manual DESC LIMIT :limit""",
+        {"job": job, "since": since, "until": until, "limit": limit},
+    )
+    return ((run_id, time, texts(outputs)) for run_id, time, outputs in rows)
 
 
 def state_counts(db: Connection, job: str, since: int, until: int) -> dict[str, int]:

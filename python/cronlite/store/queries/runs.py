@@ -12,9 +12,13 @@ from cronlite.runs.records import Backfill
 from cronlite.runs.run import Run
 from cronlite.runs.storage import Change
 from cronlite.store.queries import MAX_TIME
-from cronlite.store.rows import SELECT_BACKFILLS, as_json, select_run, select_runs
+from cronlite.store.rows import SELECT_BACKFILLS, as_json, select_run, select_runs, texts
 
 _LATEST_ATTEMPT = "LEFT JOIN attempts ON run_id = runs.id AND number = runs.attempts"
+OUTPUTS = """iif(outputs_from, (
+    SELECT outputs FROM attempts WHERE run_id = runs.id AND number = outputs_from
+), NULL)"""
+"""A run's outputs as JSON, in a query of `runs`."""
 _NEWEST_FIRST = "ORDER BY logical_time DESC, manual DESC"
 
 
@@ -28,9 +32,10 @@ _SELECT_ATTEMPTS = f"""SELECT run_id, number, started_at, origin, actor, backfil
 
 
 def brief_rows(db: Connection, ids: Iterable[int]) -> list[tuple[Any, ...]]:
-    """Id, job, logical time, state, reason, repair, slots, and the latest attempt's two ends."""
+    """Id, job, logical time, state, reason, repair, slots, last attempt's ends, outputs."""
     return db.execute(
-        f"""SELECT runs.id, job, logical_time, state, reason, repair, slots, started_at, finished_at
+        f"""SELECT runs.id, job, logical_time, state, reason, repair, slots, started_at,
+        finished_at, {OUTPUTS}
         FROM json_each(?) CROSS JOIN runs ON runs.id = value {_LATEST_ATTEMPT}""",
         (as_json(list(ids)),),
     ).fetchall()
@@ -68,6 +73,19 @@ def command_and_tail(db: Connection, attempt: Attempt) -> tuple[str, str]:
     query = "SELECT command, tail FROM attempts WHERE run_id = ? AND number = ?"
     command, tail = db.execute(query, (attempt.run_id, attempt.number)).fetchone()
     return command, tail
+
+
+def outputs_of(db: Connection, runs: Iterable[Run]) -> dict[int, dict[str, str]]:
+    """By run, for those that have any."""
+    ids = [run.id for run in runs if run.outputs_from]
+    query = f"SELECT runs.id, {OUTPUTS} FROM json_each(?) CROSS JOIN runs ON runs.id = value"
+    return {run_id: texts(outputs) for run_id, outputs in db.execute(query, (as_json(ids),))}
+
+
+def inputs_and_outputs(db: Connection, attempt: Attempt) -> tuple[dict[str, str], dict[str, str]]:
+    query = "SELECT inputs, outputs FROM attempts WHERE run_id = ? AND number = ?"
+    inputs, outputs = db.execute(query, (attempt.run_id, attempt.number)).fetchone()
+    return texts(inputs), texts(outputs)
 
 
 def changes_of(db: Connection, ids: Iterable[int]) -> dict[int, list[Change]]:
