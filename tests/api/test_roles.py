@@ -38,7 +38,8 @@ LEAST_ROLES = {
         POST jobs/{name}/unack, POST runs/{run_id}/unack""",
     "owner": """POST jobs, PATCH jobs/{name}, DELETE jobs/{name}, POST import, POST apply,
         POST remove, POST reload, POST alerts/test, GET tokens, POST tokens,
-        DELETE tokens/{name}, POST hold, POST release""",
+        DELETE tokens/{name}, POST hold, POST release,
+        POST jobs/{name}/mark, POST runs/{run_id}/mark""",
 }
 LEAST_ROLE = {
     line.strip(): role for role, lines in LEAST_ROLES.items() for line in lines.split(",")
@@ -121,8 +122,9 @@ def test_the_real_caller_is_recorded_and_may_pass_no_env(host, who, actor):
     claim = {"Cronlite-Sudo-User": "someone-else"}
     run = caller.ask("POST", "jobs/theirs/trigger", {}, claim).json
     assert host.client.wait(run["id"])["attempts"][0]["actor"] == actor
-    refused = caller.ask("POST", "jobs/theirs/trigger", {"env": {"LD_PRELOAD": "x"}})
-    assert_refused(refused, 403, "--env")
+    for verb, body in (("trigger", {}), ("rerun", {}), ("backfill", DAY)):
+        refused = caller.ask("POST", f"jobs/theirs/{verb}", {**body, "env": {"LD_PRELOAD": "x"}})
+        assert_refused(refused, 403, "--env")
     assert host.runs("theirs")[0]["id"] == run["id"]
     assert_refused(caller.ask("POST", "/web/link", {"port": 80}), 403, "choosing the port")
 

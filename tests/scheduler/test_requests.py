@@ -43,6 +43,7 @@ def test_a_forced_backfill_that_is_blocked_keeps_the_success_and_says_why(rig):
     rig.finish("m")
     rig.add("up", expression="0 1 * * *")
     rig.service.edit_job("m", {"depends_on": ["up"]}, "tester")
+    rig.go(1)
     before = records(rig, "m")
     second = rig.reports.backfill(rig.backfill("m", DAY, DAY, force=True)["id"])
     assert records(rig, "m") == before

@@ -30,5 +30,5 @@ def test_the_manuals_diagram_is_the_table():
         (state, event, following)
         for state, events in TRANSITIONS.items()
         for event, following in events.items()
-        if following not in (None, state) and event != "open"
+        if following not in (None, state) and event not in ("open", "mark_success", "mark_skipped")
     }

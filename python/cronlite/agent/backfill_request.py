@@ -37,6 +37,7 @@ class BackfillRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     force: bool = False
     keep_going: bool = False
     parallel: int = 1
+    env: dict[str, str] | None = None
     dry_run: bool = False
     offset: Annotated[int, msgspec.Meta(ge=0, le=MAX_RUNS)] = 0
     limit: Annotated[int, msgspec.Meta(ge=1, le=_PREVIEWED_RUNS)] = _PREVIEWED_RUNS

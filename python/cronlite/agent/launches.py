@@ -27,7 +27,7 @@ def launch_for(start: Start, places: Places, log_max: int, journal: bool) -> Lau
         env=env,
         path=job.path,
         env_file=job.env_file,
-        overrides=(*inputs.variables, *(run.env or ())),
+        overrides=(*inputs.variables, *run.given_env),
         inputs=inputs.document if job.depends_on else None,
         user=job.user,
         working_dir=job.working_dir,

@@ -13,12 +13,12 @@ from cronlite.errors import InvalidError
 from cronlite.jobs.catalog import Catalog, no_such_job
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Job
-from cronlite.jobs.parsing import edit_job
 from cronlite.places import Places
 from cronlite.runner.link import Runners
 from cronlite.runner.logs import read_log
 from cronlite.runner.messages import Launch
 from cronlite.runs.attempts import Outcome
+from cronlite.runs.environment import check_given_env
 from cronlite.runs.run import Run
 from cronlite.scheduler.lifecycle import Start
 from cronlite.scheduler.retries import classified
@@ -65,10 +65,9 @@ class Rehearsal:
     def __init__(self, entry: Entry, slot: int, env: dict[str, str], places: Places) -> None:
         self.interrupted_by: int | None = None
         self._entry = entry
-        edit_job(entry.job, {"env": env})
-        if taken := [key for key in env if key.startswith("CRONLITE_")]:
-            raise InvalidError(f"env: cronlite sets {taken[0]} itself")
-        run = Run(0, entry.job.name, slot, 0, slot, 1, slot, slot, env=env)
+        run = Run(
+            0, entry.job.name, slot, 0, slot, 1, slot, slot, env=check_given_env(entry.job, env)
+        )
         self._launch: Launch = launch_for(Start(entry, run, 1), places, _LOG_BYTES, journal=False)
         self._launch.outlives_agent = False
         self._ended = threading.Event()

@@ -22,6 +22,8 @@ _WORDS: dict[Event, tuple[int, str]] = {
     "block": (LOG_WARNING, "is blocked"),
     "skip": (LOG_INFO, "was skipped"),
     "miss": (LOG_WARNING, "was missed"),
+    "mark_success": (LOG_NOTICE, "was settled"),
+    "mark_skipped": (LOG_NOTICE, "was settled"),
     "call_off": (LOG_NOTICE, "was called off"),
     "acknowledge": (LOG_NOTICE, "was acknowledged"),
     "unacknowledge": (LOG_NOTICE, "is no longer acknowledged"),

@@ -18,7 +18,6 @@ from cronlite.jobs.entry import Entry
 from cronlite.jobs.files.job_file import JobSet
 from cronlite.jobs.groups import by_group
 from cronlite.jobs.job import Job, Pool
-from cronlite.jobs.parsing import edit_job
 from cronlite.jobs.templates import expand
 from cronlite.reports import Reports
 from cronlite.reports.arguments import check_argument
@@ -26,12 +25,13 @@ from cronlite.reports.views.diagnosis import HoldView
 from cronlite.reports.views.jobs import Plan
 from cronlite.reports.views.runs import BackfillPlan, BackfillView, RunView, Started
 from cronlite.runs import causes, words
-from cronlite.runs.environment import time_variables
+from cronlite.runs.environment import check_given_env, time_variables
 from cronlite.runs.origins import Request
 from cronlite.runs.owed import OwedKind, states_of
 from cronlite.runs.repairs import Repair, backfill_range, command_of
 from cronlite.runs.run import Run
 from cronlite.scheduler.backfill_plan import plan_backfill
+from cronlite.scheduler.marks import Mark
 from cronlite.scheduler.scheduler import Mode
 from cronlite.times import parse_time
 from cronlite.units import parse_duration
@@ -175,46 +175,75 @@ class Service:
         with self._coordinator.step() as scheduler:
             self._require_agent()
             entry = self._coordinator.catalog[name]
-            if env:
-                edit_job(entry.job, {"env": env})  # Refuses what a job's own `env` could not hold.
-            if taken := [key for key in env or () if key.startswith("CRONLITE_")]:
-                raise InvalidError(
-                    f"env: cronlite sets {taken[0]} itself; `rerun` runs a past slot"
-                )
+            given = check_given_env(entry.job, env)
             if downstream:
                 self._require_descendants(name)
             hint = scheduler.requests.repair_for_latest_slot(entry)
             runs = scheduler.requests.trigger(
                 entry,
                 Request("trigger", actor),
-                dict(env or {}),
+                given,
                 downstream=downstream,
                 may_open=self._rights.may_operate,
             )
         return self._started(runs, hint)
 
-    def rerun(self, run_id: int, actor: str, *, downstream: bool = False) -> Started:
+    def rerun(
+        self,
+        run_id: int,
+        actor: str,
+        *,
+        downstream: bool = False,
+        ignore_upstreams: bool = False,
+        env: Mapping[str, str] | None = None,
+    ) -> Started:
         """Add an attempt to a run, under the job's current definition. Answers at once."""
         with self._coordinator.step() as scheduler:
             self._require_agent()
             run = scheduler.require_run(run_id)
-            entry = self._coordinator.catalog.entries.get(run.job)
-            if entry is None:
-                raise ConflictError(f"cannot rerun run {run_id}: its job {run.job!r} was removed")
-            runs = self._rerun(entry, run, run.last_slot, actor, downstream)
+            entry = self._job_of(run, "rerun")
+            runs = self._rerun(entry, run, run.last_slot, actor, downstream, ignore_upstreams, env)
         return self._started(runs)
 
     def rerun_job(
-        self, name: str, actor: str, *, at: str | None = None, downstream: bool = False
+        self,
+        name: str,
+        actor: str,
+        *,
+        at: str | None = None,
+        downstream: bool = False,
+        ignore_upstreams: bool = False,
+        env: Mapping[str, str] | None = None,
     ) -> Started:
         """Rerun a job's slot `at` a time, or else its latest unsuccessful one. Answers at once."""
         with self._coordinator.step():
             self._require_agent()
             entry = self._coordinator.catalog[name]
             record, time = self._choose(entry, at)
-            runs = self._rerun(entry, record, time, actor, downstream)
+            runs = self._rerun(entry, record, time, actor, downstream, ignore_upstreams, env)
         with_upstream = runs[0].repair and not runs[0].manual
         return self._started(runs, backfill_range(entry, time, time) if with_upstream else None)
+
+    def mark(self, run_id: int, as_: causes.MarkedAs, reason: str, actor: str) -> RunView:
+        """Settle a run without an attempt. What it blocked goes on."""
+        mark = _mark(as_, reason, actor)
+        with self._coordinator.step() as scheduler:
+            self._require_agent()
+            run = scheduler.require_run(run_id)
+            self._job_of(run, "mark")
+            scheduler.marks.mark_run(run, mark)
+        return self.reports.run(run_id)
+
+    def mark_job(
+        self, name: str, as_: causes.MarkedAs, reason: str, actor: str, *, at: str | None = None
+    ) -> RunView:
+        """Settle a job's slot `at` a time, or else its latest unsuccessful one."""
+        mark = _mark(as_, reason, actor)
+        with self._coordinator.step() as scheduler:
+            self._require_agent()
+            entry = self._coordinator.catalog[name]
+            run = scheduler.marks.mark_slot(entry, *self._choose(entry, at), mark)
+        return self.reports.run(run.id)
 
     def cancel(self, run_id: int, actor: str) -> RunView:
         """Cancel a run. If it is running, it ends once its processes have."""
@@ -283,6 +312,7 @@ class Service:
     ) -> BackfillView | BackfillPlan:
         with self._coordinator.step() as scheduler:
             entry = self._coordinator.catalog[name]
+            env = check_given_env(entry.job, request.env)
             scope = request.scope(entry.zone, scheduler.tracker.now)
             plan = plan_backfill(scheduler.tracker, entry, scope, self._rights.sight.includes)
             self._rights.require_operator(
@@ -292,7 +322,7 @@ class Service:
                 return preview(entry, request, scope, plan, scheduler)
             self._require_agent()
             backfill = scheduler.backfills.begin(
-                name, scope, plan, actor, request.parallel, request.keep_going
+                name, scope, plan, actor, request.parallel, request.keep_going, env
             )
         return self.reports.backfill(backfill.id)
 
@@ -310,13 +340,33 @@ class Service:
         return self.reports.backfill(backfill_id)
 
     def _rerun(
-        self, entry: Entry, record: Run | None, time: int, actor: str, downstream: bool
+        self,
+        entry: Entry,
+        record: Run | None,
+        time: int,
+        actor: str,
+        downstream: bool,
+        ignore_upstreams: bool,
+        env: Mapping[str, str] | None,
     ) -> list[Run]:
         if downstream:
             self._require_descendants(entry.job.name)
         return self._coordinator.scheduler.requests.rerun(
-            entry, record, time, actor, downstream=downstream, may_open=self._rights.may_operate
+            entry,
+            record,
+            time,
+            actor,
+            downstream=downstream,
+            ignore_upstreams=ignore_upstreams,
+            env=check_given_env(entry.job, env),
+            may_open=self._rights.may_operate,
         )
+
+    def _job_of(self, run: Run, verb: str) -> Entry:
+        entry = self._coordinator.catalog.entries.get(run.job)
+        if entry is None:
+            raise ConflictError(f"cannot {verb} run {run.id}: its job {run.job!r} was removed")
+        return entry
 
     def _require_descendants(self, name: str) -> None:
         behind = (entry.job.name for entry in self._coordinator.catalog.descendants([name]))
@@ -349,6 +399,14 @@ class Service:
     def _require_agent(self) -> None:
         if self._coordinator.mode is Mode.OFFLINE:
             raise UnavailableError("that needs an agent; start one with `cronlite start`")
+
+
+def _mark(as_: causes.MarkedAs, reason: str, actor: str) -> Mark:
+    check_argument("reason", reason)
+    if not reason.strip():
+        raise InvalidError("reason: say why, for whoever reads the run's history")
+    kind = causes.MarkedSuccess if as_ == "success" else causes.MarkedSkipped
+    return kind(actor, " ".join(reason.split()))
 
 
 def _taken(name: str) -> ConflictError:

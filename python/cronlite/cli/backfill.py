@@ -8,7 +8,15 @@ import click
 from click.exceptions import Exit
 
 from cronlite.cli import phrases
-from cronlite.cli.command import command, complete_job, connect, program, wait_option
+from cronlite.cli.command import (
+    command,
+    complete_job,
+    connect,
+    env_option,
+    program,
+    read_pairs,
+    wait_option,
+)
 from cronlite.cli.follow import leaving_it_running
 from cronlite.cli.history import print_runs
 from cronlite.cli.output import and_more, hint, print_json, say, table, terminal_width, warn
@@ -41,6 +49,7 @@ _MOST_LISTED = 100
 @click.option(
     "--parallel", type=click.IntRange(1), default=1, metavar="N", help="Runs at once for each job."
 )
+@env_option
 @click.option("--dry-run", is_flag=True, help="Only list the runs, with the dates they would see.")
 @wait_option
 def backfill(
@@ -52,11 +61,11 @@ def backfill(
     survives a restart of the agent. A bare date is that whole day in the job's zone.
     """
     client = connect()
-    job = scope.pop("job")
+    job, env = scope.pop("job"), read_pairs(scope.pop("env"), "--env") or None
     if dry_run:
         plan = client.plan_backfill(job, **scope)
         return print_json(plan) if as_json else _print_plan(plan)
-    begun = client.start_backfill(job, keep_going=keep_going, parallel=parallel, **scope)
+    begun = client.start_backfill(job, keep_going=keep_going, parallel=parallel, env=env, **scope)
     number = begun["id"]
     title = f"Started backfill {number} of {job}: {phrases.count(begun['total'], 'run')}."
     if not wait:

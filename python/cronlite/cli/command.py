@@ -42,6 +42,9 @@ def command(
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+env_option = click.option(
+    "--env", multiple=True, metavar="NAME=VALUE", help="For the runs it starts. May be repeated."
+)
 wait_option = click.option(
     "--wait/--no-wait", default=True, help="Wait for the end (the default), or return at once."
 )

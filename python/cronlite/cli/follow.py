@@ -153,7 +153,7 @@ def _print_state(run: "RunView") -> None:
     title = styled(run["job"], "bold"), f" (run {run['id']})"
     if called_off(run):
         say(*title, " was ", run["changes"][-1]["reason"], err=True)
-    elif state in ("waiting", "cancelled"):
+    elif state in ("waiting", "cancelled") or run["marked"]:
         say(*title, " ", styled(run["summary"], phrases.state(state).style), err=True)
     else:
         rest = (

@@ -31,6 +31,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "trigger": "runs:trigger",
         "rerun": "runs:rerun",
         "backfill": "backfill:backfill",
+        "mark": "runs:mark",
         "cancel": "runs:cancel",
         "history": "history:history",
         "logs": "logs:logs",

@@ -1,6 +1,7 @@
-"""`trigger`, `rerun` and `cancel`: starting and stopping runs by hand."""
+"""`trigger`, `rerun`, `mark` and `cancel`: starting, settling and stopping runs by hand."""
 
 from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,6 +10,7 @@ from cronlite.cli.command import (
     command,
     complete_job,
     connect,
+    env_option,
     exit_with_json_if,
     program,
     read_pairs,
@@ -19,6 +21,9 @@ from cronlite.cli.follow import called_off, follow_started
 from cronlite.cli.output import hint, say
 from cronlite.errors import NotFoundError
 
+if TYPE_CHECKING:
+    from cronlite.runs.causes import MarkedAs
+
 
 @command(
     "trigger",
@@ -28,7 +33,7 @@ from cronlite.errors import NotFoundError
     ],
 )
 @click.argument("job", shell_complete=complete_job)
-@click.option("--env", multiple=True, metavar="NAME=VALUE", help="For this run. May be repeated.")
+@env_option
 @click.option("--downstream", is_flag=True, help="Also run the jobs behind it, once each.")
 @wait_option
 def trigger(job: str, env: tuple[str, ...], downstream: bool, wait: bool, as_json: bool) -> None:
@@ -56,8 +61,12 @@ def trigger(job: str, env: tuple[str, ...], downstream: bool, wait: bool, as_jso
 @click.argument("target", metavar="RUN|JOB", shell_complete=complete_job)
 @click.option("--at", metavar="TIME", help="The job's slot at this time, or on this day.")
 @click.option("--downstream", is_flag=True, help="Also repeat what had succeeded behind it.")
+@click.option("--ignore-upstreams", is_flag=True, help="Run it however its upstreams stand.")
+@env_option
 @wait_option
-def rerun(target: str, at: str | None, downstream: bool, wait: bool, as_json: bool) -> None:
+def rerun(
+    target: str, at: str | None, env: tuple[str, ...], wait: bool, as_json: bool, **options: Any
+) -> None:
     """Run a slot again; what it blocked then goes on.
 
     For a job, that is its latest slot that did not succeed. The run keeps its logical time, and
@@ -65,11 +74,48 @@ def rerun(target: str, at: str | None, downstream: bool, wait: bool, as_json: bo
     """
     client = connect()
     run_id = None if at else run_id_in(client, target)
+    options["env"] = read_pairs(env, "--env") or None
     if run_id is None:
-        started = client.rerun_job(target, at=at, downstream=downstream)
+        started = client.rerun_job(target, at=at, **options)
     else:
-        started = client.rerun(run_id, downstream=downstream)
-    follow_started(client, started, wait=wait, as_json=as_json, downstream=downstream)
+        started = client.rerun(run_id, **options)
+    follow_started(client, started, wait=wait, as_json=as_json, downstream=options["downstream"])
+
+
+@command(
+    "mark",
+    examples=[
+        'cronlite mark hourly --at "yesterday 14:00" --as skipped --reason "lost by the vendor"',
+        'cronlite mark 42 --as success --reason "loaded by hand"',
+    ],
+)
+@click.argument("target", metavar="RUN|JOB", shell_complete=complete_job)
+@click.option("--at", metavar="TIME", help="The job's slot at this time, or on this day.")
+@click.option(
+    "--as",
+    "as_",
+    type=click.Choice(["success", "skipped"]),
+    required=True,
+    help="What it counts as for the jobs behind it.",
+)
+@click.option("--reason", required=True, metavar="TEXT", help="Why, for the run's history.")
+def mark(target: str, at: str | None, as_: "MarkedAs", reason: str, as_json: bool) -> None:
+    """Settle a slot without running it; what it blocked then goes on.
+
+    For a job, that is its latest slot that did not succeed. A skip is passed on to the jobs that
+    need this slot alone, and meets a window.
+    """
+    client = connect()
+    run_id = None if at else run_id_in(client, target)
+    if run_id is None:
+        run = client.mark_job(target, as_, reason, at=at)
+    else:
+        run = client.mark(run_id, as_, reason)
+    exit_with_json_if(as_json, run)
+    slots = phrases.moment(run["logical_time"]) + f" and {run['slots'] - 1:,} more" * (
+        run["slots"] > 1
+    )
+    say(f"{run['job']} for {slots} (run {run['id']}) {run['summary']}")
 
 
 @command(

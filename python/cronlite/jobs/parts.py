@@ -40,11 +40,10 @@ RECIPIENT = Word(
 ADDRESS = Word(f"{MAILBOX}({MAIL_DOMAIN})?", "give one mail address, or a local user's name")
 _CONTENT_TYPE = Word("[A-Za-z]{1,40}/[A-Za-z0-9][ -~]{0,800}", "give a type such as text/html")
 _ENCODING = Word("[A-Za-z0-9-]{1,40}", "give an encoding such as base64")
-Event = Literal[
+AlertedNews = Literal[
     "start",
     "success",
     "failure",
-    "every_failure",
     "recovery",
     "missed",
     "deadline",
@@ -52,6 +51,8 @@ Event = Literal[
     "blocked",
     "output",
 ]
+"""The events of runs that can raise an alert."""
+Event = Literal[AlertedNews, "every_failure"]
 _SLOTS = Number(1, 1_000_000)
 
 

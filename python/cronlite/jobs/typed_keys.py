@@ -54,7 +54,7 @@ class RetryRuleKeys(TypedDict, total=False):
 class NotifyKeys(TypedDict, total=False):
     to: str | Sequence[str] | None
     """Names of targets in the settings, mail addresses, or `user:NAME` for mail to a local name. Unset, alerts go where the settings say, or else by mail to the owner; an empty list sends them nowhere."""
-    on: Literal["start", "success", "failure", "every_failure", "recovery", "missed", "deadline", "overrun", "blocked", "output"] | Sequence[Literal["start", "success", "failure", "every_failure", "recovery", "missed", "deadline", "overrun", "blocked", "output"]]
+    on: Literal["start", "success", "failure", "recovery", "missed", "deadline", "overrun", "blocked", "output", "every_failure"] | Sequence[Literal["start", "success", "failure", "recovery", "missed", "deadline", "overrun", "blocked", "output", "every_failure"]]
     """`failure` (the first final failure of a streak), `every_failure`, `recovery`, `missed`, `deadline`, `overrun` (a slot is lost or stalled), `blocked` (by anything but a failure that was alerted), `output` (a run printed something), `start` (of each attempt), `success`."""
     after: int
     """Alert only after this many failures in a row."""
@@ -139,6 +139,8 @@ class SharedKeys(TypedDict, total=False):
     """How far back `catch_up = "all"` reaches."""
     depends_on: str | Callable[..., object] | Job | Dependency | DependencyKeys | Sequence[str | Callable[..., object] | Job | Dependency | DependencyKeys]
     """The jobs that must finish first."""
+    inputs: Mapping[str, str]
+    """Variables that hold outputs of the upstream runs that it uses: `ROWS = "extract.rows"`."""
     wait_for: Sensor | SensorKeys | None
     """A file or a command to wait for before starting."""
     check: str | Sequence[str | PathLike[str]] | None

@@ -10,6 +10,7 @@ from cronlite.runs.repairs import Repair, backfill_range, command_of
 from cronlite.runs.states import FAULT_STATES, OPEN_STATES
 from cronlite.store.queries import runs as queries
 from cronlite.store.queries.jobs import connected, descendants
+from cronlite.store.rows import texts
 
 
 def backfill(reading: Reading, backfill_id: int) -> BackfillView:
@@ -57,6 +58,7 @@ def backfill_view(reading: Reading, backfill: Backfill) -> BackfillView:
         "force": bool(backfill.force),
         "keep_going": bool(backfill.keep_going),
         "parallel": backfill.parallel,
+        "env": reading.sight.variables(texts(backfill.env)),
         "total": backfill.total,
         "done": done,
         "succeeded": backfill.succeeded,

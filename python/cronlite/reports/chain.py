@@ -122,7 +122,7 @@ def words_of(reading: Reading, link: Link, *, explained: bool) -> str:
         return link.words or ""
     if explained:
         return words.verb(run)
-    if run.state == "success":
+    if run.state == "success" and not run.is_marked:
         return _succeeded(reading, run)
     if run.state == "running":
         return _running(reading, run)

@@ -17,7 +17,7 @@ from cronlite.reports.views.runs import (
     RunView,
 )
 from cronlite.runner.logs import log_end, read_range
-from cronlite.runs import words
+from cronlite.runs import causes, words
 from cronlite.runs.attempts import Attempt, Outcome
 from cronlite.runs.repairs import command_of
 from cronlite.runs.run import Run
@@ -95,7 +95,7 @@ def run(reading: Reading, run_id: int) -> RunView:
         for change in queries.changes_of(db, [run_id]).get(run_id, ())
     ]
     view["sensor_output"] = run.last_look.tail if run.last_look else None
-    view["env"] = reading.sight.variables(run.env or {})
+    view["env"] = reading.sight.variables(run.given_env)
     blocker = queries.blocker_of(db, run)
     view["blocker"] = reading.briefs([blocker.id])[0] if blocker else None
     upstream, downstream = reading.history.inputs_of(run_id), queries.downstream_ids(db, run)
@@ -197,6 +197,11 @@ def _view(
         "origin": run.origin,
         "summary": words.clause(run),
         "cause": run.cause.kind,
+        "marked": (
+            {"actor": run.cause.actor, "reason": run.cause.text}
+            if isinstance(run.cause, causes.Marked)
+            else None
+        ),
         "created_at": stamp(run.created_at, tz),
         "changed_at": changed_at,
         "finished_at": None if run.is_open else finished_at,

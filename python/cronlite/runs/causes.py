@@ -31,11 +31,12 @@ CauseKind = Literal[
     "attempt",
     "removed",
     "person",
+    "marked",
 ]
 """The groups of causes, by which the API, metrics and queries tell them apart."""
 
 DELIBERATE_SKIPS: frozenset[CauseKind] = frozenset(
-    {"holiday", "reported", "not_needed", "upstream"}
+    {"holiday", "reported", "not_needed", "upstream", "marked"}
 )
 """The skips that a child takes over. The others leave work undone, and block it."""
 
@@ -70,6 +71,7 @@ class Due(BaseCause, frozen=True):
 class Requested(BaseCause, frozen=True):
     event, kind = "open", "person"
     request: Request
+    ignoring_upstreams: bool = False
 
 
 class AwaitingUpstream(OtherRun, frozen=True):
@@ -248,7 +250,25 @@ class UpstreamEnded(BaseCause, frozen=True):
     job: str
 
 
-# Cancelling and acknowledging
+# Marking, cancelling and acknowledging
+
+MarkedAs = Literal["success", "skipped"]
+
+
+class Marked(BaseCause, frozen=True):
+    """A person has settled the run."""
+
+    kind = "marked"
+    actor: str
+    text: str
+
+
+class MarkedSuccess(Marked, frozen=True):
+    event = "mark_success"
+
+
+class MarkedSkipped(Marked, frozen=True):
+    event = "mark_skipped"
 
 
 class Cancelled(BaseCause, frozen=True):
@@ -311,6 +331,8 @@ Cause = (
     | NotNeeded
     | UpstreamSkipped
     | UpstreamEnded
+    | MarkedSuccess
+    | MarkedSkipped
     | Cancelled
     | JobRemoved
     | BackfillStopped

@@ -1,9 +1,13 @@
 """What a job is told about its run."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from string import Template
 
+from cronlite.errors import InvalidError
 from cronlite.jobs.entry import Entry
+from cronlite.jobs.job import Job
+from cronlite.jobs.parsing import edit_job
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.runs.run import Run
 
@@ -22,10 +26,20 @@ def time_variables(entry: Entry, logical_time: int) -> dict[str, str]:
     }
 
 
+def check_given_env(job: Job, env: Mapping[str, str] | None) -> dict[str, str] | None:
+    """The variables of a request's `--env`, unless the job's own `env` could not hold them."""
+    if not env:
+        return None
+    edit_job(job, {"env": env})
+    if taken := [key for key in env if key.startswith("CRONLITE_")]:
+        raise InvalidError(f"env: cronlite sets {taken[0]} itself; `rerun` runs a past slot")
+    return dict(env)
+
+
 def run_variables(entry: Entry, run: Run, attempt: int) -> dict[str, str]:
     """The run's own variables, which beat the job's `env` and `env_file`."""
     return {
-        **(run.env or {}),
+        **run.given_env,
         **time_variables(entry, run.logical_time),
         "CRONLITE_JOB": run.job,
         "CRONLITE_RUN_ID": str(run.id),

@@ -42,7 +42,7 @@ def gather_inputs(
     variables: dict[str, str] = {}
     problem = None
     for variable, source in entry.job.inputs.items():
-        if variable in (run.env or ()):
+        if variable in run.given_env:
             continue
         job, _, key = source.rpartition(".")
         outputs = msgspec.json.decode(newest[job].outputs) if job in newest else {}

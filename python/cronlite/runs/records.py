@@ -6,21 +6,10 @@ from typing import Literal, NamedTuple
 from msgspec import Struct, field
 
 from cronlite.jobs.job import Job
+from cronlite.jobs.parts import AlertedNews
 from cronlite.runs.origins import Origin
 
-RunNews = Literal[
-    "start",
-    "success",
-    "skip",
-    "cancel",
-    "failure",
-    "recovery",
-    "missed",
-    "deadline",
-    "overrun",
-    "blocked",
-    "output",
-]
+RunNews = Literal[AlertedNews, "skip", "cancel", "mark"]
 AlertEvent = RunNews | Literal["backfill", "reminder", "agent"]
 
 FAILURES_TO_STOP = 3
@@ -96,6 +85,8 @@ class Backfill(Struct):
     """Blocked and cancelled runs count here too."""
     skipped: int = 0
     pipeline: int = 0
+    env: str | None = None
+    """JSON: the variables for its runs."""
 
 
 class Alert(Struct):

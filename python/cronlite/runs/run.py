@@ -56,6 +56,7 @@ class Work(Struct, omit_defaults=True):
     rank: Rank = Rank.LIVE
     parallel: int = 1
     wake_at: float | None = None
+    ignores_upstreams: bool = False
     upstreams_met: bool = False
     has_inputs: bool = False
     """An upstream run that it uses has outputs."""
@@ -107,6 +108,9 @@ class Run(Struct):
     """What last opened it."""
     cause: Cause = Due()
     env: dict[str, str] | None = None
+    """The variables that it was triggered with, which it keeps."""
+    request_env: dict[str, str] | None = None
+    """Those of a rerun or a backfill, which the next request replaces."""
     pins: dict[str, int] | None = None
     """For a run that fills no slot: the run that it needs of each upstream, 0 for the latest."""
     work: Work = field(default_factory=Work)
@@ -115,6 +119,15 @@ class Run(Struct):
     @property
     def is_open(self) -> bool:
         return self.state in OPEN_STATES
+
+    @property
+    def is_marked(self) -> bool:
+        return self.cause.kind == "marked"
+
+    @property
+    def given_env(self) -> dict[str, str]:
+        """The variables that beat its job's own."""
+        return {**(self.env or {}), **(self.request_env or {})}
 
     @property
     def origin(self) -> Origin:

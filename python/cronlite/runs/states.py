@@ -26,6 +26,8 @@ Event = Literal[
     "block",
     "miss",
     "cancel",
+    "mark_success",
+    "mark_skipped",
     "call_off",
     "acknowledge",
     "unacknowledge",
@@ -33,6 +35,8 @@ Event = Literal[
 
 AS_BEFORE = None
 """In place of a next state: the run goes back to what it was before it was opened."""
+
+_MARKS: dict[Event, State | None] = {"mark_success": "success", "mark_skipped": "skipped"}
 
 TRANSITIONS: dict[State, dict[Event, State | None]] = {
     "waiting": {
@@ -46,6 +50,7 @@ TRANSITIONS: dict[State, dict[Event, State | None]] = {
         "call_off": AS_BEFORE,
         "acknowledge": "waiting",
         "unacknowledge": "waiting",
+        **_MARKS,
     },
     "running": {
         "stop": "running",
@@ -65,6 +70,7 @@ TRANSITIONS: dict[State, dict[Event, State | None]] = {
         "cancel": "cancelled",
         "acknowledge": "retrying",
         "unacknowledge": "retrying",
+        **_MARKS,
     },
     "blocked": {
         "open": "waiting",
@@ -72,12 +78,18 @@ TRANSITIONS: dict[State, dict[Event, State | None]] = {
         "cancel": "cancelled",
         "acknowledge": "blocked",
         "unacknowledge": "blocked",
+        **_MARKS,
     },
-    "success": {"open": "waiting"},
-    "failed": {"open": "waiting", "acknowledge": "failed", "unacknowledge": "failed"},
-    "missed": {"open": "waiting", "acknowledge": "missed", "unacknowledge": "missed"},
-    "skipped": {"open": "waiting", "acknowledge": "skipped", "unacknowledge": "skipped"},
-    "cancelled": {"open": "waiting", "acknowledge": "cancelled", "unacknowledge": "cancelled"},
+    "success": {"open": "waiting", **_MARKS},
+    "failed": {"open": "waiting", "acknowledge": "failed", "unacknowledge": "failed", **_MARKS},
+    "missed": {"open": "waiting", "acknowledge": "missed", "unacknowledge": "missed", **_MARKS},
+    "skipped": {"open": "waiting", "acknowledge": "skipped", "unacknowledge": "skipped", **_MARKS},
+    "cancelled": {
+        "open": "waiting",
+        "acknowledge": "cancelled",
+        "unacknowledge": "cancelled",
+        **_MARKS,
+    },
 }
 
 STATES: tuple[State, ...] = get_args(State)

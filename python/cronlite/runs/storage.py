@@ -117,6 +117,6 @@ class History(Protocol):
         """The runs that had this one as an upstream."""
 
     def unstarted_after(self, time: int) -> list[Run]:
-        """The records of slots after `time` that have no attempt and were not cancelled."""
+        """The records of slots after `time` that have no attempt, cancel or mark."""
 
     def pruned_until(self, job: str) -> int | None: ...

@@ -72,6 +72,8 @@ _CLAUSES: dict[type[causes.Cause], str] = {
     causes.Overlapped: "was skipped for {}",
     causes.SkipReported: "ran, and said to skip: {}",
     causes.NotNeeded: "was not needed: {}",
+    causes.MarkedSuccess: "was {}",
+    causes.MarkedSkipped: "was {}",
     causes.Cancelled: "was {}",
 }
 _VERBS = {
@@ -97,7 +99,9 @@ def reason(cause: causes.Cause, job: str, time_text: TimeText) -> str | None:
         case causes.Requested(request):
             if request.backfill_id is not None:
                 return f"opened by backfill {request.backfill_id}"
-            return f"{'triggered' if request.origin == 'trigger' else 'rerun'} by {request.actor}"
+            asked = "triggered" if request.origin == "trigger" else "rerun"
+            how = ", ignoring its upstreams" * cause.ignoring_upstreams
+            return f"{asked} by {request.actor}{how}"
         case causes.AwaitingSensor():
             return f"waiting for {_sensor(cause)}"
         case causes.AwaitingJitter():
@@ -152,6 +156,10 @@ def reason(cause: causes.Cause, job: str, time_text: TimeText) -> str | None:
             return f"{cause.job} was skipped{why}"
         case causes.UpstreamEnded():
             return f"the schedule of {cause.job} has ended"
+        case causes.MarkedSuccess():
+            return f"marked as a success by {cause.actor}: {cause.text}"
+        case causes.MarkedSkipped():
+            return f"marked as skipped by {cause.actor}: {cause.text}"
         case causes.Cancelled():
             return f"cancelled by {cause.actor}"
         case causes.JobRemoved():

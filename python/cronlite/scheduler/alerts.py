@@ -36,6 +36,10 @@ class Alerts:
     def run_ended(self, entry: Entry, ended: Ended) -> None:
         run, slots = ended.run, ended.run.slots
         progress = self._tracker.edit_progress(run.job)
+        if run.is_marked:
+            self._tracker.set_deadline(run, None)
+            self._announce("mark", run)
+            return
         if run.state == "success":
             progress.succeeded += 1
             self._announce("success", run)

@@ -1,11 +1,13 @@
 """Which slots of which jobs a backfill is to run."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from typing import NamedTuple
 
 from cronlite.errors import ConflictError, InvalidError, TooLargeError
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.schedule.needs import dependent_range, excused_until, needed_range
+from cronlite.runs.run import Run
 from cronlite.scheduler.tracker import Tracker
 
 MAX_RUNS = 100_000
@@ -168,5 +170,16 @@ def _unsuccessful(tracker: Tracker, entry: Entry, slots: list[int], is_shown: bo
         )
         error = ConflictError(f"{fact}; start later, or add --force to run them anyway")
         raise error.blame("force", f"this range needs it, as {fact}")
-    succeeded = {record.logical_time for record in records if record.state == "success"}
-    return [slot for slot in slots if slot not in succeeded]
+    done = {
+        slot
+        for record in filter(is_left_alone, records)
+        for slot in slots[
+            bisect_left(slots, record.logical_time) : bisect_right(slots, record.last_slot)
+        ]
+    }
+    return [slot for slot in slots if slot not in done]
+
+
+def is_left_alone(record: Run) -> bool:
+    """Whether only a backfill with `force` repeats it."""
+    return record.state == "success" or record.is_marked

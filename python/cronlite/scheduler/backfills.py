@@ -1,5 +1,6 @@
 """Backfills under way. Each opens its runs a few at a time, so its size costs nothing up front."""
 
+import json
 from array import array
 from bisect import bisect_left
 
@@ -11,7 +12,7 @@ from cronlite.runs.run import Run, Standing
 from cronlite.runs.storage import Snapshot
 from cronlite.scheduler.agenda import Timer
 from cronlite.scheduler.alerts import Alerts
-from cronlite.scheduler.backfill_plan import PlannedSlots, Scope
+from cronlite.scheduler.backfill_plan import PlannedSlots, Scope, is_left_alone
 from cronlite.scheduler.lifecycle import Lifecycle
 from cronlite.scheduler.tracker import Ended, Tracker
 from cronlite.scheduler.upstreams import Upstreams
@@ -88,6 +89,7 @@ class Backfills:
         actor: str,
         parallel: int,
         keep_going: bool,
+        env: dict[str, str] | None,
     ) -> Backfill:
         tracker = self._tracker
         self._last_id += 1
@@ -105,6 +107,7 @@ class Backfills:
             actor=actor,
             created_at=tracker.now,
             total=plan.total,
+            env=json.dumps(env) if env else None,
         )
         for name, slots in plan.slots.items():
             lane = Lane(backfill.id, name, array("q", slots))
@@ -129,9 +132,9 @@ class Backfills:
         lane.position += 1
         self._save(lane)
         self._wake(lane)
-        if record and record.state == "success" and not backfill.force:
+        if record and is_left_alone(record) and not backfill.force:
             self._list(backfill.id, record)
-            backfill.succeeded += 1
+            _add_to_counts(backfill, record.standing)
             self._upstreams.look_again(job, slot)
             self._finish_if_done(backfill)
             return
@@ -148,7 +151,8 @@ class Backfills:
                 lane.open.remove(slot)
                 self._count(backfill, lane, Standing.SKIPPED)
                 return
-            run = tracker.repeat(entry, record, slot, request, backfill.created_at)
+            cause = causes.Requested(request)
+            run = tracker.repeat(entry, record, slot, cause, backfill.created_at, _env(backfill))
         except TIMETABLE_ERRORS as error:
             self._stop(backfill, f"stopped because the slots of {job} cannot be found: {error}")
             return
@@ -251,17 +255,17 @@ class Backfills:
         for lane in lanes:
             self._lanes.remove(lane)
             self._upstreams.look_again(lane.job)
-            self._unblock_unreached(lane)
+            self._unblock_unreached(lane, _env(backfill))
         runs = (run for lane in lanes for run in tracker.open_runs(lane.job))
         return [run for run in runs if run.request.backfill_id == backfill.id]
 
-    def _unblock_unreached(self, lane: Lane) -> None:
+    def _unblock_unreached(self, lane: Lane, env: dict[str, str] | None) -> None:
         """The upstreams of blocked runs that were left for the lane may have succeeded since."""
         if lane.position < len(lane.slots):
             first, last = lane.slots[lane.position], lane.slots[-1]
             for run in self._tracker.slot_records(lane.job, first, last):
                 if run.state == "blocked":
-                    self._upstreams.unblock(run, Rank.BACKFILL)
+                    self._upstreams.unblock(run, Rank.BACKFILL, env)
 
     def _list(self, backfill_id: int, run: Run, *, listed: bool = True) -> None:
         self._tracker.writes.backfill_runs[backfill_id, run.logical_time, run.id] = listed
@@ -273,6 +277,10 @@ class Backfills:
 
     def _wake(self, lane: Lane) -> None:
         self._tracker.agenda.set(Timer.LANE, (lane.backfill_id, lane.job), self._tracker.now)
+
+
+def _env(backfill: Backfill) -> dict[str, str] | None:
+    return json.loads(backfill.env) if backfill.env else None
 
 
 def _add_to_counts(backfill: Backfill, standing: Standing) -> None:

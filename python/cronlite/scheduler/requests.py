@@ -65,6 +65,8 @@ class Requests:
         actor: str,
         *,
         downstream: bool,
+        ignore_upstreams: bool = False,
+        env: dict[str, str] | None = None,
         may_open: Callable[[str], bool] = lambda _: True,
     ) -> list[Run]:
         """Open the run at `time` again. Returns it, then the runs that depend on how it goes."""
@@ -75,11 +77,12 @@ class Requests:
             )
         repeats = self._descendant_runs(entry, record, time) if downstream else []
         request = Request("rerun", actor)
-        if record and record.state != "blocked":
+        if record and record.state != "blocked" and not ignore_upstreams:
             self._require_upstreams(
                 entry, replace(record, logical_time=time, request=request), may_open
             )
-        runs = [self._repeat(*each, request) for each in [(entry, record, time), *repeats]]
+        runs = [self._repeat(entry, record, time, causes.Requested(request, ignore_upstreams), env)]
+        runs += [self._repeat(*each, causes.Requested(request), env) for each in repeats]
         seen = {run.id for run in runs}
         for run in runs:  # The list grows as it is walked.
             runs += [each for each in self._upstreams.blocked_behind(run) if each.id not in seen]
@@ -137,12 +140,19 @@ class Requests:
         self._tracker.watch_deadline(entry, run)
         return run
 
-    def _repeat(self, entry: Entry, record: Run | None, time: int, request: Request) -> Run:
+    def _repeat(
+        self,
+        entry: Entry,
+        record: Run | None,
+        time: int,
+        cause: causes.Requested,
+        env: dict[str, str] | None,
+    ) -> Run:
         tracker = self._tracker
         # Looked up afresh, as an earlier slot of the same request may have split its stretch.
         manual = record is not None and record.manual
         record = record if manual else tracker.slot_record(entry.job.name, time)
-        return tracker.repeat(entry, record, time, request, tracker.now)
+        return tracker.repeat(entry, record, time, cause, tracker.now, env)
 
     def _require_upstreams(self, entry: Entry, run: Run, may_open: Callable[[str], bool]) -> None:
         """Refuse a rerun that would be blocked, and so leave the record as it is."""
@@ -177,6 +187,7 @@ class Requests:
                     )
                 if (
                     record.state == "cancelled"
+                    or record.is_marked
                     or record.cause.kind in _OWN_SKIPS
                     or entry.job.paused
                 ):

@@ -21,6 +21,7 @@ from cronlite.scheduler.backfills import Backfills, Lanes
 from cronlite.scheduler.dispatch import Dispatcher
 from cronlite.scheduler.holds import Holds
 from cronlite.scheduler.lifecycle import PROBE, Lifecycle, Orders
+from cronlite.scheduler.marks import Marks
 from cronlite.scheduler.overdue import OverdueJobs
 from cronlite.scheduler.requests import Requests
 from cronlite.scheduler.restore import RESTORED, write_off
@@ -77,6 +78,7 @@ class Scheduler:
             tracker, self._upstreams, self._dispatcher, self._alerts, random
         )
         self.requests = Requests(tracker, self._upstreams)
+        self.marks = Marks(tracker, self._lifecycle, self._alerts)
         self._slotless = SlotlessJobs(tracker, self._slots, self.requests, boot_id)
         self.backfills = Backfills(
             tracker, snapshot, lanes, self._upstreams, self._lifecycle, self._alerts

@@ -71,8 +71,11 @@ class SlotlessJobs:
 
     def run_ended(self, entry: Entry, run: Run) -> None:
         kind, interval = trigger_of(entry)
+        if run.is_marked and self._tracker.progress[run.job].next_slot is not None:
+            return
         if kind == "after":
-            pause = 0 if run.state == "success" else min(interval, LONGEST_WAIT_AFTER_FAILURE)
+            succeeded = run.state == "success" and not run.is_marked
+            pause = 0 if succeeded else min(interval, LONGEST_WAIT_AFTER_FAILURE)
             self._plan(entry, interval, self._tracker.now + pause)
 
     def _start(self, entry: Entry, origin: Origin) -> None:

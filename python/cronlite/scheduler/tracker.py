@@ -117,22 +117,28 @@ class Tracker:
         return run
 
     def repeat(
-        self, entry: Entry, record: Run | None, time: int, request: Request, requested_at: float
+        self,
+        entry: Entry,
+        record: Run | None,
+        time: int,
+        cause: causes.Requested,
+        requested_at: float,
+        env: dict[str, str] | None,
     ) -> Run:
         """Open the ended run at `time` for a rerun or a backfill. It may have no record."""
+        request = cause.request
         if record is None:
             self.horizon = max(self.horizon, time)
             run = self.open_slots(entry.job.name, request, time, time)
-            self._enter(run, causes.Requested(request), request.actor)
-            next_slot = self.progress[run.job].next_slot
-            run.work.undo = Undo(
-                requested_at, None, [], next_slot is not None and next_slot <= time
-            )
-            return run
-        run = self.carve(entry, record, time)
-        inputs = self.history.inputs_of(run.id) if entry.job.depends_on else []
-        undo = Undo(requested_at, replace(run, work=Work()), inputs)
-        self.reopen(run, request, causes.Requested(request)).work.undo = undo
+            self._enter(run, cause, request.actor)
+            undo = Undo(requested_at, None, [], not self._is_fired(run))
+        else:
+            run = self.carve(entry, record, time)
+            inputs = self.history.inputs_of(run.id) if entry.job.depends_on else []
+            undo = Undo(requested_at, replace(run, work=Work()), inputs)
+            self.reopen(run, request, cause)
+        run.work.undo, run.work.ignores_upstreams = undo, cause.ignoring_upstreams
+        run.request_env = env
         return run
 
     # Changing runs
@@ -293,6 +299,7 @@ class Tracker:
             return
         run.state, run.cause, run.reason = old.state, old.cause, old.reason
         run.request, run.owed, run.changed_at = old.request, old.owed, old.changed_at
+        run.request_env = old.request_env
         self.writes.inputs[run.id] = undo.inputs
         self._log(run, cause, self._reason(run, cause), actor)
         self._end(run, ended)

@@ -12,7 +12,7 @@ from cronlite.runs.repairs import rerun_run
 from cronlite.runs.run import Run
 from cronlite.scheduler.agenda import Timer
 from cronlite.scheduler.tracker import Ended, Tracker
-from cronlite.scheduler.verdict import Judge, may_decide
+from cronlite.scheduler.verdict import Judge, Verdict, may_decide
 
 
 class Upstreams:
@@ -38,6 +38,8 @@ class Upstreams:
         tracker = self._tracker
         self.forget(run)
         verdict = self.judge.verdict(run, entry)
+        if run.work.ignores_upstreams:
+            verdict = Verdict(used=verdict.used, pins=verdict.pins)
         if verdict.pins:
             run.pins = (run.pins or {}) | verdict.pins
         for upstream, first, last in verdict.to_catch_up:
@@ -72,12 +74,17 @@ class Upstreams:
         if run.job in self._blockers and not ended.called_off:
             for blocked in self.blocked_behind(run):
                 if blocked.job in self._tracker.catalog.entries:
-                    self.unblock(blocked, max(ended.work.rank, Rank.CATCH_UP))
+                    self.unblock(blocked, max(ended.work.rank, Rank.CATCH_UP), run.request_env)
 
-    def unblock(self, run: Run, rank: Rank) -> None:
-        """Open a blocked run to be judged again, unless a backfill is about to."""
+    def unblock(self, run: Run, rank: Rank, env: dict[str, str] | None = None) -> None:
+        """Open a blocked run to be judged again, unless a backfill is about to.
+
+        It gets the `env` of the request that frees it.
+        """
         if not run.manual and self._awaits(run.job, run.logical_time):
             return
+        if env:
+            run.request_env = (run.request_env or {}) | env
         request = run.request
         # Its backfill has counted it already, and a catch-up would wait for a scheduling agent.
         if request.backfill_id or (run.rules.needs_scheduling_agent and not self._firing):

@@ -103,7 +103,7 @@ class StoredHistory:
         return select_runs(
             self._connect(),
             """WHERE (logical_time > ?1 OR (slots > 1 AND last_slot > ?1))
-            AND manual = 0 AND attempts = 0 AND state != 'cancelled'""",
+            AND manual = 0 AND attempts = 0 AND state != 'cancelled' AND cause IS NOT 'marked'""",
             time,
         )
 

@@ -55,6 +55,7 @@ _FILLED_WITH = {
         },
         "owed": "attention",
         "outputs_from": "0",
+        "request_env": "NULL",
         "actor": "request.actor",
         "backfill_id": "iif(old.origin = 'backfill', old.backfill_id, NULL)",
         "cause_data": f"""iif(state = 'success', '{as_json(causes.Succeeded())}',
@@ -65,7 +66,7 @@ _FILLED_WITH = {
         "acknowledged": "0",
         **dict.fromkeys(("last_lateness", "blocked_by", "lost_slot", "remind_at"), "NULL"),
     },
-    "backfills": {"pipeline": "0"},
+    "backfills": {"pipeline": "0", "env": "NULL"},
     "alerts": {"removed_job": "NULL"},
     "attempts": {
         "origin": """coalesce(request.origin, CASE

@@ -22,7 +22,7 @@ _PLAIN = Run.__struct_fields__.index("request")
 _READ = (
     *Run.__struct_fields__[:_PLAIN],
     *Request.__struct_fields__,
-    *("cause_data", "env", "pins", "work"),
+    *("cause_data", "env", "request_env", "pins", "work"),
 )
 RUN_COLUMNS = (*_READ, "cause", "blocker_job", "blocker_time", "repair")
 """The last four repeat parts of `cause_data`, for queries and indexes."""
@@ -62,6 +62,7 @@ def run_row(run: Run) -> tuple[Any, ...]:
         *astuple(run.request),
         as_json(run.cause),
         None if run.env is None else as_json(run.env),
+        None if run.request_env is None else as_json(run.request_env),
         None if run.pins is None else as_json(run.pins),
         as_json(run.work) if run.is_open else None,
         run.cause.kind,
@@ -71,12 +72,13 @@ def run_row(run: Run) -> tuple[Any, ...]:
 
 
 def _run(row: tuple[Any, ...]) -> Run:
-    *plain, origin, actor, backfill_id, cause, env, pins, work = row
+    *plain, origin, actor, backfill_id, cause, env, request_env, pins, work = row
     return Run(  # type: ignore[misc]
         *plain,
         request=Request(origin, actor, backfill_id),
         cause=decode_cause(cause),
         env=env and msgspec.json.decode(env),
+        request_env=request_env and msgspec.json.decode(request_env),
         pins=pins and msgspec.json.decode(pins),
         work=_decode_work(work) if work else Work(),
     )

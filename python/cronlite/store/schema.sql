@@ -103,8 +103,9 @@ CREATE TABLE runs (
     origin        TEXT NOT NULL CHECK ($IS_ORIGIN),
     actor         TEXT,
     backfill_id   INTEGER,
-    cause_data    TEXT NOT NULL,  -- JSON, as are the next three
+    cause_data    TEXT NOT NULL,  -- JSON, as are the next four
     env           TEXT,
+    request_env   TEXT,
     pins          TEXT,
     work          TEXT CHECK ((work IS NOT NULL) = ($IS_OPEN)),
     cause         TEXT,
@@ -120,11 +121,12 @@ CREATE INDEX runs_by_blocker ON runs (blocker_job, blocker_time) WHERE state = '
 CREATE INDEX runs_owed ON runs (job, state, logical_time, slots, last_slot, manual, owed)
     WHERE owed = 1;
 CREATE INDEX runs_with_deadline ON runs (deadline_at) WHERE deadline_at IS NOT NULL;
--- These three serve reports. A run that succeeds on time enters none of them, so costs no more.
+-- These four serve reports. A run that succeeds on time enters none of them, so costs no more.
 CREATE INDEX runs_unsuccessful ON runs (state, job, logical_time) WHERE $UNSUCCESSFUL;
 CREATE INDEX runs_changed_late ON runs (changed_at, created_at, job)
     WHERE changed_at > logical_time + 600;
 CREATE INDEX runs_stretched ON runs (last_slot) WHERE slots > 1;
+CREATE INDEX runs_marked ON runs (job, logical_time) WHERE cause = 'marked';
 
 CREATE TABLE attempts (
     run_id        INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
@@ -194,7 +196,8 @@ CREATE TABLE backfills (
     ended_at    REAL,
     succeeded   INTEGER NOT NULL,
     failed      INTEGER NOT NULL,
-    skipped     INTEGER NOT NULL
+    skipped     INTEGER NOT NULL,
+    env         TEXT  -- JSON
 );
 
 -- The runs that a backfill opened or counted, whatever has been asked of them since.

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from cronlite.reports.views.diagnosis import HoldView
     from cronlite.reports.views.jobs import JobView, Plan
     from cronlite.reports.views.runs import BackfillPlan, BackfillView, RunView, Started
+    from cronlite.runs.causes import MarkedAs
     from cronlite.runs.owed import OwedKind
 
     Definition = Job | Mapping[str, Any]
@@ -35,6 +36,12 @@ class BackfillScope(TypedDict, total=False):
     downstream: bool
     pipeline: bool
     force: bool
+
+
+class RerunOptions(TypedDict, total=False):
+    downstream: bool
+    ignore_upstreams: bool
+    env: Mapping[str, str] | None
 
 
 class Client(Reads, Waits):
@@ -124,13 +131,23 @@ class Client(Reads, Waits):
         """Run a job now. This returns at once; `wait` gives the result."""
         return self._post(f"{job_route(name)}/trigger", env=env, downstream=downstream)
 
-    def rerun(self, run_id: int, *, downstream: bool = False) -> Started:
+    def rerun(self, run_id: int, **options: Unpack[RerunOptions]) -> Started:
         """Add an attempt to a run. What it blocked goes on if that succeeds."""
-        return self._post(f"runs/{run_id:d}/rerun", downstream=downstream)
+        return self._post(f"runs/{run_id:d}/rerun", **options)
 
-    def rerun_job(self, name: str, *, at: Time | None = None, downstream: bool = False) -> Started:
+    def rerun_job(
+        self, name: str, *, at: Time | None = None, **options: Unpack[RerunOptions]
+    ) -> Started:
         """Rerun a job's slot `at` a time, or else its latest unsuccessful one."""
-        return self._post(f"{job_route(name)}/rerun", at=at, downstream=downstream)
+        return self._post(f"{job_route(name)}/rerun", at=at, **options)
+
+    def mark(self, run_id: int, as_: MarkedAs, reason: str) -> RunView:
+        """Settle a run as "success" or "skipped", without an attempt. What it blocked goes on."""
+        return self._post(f"runs/{run_id:d}/mark", reason=reason, **{"as": as_})
+
+    def mark_job(self, name: str, as_: MarkedAs, reason: str, *, at: Time | None = None) -> RunView:
+        """Settle a job's slot `at` a time, or else its latest unsuccessful one."""
+        return self._post(f"{job_route(name)}/mark", reason=reason, at=at, **{"as": as_})
 
     def cancel(self, run_id: int) -> RunView:
         """Cancel a run. If it is running, it ends once its processes have."""
@@ -164,11 +181,12 @@ class Client(Reads, Waits):
         *,
         keep_going: bool = False,
         parallel: int = 1,
+        env: Mapping[str, str] | None = None,
         **scope: Unpack[BackfillScope],
     ) -> BackfillView:
         """Run a job's slots from `first` to `last`, both included. This returns at once."""
         body = {"from": first, "to": last, "keep_going": keep_going, "parallel": parallel, **scope}
-        return self._post(f"{job_route(name)}/backfill", **body)
+        return self._post(f"{job_route(name)}/backfill", env=env, **body)
 
     def plan_backfill(
         self, name: str, first: Time, last: Time, **scope: Unpack[BackfillScope]

@@ -70,6 +70,13 @@ class StateChange(TypedDict):
     actor: str | None
 
 
+class MarkView(TypedDict):
+    """The run's state and `changed_at` say as what, and when."""
+
+    actor: str
+    reason: str
+
+
 class RunView(RunBrief):
     zone: str
     last_slot: str
@@ -81,6 +88,8 @@ class RunView(RunBrief):
     summary: str
     """How it stands and why, to follow the job's name."""
     cause: CauseKind | None
+    marked: MarkView | None
+    """Set if a person settled it with `mark`."""
     created_at: str
     changed_at: str
     finished_at: str | None
@@ -237,6 +246,7 @@ class BackfillView(TypedDict):
     force: bool
     keep_going: bool
     parallel: int
+    env: dict[str, str]
     total: int
     done: int
     succeeded: int

@@ -68,7 +68,7 @@ def measured(db: Connection, job: str, since: int, until: int, limit: int) -> li
         ), cpu_time, peak_memory
         FROM (
             SELECT id, logical_time, state, attempts FROM runs INDEXED BY runs_by_job
-            WHERE {_IN_WINDOW} ORDER BY logical_time DESC LIMIT :limit
+            WHERE {_IN_WINDOW} AND cause IS NOT 'marked' ORDER BY logical_time DESC LIMIT :limit
         ) AS newest CROSS JOIN attempts AS last ON run_id = id AND number = newest.attempts
         WHERE state IN ('success', 'failed') ORDER BY logical_time DESC""",
         {"job": job, "since": since, "until": until, "limit": limit},
@@ -89,7 +89,10 @@ def outputs_over_time(
 
 
 def state_counts(db: Connection, job: str, since: int, until: int) -> dict[str, int]:
-    """How many of a job's slots and triggered runs in a window are in each state."""
+    """How many of a job's slots and triggered runs in a window are in each state.
+
+    Those that a person has marked as a success count as "marked".
+    """
     window = {"job": job, "since": since, "until": until}
     others = db.execute(
         f"""SELECT state, count(*), sum(slots) FROM runs INDEXED BY runs_unsuccessful
@@ -97,7 +100,9 @@ def state_counts(db: Connection, job: str, since: int, until: int) -> dict[str, 
         AND {one_of("state", set(STATES) - set(PLAIN_STATES))}
         GROUP BY state
         UNION ALL SELECT state, count(*), sum(slots) FROM runs INDEXED BY runs_by_state
-        WHERE state IN ('running', 'waiting') AND {_IN_WINDOW} GROUP BY state""",
+        WHERE state IN ('running', 'waiting') AND {_IN_WINDOW} GROUP BY state
+        UNION ALL SELECT cause, count(*), sum(slots) FROM runs INDEXED BY runs_marked
+        WHERE cause = 'marked' AND state = 'success' AND {_IN_WINDOW} GROUP BY cause""",
         window,
     ).fetchall()
     # Successes are the bulk, and by subtraction none of their rows is read.
