@@ -54,6 +54,12 @@ def test_programs_run(block, home):
 
 @pytest.mark.parametrize("block", blocks("console"))
 def test_typed_commands_work_in_an_empty_account(block, home):
+    """It has only the job files that the page shows under their names."""
+    page = next(text for text in map(Path.read_text, PAGES) if block in text)
+    for text, name in re.findall(r"^```\w+\n(# (\S+\.(?:toml|py))\n.*?)^```", page, re.S | re.M):
+        if name != "config.toml":
+            (home.path / name).parent.mkdir(exist_ok=True)
+            (home.path / name).write_text(text)
     commands = [line[2:] for line in block.splitlines() if line.startswith("$ ")]
     script = "\n".join([f'cronlite() {{ "{sys.executable}" -m cronlite "$@"; }}', *commands])
     done = subprocess.run(

@@ -10,7 +10,8 @@ import time
 import pytest
 
 from cronlite import Job
-from cronlite.agent.rehearsal import Rehearsal, entry_among, slot_meant
+from cronlite.agent.rehearsal import Rehearsal
+from cronlite.agent.rehearsal_plan import plan_rehearsal
 from cronlite.errors import InvalidError
 from cronlite.jobs.calls.target import caller_source
 from cronlite.jobs.checks.host import missing_programs
@@ -27,9 +28,8 @@ def call(home):
         (home.path / "steps.py").write_text(textwrap.dedent(source))
         usual = {"call": "steps:step", "python": PYTHON, "working_dir": home.path}
         job = Job(name="j", expression="30 2 * * *", timezone="Asia/Kolkata", **usual | keys)
-        entry, log = entry_among([job], "j", time.time()), []
-        slot = slot_meant(entry, "2025-03-02", time.time())
-        outcome = Rehearsal(entry, slot, {}, home.places).run(log.extend)
+        start, log = plan_rehearsal([job], "j", time.time(), at="2025-03-02"), []
+        outcome = Rehearsal(start, home.places).run(log.extend)
         return outcome, b"".join(log).decode()
 
     return call
@@ -79,6 +79,30 @@ def test_an_empty_function_costs_no_slow_import(call):
 def test_any_callable_will_do(call, source, printed):
     outcome, log = call(source)
     assert (outcome.failure, log.strip()) == (None, printed)
+
+
+def test_a_returned_dict_is_its_outputs_and_stays_text(call):
+    outcome, _ = call(r"""
+        import datetime, decimal
+        def step():
+            return {
+                "rows": 1200, "sum": decimal.Decimal("1.50"), "day": datetime.date(2025, 3, 1),
+                "ok": True, "none": None, "files": ["é", 1], "a-b": ' "quoted" ',
+                "text": "one\nskip=two\r", "bad\nskip=key": 1,
+            }
+    """)
+    assert outcome.report.outputs == {
+        "rows": "1200",
+        "sum": "1.50",
+        "day": "2025-03-01",
+        "ok": "true",
+        "files": '["é",1]',
+        "a-b": ' "quoted" ',
+        "text": "one\nskip=two\r",
+    }
+    assert outcome.report.skip is None
+    assert "an output's key is" in outcome.detail
+    assert call("def step(): return 3")[0].report.outputs is None
 
 
 def test_an_exception_fails_it_with_the_users_own_traceback(call, home):

@@ -183,6 +183,38 @@ def test_a_decorated_function_stays_callable():
     assert Job(name="b", call=count, depends_on=[count]).depends_on[0].job == "count"
 
 
+def test_templates_variables_and_outputs_work_from_python(write, agent):
+    write("""
+        import os
+        from cronlite import job
+
+        CRONLITE = {"vars": {"SHOPS": ["a"], "TIMEOUT": "1m"}}
+
+        @job(for_each={"SHOP": "{{ SHOPS }}"}, timeout="{{ TIMEOUT }}", depends_on="start")
+        def extract():
+            return {"shop": os.environ["SHOP"]}
+
+        @job(depends_on=[extract], timeout="{{ TIMEOUT }}")
+        def report(run):
+            return {job: runs[0]["outputs"] for job, runs in run.inputs.items()}.get("extract.c")
+
+        @job
+        def start(): ...
+    """)
+    agent.cli("apply", "pipeline.py", "--var", "SHOPS=b,c")
+    agent.cli("trigger", "start", "--downstream")
+    assert agent.runs("report")[0]["outputs"] == {"shop": "c"}
+
+
+def test_an_application_declares_its_functions_at_each_start(home):
+    jobs = [count, Job(name="after", command="true", depends_on=count)]
+    assert len(home.client.apply("shop", jobs)["changes"]) == 2
+    assert home.client.apply("shop", jobs)["changes"] == []
+    assert home.client.export(["count"])["jobs"][0]["call"] == f"{__name__}:count"
+    with pytest.raises(InvalidError, match="'read': it needs @job"):
+        home.client.apply("shop", [read])
+
+
 def test_the_decorator_imports_nothing_heavy():
     program = "import sys; from cronlite import JobRun, job; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()

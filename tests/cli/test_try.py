@@ -63,6 +63,31 @@ def test_it_exits_as_the_attempt_did(cronlite, write, keys, status, words):
     assert words in cronlite("try", "jobs.toml", "step", status=status).err
 
 
+def test_a_member_of_a_template_gets_variables_and_inputs_and_shows_outputs(cronlite, home):
+    (home.path / "jobs.toml").write_text("""
+        vars = { TARGET = "dev" }
+        defaults = { for_each = { SHOP = ["a", "b"] }, timezone = "UTC" }
+        [jobs.extract]
+        expression = "0 1 * * *"
+        command = "false"
+        [jobs.load]
+        expression = "0 2 * * *"
+        depends_on = ["extract", "elsewhere"]
+        inputs = { ROWS = "elsewhere.rows" }
+        command = 'echo "output.all=$TARGET $SHOP $ROWS" > $CRONLITE_RESULT; cat $CRONLITE_INPUTS'
+    """)
+    load = ("try", ".", "load.b", "--at", "2025-03-02")
+    assert "output.all=prod b 7" in cronlite(*load, "--env", "ROWS=7", "--var", "TARGET=prod").err
+    given = ("--input", "elsewhere.rows=8", "--input", "extract.file=x")
+    assert cronlite(*load, *given, "--json").json["outputs"] == {"all": "dev b 8"}
+    assert cronlite(*load, *given).json["extract.b"] == [
+        {"logical_time": "2025-03-02T01:00:00+00:00", "outputs": {"file": "x"}}
+    ]
+    assert "give --env ROWS=VALUE" in cronlite(*load, status=2).err
+    assert "depends on elsewhere" in cronlite(*load, "--input", "rows=1", status=2).err
+    assert "such as load.a" in cronlite("try", ".", "load", status=2).err
+
+
 def test_json_leaves_standard_output_to_the_answer(cronlite, write):
     write(step={**DAILY, "command": "echo noise; exit 75", "retry_rules": {"75": "permanent"}})
     printed = cronlite("try", "jobs.toml", "step", "--at", "2025-07-01", "--json", status=75)

@@ -26,7 +26,7 @@ _MARKS: dict[str, tuple[str, Style]] = {
 }
 _MOST_WARNINGS, _MOST_MEMBERS = 20, 3
 
-_var_option = click.option(
+var_option = click.option(
     "--var", multiple=True, metavar="NAME=VALUE", help="In place of one of [vars]. May be repeated."
 )
 
@@ -50,7 +50,7 @@ _var_option = click.option(
 )
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option("--name", metavar="SET", help="The files are to take the place of this set.")
-@_var_option
+@var_option
 def check(
     files: tuple[str, ...],
     settings: str | None,
@@ -119,7 +119,7 @@ def _agent_contents(files: tuple[str, ...]) -> "AgentContents":
     "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False)
 )
 @click.option("--name", metavar="SET", help="The jobs belong to this set, wherever its files are.")
-@_var_option
+@var_option
 @click.option("--dry-run", is_flag=True, help="Show the plan; change nothing.")
 def apply(
     paths: tuple[str, ...], name: str | None, var: tuple[str, ...], dry_run: bool, as_json: bool

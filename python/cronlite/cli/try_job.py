@@ -9,6 +9,7 @@ import click
 from cronlite.cli import phrases
 from cronlite.cli.command import command, find_places, read_pairs
 from cronlite.cli.follow import write_output
+from cronlite.cli.job_files import var_option
 from cronlite.cli.output import hint, print_json, say, styled, warn
 from cronlite.errors import ForbiddenError
 from cronlite.places import Places
@@ -32,20 +33,42 @@ _TIMED_OUT = 124  # As from `timeout`.
 @click.option(
     "--env", multiple=True, metavar="NAME=VALUE", help="A variable or an input. May be repeated."
 )
-def try_job(file: str, name: str, at: str | None, env: tuple[str, ...], as_json: bool) -> None:
-    """Run one job of a file here and now, as the agent would.
+@click.option(
+    "--input",
+    "inputs",
+    multiple=True,
+    metavar="JOB.KEY=VALUE",
+    help="As if an upstream had given this output. May be repeated.",
+)
+@var_option
+def try_job(
+    file: str,
+    name: str,
+    at: str | None,
+    env: tuple[str, ...],
+    inputs: tuple[str, ...],
+    var: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Run one job of a file or folder here and now, as the agent would.
 
     The work is real, but nothing is recorded: there is one attempt, with no upstreams, sensor or
     alerts. The exit status is the attempt's. Ctrl-C stops all of its processes.
     """
-    from cronlite.agent.rehearsal import Rehearsal, entry_among, slot_meant
-    from cronlite.jobs.files.job_file import read_job_files
+    from cronlite.agent.rehearsal import Rehearsal
+    from cronlite.agent.rehearsal_plan import plan_rehearsal
+    from cronlite.jobs.files.sets import read_files
 
-    now, given = time.time(), read_pairs(env, "--env")
-    jobs = read_job_files([file]).jobs
-    entry = entry_among(jobs, name, now)
-    slot = slot_meant(entry, at, now)
-    rehearsal = Rehearsal(entry, slot, given, _places())
+    places = _places()
+    start = plan_rehearsal(
+        read_files([file], places, read_pairs(var, "--var"), any_owner=True).jobs,
+        name,
+        time.time(),
+        at=at,
+        env=read_pairs(env, "--env"),
+        outputs=read_pairs(inputs, "--input"),
+    )
+    entry, slot, rehearsal = start.entry, start.run.logical_time, Rehearsal(start, places)
     hint(f"Trying {name} for {entry.time_text(slot)}.")
     outcome = rehearsal.run(lambda chunks: write_output(chunks, err=as_json))
     try:
@@ -95,6 +118,8 @@ def _print_ending(name: str, state: str, outcome: "Outcome") -> None:
         "skipped": f": {outcome.report.skip}",
     }
     say(styled(name, "bold"), " ", phrases.outcome(state), rest.get(state, ""), err=True)
+    for key, text in (outcome.report.outputs or {}).items():
+        say(f"  output.{key}={text}", err=True)
     if outcome.detail and state != "failed":
         warn(outcome.detail)
     if outcome.left_running:
@@ -111,6 +136,7 @@ def _print_json(name: str, logical_time: str, state: str, outcome: "Outcome") ->
             "signal": outcome.signal,
             "failure": outcome.failure,
             "detail": outcome.detail,
+            "outputs": outcome.report.outputs or {},
             "skip": outcome.report.skip,
         }
     )

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from cronlite.api.client.base import job_route
@@ -98,7 +98,7 @@ class Client(Reads, Waits):
     def apply(
         self,
         source: Path | Sequence[Path],
-        jobs: Iterable[Definition] | None = None,
+        jobs: Iterable[Definition | Callable[..., object]] | None = None,
         pools: Mapping[str, Pool | Mapping[str, Any]] | None = None,
         *,
         name: str | None = None,
@@ -119,7 +119,12 @@ class Client(Reads, Waits):
             jobs, pools = found.definitions, found.pools
         elif vars:
             raise TypeError("`vars` are for job files, and cannot be given with `jobs`")
-        return self._post("apply", **owner, jobs=list(jobs), pools=pools, dry_run=dry_run)
+        jobs = list(jobs)
+        if any(map(callable, jobs)):
+            from cronlite.jobs.calls.functions import with_functions_as_jobs
+
+            jobs = with_functions_as_jobs(jobs)
+        return self._post("apply", **owner, jobs=jobs, pools=pools, dry_run=dry_run)
 
     def reload(self, *, dry_run: bool = False) -> Plan:
         """Read the settings and jobs.d again."""

@@ -155,16 +155,14 @@ def _call(function: Callable[..., Any]) -> object:
 
 
 def _output_line(key: object, value: object) -> str:
-    if hasattr(value, "isoformat"):
-        value = value.isoformat()
-    elif isinstance(value, (bool, dict, list, tuple)):
-        import json
+    is_json = isinstance(value, (bool, dict, list, tuple))
+    if not is_json and str(key).isidentifier() and str(value).isprintable():
+        return f"output.{key}={value!s}"
+    import json
 
-        value = json.dumps(value, ensure_ascii=False, default=str)
-    line = f'output.{key}="{"" if value is None else value}"'
-    if "=" in str(key) or len(line.splitlines()) > 1:
-        raise ValueError(f"output {key!r}: a name holds no `=`, and a value no line break")
-    return line
+    if is_json:
+        value = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+    return "outputs=" + json.dumps({str(key): str(value)}, ensure_ascii=False)
 
 
 def _show_error() -> None:
@@ -187,7 +185,7 @@ def main() -> None:
     try:
         result = _call(_find(sys.argv[0]))
         if isinstance(result, dict):
-            lines = [_output_line(*each) for each in result.items()]
+            lines = [_output_line(*each) for each in result.items() if each[1] is not None]
     except Exception:
         _show_error()
         status = 1

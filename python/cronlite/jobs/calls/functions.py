@@ -1,13 +1,15 @@
 """A decorated function as the keys of plain jobs."""
 
 import inspect
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from types import CodeType
 from typing import Any
 
 from cronlite.jobs.calls.decorator import declared_on
 from cronlite.jobs.calls.target import target_of
+from cronlite.jobs.job import Job
 from cronlite.jobs.keys.kinds import Fault
+from cronlite.jobs.keys.table import refusal
 
 _SLOT_WORDS = ("logical_time", "previous_time", "CRONLITE_LOGICAL_", "CRONLITE_PREVIOUS_")
 
@@ -28,6 +30,16 @@ def jobs_of(function: Any, defaults: Container[str] = ()) -> Iterator[dict[str, 
         if other := next((key for key in ("call", "command", "unit") if key in keys), None):
             raise Fault("the function is what it runs; for anything else use Job(...)", other)
         yield {**implied, **keys, "call": target}
+
+
+def with_functions_as_jobs(definitions: Iterable[Any]) -> list[Any]:
+    jobs: list[Any] = []
+    for each in definitions:
+        try:
+            jobs += map(Job.parse, jobs_of(each)) if callable(each) else [each]
+        except Fault as fault:
+            raise refusal(f"function {getattr(each, '__name__', each)!r}", fault) from None
+    return jobs
 
 
 def _uses_its_slot(code: CodeType) -> bool:

@@ -24,10 +24,22 @@ def read_set(paths: _Paths, places: Places | None, variables: Mapping[str, Any] 
     given = [os.fspath(path) for path in paths]
     if places and places.jobs_dir in map(os.path.abspath, given):
         raise InvalidError(f"{places.jobs_dir} is the agent's own; `cronlite reload` applies it")
-    files, from_settings = job_files_at(given), None
+    return read_files(given, places, variables)
+
+
+def read_files(
+    paths: Sequence[str],
+    places: Places | None,
+    variables: Mapping[str, Any] | None,
+    *,
+    any_owner: bool = False,
+) -> JobSet:
+    """With `any_owner`, root reads files that others can write too, as `sh FILE` would."""
+    files, from_settings = job_files_at(paths), None
     if places and any(os.path.abspath(file).split("/")[-2] == JOBS_DIR for file in files):
         from_settings = settings_in_force(places, only_reading=True).settings.vars
-    return read_job_files(files, places, variables=variables, from_settings=from_settings)
+    guarded = None if any_owner else places
+    return read_job_files(files, guarded, variables=variables, from_settings=from_settings)
 
 
 def owner_of(paths: _Paths, name: str | None, *, read: bool) -> Owner:
