@@ -2,6 +2,7 @@ import signal
 import subprocess
 
 from tests.cli.terminal import on_terminal
+from tests.harness import wait_for
 
 GATE = 'until [ -e "$CRONLITE_HOME/go" ]; do sleep 0.02; done'
 
@@ -123,3 +124,33 @@ def test_backfill_previews_runs_repeats_nothing_and_can_be_cancelled(cronlite, a
     assert f"backfill {number}" in cronlite("status").out
     cronlite("cancel", "--backfill", number)
     assert agent.client.backfill(number)["state"] == "cancelled"
+
+
+def test_logs_are_searched_with_or_without_an_agent(cronlite, agent):
+    agent.add("job", r"seq 3000; printf '\033[31mError\033[0m: 1.5\n'; seq 3000")
+    run = agent.run("job")["id"]
+    assert agent.cli("logs", "job", "--grep", "error: 1").stdout == "Error: 1.5\n"
+    assert len(agent.cli("logs", "job", "--grep", r"^\d+$").stdout.split()) == 6000
+    assert agent.cli("logs", "job", "-g", "^29.9", "-n", 2).stdout == "2989\n2999\n"
+    assert "No line" in agent.cli("logs", "job", "-g", "ERROR", status=1).stderr
+    assert "--grep" in agent.cli("logs", "job", "-f", "-g", "x", status=2).stderr
+    agent.stop()
+    [match] = agent.json("logs", run, "-iFg", "ERROR: 1.5")["matches"]
+    assert match["number"] == 3001
+    [line] = agent.client.log_lines(run, offset=match["offset"], before=0, after=1)["lines"]
+    assert line["parts"] == [{"text": "Error", "color": 1}, {"text": ": 1.5"}]
+
+
+def test_the_last_lines_are_those_that_a_terminal_would_show(cronlite, agent):
+    bar = r"seq 9000 | tr '\n' '\r'; printf '\033[31mgave up\033[0m\n'"
+    agent.configure(
+        f'[targets.file]\ncommand = "cat > {agent.path}/alert"\n[notify]\nto = ["file"]'
+    )
+    agent.client.reload()
+    agent.add("job", f"echo disk full; {bar}; false")
+    agent.run("job")
+    for command in ("why", "show"):
+        assert "  │ disk full\n  │ gave up\n" in cronlite(command, "job").out
+    assert agent.client.status()["attention"][0]["last_line"] == "gave up"
+    alert = agent.path / "alert"
+    wait_for(lambda: alert.exists() and "> disk full\n> gave up\n" in alert.read_text())

@@ -8,6 +8,7 @@ from sqlite3 import Connection
 
 from msgspec.structs import replace
 
+from cronlite import terminal
 from cronlite.control_codes import spelled_out
 from cronlite.errors import NotFoundError
 from cronlite.jobs.parts import Notify
@@ -251,7 +252,7 @@ def _listed(items: Sequence[str], between: str) -> str:
 def _quoted(heading: str, output: str | None, margin: str = "> ") -> list[str]:
     if not output:
         return []
-    lines = output.replace("\r", "").removesuffix("\n").split("\n")
+    lines = terminal.plain(output).removesuffix("\n").split("\n")
     return [f"{heading}:\n" + "\n".join(margin + line for line in lines)]
 
 

@@ -1,4 +1,4 @@
-"""An attempt's output, by byte offset. Offsets count the bytes cut from a capped log too."""
+"""An attempt's output: as bytes, as lines, or searched. Offsets count the bytes that were cut."""
 
 import os
 from typing import Annotated, NamedTuple
@@ -8,6 +8,9 @@ import msgspec
 from cronlite.api.long_polls import Polled, Wait
 from cronlite.errors import UnavailableError
 from cronlite.reports import Reports
+from cronlite.reports.log_lines import lines_around
+from cronlite.reports.log_patterns import pattern_for
+from cronlite.reports.views.logs import LogLines, LogMatches
 from cronlite.reports.views.runs import LogSource
 from cronlite.runner.logs import log_end, read_log
 
@@ -32,6 +35,16 @@ Limit = Annotated[
 ]
 Follow = Annotated[
     bool, msgspec.Meta(description="Without `limit`: go on sending until the attempt ends.")
+]
+Place = Annotated[int, msgspec.Meta(ge=0, le=2**62, description="In bytes.")]
+LineCount = Annotated[int, msgspec.Meta(ge=0, le=1000, description="The most lines.")]
+LineNumber = Annotated[
+    int,
+    msgspec.Meta(ge=1, le=2**62, description="Of the line at `offset`. It saves counting lines."),
+]
+MatchCount = Annotated[int, msgspec.Meta(ge=1, le=1000, description="The most lines.")]
+Grep = Annotated[
+    str, msgspec.Meta(min_length=1, max_length=1000, description="A pattern as for `grep -E`.")
 ]
 
 
@@ -69,6 +82,41 @@ def log(
     source = reports.log_source(run_id, attempt)
     piece = read_piece(source, offset, PIECE if limit is None else limit)
     return Polled(piece, piece.size > piece.start or not source["live"])
+
+
+def log_lines(
+    reports: Reports,
+    run_id: int,
+    *,
+    attempt: int | None = None,
+    offset: Place | None = None,
+    before: LineCount = 100,
+    after: LineCount = 100,
+    number: LineNumber | None = None,
+) -> LogLines:
+    """Lines as a terminal shows them: `before` the one at `offset` or the end, and from it on."""
+    return lines_around(reports.log_source(run_id, attempt), offset, before, after, number)
+
+
+def search_log(
+    reports: Reports,
+    run_id: int,
+    *,
+    grep: Grep,
+    attempt: int | None = None,
+    fixed: bool = False,
+    ignore_case: bool | None = None,
+    offset: Place = 0,
+    limit: MatchCount = 100,
+) -> LogMatches:
+    """The lines of an attempt's output that match a pattern, or hold a `fixed` text.
+
+    Case is ignored by default unless the pattern has a capital letter.
+    """
+    from cronlite.reports.log_search import search
+
+    pattern = pattern_for(grep, fixed=fixed, ignore_case=ignore_case)
+    return search(reports.log_source(run_id, attempt), pattern, offset, limit)
 
 
 def read_piece(source: LogSource, offset: int, limit: int) -> LogPiece:

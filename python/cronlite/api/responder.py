@@ -23,6 +23,7 @@ from cronlite.reports.expressions import ExpressionQuery
 from cronlite.web.site import CALLER
 
 READERS = 4
+SEARCHERS = 2
 BODY_TIMEOUT = 60
 SMALL_BODY = 2048
 """Checking a body of this size costs less than handing it to a thread."""
@@ -44,6 +45,7 @@ class Responder:
         self._daemon = daemon
         self._connections = connections
         self._background = Background("api", READERS)
+        self._searches = Background("search", SEARCHERS)
         # Start them all now, so that the agent's size does not depend on how requests fall.
         together = threading.Barrier(READERS)
         for _ in range(READERS):
@@ -51,6 +53,7 @@ class Responder:
 
     async def close(self) -> None:
         await self._background.close(join_threads=False)
+        await self._searches.close(join_threads=False)
 
     async def answer(self, request: web.Request) -> web.StreamResponse:
         route = request[ROUTE]
@@ -73,6 +76,8 @@ class Responder:
                 reply = await self._background.in_thread(lambda: route.reply(call()))
             case "read":
                 reply = await self._background.in_thread(lambda: route.reply(call(service.reports)))
+            case "search":
+                reply = await self._searches.in_thread(lambda: route.reply(call(service.reports)))
             case "alert":
                 # A target may hang, and must not hold one of the few reader threads meanwhile.
                 reply = route.reply(await asyncio.to_thread(call, self._daemon.settings))

@@ -23,6 +23,7 @@ from cronlite.spelling import suggestion
 Kind = Literal[
     "pure",  # function(**arguments)
     "read",  # function(reports, **arguments), on any thread
+    "search",  # a read that may take seconds, and so has a thread apart
     "poll",  # a long poll: a read that gives a Polled, and is repeated until that is fresh
     "alert",  # function(settings, **arguments), which may wait on other programs
     "edit",  # a method of Service, or a function(**arguments) that gives a Command

@@ -63,6 +63,8 @@ ROUTES = (
     Route("edit", "POST reload", commands.reload),
     Route("poll", "POST runs/watch", long_polls.watch_runs, role="read"),
     Route("poll", "GET runs/{run_id}/log", logs.log, role="read", media_type=logs.TEXT),
+    Route("read", "GET runs/{run_id}/log/lines", logs.log_lines, role="read"),
+    Route("search", "GET runs/{run_id}/log/search", logs.search_log, role="read"),
     Route("run", "POST runs/{run_id}/rerun", Service.rerun, role="operate", status=202),
     Route("run", "POST runs/{run_id}/mark", Service.mark),
     Route("run", "POST runs/{run_id}/cancel", Service.cancel, role="operate"),

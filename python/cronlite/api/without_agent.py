@@ -36,9 +36,11 @@ def answer(places: Places, method: str, target: str, body: bytes) -> Reply | Pos
         return Postponed("store_lock")
     if route.kind == "stream" or route.moves_runs(arguments):
         return Postponed("agent")
-    settings, problem = settings_in_force(places, only_reading=route.kind in ("read", "poll"))
+    settings, problem = settings_in_force(
+        places, only_reading=route.kind in ("read", "search", "poll")
+    )
     match route.kind:
-        case "read":
+        case "read" | "search":
             with reports_without_agent(places, settings) as reports:
                 result = route.function(reports, **arguments)
         case "poll":

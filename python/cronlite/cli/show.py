@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from cronlite import terminal
 from cronlite.cli import phrases
 from cronlite.cli.command import command, complete_job, connect, run_id_in
 from cronlite.cli.history import print_runs
@@ -128,7 +129,7 @@ def _show_attempt(attempt: "AttemptView", run: "RunView", *, with_tail: bool) ->
         ]
     )
     if with_tail and (tail := attempt.get("tail")):
-        quote("\n".join(tail.removesuffix("\n").split("\n")[-_TAIL_LINES:]))
+        quote(terminal.last_lines(tail, _TAIL_LINES))
 
 
 def _show_lineage(title: str, runs: list["RunBrief"], total: int) -> None:

@@ -6,6 +6,7 @@ from datetime import tzinfo
 
 import msgspec
 
+from cronlite import terminal
 from cronlite.errors import NotFoundError
 from cronlite.reports.arguments import Time, check_id, parse_states, run_cursor
 from cronlite.reports.reading import Reading, elapsed
@@ -16,7 +17,7 @@ from cronlite.reports.views.runs import (
     RunPage,
     RunView,
 )
-from cronlite.runner.logs import log_end, read_range
+from cronlite.runner.log_rows import log_tail
 from cronlite.runs import causes, words
 from cronlite.runs.attempts import Attempt, Outcome
 from cronlite.runs.repairs import command_of
@@ -27,7 +28,6 @@ from cronlite.store.queries.search import RunFilter, search_runs
 from cronlite.times import stamp
 
 _LINEAGE = 200
-_LOG_END = 4096
 
 
 def window(
@@ -166,10 +166,8 @@ def last_lines(reading: Reading, run: Run, count: int) -> str | None:
         return None
     tail = queries.command_and_tail(reading.db, attempt)[1]
     if attempt.outcome is None:
-        path = reading.places.log(run.id, attempt.number)
-        end = log_end(path)
-        tail = read_range(path, max(0, end - _LOG_END), end)[0].decode(errors="replace")
-    return "\n".join(tail.rstrip().split("\n")[-count:]) or None
+        tail = log_tail(reading.places.log(run.id, attempt.number))
+    return terminal.last_lines(tail, count) or None
 
 
 def _view(

@@ -1,5 +1,6 @@
 """Did it run, why not, and what repairs it."""
 
+from cronlite import terminal
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.reports.arguments import Time
 from cronlite.reports.chain import (
@@ -116,5 +117,5 @@ def _answer(reading: Reading, link: Link, notes: list[str]) -> Why:
 
 def _output(reading: Reading, run: Run) -> str | None:
     if (look := run.last_look) is not None:
-        return "\n".join(look.tail.rstrip().split("\n")[-_LINES:]) or None
+        return terminal.last_lines(look.tail, _LINES) or None
     return last_lines(reading, run, _LINES) if run.state in _OUTPUT_STATES else None

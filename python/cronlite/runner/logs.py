@@ -35,7 +35,7 @@ class _Ring(NamedTuple):
 
     @property
     def cut_mark(self) -> bytes:
-        return _cut_mark(self.start - self.head) if self.start > self.head else b""
+        return cut_mark(self.start - self.head) if self.start > self.head else b""
 
 
 def read_log(path: str, offset: int, limit: int) -> tuple[bytes, int]:
@@ -50,7 +50,7 @@ def read_log(path: str, offset: int, limit: int) -> tuple[bytes, int]:
         elif offset < ring.head:
             data = _read(path, offset, min(limit, ring.head - offset))
         elif offset < ring.start:
-            return _cut_mark(ring.start - offset), ring.start
+            return cut_mark(ring.start - offset), ring.start
         elif offset >= ring.end:
             return b"", offset
         elif ring.joined:
@@ -80,6 +80,12 @@ def log_end(path: str) -> int:
     """The offset just past the newest byte."""
     ring = _read_ring(path)
     return ring.end if ring else _size(path)
+
+
+def log_cut(path: str) -> range:
+    """The offsets that are no longer kept."""
+    ring = _read_ring(path)
+    return range(ring.head, ring.start) if ring and ring.start > ring.head else range(0)
 
 
 def log_size(path: str) -> int:
@@ -197,7 +203,7 @@ def _create(path: str) -> int:
         return open_private(path, flags)
 
 
-def _cut_mark(count: int) -> bytes:
+def cut_mark(count: int) -> bytes:
     return f"\n[cronlite: {count:,} bytes of output cut here]\n".encode()
 
 

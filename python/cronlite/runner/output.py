@@ -1,15 +1,14 @@
 """Where an attempt's output goes: masked once, then to its tail, its log and the journal."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 from cronlite.runner.journal_output import JournalOutput, RunnerJournal
+from cronlite.runner.log_rows import TAIL_BYTES, is_rewritten, log_tail, tail_text
 from cronlite.runner.logs import LogWriter
 from cronlite.runner.masking import Masker
 from cronlite.runner.messages import Launch
 from cronlite.runs.attempts import Outcome
-
-TAIL_BYTES = 4096
-_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
 class Output:
@@ -40,12 +39,15 @@ class Output:
             return None
         self._keep(self.masker.feed(b"", last=True))
         outcome.output_bytes = self._count
-        outcome.tail = self._tail.lstrip(_CONTINUATION_BYTES).decode(errors="replace")
+        outcome.tail = tail_text(self._tail)
         if self._forwarded:
             self._forwarded.close()
         if self._log is None:
             return None
         outcome.log_bytes = self._log.close()
+        if is_rewritten(self._tail) and self._launch.log_path and not self._log.problem:
+            with suppress(OSError):
+                outcome.tail = log_tail(self._launch.log_path)
         return self._log.problem
 
     def _keep(self, data: bytes) -> None:

@@ -13,9 +13,9 @@ from cronlite.runner.cgroups import Cgroup, ScopeCgroup
 from cronlite.runner.connection import Connection
 from cronlite.runner.descendants import read_kernel_file
 from cronlite.runner.folder import RunnerFolder
-from cronlite.runner.logs import log_end, log_size, read_log
+from cronlite.runner.log_rows import log_tail
+from cronlite.runner.logs import log_end, log_size
 from cronlite.runner.messages import Failure, Key, Launch
-from cronlite.runner.output import TAIL_BYTES
 from cronlite.runner.process_tree import ProcessTree
 from cronlite.runner.service import stop_services
 from cronlite.runs.attempts import Outcome
@@ -81,11 +81,8 @@ def without_status(key: Key, failure: Failure, detail: str, launch: Launch | Non
         run_id=key[0], attempt=key[1], finished_at=time.time(), failure=failure, detail=detail
     )
     if failure == "lost" and launch and launch.log_path:
-        try:
-            outcome.output_bytes = end = log_end(launch.log_path)
+        with suppress(OSError):
+            outcome.output_bytes = log_end(launch.log_path)
             outcome.log_bytes = log_size(launch.log_path)
-            tail = read_log(launch.log_path, max(end - TAIL_BYTES, 0), TAIL_BYTES)[0]
-        except OSError:
-            return outcome
-        outcome.tail = tail.decode(errors="replace")
+            outcome.tail = log_tail(launch.log_path)
     return outcome

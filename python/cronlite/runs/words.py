@@ -4,6 +4,7 @@ from collections.abc import Callable
 from signal import Signals
 from typing import assert_never
 
+from cronlite import terminal
 from cronlite.runs import causes
 from cronlite.runs.attempts import Outcome
 from cronlite.runs.run import Run
@@ -245,5 +246,5 @@ def _sensor(cause: causes.AwaitingSensor) -> str:
     # A silent exit 1 is the usual "not yet". Anything else may be a sensor that can never pass.
     if look is None or (look.exit_code == 1 and not look.tail.strip()):
         return what
-    last_line = "".join(look.tail.strip().splitlines()[-1:])[:_LONGEST_QUOTE]
+    last_line = terminal.last_lines(look.tail, 1).strip()[:_LONGEST_QUOTE]
     return f"{what} (last look: {in_detail(look)}{last_line and ': '}{last_line})"

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cronlite.api.client.base import BaseClient
 from cronlite.api.replies import PREFIX
+from cronlite.errors import InvalidError
 
 if TYPE_CHECKING:
+    from cronlite.reports.views.logs import LogLines, LogMatch, LogMatches
     from cronlite.reports.views.runs import BackfillView, RunEventView, RunView
 
 _CHUNK = 1024 * 1024
-_RUNS_AT_ONCE = 1000
+_RUNS_AT_ONCE = _MATCHES_AT_ONCE = 1000
 
 
 class LogChunk(NamedTuple):
@@ -132,6 +134,50 @@ class Waits(BaseClient):
             if chunk.end >= chunk.size and not (follow and chunk.live):
                 return
             attempt, offset, wait = chunk.attempt, chunk.end, self._longest_wait
+
+    def log_lines(
+        self,
+        run_id: int,
+        attempt: int | None = None,
+        *,
+        offset: int | None = None,
+        before: int = 100,
+        after: int = 100,
+    ) -> LogLines:
+        """Lines as a terminal shows them, around the one at `offset` or else at the end."""
+        route = f"runs/{run_id:d}/log/lines"
+        found: LogLines = self._get(
+            route, attempt=attempt, offset=offset, before=before, after=after
+        )
+        return found
+
+    def search_log(
+        self,
+        run_id: int,
+        grep: str,
+        attempt: int | None = None,
+        *,
+        fixed: bool = False,
+        ignore_case: bool | None = None,
+    ) -> Iterator[LogMatch]:
+        """Every line that matches a pattern as for `grep -E`, or holds a `fixed` text.
+
+        Case is ignored by default unless the pattern has a capital letter.
+        """
+        if not grep:
+            raise InvalidError("grep: give the text or pattern to search for")
+        route = f"runs/{run_id:d}/log/search"
+        query = {
+            "grep": grep,
+            "fixed": fixed,
+            "ignore_case": ignore_case,
+            "limit": _MATCHES_AT_ONCE,
+        }
+        offset: int | None = 0
+        while offset is not None:
+            page: LogMatches = self._get(route, attempt=attempt, offset=offset, **query)
+            yield from page["matches"]
+            attempt, offset = page["attempt"], page["next"]
 
     def follow(
         self, run_id: int, attempt: int | None = None, *, offset: int = 0
