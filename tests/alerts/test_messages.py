@@ -136,7 +136,7 @@ def test_a_bare_name_gets_mail_past_the_default_target_and_without_carriage_retu
         ["-i", "-f", "shop@example.org", "ops"],
         "shop@example.org",
     )
-    assert mail.get_content().endswith("one\n5%9%\n")
+    assert mail.get_content().endswith("one\n9%\n")
     assert pager.received() == []
 
 

@@ -150,7 +150,7 @@ def test_the_last_lines_are_those_that_a_terminal_would_show(cronlite, agent):
     agent.add("job", f"echo disk full; {bar}; false")
     agent.run("job")
     for command in ("why", "show"):
-        assert "  │ disk full\n  │ gave up\n" in cronlite(command, "job").out
+        assert "  │ disk full\n  │ gave up\n" in cronlite(command, 1).out
     assert agent.client.status()["attention"][0]["last_line"] == "gave up"
     alert = agent.path / "alert"
     wait_for(lambda: alert.exists() and "> disk full\n> gave up\n" in alert.read_text())

@@ -151,6 +151,13 @@ def test_a_search_pages_through_a_capped_log_and_leads_to_its_lines(log, live, m
         assert (line["number"], text_of(line)) == (match["number"], match["text"])
 
 
+def test_a_progress_bar_is_one_match(log):
+    source = log(f"one of two\n{BAR}\nend of it\n")
+    first = search(source, "of")
+    second = search(source, "of", offset=first["next"])
+    assert [match["number"] for match in first["matches"] + second["matches"]] == [1, 2, 3]
+
+
 def test_a_match_in_a_very_long_line_is_shown_where_it_is(log):
     source = log("x" * 700_000 + "Needle" + "y" * 700_000 + "\nneedle\n")
     first, second = search(source, "needle")["matches"]

@@ -105,3 +105,19 @@ def test_a_run_that_lacks_many_upstream_slots_leads_to_their_backfill(visitor, p
     visitor.open(f"/runs/{run['id']}").get_by_role("link", name="Backfill", exact=True).click()
     page.get_by_role("button", name="Start 4 runs").click()
     assert agent.wait_for_run("whole", "success")["id"] == run["id"]
+
+
+def test_events_say_what_a_person_did_and_the_focus_stays_near(visitor, page, agent):
+    agent.add("broken", "exit 3")
+    agent.add("slow", "sleep 600")
+    failed, running = agent.run("broken")["id"], agent.client.trigger("slow")["id"]
+    events = page.get_by_role("region", name="Events").locator(".grows")
+
+    visitor.open(f"/runs/{failed}").get_by_role("button", name="Acknowledge").press("Enter")
+    expect(events.last).to_have_text(re.compile(r"^Acknowledged by \S+ \(web\)$"))
+    expect(page.locator(".heading :focus")).to_have_count(1)
+    page.keyboard.press("Enter")
+
+    visitor.open(f"/runs/{running}").get_by_role("button", name="Cancel").click()
+    expect(events).to_contain_text(["Triggered by", "Running", "Asked to stop by", "Cancelled by"])
+    assert len(agent.client.run(failed)["attempts"]) == 1

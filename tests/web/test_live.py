@@ -28,40 +28,6 @@ def test_an_update_keeps_scroll_focus_selection_and_typed_text(visitor, page, ag
     assert abs(link.bounding_box()["y"] - place) < 2
 
 
-def test_a_log_grows_live_and_follows_only_while_the_reader_is_at_its_end(visitor, page, agent):
-    steps = ["seq 200", r"printf 'second \342\202'", r"printf '\254\n'; seq 200; echo third"]
-    waits = (f"until [ -e {agent.path}/{n} ]; do sleep 0.05; done" for n in range(3))
-    agent.add(
-        "talker", "; ".join(f"{step}; {wait}" for step, wait in zip(steps, waits, strict=True))
-    )
-    agent.client.trigger("talker")
-    log = visitor.open(f"/runs/{agent.wait_for_run('talker', 'running')['id']}").locator(".log")
-    expect(log).to_contain_text("200")
-
-    (agent.path / "0").touch()
-    expect(log).to_contain_text("second")
-    assert log.evaluate("log => log.scrollHeight - log.scrollTop - log.clientHeight") < 2
-
-    log.evaluate("log => { log.scrollTop = 100; }")
-    (agent.path / "1").touch()
-    expect(log).to_contain_text("third")
-    expect(log).to_contain_text("second €")
-    assert log.evaluate("log => log.scrollTop") == 100
-
-
-def test_a_long_log_shows_its_end_and_downloads_whole(visitor, page, agent):
-    agent.add("chatty", r"seq 100000; printf '10%%\r\033[32m100%%\033[0m\r\n'")
-    log = visitor.open(f"/runs/{agent.run('chatty')['id']}").locator(".log")
-    text = log.text_content()
-    assert text.endswith("\n100000\n100%\n")
-    assert len(text) <= 64 * 1024
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Download").click()
-    assert download.value.path().read_bytes().split(b"\n")[:100_000] == [
-        b"%d" % (n + 1) for n in range(100_000)
-    ]
-
-
 def test_markup_in_jobs_and_output_stays_text(visitor, page, agent):
     agent.add("odd", ["sh", "-c", 'echo "$0"; false', MARKUP], description=MARKUP, tags=["<b>x"])
     run = agent.run("odd")

@@ -11,7 +11,8 @@ import threading
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import IO
+from operator import attrgetter
+from typing import IO, NamedTuple
 
 from cronlite import terminal
 from cronlite.errors import InvalidError, UnavailableError
@@ -27,16 +28,26 @@ MOST_SEARCHED = 256 * 1024 * 1024
 _MOST_MEMORY = 1024 * 1024 * 1024
 _LONGEST_LINE = 16 * 1024
 _MOST_TEXT = 1024 * 1024
+_MOST_HITS = 2000
 _LEAD_IN = 200
 _NICENESS = 5
 
 
+class _Piece(NamedTuple):
+    fed: int
+    """Where it is in what grep reads."""
+    offset: int
+    number: int
+    """Of the line that it begins in."""
+
+
 class _Feeder(threading.Thread):
+    """It counts the lines too, while grep is busy."""
+
     def __init__(self, output: KeptOutput, start: int, pipe: IO[bytes]) -> None:
         super().__init__(name="log search")
         self._output, self._start, self._pipe = output, start, pipe
-        self._marks: list[tuple[int, int]] = []
-        """Where each piece is in what grep reads, and in the log."""
+        self._pieces: list[_Piece] = []
         self.stopped_at: int | None = None
         self.error: OSError | None = None
 
@@ -47,49 +58,61 @@ class _Feeder(threading.Thread):
         except OSError as error:
             self.error = error
 
-    def offset_of(self, position: int) -> int:
-        fed, offset = self._marks[bisect_right(self._marks, position, key=lambda m: m[0]) - 1]
-        return offset + position - fed
+    def piece_at(self, position: int) -> _Piece:
+        return self._pieces[bisect_right(self._pieces, position, key=attrgetter("fed")) - 1]
 
     def _feed(self) -> None:
-        fed = 0
-        for offset, data in self._output.pieces(self._start, self._output.size):
-            if fed and offset == self._output.cut.stop:
-                fed += self._pipe.write(b"\n")
-            self._marks.append((fed, offset))
-            data = data.replace(b"\r", b"\n")
+        output = self._output
+        fed, number = 0, 1 + output.line_breaks(0, self._start)
+        for offset, data in output.pieces(self._start, output.size):
+            if self._start < offset == output.cut.stop:
+                fed, number = fed + self._pipe.write(b"\n" * bool(fed)), number + 1
+            self._pieces.append(_Piece(fed, offset, number))
+            number += data.count(b"\n")
             if fed >= MOST_SEARCHED:
-                self.stopped_at = offset + self._pipe.write(data[: data.rfind(b"\n") + 1] or data)
+                data = data[: data.rfind(b"\n") + 1] or data
+                self.stopped_at = offset + len(data)
+            fed += self._pipe.write(data.replace(b"\r", b"\n"))
+            if self.stopped_at:
                 return
-            fed += self._pipe.write(data)
 
 
 def search(source: LogSource, pattern: Pattern, offset: int, limit: int) -> LogMatches:
     """The first `limit` lines from `offset` on that match."""
-    matches: list[LogMatch] = []
     with kept_output(source) as output, _grep(pattern, output, offset) as (found, feeder):
-        counted, number, room, more = 0, 1, _MOST_TEXT, None
-        for position, skipped, data in _matches(found, pattern.hint):
-            start = feeder.offset_of(position)
-            number += output.line_breaks(counted, start)
-            counted = start
-            if not data and start and output.read(start - 1, start + 1) == b"\r\n":
-                continue
-            text = terminal.plain(data.lstrip(CONTINUATION_BYTES).decode(errors="replace"))
-            if matches and matches[-1]["number"] == number:
-                matches.pop()  # The line was rewritten, and its later form says more.
-            elif len(matches) == limit or room < 0:
-                more = start
-                break
-            matches.append({"offset": start + skipped, "number": number, "text": text})
-            room -= len(text)
-    more = feeder.stopped_at if more is None else more
+        matches, more = _gather(_hits(found, pattern.hint), output, feeder, limit)
     return {
         "attempt": source["attempt"],
         "pruned": source["pruned"],
         "matches": matches,
-        "next": more,
+        "next": feeder.stopped_at if more is None else more,
     }
+
+
+def _gather(
+    hits: Iterator[tuple[int, int, bytes]], output: KeptOutput, feeder: _Feeder, limit: int
+) -> tuple[list[LogMatch], int | None]:
+    """One match for each line, and where to go on if there is no room for all."""
+    matches: list[LogMatch] = []
+    counted, number, room = -1, 1, _MOST_TEXT
+    for count, (position, skipped, data) in enumerate(hits):
+        piece = feeder.piece_at(position)
+        start = piece.offset + position - piece.fed
+        if counted < piece.offset:
+            counted, number = piece.offset, piece.number
+        counted, number = start, number + output.line_breaks(counted, start)
+        is_rewrite = bool(matches) and matches[-1]["number"] == number
+        if not is_rewrite and (len(matches) == limit or room < 0):
+            return matches, start
+        # Where a carriage return is next to a line's end, grep was shown an empty line too many.
+        if data or b"\r" not in output.read(max(start - 1, 0), start):
+            text = terminal.plain(data.lstrip(CONTINUATION_BYTES).decode(errors="replace"))
+            match: LogMatch = {"offset": start + skipped, "number": number, "text": text}
+            matches[len(matches) - is_rewrite :] = [match]
+            room -= len(text)
+        if count >= _MOST_HITS:  # Such as every form of a progress bar.
+            return matches, next(output.rows_after(start)).stop
+    return matches, None
 
 
 @contextmanager
@@ -130,7 +153,7 @@ def _grep(pattern: Pattern, output: KeptOutput, start: int) -> Iterator[tuple[IO
         raise InvalidError(complaint.strip().split("\n")[-1])
 
 
-def _matches(found: IO[bytes], hint: bytes) -> Iterator[tuple[int, int, bytes]]:
+def _hits(found: IO[bytes], hint: bytes) -> Iterator[tuple[int, int, bytes]]:
     """Each line's position, how much of it is left out ahead of the match, and what is shown."""
     while line := found.readline(_LONGEST_LINE):
         position, _, shown = line.partition(b":")

@@ -102,6 +102,7 @@ function update(before, after) {
 function set(node, name, value) {
   if (name === "key") return;
   if (name.startsWith("on")) node[name] = value ?? null;
+  else if (name === ".value") node.value = node.matches(":active") ? node.value : value;
   else if (name.startsWith("--")) node.style.setProperty(name, value);
   else if (value === undefined || value === null || value === false) node.removeAttribute(name);
   else node.setAttribute(name, value === true && !name.startsWith("aria-") ? "" : value);

@@ -101,6 +101,8 @@ async function fetchFor({ name, context }) {
 
 function arrive(first) {
   scrollTo(0, shown.scroll);
+  // A link to a line of a log leads past all that is above the log.
+  if (!shown.scroll) document.querySelector("[data-arrival]")?.scrollIntoView({ block: "center" });
   const start = document.querySelector("[autofocus]") ?? (!first && document.querySelector("h1"));
   if (start) start.focus({ preventScroll: true });
   performance.mark("view shown");

@@ -2,12 +2,27 @@
 
 const NEAR_THE_END = 4;
 
+export function isAtBottom(box) {
+  return box.scrollHeight - box.clientHeight - box.scrollTop <= NEAR_THE_END;
+}
+
 function isAtEnd(box) {
-  const rest =
-    box.dataset.end === "bottom"
-      ? box.scrollHeight - box.clientHeight - box.scrollTop
-      : box.scrollWidth - box.clientWidth - box.scrollLeft;
-  return rest <= NEAR_THE_END;
+  if (box.dataset.end === "bottom") return isAtBottom(box);
+  return box.scrollWidth - box.clientWidth - box.scrollLeft <= NEAR_THE_END;
+}
+
+/** Notes the first row in view in a log's box, and gives the function that brings it back. */
+function holdRows() {
+  const box = document.querySelector(".log");
+  const row = box && [...box.children].find((one) => one.offsetTop >= box.scrollTop);
+  const [rowWas, boxWas] = [row?.offsetTop, box?.scrollTop];
+  return () => {
+    const shown = document.querySelector(".log");
+    if (shown !== box) shown?.onappear(shown);
+    else if (row?.isConnected && row.offsetTop !== rowWas) {
+      box.scrollTop = boxWas + row.offsetTop - rowWas;
+    }
+  };
 }
 
 function top(element) {
@@ -33,9 +48,11 @@ export function keepingPlace(change) {
   // Logs and grids open at their newest end, and stay there unless the reader has scrolled away.
   const boxes = () => [...document.querySelectorAll("[data-end]")];
   const left = boxes().filter((box) => !isAtEnd(box));
+  const restoreRows = holdRows();
   const before = landmarks();
   const hadGraph = document.querySelector(".canvas");
   change();
+  restoreRows();
   const graph = document.querySelector(".canvas");
   if (graph && graph !== hadGraph) centre(graph);
   for (const box of boxes().filter((one) => !left.includes(one) && !isAtEnd(one))) {

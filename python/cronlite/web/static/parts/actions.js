@@ -61,6 +61,8 @@ function button({ job, text, subject, iconName, primary }, path, body, done) {
 function announceStart(run) {
   const behind = run.behind.length ? `, with ${count(run.behind.length, "run")} behind it` : "";
   const href = runAddress(run.id);
+  // An earlier attempt may be chosen there, whose output is not what was just asked for.
+  if (href === location.pathname) go(href);
   notify(`Started ${run.job} for ${timeText(run.logical_time)}${behind}.`, {
     link: href !== location.pathname && { href, text: "Watch" },
   });

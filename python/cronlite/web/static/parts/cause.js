@@ -4,7 +4,6 @@ import { h } from "../frame/dom.js";
 import { backfillLink, repairButton } from "./actions.js";
 import { command, withCode } from "./layout.js";
 import { look, mark, slotAddress } from "./states.js";
-import { plainOutput } from "./terminal.js";
 
 export function offersRerun(why) {
   return !why.ok && why.chain.length > 0 && why.repair_action?.kind === "rerun";
@@ -22,7 +21,7 @@ function chain(steps) {
 
 export function causeCard(why, { withOutput = true } = {}) {
   const root = why.chain.at(-1);
-  const output = withOutput && why.output && plainOutput(why.output).trimEnd();
+  const output = withOutput && why.output;
   return h(
     "section.card.cause",
     { key: "cause", class: look(why.ok ? why.state : (root ?? why).state), "aria-label": "Cause" },

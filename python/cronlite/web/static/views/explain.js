@@ -5,7 +5,7 @@ import { h } from "../frame/dom.js";
 import { amended } from "../frame/router.js";
 import { field, menu, queryForm } from "../parts/form.js";
 import { moment, relative, sentence } from "../parts/format.js";
-import { card, empty, facts, heading, withCode } from "../parts/layout.js";
+import { card, facts, heading, withCode } from "../parts/layout.js";
 import { orRefusal } from "../parts/problems.js";
 
 const DIALECTS = [
@@ -85,11 +85,7 @@ function nextCard({ next, zone }) {
       h("div.grows", null, moment(time)),
       h("span.quiet", null, relative(time)),
     );
-  return card(
-    "Next runs",
-    { aside: zone },
-    next.length ? h("ol.rows", null, next.map(item)) : empty("It never fires"),
-  );
+  return card("Next runs", { aside: zone }, h("ol.rows", null, next.map(item)));
 }
 
 export default {
@@ -128,7 +124,7 @@ export default {
     h(
       "div.columns",
       null,
-      answer?.next && nextCard(answer),
+      answer?.next?.length > 0 && nextCard(answer),
       card("The five fields of cron", {}, facts(FIELDS)),
     ),
   ],

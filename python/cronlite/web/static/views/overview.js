@@ -17,7 +17,6 @@ import {
 import { banner, card, empty, heading, linkButton } from "../parts/layout.js";
 import { pipelineList } from "../parts/pipeline-list.js";
 import { badge, durationOf, jobLink, mark, meter, runAddress, runLink } from "../parts/states.js";
-import { plainOutput } from "../parts/terminal.js";
 
 const SHOWN = 10;
 const MOST_SHOWN = 1000;
@@ -50,7 +49,7 @@ function trouble(item) {
       null,
       h("a.name", { href }, job),
       ` ${summary}`,
-      lastLine && h("code.last-line.one-line", null, plainOutput(lastLine)),
+      lastLine && h("code.last-line.one-line", null, lastLine),
     ),
     h("div.buttons", null, repairs(item)),
   );

@@ -19,11 +19,17 @@ import {
 } from "../parts/format.js";
 import { GRAPH_LIMIT, graphCard } from "../parts/graph.js";
 import { card, facts, heading, table } from "../parts/layout.js";
-import { Log, logCard } from "../parts/log.js";
+import { LogReader, logCard } from "../parts/log.js";
 import { orRefusal } from "../parts/problems.js";
-import { badge, isOpen, mark, runLink, slotsOf, stateName } from "../parts/states.js";
+import { badge, isOpen, mark, runAddress, runLink, slotsOf, stateName } from "../parts/states.js";
 
 const MOST_ROWS = 30;
+const DEEDS = {
+  acknowledge: "Acknowledged",
+  unacknowledge: "Acknowledgement undone",
+  stop: "Asked to stop",
+  call_off: "Called off",
+};
 
 function actions(run, why) {
   if (isOpen(run)) return cancelButton(run);
@@ -42,7 +48,23 @@ function actions(run, why) {
   ];
 }
 
-function attemptsCard({ attempts }, shown) {
+/** The latest of many rows, and a link to all of them. */
+function latest(rows, query) {
+  if (rows.length <= MOST_ROWS || query.all) return [rows, null];
+  const link = h("a", { href: amended({ all: 1 }) }, `Show all ${number(rows.length)}`);
+  return [rows.slice(-MOST_ROWS), link];
+}
+
+function outputCaveat(run, attempt) {
+  const last = run.attempts.at(-1).number;
+  if (attempt.number < last) {
+    const link = h("a", { href: runAddress(run.id) }, `Show the latest, attempt ${last}`);
+    return ["This is an earlier attempt. ", link];
+  }
+  return isOpen(run) && attempt.finished_at && "This attempt has ended. The next has yet to start.";
+}
+
+function attemptsCard({ id, attempts }, shown, query) {
   const result = (one) => [
     sentence(one.outcome),
     one.failure && one.failure !== "exit" && [" ", h("span.tag", null, one.failure)],
@@ -53,7 +75,11 @@ function attemptsCard({ attempts }, shown) {
   const name = ({ number: attempt }) =>
     h(
       "a.name",
-      { href: amended({ attempt }), "aria-current": attempt === shown, title: "Show its output" },
+      {
+        href: address(runAddress(id), { attempt, all: query.all }),
+        "aria-current": attempt === shown,
+        title: "Show its output",
+      },
       `#${attempt}`,
     );
   const columns = [
@@ -68,12 +94,11 @@ function attemptsCard({ attempts }, shown) {
     ["CPU", (one) => duration(one.cpu_time), "right roomy"],
     ["Memory", (one) => size(one.peak_memory), "right roomy"],
   ];
-  const aside =
-    attempts.length > MOST_ROWS && `The last ${MOST_ROWS} of ${number(attempts.length)}`;
+  const [rows, aside] = latest(attempts, query);
   return card(
     "Attempts",
     { aside },
-    table("Attempts", columns, attempts.slice(-MOST_ROWS), (one) => one.number),
+    table("Attempts", columns, rows, (one) => one.number),
   );
 }
 
@@ -91,26 +116,30 @@ function lineageCard(title, runs, total) {
   return runs.length > 0 && card(title, { aside }, h("ul.rows.capped", null, runs.map(item)));
 }
 
-function eventsCard({ changes }) {
-  const item = ({ at, state, reason, actor }) =>
-    h(
+/** A title and a detail. The state that a deed leaves is no title for it: "Failed by root". */
+function eventWords({ event, state, cause, reason, actor }) {
+  if (event in DEEDS) {
+    const detail = cause === "person" && event !== "call_off" ? null : reason;
+    return [DEEDS[event] + (actor ? ` by ${actor}` : ""), detail];
+  }
+  // These reasons say who did what: "rerun by ana", "cancelled by ana".
+  return cause === "person" && reason ? [sentence(reason)] : [stateName(state), reason];
+}
+
+function eventsCard({ changes }, query) {
+  const item = (change) => {
+    const { at, state } = change;
+    const [title, detail] = eventWords(change);
+    return h(
       "li",
       null,
       h("span.mark", { class: `is-${state}` }),
-      h(
-        "div.grows",
-        null,
-        stateName(state),
-        actor && ` by ${actor}`,
-        reason && h("span.detail", null, reason),
-      ),
+      h("div.grows", null, title, detail && h("span.detail", null, detail)),
       h("span.quiet", null, moment(at, { seconds: true })),
     );
-  const aside = changes.length > MOST_ROWS && `The last ${MOST_ROWS} of ${number(changes.length)}`;
-  return (
-    changes.length > 0 &&
-    card("Events", { aside }, h("ol.rows.bygone", null, changes.slice(-MOST_ROWS).map(item)))
-  );
+  };
+  const [rows, aside] = latest(changes, query);
+  return changes.length > 0 && card("Events", { aside }, h("ol.rows.bygone", null, rows.map(item)));
 }
 
 function detailsCard(run, attempt) {
@@ -152,26 +181,29 @@ export default {
     ]);
     const attempt =
       run.attempts.find((one) => one.number === Number(query.attempt)) ?? run.attempts.at(-1);
-    if (attempt && kept.log?.attempt !== attempt.number) kept.log = new Log(run.id, attempt.number);
-    const log = attempt && kept.log;
-    await log?.catchUp();
-    return { run, why, graph, attempt, log };
+    if (attempt && kept.reader?.log.attempt !== attempt.number) {
+      kept.reader = new LogReader(run.id, attempt.number);
+    }
+    const reader = attempt && kept.reader;
+    await reader?.load(query);
+    return { run, why, graph, attempt, reader };
   },
 
   async follow(data) {
     if (!isOpen(data.run)) return;
     // The cause says how long the run has been going.
-    const [why] = await Promise.all([get(`/runs/${data.run.id}/why`), data.log?.catchUp()]);
+    const asking = get(`/runs/${data.run.id}/why`);
+    const [why] = await Promise.all([asking, data.reader?.log.catchUp()]);
     if (why.state === data.why.state) data.why = why;
   },
 
-  draw({ run, why, graph, attempt, log }) {
+  draw({ run, why, graph, attempt, reader }, { query }) {
     const grid = h(
       "a",
       { href: address(`/pipelines/${run.job}`, { at: graph.logical_time }) },
       "Open the grid",
     );
-    const output = attempt && logCard(log, run.job);
+    const output = attempt && logCard(reader, run.job, outputCaveat(run, attempt));
     const pipeline =
       graph.nodes?.length > 1 &&
       graphCard(graph, { title: "Pipeline", current: run.job, more: grid });
@@ -191,7 +223,12 @@ export default {
       h(
         "div.columns.wide-first",
         null,
-        h("div.stack", null, attempt && attemptsCard(run, attempt.number), eventsCard(run)),
+        h(
+          "div.stack",
+          null,
+          attempt && attemptsCard(run, attempt.number, query),
+          eventsCard(run, query),
+        ),
         h(
           "div.stack",
           null,
