@@ -127,7 +127,7 @@ class _Past:
                     scheduler.attempt_ended(ending)
 
     def _imagine(self, orders, _events):
-        for entry, run, attempt in orders.starts:
+        for entry, run, attempt, _ in orders.starts:
             name = entry.job.name
             failed = self._fails(name, run.logical_time, attempt)
             growth = 1 + 0.012 * (self.now - self.start) / DAY
