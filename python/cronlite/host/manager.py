@@ -3,9 +3,7 @@
 import os
 import shutil
 import subprocess
-from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 
 from cronlite.errors import UnavailableError
 from cronlite.host import systemd
@@ -20,8 +18,12 @@ def flag() -> str:
     return "--system" if os.geteuid() == 0 else "--user"
 
 
+def program(tool: str) -> str:
+    return shutil.which(tool) or f"/usr/bin/{tool}"
+
+
 def command(tool: str, *arguments: str) -> list[str]:
-    return [shutil.which(tool) or f"/usr/bin/{tool}", flag(), *arguments]
+    return [program(tool), flag(), *arguments]
 
 
 def environment() -> dict[str, str]:
@@ -87,41 +89,3 @@ def load_problem(unit: str, shown: Properties) -> str | None:
     if shown["LoadState"] != "loaded":
         return f"{unit} is {shown['LoadState']}; see `{systemctl} status {unit}`"
     return None
-
-
-def settings_problem(settings: tuple[str, ...]) -> str | None:
-    """Why this user's agent could not give a service these `NAME=value` settings."""
-    if problem := systemd.scope_problem():
-        return problem
-    if not (refusal := _refusal(settings)):
-        return None
-    last = len(settings) - 1
-    culprit = bisect_left(range(last), True, key=lambda n: bool(_refusal(settings[: n + 1])))
-    return f"systemd refuses {settings[culprit]}: {_refusal((settings[culprit],)) or refusal}"
-
-
-def _refusal(settings: tuple[str, ...]) -> str | None:
-    try:
-        _try_out(settings)
-    except subprocess.CalledProcessError as error:
-        return " ".join(error.stderr.split())
-    return None
-
-
-@lru_cache(maxsize=256)
-def _try_out(settings: tuple[str, ...]) -> None:
-    """systemd has no dry run. So this defines a service behind a timer that can never start.
-
-    Nothing runs, no dependency is started or stopped, and systemd forgets both units by itself.
-    """
-    call(
-        "systemd-run",
-        f"--unit=cronlite-trial-{os.urandom(8).hex()}",
-        "--description=cronlite checks a job's properties",
-        "--on-active=1y",
-        "--timer-property=ConditionPathExists=!/",
-        "--service-type=oneshot",
-        "--quiet",
-        *property_flags(settings),
-        "/bin/true",
-    ).check_returncode()

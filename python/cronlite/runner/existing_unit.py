@@ -11,11 +11,14 @@ from collections.abc import Callable, Sequence
 from cronlite.errors import InvalidError, UnavailableError
 from cronlite.host import manager
 from cronlite.host.manager import Properties
+from cronlite.host.service_status import ServiceStatus
 from cronlite.runner.context import RunnerContext
 from cronlite.runner.descendants import Descendants
 from cronlite.runner.executor import AttemptState
 from cronlite.runner.service import Service
-from cronlite.runner.unit_journal import UnitOutput
+from cronlite.runner.unit_journal import UnitOutput, start_trouble
+
+_SHOWN = "Id", "LoadState", "ActiveState", "SubState", "Requires", "BindsTo"
 
 
 class ExistingUnit(Service):
@@ -30,11 +33,8 @@ class ExistingUnit(Service):
         self._write = write
 
     def run(self, command: str | Sequence[str], stdin: str | None) -> int | None:
-        before = self._show(self._state.launch.unit or "")
-        if before is None:
-            raise OSError("systemd does not answer")
+        before = _require_loaded(self._state.launch.unit or "")
         unit = before["Id"]  # The journal knows it by no alias.
-        _require_loaded(unit)
         if before["SubState"] == "exited":
             raise InvalidError(
                 f"{unit} has RemainAfterExit and is still active, so a start would do nothing"
@@ -50,14 +50,10 @@ class ExistingUnit(Service):
             self._watched = None
         return self._verdict(end, since)
 
-    def _verdict(self, end: Properties, since: float) -> int | None:
+    def _verdict(self, end: ServiceStatus, since: float) -> int | None:
         """The unit's own rules, such as SuccessExitStatus, say whether it succeeded."""
-
-        def happened(event: str) -> bool:
-            return int(end[f"{event}TimestampMonotonic"] or 0) >= since
-
-        unit, result, stopped = end["Id"], end["Result"], self._state.stopped_by
-        if happened("ExecMainExit"):
+        unit, result, stopped = end.unit, end.result, self._state.stopped_by
+        if end.ended_at >= since:
             if result == "success" and not stopped:
                 self._ends.append(end)
                 return 0
@@ -66,31 +62,37 @@ class ExistingUnit(Service):
             return self._status(end)
         if stopped:
             return None
-        unmet = happened("Condition") and end["ConditionResult"] == "no"
-        if unmet or (happened("StateChange") and result == "exec-condition"):
+        unmet = end.conditions_checked_at >= since and not end.conditions_met
+        if unmet or (end.changed_at >= since and result == "exec-condition"):
             self._state.skipped = f"a condition of {unit} was not met"
             return None
-        if happened("StateChange") and result == "success":
+        if end.changed_at >= since and result == "success":
             return 0  # It has no main process.
         why = f"failed with the result {result}" if result != "success" else "was not started"
         raise self._never_ran(
-            f"{unit} {why}; see its status, and that of the units that it requires"
+            start_trouble(unit, self._began).text
+            or f"{unit} {why}; see its status, and that of the units that it requires"
         )
 
 
-def _require_loaded(unit: str) -> None:
-    """systemd starts a unit that is only wanted even if one that it requires is missing."""
-    seen, units = {unit}, [unit]
+def _require_loaded(unit: str) -> Properties:
+    """How the unit stands, if it and all that it requires can be loaded.
+
+    systemd starts a unit that is only wanted even if one that it requires is missing.
+    """
+    seen, units, found = {unit}, [unit], list[Properties]()
     while units:
         try:
-            found = manager.show(units, "Id", "LoadState", "ActiveState", "Requires", "BindsTo")
+            level = manager.show(units, *_SHOWN)
         except UnavailableError as error:
             raise OSError(str(error)) from None
         needed = set()
-        for shown in found:
+        for shown in level:
             if shown["ActiveState"] != "active":
                 if problem := manager.load_problem(shown["Id"], shown):
                     raise InvalidError(problem)
                 needed.update(shlex.split(f"{shown['Requires']} {shown['BindsTo']}"))
+        found += level
         units = sorted(needed - seen)
         seen |= needed
+    return found[0]

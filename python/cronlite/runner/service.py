@@ -2,7 +2,7 @@
 
 `systemd-run` is the runner's child, and returns when the service's start job has ended. That is
 only a hint: it also returns when it is killed, or when systemd re-executes itself. So an attempt
-ends when `systemctl show` says that its service has.
+ends when systemd says that its service has.
 """
 
 import os
@@ -16,6 +16,7 @@ from contextlib import suppress
 from cronlite.errors import InvalidError, UnavailableError
 from cronlite.host import manager, systemd
 from cronlite.host.manager import Properties
+from cronlite.host.service_status import ServiceStatus, service_status
 from cronlite.runner.child_processes import ChildProcesses
 from cronlite.runner.context import RunnerContext
 from cronlite.runner.descendants import Descendants
@@ -23,18 +24,12 @@ from cronlite.runner.executor import AttemptState, Executor
 from cronlite.runner.folder import key_name
 from cronlite.runner.messages import Key, Launch
 from cronlite.runner.spawn import Spawner
-from cronlite.runner.unit_journal import spawn_failure
+from cronlite.runner.unit_journal import start_trouble
 
-_SHOWN = (
-    *("Id", "LoadState", "ActiveState", "SubState", "Job", "Result", "CPUUsageNSec", "MemoryPeak"),
-    *("ControlGroup", "ExecMainCode", "ExecMainStatus", "ExecMainExitTimestampMonotonic"),
-    *("ConditionResult", "ConditionTimestampMonotonic", "StateChangeTimestampMonotonic"),
-)
 _FIRST_PAUSE_SECONDS = 0.02
 _LONGEST_PAUSE_SECONDS = 2.0
 _REEXECUTE_SECONDS = 30
 _SYSTEMDS_OWN_CODES = range(200, 246)
-_UNKNOWN_AMOUNT = 2**64 - 1
 
 
 class Service(Executor):
@@ -48,17 +43,17 @@ class Service(Executor):
         self._made: list[str] = []
         """The transient units, which systemd keeps until `close`."""
         self._watched: str | None = None
-        self._ends: list[Properties] = []
+        self._ends: list[ServiceStatus] = []
         self._said = bytearray()
         self._began = 0.0
         self._earlier_start: float | None = None
 
     def measure(self) -> None:
-        outcome = self._state.outcome
-        if times := _amounts(self._ends, "CPUUsageNSec"):
+        outcome, ends = self._state.outcome, self._ends
+        if times := [end.cpu_nanoseconds for end in ends if end.cpu_nanoseconds is not None]:
             outcome.cpu_time = sum(times) / 1e9
-        outcome.peak_memory = max(_amounts(self._ends, "MemoryPeak"), default=None)
-        if outcome.failure and any(end["Result"] == "oom-kill" for end in self._ends):
+        outcome.peak_memory = max(filter(None, (end.peak_memory for end in ends)), default=None)
+        if outcome.failure and any(end.result == "oom-kill" for end in ends):
             outcome.failure = "oom"
 
     def kill(self) -> None:
@@ -108,10 +103,10 @@ class Service(Executor):
         finally:
             client.close()
 
-    def _await_end(self, unit: str) -> Properties:
+    def _await_end(self, unit: str) -> ServiceStatus:
         """Wait until the service has ended, and stop it if the attempt has to stop."""
         state, pause = self._state, _FIRST_PAUSE_SECONDS
-        while (shown := self._show(unit)) is None or _is_busy(shown):
+        while (shown := self._show(unit)) is None or shown.is_busy:
             if not state.stopped_by and (reason := state.reason_to_stop()):
                 state.stopped_by, pause = reason, _FIRST_PAUSE_SECONDS
             if state.stopped_by and self._stop(unit) and pause == _FIRST_PAUSE_SECONDS:
@@ -121,15 +116,15 @@ class Service(Executor):
             self._read_for(pause if left is None else min(pause, left))
             pause = min(pause * 1.5, _LONGEST_PAUSE_SECONDS)
         state.outcome.finished_at = time.time()
-        if not (state.stopped_by or shown["SubState"] == "exited") and manager.is_stopping():
+        if not (state.stopped_by or shown.substate == "exited") and manager.is_stopping():
             state.stopped_by = "shutdown"
-        if state.stopped_by and shown["Result"] == "timeout":
+        if state.stopped_by and shown.result == "timeout":
             state.notes.append("it was killed, still running when its time to stop was up")
         return shown
 
-    def _show(self, unit: str) -> Properties | None:
-        with suppress(UnavailableError):
-            return manager.show([unit], *_SHOWN)[0]
+    def _show(self, unit: str) -> ServiceStatus | None:
+        with suppress(OSError):
+            return service_status(unit)
         return None
 
     def _stop(self, unit: str) -> bool:
@@ -163,26 +158,30 @@ class Service(Executor):
                     return
                 self._readers[descriptor]()
 
-    def _status(self, end: Properties) -> int | None:
+    def _status(self, end: ServiceStatus) -> int | None:
         """The status of a service whose main process has ended."""
         self._ends.append(end)
-        status = int(end["ExecMainStatus"])
-        if int(end["ExecMainCode"]) != os.CLD_EXITED:
+        status = end.ended_with
+        if end.ended_how != os.CLD_EXITED:
             return -status
-        if status in _SYSTEMDS_OWN_CODES and (cause := spawn_failure(end["Id"], self._began)):
-            raise self._never_ran(cause)
-        if status == 0 and end["Result"] != "success" and not self._state.stopped_by:
-            self._state.notes.append(f"the service failed after its command ({end['Result']})")
+        if status in _SYSTEMDS_OWN_CODES:
+            trouble = start_trouble(end.unit, self._began)
+            if trouble.spawn_failed:
+                raise self._never_ran(trouble.text)
+        if status == 0 and end.result != "success" and not self._state.stopped_by:
+            self._state.notes.append(f"the service failed after its command ({end.result})")
             return None
         return status
 
-    def _never_ran(self, cause: str | None = None) -> InvalidError:
+    def _never_ran(self, cause: str) -> InvalidError:
         """What to raise for a service that never reached its command."""
         self._state.outcome.started_at = self._earlier_start
-        # Its first line names the unit, and its advice is about one that will soon be gone.
-        said = [line for line in self._said.decode(errors="replace").splitlines() if line]
-        cause = cause or " ".join(x for x in said if not x.startswith(("Running as unit", "See ")))
         return InvalidError(f"systemd did not run it: {cause}")
+
+    def _start_error(self) -> str:
+        """What `systemd-run` said, without the unit's name and advice that will soon be useless."""
+        said = self._said.decode(errors="replace").splitlines()
+        return " ".join(x for x in said if x and not x.startswith(("Running as unit", "See ")))
 
 
 def stop_services(runner: str, keys: Collection[Key]) -> None:
@@ -211,13 +210,3 @@ def _forget(units: Sequence[str]) -> None:
     if units:
         manager.call("systemctl", "stop", "--", *units, timeout=None)
         manager.call("systemctl", "reset-failed", "--", *units)
-
-
-def _is_busy(shown: Properties) -> bool:
-    at_rest = shown["ActiveState"] in ("inactive", "failed") or shown["SubState"] == "exited"
-    return bool(shown["Job"]) or not at_rest
-
-
-def _amounts(ends: Sequence[Properties], name: str) -> list[int]:
-    amounts = [int(end[name]) for end in ends if end[name].isdecimal()]
-    return [amount for amount in amounts if amount != _UNKNOWN_AMOUNT]

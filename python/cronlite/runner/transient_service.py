@@ -13,7 +13,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from cronlite.errors import InvalidError
-from cronlite.host.manager import Properties
 from cronlite.jobs.keys.limits import RESOURCES
 from cronlite.jobs.keys.service import VARIABLE_NAME, is_on, settings_of
 from cronlite.runner.context import RunnerContext
@@ -21,6 +20,7 @@ from cronlite.runner.descendants import Descendants
 from cronlite.runner.executor import AttemptState
 from cronlite.runner.service import Service
 from cronlite.runner.spawn import Spawner
+from cronlite.runner.unit_journal import start_trouble
 
 _READ_BYTES = 1024 * 1024
 _AGAIN_SECONDS = 0.1
@@ -38,7 +38,8 @@ _MOUNTING = frozenset(
 )
 # A user's manager can apply these only in a user namespace.
 _NEEDING_NAMESPACE = re.compile(
-    r"Private(?!Users).*|Protect(?!Proc).*|.*(?<!Search)Paths|TemporaryFileSystem|Root(Directory|Image)"
+    r"Private(?!Users).*|Protect(?!Proc).*|.*(?<!Search)Paths|TemporaryFileSystem"
+    r"|Root(Directory|Image)|CapabilityBoundingSet|AmbientCapabilities"
 )
 
 
@@ -76,14 +77,14 @@ class TransientService(Service):
         self._watched = unit = self._new_unit(f"check{len(self._made)}" if self._made else "main")
         job_done = self._start(unit, settings, argv, path)
         end = self._await_end(unit)
-        if end["SubState"] == "exited" and (end["ControlGroup"] or self._stop_does_work()):
+        if end.substate == "exited" and (end.cgroup or self._stop_does_work()):
             self._stop_what_is_left(unit)
         self._read_output()
-        if end["ExecMainCode"] not in ("", "0"):
+        if end.ended_how:
             return self._status(end)
         if not self._state.stopped_by:
             if not job_done:
-                raise self._never_ran()
+                raise self._never_ran(start_trouble(unit, self._began).text or self._start_error())
             self._state.skipped = "a condition in its `systemd` properties was not met"
         return None
 
@@ -99,8 +100,7 @@ class TransientService(Service):
 
     def _stop_what_is_left(self, unit: str) -> None:
         while not self._stop(unit):
-            shown: Properties | None = self._show(unit)
-            if shown and shown["ActiveState"] in ("inactive", "failed"):
+            if (shown := self._show(unit)) and shown.is_stopped:
                 return
             self._read_for(_AGAIN_SECONDS)
 

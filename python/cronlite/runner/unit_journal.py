@@ -5,7 +5,7 @@ import subprocess
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Self
+from typing import NamedTuple, Self
 
 import msgspec
 
@@ -21,13 +21,18 @@ class _Entry(msgspec.Struct):
     cursor: str = msgspec.field(name="__CURSOR")
     message: str | list[int] | None = msgspec.field(name="MESSAGE", default=None)
     """A list of bytes if it is not printable text."""
+    kind: str | None = msgspec.field(name="MESSAGE_ID", default=None)
+
+    def text(self) -> bytes:
+        message = self.message or ""
+        return message.encode() if isinstance(message, str) else bytes(message)
 
 
 class UnitOutput:
     """Follows a unit's messages from now on, and reads the last of them when it is left."""
 
     def __init__(self, unit: str, write: Callable[[bytes], None]) -> None:
-        self._match = f"_SYSTEMD_UNIT={unit}" if os.geteuid() == 0 else f"_SYSTEMD_USER_UNIT={unit}"
+        self._matches = _matches(unit, "_SYSTEMD_UNIT", "_SYSTEMD_USER_UNIT")
         self._write = write
         self._position = _since(time.time())
         self._lines = LineBuffer()
@@ -57,30 +62,56 @@ class UnitOutput:
 
     def _take(self, data: bytes) -> None:
         for line in self._lines.feed(data):
-            with suppress(msgspec.DecodeError):  # An entry may have several messages.
-                entry = msgspec.json.decode(line, type=_Entry)
+            if entry := _decode(line):
                 self._position = f"--after-cursor={entry.cursor}"
-                text = entry.message or ""
-                self._write((text.encode() if isinstance(text, str) else bytes(text)) + b"\n")
+                self._write(entry.text() + b"\n")
 
     def _journalctl(self, output: int, *options: str) -> subprocess.Popen[bytes]:
-        layout = "--quiet", "--all", "--output=json", "--output-fields=MESSAGE"
-        argv = manager.command("journalctl", *layout, *options, self._position, self._match)
-        return subprocess.Popen(
-            argv, stdout=output, stderr=subprocess.DEVNULL, env=manager.environment()
-        )
+        return _journalctl(output, *options, self._position, *self._matches)
 
     def _close_pipe(self) -> None:
         os.close(self.descriptor)
         os.close(self._writer)
 
 
-def spawn_failure(unit: str, since: float) -> str | None:
-    """systemd's account of the step at which it gave up before the unit's program, if it did."""
+class StartTrouble(NamedTuple):
+    text: str
+    """systemd's warnings about the unit, without those that only say that it failed."""
+    spawn_failed: bool
+    """Whether systemd gave up in the new process, before the unit's program."""
+
+
+def start_trouble(unit: str, since: float) -> StartTrouble:
     _await_journal()
-    match = f"UNIT={unit}" if os.geteuid() == 0 else f"USER_UNIT={unit}"
-    query = "--quiet", "--output=cat", _since(since), match, f"MESSAGE_ID={_SPAWN_FAILED}"
-    return manager.call("journalctl", *query).stdout.strip().removeprefix(f"{unit}: ") or None
+    query = "--priority=warning", _since(since), *_matches(unit, "UNIT", "USER_UNIT")
+    entries: list[_Entry] = []
+    with suppress(OSError), _journalctl(subprocess.PIPE, *query) as found:
+        entries += filter(None, map(_decode, found.stdout or ()))
+    causes = (entry for entry in entries if entry.kind in (None, _SPAWN_FAILED))
+    texts = (each.text().decode(errors="replace").removeprefix(f"{unit}: ") for each in causes)
+    return StartTrouble(
+        "; ".join(dict.fromkeys(texts)), any(entry.kind == _SPAWN_FAILED for entry in entries)
+    )
+
+
+def _matches(unit: str, system_field: str, user_field: str) -> list[str]:
+    uid = os.geteuid()
+    return [f"{user_field}={unit}", f"_UID={uid}"] if uid else [f"{system_field}={unit}"]
+
+
+def _journalctl(output: int, *query: str) -> subprocess.Popen[bytes]:
+    """Not with `--system`: the output of a service with a `User` is in that user's journal."""
+    layout = "--quiet", "--all", "--output=json", "--output-fields=MESSAGE,MESSAGE_ID"
+    argv = [manager.program("journalctl"), "--namespace=*", *layout, *query]
+    return subprocess.Popen(
+        argv, stdout=output, stderr=subprocess.DEVNULL, env=manager.environment()
+    )
+
+
+def _decode(line: bytes) -> _Entry | None:
+    with suppress(msgspec.DecodeError):  # An entry may have several messages.
+        return msgspec.json.decode(line, type=_Entry)
+    return None
 
 
 def _since(moment: float) -> str:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from cronlite.errors import InvalidError
 from cronlite.host import manager
+from cronlite.host.service_settings import settings_problem
 from cronlite.host.stalls import map_until_stalled
 from cronlite.host.user_files import Folder, StepError, after, enter_as, read_as
 from cronlite.host.users import Account
@@ -20,7 +21,7 @@ from cronlite.jobs.checks.warnings import JobWarning, warnings_about
 from cronlite.jobs.files.job_secrets import read_secrets
 from cronlite.jobs.job import Job
 from cronlite.jobs.keys.limits import RESOURCES, UNLIMITED, soft_and_hard
-from cronlite.jobs.keys.service import settings_of
+from cronlite.jobs.keys.service import is_on, settings_of
 from cronlite.spelling import suggestion
 
 _CAP_SYS_NICE = 23
@@ -57,9 +58,15 @@ def unmet_needs(job: HostNeeds) -> list[tuple[str, str]]:
         ("nice", job.nice is not None and _nice_problem(job.nice)),
         ("env_file", job.env_file and _env_file_problem(job.user, resolve(job, job.env_file))),
         ("unit", job.unit and manager.unit_problem(job.unit)),
-        ("systemd", job.systemd and manager.settings_problem(job.systemd)),
+        ("systemd", job.systemd and _systemd_problem(job.systemd)),
     )
     return [(key, problem) for key, problem in found if problem]
+
+
+def _systemd_problem(settings: tuple[str, ...]) -> str | None:
+    if os.geteuid() != 0 and is_on(dict(each.split("=", 1) for each in settings), "DynamicUser"):
+        return "DynamicUser needs the system's agent"
+    return settings_problem(settings)
 
 
 def job_warnings(job: Job, *, may_hang: bool = True) -> list[str]:
