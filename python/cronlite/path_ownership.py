@@ -32,12 +32,12 @@ def on_the_way(path: str, seen: set[str]) -> Iterator[str]:
 def write_access(path: str, trusted: Collection[int]) -> tuple[str, str] | None:
     """If users who are not `trusted` can change this one entry: its real path, and how."""
     try:
-        return _write_access(path, os.lstat(path), trusted)
+        return write_access_by_status(path, os.lstat(path), trusted)
     except OSError:
         return None  # Reading the file will name the cause.
 
 
-def _write_access(
+def write_access_by_status(
     path: str, status: os.stat_result, trusted: Collection[int]
 ) -> tuple[str, str] | None:
     is_link = stat.S_ISLNK(status.st_mode)
@@ -72,7 +72,7 @@ def not_roots_alone(path: str) -> str | None:
             if os.stat(os.path.dirname(error.filename)).st_mode & (stat.S_IWGRP | stat.S_IWOTH):
                 return f"{error.filename}: others can create it, {_RISK}; use a folder of root's"
         return None  # Reading the file will name the cause.
-    return shared and ": ".join(_write_access(*shared, {0}) or ())
+    return shared and ": ".join(write_access_by_status(*shared, {0}) or ())
 
 
 def first_shared(path: str) -> tuple[str, os.stat_result] | None:
@@ -81,6 +81,6 @@ def first_shared(path: str) -> tuple[str, os.stat_result] | None:
     A missing entry raises OSError: in a sticky folder, anyone could create it a moment later.
     """
     for each in on_the_way(path, set()):
-        if _write_access(each, status := os.lstat(each), {0}):
+        if write_access_by_status(each, status := os.lstat(each), {0}):
             return each, status
     return None

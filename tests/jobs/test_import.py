@@ -7,6 +7,9 @@ import subprocess
 import pytest
 
 from cronlite import Client
+from cronlite.importers.crontab import sources
+from cronlite.importers.crontab.daemon import CronDaemon
+from cronlite.importers.plan import ImportOptions, ImportPlan
 from cronlite.jobs.files.env_file import read_env_file
 from cronlite.places import Places
 
@@ -173,6 +176,32 @@ def test_root_takes_another_users_file_only_for_jobs_that_run_as_that_user(cronl
     cronlite("import", own, "--system")
     cronlite("import", spooled.parent)
     assert [job["user"] for job in cronlite.stored().values()] == ["daemon", "daemon"]
+
+
+@needs_root
+@pytest.mark.parametrize("line", ["@daily id", "@daily root id"])
+def test_a_file_that_is_swapped_once_it_is_read_keeps_its_owner(write, tmp_path, monkeypatch, line):
+    theirs, roots = write("theirs", f"{line}\n"), write("roots", "")
+    os.chown(theirs, pwd.getpwnam("daemon").pw_uid, -1)
+    read_bytes = sources.read_bytes
+
+    def read_and_swap(*arguments):
+        content = read_bytes(*arguments)
+        roots.replace(theirs)
+        return content
+
+    monkeypatch.setattr(sources, "read_bytes", read_and_swap)
+    system = "root" in line
+    found = sources.find_sources(str(theirs), system=system, owner=None, daemon=CronDaemon())
+    options = ImportOptions(False, False, None, None, False, False)
+    plan = ImportPlan(found, [], options, roots_places=Places.home(tmp_path / "home"))
+    assert [job.user for job in plan.new] == ([] if system else ["daemon"])
+    assert ["belongs to daemon" in error.message for error in plan.errors] == [True] * system
+
+
+def test_a_dry_run_shows_a_random_delay(cronlite, write):
+    crontab = write("mine", "RANDOM_DELAY=30\n@daily id\n")
+    assert "up to 30m" in cronlite("import", crontab, "--cron", "cronie", "--dry-run").stdout
 
 
 def test_cronie_reads_other_names_in_a_folder_than_debians_cron(cronlite, write):

@@ -1,6 +1,7 @@
 """`cronlite import`."""
 
 import gc
+import os
 from typing import TYPE_CHECKING
 
 import click
@@ -86,6 +87,11 @@ def import_crontab(
         raise click.UsageError("give a FILE, --timers or --host")
     if host and (file or system or anacron or owner):
         raise click.UsageError("--host finds the files by itself, and knows whose they are")
+    if file and file.endswith(".service"):
+        timer = f"{os.path.basename(file).removesuffix('.service')}.timer"
+        raise click.UsageError(
+            f"a service has no schedule; import its timer, such as {timer}, or use `add --unit`"
+        )
     if options["output"] == "-" and options["as_json"]:
         raise click.UsageError("--json and --output - would both go to standard output")
     gc.disable()  # An import makes no reference cycles, and collecting slows a long one.

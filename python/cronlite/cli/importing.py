@@ -25,6 +25,7 @@ from cronlite.importers.timers import TAG
 from cronlite.jobs.files.toml_file import read_bytes
 from cronlite.jobs.job import Job
 from cronlite.places import Places
+from cronlite.units import format_duration
 from cronlite.wording import expression_line
 
 _MOST_ROWS = 50
@@ -223,6 +224,7 @@ def _show_job(job: Job, place: str, is_new: bool, warnings: list[FileNote], host
         ("when", f"{expression_line(expression)}  ({meaning})"),
         ("zone", job.timezone),
         ("next", ", ".join(upcoming)),
+        ("delay", f"up to {format_duration(job.jitter)}" if job.jitter else None),
         ("user", job.user),
         ("command", job.command),
         ("unit", job.unit),

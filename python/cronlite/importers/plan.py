@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -19,7 +18,7 @@ from cronlite.importers.crontab.sources import Source
 from cronlite.importers.timers import TimerPlan
 from cronlite.jobs.checks.host import account, host_problems, missing_programs
 from cronlite.jobs.checks.programs import folders_run_by
-from cronlite.jobs.files.ownership import writable_by_others
+from cronlite.jobs.files.ownership import was_writable_by_others, writable_by_others
 from cronlite.jobs.job import Job
 from cronlite.places import Places
 from cronlite.wording import listing
@@ -147,11 +146,15 @@ def _of_timers(notes: Iterable[tuple[str, str]]) -> Iterator[FileNote]:
 
 def _checked_for_root(conversion: Conversion, places: Places, options: ImportOptions) -> Conversion:
     """Root takes no file that `apply` would refuse, unless its jobs all run as its owner."""
-    path = conversion.source.path or conversion.source.special_file
+    source = conversion.source
+    path = source.path or source.special_file
     users = {candidate.job.user for candidate in conversion.candidates}
-    if not (path and users) or _is_their_own(path, users):
+    if not (path and users) or (source.status and _is_their_own(source.status, users)):
         return conversion
-    faults = [LineNote(0, str(problem)) for problem in writable_by_others([path], places)]
+    problems = writable_by_others([path], places)
+    if source.status and not problems:
+        problems = was_writable_by_others(path, source.status, places)
+    faults = [LineNote(0, str(problem)) for problem in problems]
     if options.dry_run:
         conversion.warnings += [LineNote(0, f"root would refuse it: {why}") for _, why in faults]
     elif faults:
@@ -159,11 +162,9 @@ def _checked_for_root(conversion: Conversion, places: Places, options: ImportOpt
     return conversion
 
 
-def _is_their_own(path: str, users: set[str | None]) -> bool:
-    with suppress(OSError):
-        owner = os.stat(path).st_uid
-        return owner != 0 and all(each and each.pw_uid == owner for each in map(account, users))
-    return False
+def _is_their_own(file: os.stat_result, users: set[str | None]) -> bool:
+    owner = file.st_uid
+    return owner != 0 and all(each and each.pw_uid == owner for each in map(account, users))
 
 
 def _checked_on_host(conversion: Conversion) -> Conversion:

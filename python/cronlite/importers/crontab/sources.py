@@ -43,6 +43,8 @@ class Source(NamedTuple):
     """A folder of scripts that nothing runs. `content` is then a line made up to run it."""
     special_file: str | None = None
     """Where it was read from, if that has a name but is no `path` to edit, as a named pipe."""
+    status: os.stat_result | None = None
+    """Of the file that `content` came from, which its path may no longer lead to."""
 
     def takes(self, line: int) -> bool:
         return self.only_lines is None or line in self.only_lines
@@ -68,16 +70,11 @@ def find_sources(
     if os.path.isdir(path) and path != STANDARD_INPUT:
         sources = _folder(path, system, owner, daemon)
     else:
-        piped = path == STANDARD_INPUT
-        content = read_bytes(sys.stdin.buffer, "standard input") if piped else read_bytes(path)
-        is_file = not piped and os.path.isfile(path) and not path.startswith(("/dev/", "/proc/"))
-        file = path if is_file else None
+        table = _read_piped() if path == STANDARD_INPUT else _read(path)
         if anacron or ("anacrontab" in os.path.basename(path) and not _in_cron_d(path)):
-            sources = [_anacrontab(file, content, owner)]
+            sources = [_anacrontab(table, owner)]
         else:
-            sources = [_source(file, content, system, owner)]
-        if not (file or piped or path.startswith(("/dev/stdin", "/dev/fd/", "/proc/self/fd/"))):
-            sources = [sources[0]._replace(special_file=path)]
+            sources = [_crontab(table, system, owner)]
     packages = _packages([source.path for source in sources if source.system and source.path])
     return [each._replace(package=packages.get(each.path or ""), daemon=daemon) for each in sources]
 
@@ -91,12 +88,31 @@ def installed_crontab(user: str | None) -> bytes | None:
     return listing.stdout if listing.returncode == 0 else None
 
 
-def _anacrontab(path: str | None, content: bytes, owner: str | None) -> Source:
-    if os.path.abspath(path or "") != ANACRONTAB:
-        return Source(path, content, False, owner or _owner(path), anacron=True)
+def _read_piped() -> Source:
+    return Source(None, read_bytes(sys.stdin.buffer, "standard input"), system=False)
+
+
+def _read(path: str) -> Source:
+    """Content and owner come from one descriptor, or the owner could swap the file in between."""
+    try:
+        with open(path, "rb") as file:
+            status = os.fstat(file.fileno())
+            table = Source(None, read_bytes(file, path), system=False, status=status)
+    except OSError as error:
+        raise InvalidError(f"{path}: cannot be read: {error.strerror}") from None
+    if stat.S_ISREG(status.st_mode) and not path.startswith(("/dev/", "/proc/")):
+        return table._replace(path=path)
+    is_piped = path.startswith(("/dev/stdin", "/dev/fd/", "/proc/self/fd/"))
+    return table if is_piped else table._replace(special_file=path)
+
+
+def _anacrontab(table: Source, owner: str | None) -> Source:
+    table = table._replace(anacron=True)
+    if os.path.abspath(table.path or "") != ANACRONTAB:
+        return table._replace(owner=owner or _owner(table))
     if not os.path.exists(ANACRON):
-        return Source(path, b"", False, anacron=True, ignored="anacron is not installed")
-    return Source(path, content, False, "root", anacron=True)
+        return table._replace(content=b"", ignored="anacron is not installed")
+    return table._replace(owner="root")
 
 
 def _folder(folder: str, system: bool, owner: str | None, daemon: CronDaemon) -> list[Source]:
@@ -120,32 +136,33 @@ def _folder(folder: str, system: bool, owner: str | None, daemon: CronDaemon) ->
         if ignored:
             sources.append(Source(path, b"", not spool, ignored=ignored))
         else:
-            sources.append(_source(path, read_bytes(path), not spool, owner))
+            sources.append(_crontab(_read(path), not spool, owner))
     return sources
 
 
-def _source(path: str | None, content: bytes, system: bool, owner: str | None) -> Source:
-    if system or (path and (_in_cron_d(path) or _is_main_table(path))):
+def _crontab(table: Source, system: bool, owner: str | None) -> Source:
+    if system or table.drop_in or table.is_main_table:
         if owner:
             raise InvalidError(
                 "--as is for a user's crontab; in this format each line names its user"
             )
-        return Source(path, content, system=True)
-    return Source(path, content, system=False, owner=owner or _owner(path))
+        return table._replace(system=True)
+    return table._replace(owner=owner or _owner(table))
 
 
-def _owner(path: str | None) -> str | None:
+def _owner(table: Source) -> str | None:
+    path = table.path
     if path and _in_spool(os.path.abspath(path)):
         return os.path.basename(path)
     if os.geteuid() != 0:
         return None
-    if path is None:
+    if path is None or table.status is None:
         raise InvalidError(
             "a piped crontab has no owner, and its jobs must not become root's by accident: "
             "say whose it is with --as USER (--as root for your own)"
         )
     # Whoever could write the file must not gain root through it.
-    uid = os.stat(path).st_uid
+    uid = table.status.st_uid
     try:
         return pwd.getpwuid(uid).pw_name if uid else None
     except KeyError:
