@@ -1,3 +1,4 @@
+import getpass
 from datetime import UTC, date, datetime
 
 import pytest
@@ -65,5 +66,26 @@ def test_a_line_runs_as_anacron_runs_it():
 
 
 def test_each_bad_line_is_reported_and_nothing_is_taken():
-    conversion = converted("1 5 good true\n@hourly 5 a true\n1 5 no-command\n0 5 b true\n")
+    conversion = converted("1 5 good true\n@hourly 5 a true\n1 5 no-command\n-1 5 b true\n")
     assert ([note.line for note in conversion.errors], conversion.candidates) == ([2, 3, 4], [])
+
+
+def test_a_line_with_no_period_stays_with_anacron():
+    conversion = converted("0 5 always true\n1 5 daily true\n")
+    assert [note.line for note in conversion.left] == [1]
+    assert [each.job.name for each in conversion.candidates] == ["daily"]
+
+
+def test_jobs_that_are_due_together_run_one_at_a_time_with_the_shortest_delay_first(agent):
+    log = agent.path / "order"
+    lines = [
+        f"1 {delay} {name} echo {name} >> {log}; sleep 0.1; echo end >> {log}\n"
+        for name, delay in (("a", 15), ("b", 5), ("c", 10))
+    ]
+    agent.cli("import", "-", "--anacron", "--as", getpass.getuser(), input="".join(lines))
+    agent.cli("hold", "--reason", "so that all are due together")
+    for name in "abc":
+        agent.cli("trigger", name, "--no-wait")
+    agent.cli("release")
+    agent.wait_for_run("a", "success")
+    assert log.read_text().split() == ["b", "end", "c", "end", "a", "end"]

@@ -13,6 +13,7 @@ from cronlite.agent.upgrade import needs_upgrade, open_store
 from cronlite.errors import CronliteError, UnavailableError
 from cronlite.jobs.catalog import Catalog
 from cronlite.jobs.job import Pool
+from cronlite.jobs.parts import BUILT_IN_POOLS
 from cronlite.jobs.settings import Settings
 from cronlite.places import Places
 from cronlite.scheduler.lifecycle import Orders
@@ -185,7 +186,7 @@ class Coordinator:
 
     def configure(self) -> None:
         pools = {name: pool for name, (_, pool) in self.file_pools.items()} | self.settings.pools
-        self.scheduler.configure(self.workers, pools, self.settings.notify)
+        self.scheduler.configure(self.workers, BUILT_IN_POOLS | pools, self.settings.notify)
 
     def begin_uptime(self) -> None:
         with self.step() as scheduler:

@@ -25,6 +25,7 @@ from cronlite.importers.crontab.sources import ANACRONTAB, Source
 from cronlite.jobs.job import Job
 from cronlite.jobs.keys.kinds import Fault, shown
 from cronlite.jobs.keys.table import read_table
+from cronlite.jobs.parts import ANACRON_POOL
 
 _TIMESTAMPS = "/var/spool/anacron"
 _SETTING = re.compile(r"([^ \t=]+)[ \t]*=(.*)")
@@ -71,11 +72,16 @@ def convert_anacrontab(source: Source, now: datetime) -> Conversion:
         return result
     entries, result.errors = read_anacrontab(source.content)
     for entry in entries:
-        if source.takes(entry.line.number):
-            try:
-                result.candidates.append(_candidate(entry, result, now))
-            except Fault as fault:
-                result.errors.append(LineNote(entry.line.number, str(fault)))
+        number = entry.line.number
+        if not source.takes(number):
+            continue
+        if not entry.line.expression.strip("0"):
+            result.left.append(LineNote(number, "with a period of 0 it runs whenever anacron does"))
+            continue
+        try:
+            result.candidates.append(_candidate(entry, result, now))
+        except Fault as fault:
+            result.errors.append(LineNote(number, str(fault)))
     return Conversion(source, errors=sorted(result.errors)) if result.errors else result
 
 
@@ -116,6 +122,9 @@ def _candidate(entry: AnacronLine, conversion: Conversion, now: datetime) -> Can
         "user": source.owner,
         "working_dir": "/",
         "env": line.env,
+        # As under `anacron -s`: one at a time, the shortest delay first.
+        "pool": ANACRON_POOL,
+        "priority": -entry.delay,
         "overlap": "skip",
         "catch_up": "latest",
         "notify": notify_like_cron(mail_settings, source.owner or user_name(os.geteuid()), warn),

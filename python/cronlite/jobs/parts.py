@@ -189,3 +189,6 @@ class Pool(Table, frozen=True, kw_only=True):
 
 
 POOLS = Named(NAME, Nested(Pool), "a table of pools")
+ANACRON_POOL = "anacron"
+BUILT_IN_POOLS = {ANACRON_POOL: Pool(slots=1)}
+"""They need no definition, for which an import has no file. A definition replaces them."""

@@ -19,7 +19,7 @@ from cronlite.jobs.keys.kinds import (
 )
 from cronlite.jobs.keys.table import Nested, Table
 from cronlite.jobs.keys.variables import VARS
-from cronlite.jobs.parts import ACCOUNT_PREFIX, ADDRESS, NAME, POOLS, Notify, Pool
+from cronlite.jobs.parts import ACCOUNT_PREFIX, ADDRESS, BUILT_IN_POOLS, NAME, POOLS, Notify, Pool
 from cronlite.spelling import suggestion
 
 _KIB = 1024
@@ -105,7 +105,7 @@ class Settings(Table, frozen=True, kw_only=True):
 
 
 def unknown_pool(pool: str | None, known: Collection[str]) -> list[Fault]:
-    if pool is None or pool in known:
+    if pool is None or pool in known or pool in BUILT_IN_POOLS:
         return []
     hint = suggestion(pool, known, f"define [pools.{pool}] in a job file or in config.toml")
     return [Fault(f"no pool is named {pool!r}; {hint}", "pool")]

@@ -11,6 +11,7 @@ from cronlite.jobs.errors import FileProblem
 from cronlite.jobs.files.job_file import JobSet
 from cronlite.jobs.groups import by_group
 from cronlite.jobs.job import Job, Pool
+from cronlite.jobs.parts import BUILT_IN_POOLS
 
 FilePools = dict[str, tuple[str, Pool]]
 """Each pool that a job file defines, with that file, or with jobs.d for any file in it."""
@@ -63,7 +64,7 @@ class Match:
                 self.conflicts.append(FileProblem(source, None, None, cause))
             if other != pool:
                 pools[name] = source, pool
-        dropped = {*stored, *old_settings} - {*pools, *settings}
+        dropped = {*stored, *old_settings} - {*pools, *settings, *BUILT_IN_POOLS}
         for name, entry in self._catalog.entries.items() if dropped else ():
             if entry.job.pool in dropped and name not in self.removed and name not in self._owners:
                 cause = f"cannot drop pool {entry.job.pool!r}: job {name!r} uses it"
