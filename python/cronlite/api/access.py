@@ -81,7 +81,7 @@ class AccessControl:
 
     async def admit(self, caller: Caller, route: Route) -> Rights:
         rights = await self.rights(caller)
-        rights.require(route.role, str(route))
+        rights.require(route.role, "that")
         return rights
 
     def _bearer(self, request: web.Request) -> Caller:

@@ -1,5 +1,6 @@
 """`hold` and `release`: a maintenance window."""
 
+import shlex
 import time
 
 import click
@@ -40,7 +41,8 @@ def hold(reason: str, tag: str | None, for_: str | None, wait: bool, as_json: bo
     exit_with_json_if(as_json, held)
     if wait:
         say("None of them is running.")
-    hint(f"End it with `{program()} release`.")
+    which = f" --tag {shlex.quote(tag)}" if tag else ""
+    hint(f"End it with `{program()} release{which}`.")
 
 
 @command("release", examples=["cronlite release", "cronlite release --tag db"])

@@ -41,7 +41,7 @@ class Examination:
             "database": self._read_store,
             "settings": self._read_settings,
             "units": lambda: service.check_units(places),
-            "socket": lambda: service.check_socket(places),
+            "socket": lambda: service.check_socket(places, self._settings, self._entries),
             "lingering": lambda: service.check_lingering(places),
             "cgroups": lambda: machine.check_cgroups(self._entries),
             "secrets": lambda: secrets.check_env_files(self._entries),

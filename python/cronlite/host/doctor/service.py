@@ -12,6 +12,8 @@ from cronlite.host.doctor.finding import Finding, ok, problem, warning
 from cronlite.host.listening import is_listened_at
 from cronlite.host.systemd import lingers, systemd_running
 from cronlite.host.units import NAMES, SERVICE, SOCKET, Units
+from cronlite.jobs.entry import Entry
+from cronlite.jobs.settings import Settings
 from cronlite.places import Places
 
 
@@ -66,7 +68,7 @@ def _check_state(units: Units, service: dict[str, str], start: str) -> Iterator[
         yield problem(f"{SERVICE} will not start at boot", f"run `{start}`")
 
 
-def check_socket(places: Places) -> Iterator[Finding]:
+def check_socket(places: Places, settings: Settings, entries: list[Entry]) -> Iterator[Finding]:
     fix = "run `cronlite --user start`" if places.scope == "user" else "run `cronlite start`"
     if _may_have_units(places):
         units = Units(user=places.scope == "user")
@@ -77,11 +79,21 @@ def check_socket(places: Places) -> Iterator[Finding]:
         yield problem(f"nothing listens at {places.socket}", fix)
         return
     status = os.stat(path)
-    if status.st_mode & (stat.S_IWGRP | stat.S_IWOTH) or status.st_uid != os.geteuid():
-        fix = f"run `chown {os.geteuid()} {path}; chmod 600 {path}`"
-        yield problem(f"other users can run commands through {path}", fix)
+    is_open = bool(status.st_mode & (stat.S_IWGRP | stat.S_IWOTH))
+    access = settings.access
+    has_roles = bool(access.read or access.operate or any(each.job.operators for each in entries))
+    if status.st_uid != os.geteuid():
+        fix = f"run `chown {os.geteuid()} {path}`"
+        yield problem(f"{path} belongs to {user_name(status.st_uid)}", fix)
+    elif is_open and not has_roles:
+        yield problem(
+            f"other users can connect to {path}, and none has a role", f"run `chmod 600 {path}`"
+        )
+    elif has_roles and not is_open:
+        fix = f"run `cronlite reload`, then `chmod 666 {path}`"
+        yield warning(f"the accounts that have a role cannot connect to {path}", fix)
     else:
-        yield ok(f"{path} listens, for its owner alone")
+        yield ok(f"{path} listens, for its owner {'and those with a role' if is_open else 'alone'}")
 
 
 def check_lingering(places: Places) -> Iterator[Finding]:
