@@ -22,6 +22,16 @@ def built_once(folder, build):
     return folder
 
 
+def deb_in(scratch, wheel):
+    """The wheel's Debian package, hardly compressed."""
+
+    def build(folder):
+        command = [PROJECT / "packaging/deb/build.sh", sys.executable, wheel, folder]
+        subprocess.run(command, env=os.environ | {"DPKG_DEB_COMPRESSOR_LEVEL": "0"}, check=True)
+
+    return next(built_once(scratch / "deb", build).glob("*.deb"))
+
+
 def wheel_in(scratch):
     """A release wheel of the working tree, or the ready one that CRONLITE_WHEEL names."""
     if ready := os.environ.get("CRONLITE_WHEEL"):

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.packaging.artifacts import built_once
+from tests.packaging.artifacts import built_once, deb_in
 from tests.systemd import image
 from tests.systemd.container import Container
 
@@ -20,6 +20,25 @@ def base_layer():
 @pytest.fixture(scope="session")
 def cronlite_layer(base_layer, wheel, shared_scratch):
     return built_once(shared_scratch / "layer", lambda layer: image.install_wheel(wheel, layer))
+
+
+@pytest.fixture(scope="session")
+def deb(base_layer, wheel, shared_scratch):
+    return deb_in(shared_scratch, wheel)
+
+
+@pytest.fixture(scope="session")
+def packaged_layers(base_layer, deb, shared_scratch):
+    """Those of a host that has the Debian package, top one first."""
+    layer = built_once(shared_scratch / "packaged", lambda layer: image.install_deb(deb, layer))
+    return [layer, base_layer]
+
+
+@pytest.fixture
+def packaged(packaged_layers, tmp_path):
+    """A booted machine with the Debian package, whose agent is running."""
+    with booted(packaged_layers, tmp_path / "container") as container:
+        yield container
 
 
 @pytest.fixture

@@ -102,6 +102,13 @@ def install_wheel(wheel, layer):
     _run_over_base(script, layer)
 
 
+def install_deb(deb, layer):
+    """Fill `layer` with what the Debian package adds. Its agent then starts at boot."""
+    layer.mkdir()
+    shutil.copy(deb, layer / "cronlite.deb")
+    _run_over_base("dpkg --force-unsafe-io -i /cronlite.deb >/dev/null", layer)
+
+
 def _run_over_base(script, layer):
     with tempfile.TemporaryDirectory(dir=layer.parent) as scratch:
         command = overlaid([base()], layer, Path(scratch))

@@ -1,25 +1,10 @@
 """The Debian package, through its whole life."""
 
-import os
-import subprocess
-import sys
-
-import pytest
-
-from tests.packaging.artifacts import PROJECT
-
 NEXT_VERSION = """
 dpkg-deb --raw-extract /root/cronlite.deb /root/next
 sed -i 's/^Version: .*/&+next/' /root/next/DEBIAN/control
 dpkg-deb -Znone --build /root/next /root/next.deb
 """
-
-
-@pytest.fixture
-def deb(base_layer, wheel, tmp_path):
-    build = [PROJECT / "packaging/deb/build.sh", sys.executable, wheel, tmp_path]
-    subprocess.run(build, env=os.environ | {"DPKG_DEB_COMPRESSOR_LEVEL": "0"}, check=True)
-    return next(tmp_path.glob("*.deb"))
 
 
 def test_it_installs_upgrades_under_a_running_job_and_leaves_the_data_on_removal(deb, bare_host):

@@ -12,9 +12,8 @@ PERIODS = ("hourly", "daily", "weekly", "monthly")
 
 
 @pytest.fixture
-def with_anacron(base_layer, cronlite_layer, tmp_path):
-    with booted([cronlite_layer, image.anacron(), base_layer], tmp_path / "container") as container:
-        container.run("cronlite install; systemctl enable --now cronlite")
+def with_anacron(packaged_layers, tmp_path):
+    with booted([image.anacron(), *packaged_layers], tmp_path / "container") as container:
         yield container
 
 
@@ -80,13 +79,13 @@ def test_doctor_finds_a_folder_or_a_script_that_anacron_runs_too(with_anacron):
     assert ["/etc/crontab" in text for text in doubles(host)] == [True]
 
 
-def test_without_anacron_a_folder_moves_with_its_line_of_etc_crontab(service):
-    add_scripts(service)
-    switch_over(service, "/etc/cron.daily")
-    [job] = jobs(service).values()
-    service.run(f"cronlite trigger {job['name']}")
+def test_without_anacron_a_folder_moves_with_its_line_of_etc_crontab(packaged):
+    add_scripts(packaged)
+    switch_over(packaged, "/etc/cron.daily")
+    [job] = jobs(packaged).values()
+    packaged.run(f"cronlite trigger {job['name']}")
 
-    assert (job["expression"], service.run("cat /ran")) == ("25 6 * * *", "daily")
-    left = service.run("grep '^[0-9]' /etc/crontab")
+    assert (job["expression"], packaged.run("cat /ran")) == ("25 6 * * *", "daily")
+    left = packaged.run("grep '^[0-9]' /etc/crontab")
     assert [period for period in PERIODS if period in left] == ["hourly", "weekly", "monthly"]
-    assert doubles(service) == []
+    assert doubles(packaged) == []

@@ -78,11 +78,19 @@ def daemon(request):
 
 
 @pytest.fixture
-def machine(daemon, base_layer, cronlite_layer, tmp_path):
-    layers = [cronlite_layer, *([image.cronie()] if daemon == "cronie" else []), base_layer]
+def machine(daemon, packaged_layers, tmp_path):
+    layers = [*([image.cronie()] if daemon == "cronie" else []), *packaged_layers]
     with booted(layers, tmp_path / "container") as container:
-        container.run("cronlite install; systemctl enable --now cronlite")
         yield container
+
+
+def start_just_before_a_minute(host, daemon):
+    """Cron runs nothing until its minute changes, so it gets a zone that is some seconds ahead."""
+    host.run(f"""
+        systemctl set-environment TZ=AHEAD-0:00:$(( (117 - $(date +%-S)) % 60 ))
+        systemctl start {daemon}
+        systemctl unset-environment TZ
+    """)
 
 
 def observed(host, labels):
@@ -114,7 +122,8 @@ def test_an_imported_job_sees_and_mails_what_its_line_did(machine, daemon):
     machine.run("chmod 755 /opt/witness /usr/sbin/sendmail; mkdir -m 777 /seen /mail")
     machine.run("chmod 644 /etc/cron.d/*; crontab -u alice -", input=ALICE)
     # systemd reads the locale at boot, and hands it to its services.
-    machine.run(f"systemctl daemon-reexec; systemctl start {daemon}")
+    machine.run("systemctl daemon-reexec")
+    start_just_before_a_minute(machine, daemon)
     labels = SEEN_EVERYWHERE | ({"west", "dotted"} if daemon == "cronie" else {"here"})
     under_cron, cron_mail = observed(machine, labels)
     machine.run(f"systemctl stop {daemon}; rm -f /seen/* /mail/*")

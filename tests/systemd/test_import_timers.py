@@ -1,6 +1,7 @@
 """One import and its switch-over move all of a stock host's scheduled work, each piece once."""
 
 import json
+import re
 
 import pytest
 
@@ -12,9 +13,9 @@ STOCK = "anacron apt-daily apt-daily-upgrade dpkg-db-backup logrotate"
 
 
 @pytest.fixture(scope="module")
-def machine(base_layer, cronlite_layer, tmp_path_factory):
+def machine(packaged_layers, tmp_path_factory):
     scratch = tmp_path_factory.mktemp("timers") / "container"
-    with booted([cronlite_layer, image.anacron(), base_layer], scratch) as container:
+    with booted([image.anacron(), *packaged_layers], scratch) as container:
         yield container
 
 
@@ -78,6 +79,32 @@ def test_one_import_moves_all_that_a_stock_host_schedules(machine):
     assert host.run("systemctl list-units --type=timer --state=active --no-legend") == ""
     assert doubles(agent) == []
     assert "Nothing new" in host.run("cronlite import --host")
+
+
+def test_all_active_timers_are_taken_or_said_to_stay(machine):
+    machine.run("loginctl enable-linger bob")
+    agent = Agent(machine, "bob")
+    add_timer(agent, "daily", "OnCalendar=Sat 09:00 Asia/Tokyo\nPersistent=yes")
+    add_timer(agent, "hourly", "OnStartupSec=9d\nOnUnitActiveSec=1h")
+    add_timer(agent, "once", "OnActiveSec=9d")
+    add_timer(agent, "stopped", "OnCalendar=2099-01-01")
+    agent.shell("systemctl --user disable --now stopped.timer")
+    agent.shell("systemd-run --user --unit=fleeting --on-calendar=2099-01-01 true")
+
+    answer = machine.attempt("cronlite --user import --timers", user="bob")
+    agent.shell("\n".join(answer.stdout.splitlines()[-2:]))
+
+    found = {name: (job["expression"], job.get("paused")) for name, job in jobs(agent).items()}
+    assert found == {
+        "daily": ("Sat *-*-* 09:00:00 Asia/Tokyo", None),
+        "hourly": ("@every 1h", None),
+    }
+    left = re.findall(r"left with systemd: (\S+):", answer.stderr)
+    active = agent.shell("systemctl --user list-units -t timer --state=active --plain --no-legend")
+    still_active = [line.split()[0] for line in active.splitlines()]
+    assert sorted(left) == still_active == ["fleeting.timer", "once.timer"]
+    assert "Nothing new" in agent.shell("cronlite import --timers")
+    assert "daily.timer" in machine.attempt("cronlite import daily.service", user="bob").stderr
 
 
 def test_a_user_moves_a_timer_and_hears_what_is_not_carried(machine):

@@ -30,9 +30,9 @@ SECRET = 's3cret $x `y` "z" \\ %n'
 
 
 @pytest.fixture(scope="module")
-def machine(base_layer, cronlite_layer, tmp_path_factory):
+def machine(packaged_layers, tmp_path_factory):
     scratch = tmp_path_factory.mktemp("services") / "container"
-    with booted([cronlite_layer, base_layer], scratch) as container:
+    with booted(packaged_layers, scratch) as container:
         container.run("mkdir /var/log/journal || :; journalctl --flush")
         yield container
 
@@ -117,16 +117,34 @@ def test_a_sandboxed_attempt_has_its_input_output_secrets_report_and_check(agent
         ({"command": "exit 3", "success_codes": [3]}, {"failure": None, "exit_code": 3}),
         ({"command": "kill $$"}, {"failure": "signal", "signal": 15}),
         ({"command": "true", "check": "exit 4"}, {"failure": "check", "exit_code": 0}),
-        ({"command": ["no-such-program"]}, {"failure": "cannot_start"}),
-        ({"command": "true", "systemd": {"Requires": "none.service"}}, {"failure": "cannot_start"}),
-        ({"command": "true", "systemd": {"Group": "none"}}, {"failure": "cannot_start"}),
     ],
 )
 def test_an_ending_is_recorded_as_it_was(system, keys, expected):
     attempt = system.run(name="ending", **{"systemd": PLAIN, **keys})
     assert {key: attempt[key] for key in expected} == expected
-    if attempt["failure"] == "cannot_start":
-        assert re.search("no-such-program|none.service|GROUP", attempt["detail"])
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"command": ["no-such-program"]}, "no-such-program"),
+        ({"systemd": {"Requires": "none.service"}}, "none.service"),
+        ({"systemd": {"Group": "none"}}, "GROUP"),
+        ({"systemd": {"ReadWritePaths": "/absent"}}, "/absent"),
+        ({"systemd": {"EnvironmentFile": "/absent"}}, "environment files"),
+        ({"systemd": {"WorkingDirectory": "/root"}, "user": "bob", "working_dir": "/"}, "CHDIR"),
+    ],
+)
+def test_a_service_that_cannot_start_says_why(system, keys, cause):
+    attempt = system.run(name="unstarted", **{"command": "true", "systemd": PLAIN, **keys})
+    assert attempt["failure"] == "cannot_start"
+    assert cause in attempt["detail"]
+
+
+def test_a_users_service_can_give_up_its_capabilities(alice):
+    alice.run("grep CapBnd /proc/self/status", "bare", systemd={"CapabilityBoundingSet": ""})
+    assert int(alice.log("bare").split()[1], 16) == 0
+    assert "needs the system's agent" in refusal(alice, "true --systemd DynamicUser=yes")
 
 
 def test_a_service_is_stopped_before_its_check_starts(system):
@@ -220,6 +238,43 @@ def test_a_unit_gives_its_own_verdict_and_all_its_output(system):
     assert system.host.unit_property("MainPID", slow) == "0"
     needy = define(system, "needy", "ExecStart=true", "Requires=none.service")
     assert system.run(None, "needy", unit=needy)["failure"] == "cannot_start"
+
+
+def test_the_output_of_a_unit_with_a_user_is_kept(system):
+    unit = define(system, "bobs", "Type=oneshot\nUser=bob\nExecStart=id -un")
+    system.run(None, "bobs", unit=unit)
+    assert system.log("bobs") == "bob"
+    system.shell("test -e /var/log/journal/*/user-$(id -u bob).journal")
+
+
+def test_a_unit_that_systemd_will_not_start_again_says_so(system):
+    unit = define(system, "limited", "Type=oneshot\nExecStart=false", "StartLimitBurst=1")
+    attempt = system.run(None, "limited", unit=unit, max_retries=1, retry_delay=0)
+    assert attempt["failure"] == "cannot_start"
+    assert "repeated too quickly" in attempt["detail"]
+
+
+def test_a_name_that_systemd_would_ignore_is_refused(system):
+    right = {
+        "SystemCallFilter": ["@system-service _llseek", "~@mount chroot:EPERM"],
+        "CapabilityBoundingSet": "~CAP_NET_ADMIN cap_chown 5",
+        "SecureBits": "noroot-locked",
+    }
+    slips = {
+        "SystemCallFilter": ("read @sytem-service", "@system-service"),
+        "SystemCallLog": ("~chrot:EPERM", "chroot"),
+        "CapabilityBoundingSet": ("~CAP_NET_ADMN", "CAP_NET_ADMIN"),
+        "AmbientCapabilities": ("cap_chwn", "CAP_CHOWN"),
+        "SecureBits": ("no-root", "noroot"),
+    }
+    jobs = {name: {"systemd": {name: value}} for name, (value, _) in slips.items()}
+    file = {"defaults": {"command": "true"}, "jobs": {**jobs, "right": {"systemd": right}}}
+    system.host.write("/root/slips.toml", tomli_w.dumps(file))
+    answer = system.host.attempt("cronlite check /root/slips.toml")
+    errors = re.findall(r"job '(\w+)': systemd: (.*)", answer.stdout + answer.stderr)
+    assert {job: text.split("; ")[-1] for job, text in errors} == {
+        name: f"did you mean {meant!r}?" for name, (_, meant) in slips.items()
+    }
 
 
 def test_what_systemd_would_refuse_is_refused_when_the_job_is_added(agent):
