@@ -76,10 +76,15 @@ def test_each_time_in_a_list_runs_once(agent):
 def test_a_list_that_is_about_to_run_out_is_reported(agent, cronlite):
     def warnings(expression, **keys):
         agent.client.edit_job("a", {"expression": expression, **keys})
-        return [each for each in agent.client.job("a")["warnings"] if "runs out" in each]
+        found = [each for each in agent.client.job("a")["warnings"] if "runs out" in each]
+        assert bool(found) == ("runs out" in cronlite("status").out)
+        return found
 
     agent.client.add_job(Job(name="a", expression=[soon(days=2), soon(days=3)], command="true"))
     assert "the list runs out after" in "".join(cronlite("show", "a"))
+    assert "The list of times of a runs out after" in cronlite("status").out
+    agent.client.edit_job("a", {"expression": [f"@at {soon(days=-2)}"]})
+    assert "The list of times of a ran out after" in cronlite("status").out
     assert not warnings([f"@at {soon(days=2)}", f"@at {soon(days=9)}"])
     assert not warnings([f"@at {soon(days=2)}", "@yearly"])
     assert not warnings([f"@at {soon(days=2)}"], ends_at=soon(days=3).isoformat())

@@ -13,6 +13,7 @@ from cronlite.reports.attention import HEADLINES, troubles
 from cronlite.reports.backfills import backfill_view
 from cronlite.reports.holds import holds
 from cronlite.reports.jobs import next_runs
+from cronlite.reports.list_ends import lists_running_out
 from cronlite.reports.reading import Reading
 from cronlite.reports.starts import Start, delayed_starts, firings
 from cronlite.reports.stats import usual_duration
@@ -58,7 +59,7 @@ def status(reading: Reading, *, limit: int = 20) -> Status:
         "agent": _agent(reading),
         "holds": holds(reading),
         "problems": faults,
-        "notices": jobs_whose_alerts_go_nowhere(db, reading.settings),
+        "notices": jobs_whose_alerts_go_nowhere(db, reading.settings) + lists_running_out(reading),
         "jobs": total,
         "paused": paused,
         "attention": [describe() for _, describe in found[:limit]],

@@ -1,6 +1,7 @@
 """Stored jobs and pools."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from sqlite3 import Connection
 from typing import Any
 
@@ -10,7 +11,8 @@ from cronlite.jobs.catalog import Revision, no_such_job
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Pool
 from cronlite.jobs.parsing import decode_job, encode_job
-from cronlite.jobs.schedule.timetable import Era, Timetable
+from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS, Era, Timetable
+from cronlite.jobs.schedule.timing import list_end
 from cronlite.store.rows import as_json
 
 ENTRY_COLUMNS = (
@@ -71,7 +73,7 @@ def write_revision(db: Connection, revision: Revision) -> None:
     db.executemany(_PUT_JOB, map(_job_row, revision.entries))
     jobs = [entry.job for entry in revision.entries]
     names = as_json([job.name for job in jobs])
-    for table in ("dependencies", "tags", "members"):
+    for table in ("dependencies", "tags", "members", "list_ends"):
         db.execute(f"DELETE FROM {table} WHERE job IN (SELECT value FROM json_each(?))", (names,))
     db.executemany(
         "INSERT INTO dependencies VALUES (?, ?)",
@@ -84,6 +86,15 @@ def write_revision(db: Connection, revision: Revision) -> None:
     db.executemany(
         "INSERT INTO members VALUES (?, ?)", [(job.name, job.group) for job in jobs if job.member]
     )
+    db.executemany("INSERT INTO list_ends VALUES (?, ?)", _list_ends(revision.entries))
+
+
+def _list_ends(entries: Iterable[Entry]) -> Iterator[tuple[str, int]]:
+    for entry in entries:
+        if isinstance(entry.job.expression, tuple) and (timing := entry.timetable.timing):
+            with suppress(*TIMETABLE_ERRORS):
+                if last := list_end(timing):
+                    yield entry.job.name, last
 
 
 def log_job_changes(

@@ -23,6 +23,7 @@ _ROWS = {
     "holds": "tag IS NULL OR tag IN (SELECT tag FROM temp.tags)",
     "uptimes": "true",
     "members": _OF_JOB,
+    "list_ends": _OF_JOB,
     **dict.fromkeys(("attempts", "changes", "backfill_runs"), _OF_RUN.format("run_id")),
     **dict.fromkeys(
         ("tags", "job_changes", "progress", "runs", "backfills", "lanes", "lane_slots", "pruned"),

@@ -38,6 +38,11 @@ CREATE TABLE members (
 ) WITHOUT ROWID;
 CREATE INDEX members_by_group ON members (group_name);
 
+CREATE TABLE list_ends (  -- jobs whose expression is a list that runs out
+    job        TEXT PRIMARY KEY REFERENCES jobs ON DELETE CASCADE,
+    last_slot  INTEGER NOT NULL
+) WITHOUT ROWID;
+
 CREATE TABLE job_changes (
     job     TEXT NOT NULL,
     at      REAL NOT NULL,

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from cronlite import zones
 from cronlite._core import Schedule
 
-_NOTICE = 7 * 86_400
+LIST_NOTICE = 7 * 86_400
+_FAR_AHEAD = 7_258_118_400  # The year 2200.
 
 
 class Timing(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -47,7 +48,7 @@ def list_ending_soon(timing: Timing, now: float) -> datetime | None:
     """The last slot of a list that has none a week from now, unless the job is meant to end."""
     if isinstance(timing.expression, str):
         return None
-    horizon = int(now) + _NOTICE
+    horizon = int(now) + LIST_NOTICE
     if timing.ends_at is not None and timing.ends_at <= horizon:
         return None
     # Holidays are left out, so that a calendar which runs out is not taken for a list which does.
@@ -55,6 +56,18 @@ def list_ending_soon(timing: Timing, now: float) -> datetime | None:
     if schedule.next_timestamp(horizon) is not None:
         return None
     return schedule.previous_run(datetime.fromtimestamp(horizon + 1, UTC))
+
+
+def list_end(timing: Timing) -> int | None:
+    """The last slot of a list that has one, unless the job is meant to end."""
+    if isinstance(timing.expression, str):
+        return None
+    schedule = replace(timing, calendar=None, on_holiday="skip").schedule()
+    if schedule.next_timestamp(_FAR_AHEAD) is not None:
+        return None
+    last = schedule.previous_timestamp(_FAR_AHEAD)
+    is_meant = last and timing.ends_at is not None and timing.ends_at <= last + LIST_NOTICE
+    return None if is_meant else last
 
 
 def timestamp_in(moment: datetime, zone: str) -> float:

@@ -74,7 +74,7 @@ class Status(TypedDict):
     """Each is also the first of the problems."""
     problems: list[Problem]
     notices: list[str]
-    """Worth knowing, but no fault: alerts that would go nowhere."""
+    """Worth knowing, but no fault: alerts that would go nowhere, and lists that run out."""
     jobs: int
     paused: int
     attention: list[Attention]

@@ -336,3 +336,10 @@ def _in_any_case(text: str) -> str:
         return f"[{''.join(cases)}]" if len(cases) > 1 or char in "*?[" else char
 
     return f"*{''.join(map(pattern, text))}*"
+
+
+def lists_ending(db: Connection, since: float, until: float) -> list[tuple[str, int]]:
+    """Each unpaused job whose list has its last slot in that time, the earliest first."""
+    query = """SELECT job, last_slot FROM list_ends CROSS JOIN jobs ON name = job
+        WHERE last_slot BETWEEN ? AND ? AND NOT paused ORDER BY last_slot, job"""
+    return db.execute(query, (since, until)).fetchall()
