@@ -69,7 +69,7 @@ def test_a_backfill_is_previewed_before_it_runs(visitor, page, agent):
     visitor.open("/jobs/daily/backfill")
     page.get_by_label("From").fill("2024-02-28")
     page.get_by_label("To, included").fill("2024-03-01")
-    expect(page.locator("tbody time")).to_have_text(
+    expect(page.get_by_role("group", name="Planned runs").locator("time")).to_have_text(
         [f"{day} 2024 02:00 UTC+5:30" for day in ("Wed 28 Feb", "Thu 29 Feb", "Fri 1 Mar")]
     )
     assert agent.client.backfills()["backfills"] == []
@@ -94,7 +94,7 @@ def test_many_jobs_and_a_large_pipeline_come_a_page_at_a_time(visitor, page, age
     expect(visitor.open("/pipelines/root").locator(".grid .name")).to_have_count(40)
     page.get_by_role("link", name="Next jobs").click()
     expect(page.locator(".grid .name")).to_have_count(30)
-    expect(page.get_by_role("region", name="Graph")).to_contain_text("nearest of 70 jobs")
+    expect(page.locator(".node")).to_have_count(70)
 
 
 def test_a_run_that_lacks_many_upstream_slots_leads_to_their_backfill(visitor, page, agent):

@@ -34,7 +34,7 @@ def test_markup_in_jobs_and_output_stays_text(visitor, page, agent):
     for path in (f"/runs/{run['id']}", "/jobs/odd", f"/runs?since={MARKUP}"):
         expect(visitor.open(path).locator("main")).to_contain_text("<b>bold</b>")
         expect(page.locator("main img, main b")).to_have_count(0)
-    expect(visitor.open("/jobs").locator(".tag")).to_have_text("<b>x")
+    expect(visitor.open("/jobs").locator("tbody .tag")).to_have_text("<b>x")
 
 
 def test_the_page_says_when_the_agent_is_gone_and_keeps_what_it_showed(visitor, home):

@@ -6,19 +6,21 @@ from playwright.sync_api import expect
 from tests.web.browser import DESKTOP, PHONE
 from tests.web.tour import views
 
+# Describing the checks that passed, and sending that to Python, would take longer than the checks.
+VIOLATIONS = """async (options) => {
+    const { violations } = await axe.run({ ...options, resultTypes: ["violations"] });
+    return violations.map(({ id, nodes }) => [location.href, id, nodes[0].failureSummary]);
+}"""
+
 
 def flaws(page):
     """All that axe objects to, however minor, and whether the view is wider than a phone."""
+    page.evaluate(Axe().axe_script)
     page.emulate_media(color_scheme="light")
-    found = Axe().run(page).response["violations"]
+    found = page.evaluate(VIOLATIONS, {})
     # The themes differ in colour alone.
     page.emulate_media(color_scheme="dark")
-    only_colour = {
-        "runOnly": ["color-contrast", "link-in-text-block"],
-        "resultTypes": ["violations"],
-    }
-    found += page.evaluate("options => axe.run(options)", only_colour)["violations"]
-    found = [(page.url, flaw["id"], flaw["nodes"][0]["failureSummary"]) for flaw in found]
+    found += page.evaluate(VIOLATIONS, {"runOnly": ["color-contrast", "link-in-text-block"]})
     page.set_viewport_size(PHONE)
     if page.evaluate("document.documentElement.scrollWidth") > PHONE["width"]:
         found.append((page.url, "wider than a phone"))

@@ -21,7 +21,7 @@ from cronlite.store.queries import MIN_TIME
 from cronlite.store.queries.figures import Worst, worst_in
 from cronlite.store.queries.jobs import connected, pruned_times, upstream_names
 from cronlite.store.queries.owed import owing_jobs
-from cronlite.store.queries.runs import manual_ids, runs_by_id, time_after
+from cronlite.store.queries.runs import manual_ids, oldest_time, runs_by_id
 
 MOST_CELLS = 20_000
 _RECENT, _NAMED = 14, 20
@@ -111,6 +111,7 @@ def grid(
         "state": verdict(latest[-1]) if latest else None,
         "owing": owing_jobs(reading.db, members.entries)[:_NAMED],
         "zone": anchor.zone,
+        "own_slots": members.entries[job].timetable is not lead.timetable,
         "columns": _verdicts(reading, anchor, shown),
         "rows": [
             {
@@ -133,7 +134,8 @@ def columns_of(
     count = max(1, min(count, MOST_CELLS // len(members.entries)))
     name, timetable, now = anchor.job.name, anchor.timetable, int(reading.now)
     pruned = pruned_times(reading.db, members.entries)
-    oldest = time_after(reading.db, name, pruned.get(name, MIN_TIME))
+    # The pipeline's own columns reach back to the first run of any of its jobs.
+    oldest = oldest_time(reading.db, members.entries if anchor is members.lead else [name])
     floor = max(min(int(anchor.created_at) + 1, oldest or now + 1), pruned.get(name, MIN_TIME) + 1)
     times: list[int] = []
     coming = None

@@ -137,6 +137,10 @@ def _spans(
         lasted = last is None or last - change.at >= _SHORTEST_WAIT
         if change.state in ("waiting", "retrying", "blocked") and lasted:
             reason = change.reason if following else run.reason
+            # The history keeps one line for a wait, however many upstreams it was for in turn.
+            entry = following and change.cause == "upstream" and reading.entry(run.job)
+            if reason and entry and len(entry.job.depends_on) > 1:
+                reason = f"at first {reason}"
             yield change.at, last, span(change.state, change.at, last, reason)
 
 

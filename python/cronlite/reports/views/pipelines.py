@@ -102,6 +102,8 @@ class Grid(TypedDict):
     """Like `name` and `owing`, as in the list of pipelines, whichever job was asked for."""
     owing: list[str]
     zone: str
+    own_slots: bool
+    """Whether the job asked for has other slots than the one that names the pipeline."""
     columns: list[GridColumn]
     """Oldest first. A huge pipeline gets fewer than asked."""
     rows: list[GridRow]

@@ -11,7 +11,7 @@ from cronlite.runs.origins import Request
 from cronlite.runs.records import Backfill
 from cronlite.runs.run import Run
 from cronlite.runs.storage import Change
-from cronlite.store.queries import MAX_TIME
+from cronlite.store.queries import MAX_TIME, MIN_TIME
 from cronlite.store.rows import SELECT_BACKFILLS, as_json, select_run, select_runs, texts
 
 _LATEST_ATTEMPT = "LEFT JOIN attempts ON run_id = runs.id AND number = runs.attempts"
@@ -140,6 +140,18 @@ def time_before(db: Connection, job: str, until: int) -> int | None:
     """The latest logical time of the job's runs, up to `until`."""
     query = "SELECT max(logical_time) FROM runs WHERE job = ? AND logical_time <= ?"
     time: int | None = db.execute(query, (job, until)).fetchone()[0]
+    return time
+
+
+def oldest_time(db: Connection, jobs: Iterable[str]) -> int | None:
+    """The logical time of these jobs' first run in the time that has not been pruned."""
+    time: int | None = db.execute(
+        """SELECT min((
+            SELECT min(logical_time) FROM runs WHERE job = value
+            AND logical_time > ifnull((SELECT until FROM pruned WHERE job = value), ?2)
+        )) FROM json_each(?1)""",
+        (as_json(list(jobs)), MIN_TIME),
+    ).fetchone()[0]
     return time
 
 

@@ -36,14 +36,6 @@ function landmarks() {
   return rows.map((row) => [row, top(row)]).filter(([, at]) => at >= 0 && at < innerHeight);
 }
 
-/** A graph that is larger than its box opens at the job that matters most. */
-function centre(box) {
-  const node = [".is-failed", "[aria-current]", ""]
-    .map((kind) => box.querySelector(`.node${kind}`))
-    .find(Boolean);
-  box.scrollTo(node.offsetLeft - box.clientWidth / 3, node.offsetTop - box.clientHeight / 2);
-}
-
 export function keepingPlace(change) {
   // Logs and grids open at their newest end, and stay there unless the reader has scrolled away.
   const boxes = () => [...document.querySelectorAll("[data-end]")];
@@ -54,7 +46,7 @@ export function keepingPlace(change) {
   change();
   restoreRows();
   const graph = document.querySelector(".canvas");
-  if (graph && graph !== hadGraph) centre(graph);
+  if (graph && graph !== hadGraph) graph.onappear(graph);
   for (const box of boxes().filter((one) => !left.includes(one) && !isAtEnd(one))) {
     if (box.dataset.end === "bottom") box.scrollTop = box.scrollHeight;
     else box.scrollLeft = box.scrollWidth;

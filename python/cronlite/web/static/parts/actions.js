@@ -89,10 +89,14 @@ export function repairButton({ job, run_id, at }) {
 }
 
 /** If a repair is a backfill, the way to its preview. */
-export function backfillLink(repair) {
+export function backfillLink(repair, text) {
   if (repair?.kind !== "backfill") return null;
-  const query = { from: repair.first, to: repair.last, upstream: repair.upstream && 1 };
-  return backfillButton(repair.job, query);
+  const ticks = ["upstream", "downstream", "pipeline", "force"].map((key) => [
+    key,
+    repair[key] && 1,
+  ]);
+  const query = { from: repair.first, to: repair.last, ...Object.fromEntries(ticks) };
+  return backfillButton(repair.job, query, text);
 }
 
 /** The way to the preview of a backfill. */
@@ -121,15 +125,23 @@ export function pauseButton({ name, paused }) {
   return button({ job: name, text, subject: name, iconName }, `/jobs/${name}/${verb}`, {}, done);
 }
 
-/** For one run, or without an `id`, for all of the job's failures. */
-export function acknowledgeButton({ id, job }) {
-  const looks = { job, text: "Acknowledge", subject: job, iconName: "acknowledge" };
-  const path = id ? `/runs/${id}/ack` : `/jobs/${job}/ack`;
-  return button(looks, path, {}, () => notify(`Acknowledged ${job}.`));
+/** For one run, or without an `id`, for one `kind` of the job's owed work. */
+export function acknowledgeButton({ id, job, kind }) {
+  const subject = kind ? `${job} (${kind})` : job;
+  const looks = { job, text: "Acknowledge", subject, iconName: "acknowledge" };
+  const [path, body] = id ? [`/runs/${id}`, {}] : [`/jobs/${job}`, { kind }];
+  const undone = ({ unacknowledged }) =>
+    notify(
+      unacknowledged === 0 ? "That has been settled since." : `${subject} is back on the list.`,
+    );
+  const action = { text: "Undo", onclick: () => act("Undo", `${path}/unack`, body, undone) };
+  return button(looks, `${path}/ack`, body, () => notify(`Acknowledged ${subject}.`, { action }));
 }
 
+/** `total` is left out while no preview of this very request has come. */
 export function startBackfillButton(job, request, total) {
-  const looks = { job, text: `Start ${count(total, "run")}`, iconName: "trigger", primary: true };
+  const text = total ? `Start ${count(total, "run")}` : "Start";
+  const looks = { job, text, iconName: "trigger", primary: true };
   return button(looks, `/jobs/${job}/backfill`, request, ({ id }) => go(`/backfills/${id}`));
 }
 

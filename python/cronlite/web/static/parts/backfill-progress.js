@@ -1,6 +1,10 @@
 import { h } from "../frame/dom.js";
 import { number } from "./format.js";
-import { meter } from "./states.js";
+import { badge, meter } from "./states.js";
+
+export function backfillBadge({ state, repaired }) {
+  return badge(repaired ? "repaired" : state);
+}
 
 export function backfillProgress({ total, done, succeeded, failed, skipped }) {
   const text = `${number(done)} of ${number(total)} done${failed ? `, ${number(failed)} failed` : ""}`;

@@ -1,24 +1,31 @@
 // Places a dependency graph in columns from left to right, keeping crossings few.
 
-export const NODE_HEIGHT = 52;
 const COLUMN_GAP = 52;
-const ROW_GAP = 14;
+const ROW_GAP = 10;
 const LANE_HEIGHT = 4;
 const SWEEPS = 4;
 // Past this many, long edges are drawn straight instead of being led between the nodes.
 const MOST_WAYPOINTS = 2000;
 
-export function layOut(nodes, edges, nodeWidth) {
+/** Each node has the `width` that it needs and its `height`. A column is as wide as its widest. */
+export function layOut(nodes, edges) {
   const depths = [...new Set(nodes.map(({ depth }) => depth))].sort((a, b) => a - b);
   const columns = depths.map(() => []);
+  const widths = depths.map(() => 0);
+  for (const { depth, width } of nodes) {
+    const column = depths.indexOf(depth);
+    widths[column] = Math.max(widths[column], width);
+  }
+  const lefts = [0];
+  for (const width of widths) lefts.push(lefts.at(-1) + width + COLUMN_GAP);
   const add = (column, height) => {
-    const x = column * (nodeWidth + COLUMN_GAP);
-    const place = { column, height, x, y: 0, before: [], after: [] };
+    const [x, width] = [lefts[column], widths[column]];
+    const place = { column, width, height, x, y: 0, before: [], after: [] };
     columns[column].push(place);
     return place;
   };
   const places = new Map(
-    nodes.map(({ job, depth }) => [job, add(depths.indexOf(depth), NODE_HEIGHT)]),
+    nodes.map(({ job, depth, height }) => [job, add(depths.indexOf(depth), height)]),
   );
   const shown = edges.filter(({ upstream, job }) => places.has(upstream) && places.has(job));
   const reach = ({ upstream, job }) => places.get(job).column - places.get(upstream).column - 1;
@@ -46,8 +53,8 @@ export function layOut(nodes, edges, nodeWidth) {
   for (const place of columns.flat()) place.y -= top;
   return {
     places,
-    paths: routes.map(({ edge, stops }) => ({ edge, path: curve(stops, nodeWidth) })),
-    width: columns.length * (nodeWidth + COLUMN_GAP) - COLUMN_GAP,
+    paths: routes.map(({ edge, stops }) => ({ edge, path: curve(stops) })),
+    width: lefts.at(-1) - COLUMN_GAP,
     height: Math.max(...columns.map((column) => column.at(-1).y + column.at(-1).height / 2)),
   };
 }
@@ -80,12 +87,12 @@ function settle(column, side) {
   }
 }
 
-function curve(stops, nodeWidth) {
+function curve(stops) {
   const legs = stops.slice(1).map((to, index) => {
     const from = stops[index];
-    const middle = (from.x + nodeWidth + to.x) / 2;
-    return `H${from.x + nodeWidth}C${middle} ${from.y} ${middle} ${to.y} ${to.x - 6} ${to.y}H${to.x}`;
+    const middle = (from.x + from.width + to.x) / 2;
+    return `H${from.x + from.width}C${middle} ${from.y} ${middle} ${to.y} ${to.x - 6} ${to.y}H${to.x}`;
   });
   const end = stops.at(-1);
-  return `M${stops[0].x + nodeWidth} ${stops[0].y}${legs.join("")}M${end.x - 5} ${end.y - 3.5}l4 3.5-4 3.5`;
+  return `M${stops[0].x + stops[0].width} ${stops[0].y}${legs.join("")}M${end.x - 5} ${end.y - 3.5}l4 3.5-4 3.5`;
 }

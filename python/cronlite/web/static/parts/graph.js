@@ -1,24 +1,53 @@
 // The dependency graph, with each job in the state of its run for one logical time.
 
 import { h, remembered } from "../frame/dom.js";
-import { duration, moment, number } from "./format.js";
-import { layOut, NODE_HEIGHT } from "./graph-layout.js";
+import { count, duration, moment, number } from "./format.js";
+import { findCause } from "./graph-cause.js";
+import { layOut } from "./graph-layout.js";
+import { ZOOMABLE, zoomButtons } from "./graph-zoom.js";
 import { card, scrolling } from "./layout.js";
 import { badge, describeRun, look, runAddress, stateName } from "./states.js";
 
-export const GRAPH_LIMIT = 60;
+export const GRAPH_LIMIT = 300;
 
-function node({ job, run, paused, explanation }, place, current) {
+// In pixels, as `.node` is styled. Past so many jobs, a node has only its mark and its name.
+const MOST_ROOMY = 20;
+const ROOMY = { height: 52, beside: 56, narrowest: 110 };
+const COMPACT = { height: 30, beside: 48, narrowest: 30 };
+const WIDEST_NAME = 230;
+const LINE_HEIGHT = 18;
+
+let ruler = null;
+
+/** A node with the size that its whole name needs. */
+function sized(node, { height, beside, narrowest }) {
+  if (!ruler) {
+    ruler = new OffscreenCanvas(0, 0).getContext("2d");
+    ruler.font = `600 13px ${getComputedStyle(document.body).fontFamily}`;
+  }
+  const width = Math.max(narrowest, Math.ceil(ruler.measureText(node.job).width) + 2);
+  const lines = width <= WIDEST_NAME ? 1 : Math.ceil(width / (WIDEST_NAME - LINE_HEIGHT));
+  return {
+    ...node,
+    width: beside + Math.min(width, WIDEST_NAME),
+    height: height + (lines - 1) * LINE_HEIGHT,
+  };
+}
+
+function node({ job, run, paused, explanation }, place, current, cause) {
   const state = run?.state ?? (paused ? "paused" : "not_recorded");
   const took = run?.duration && run.state !== "running" ? ` · ${duration(run.duration)}` : "";
+  const role = job === cause?.job ? "cause-node" : cause?.behind.has(job) && "held-up";
   const props = {
     key: job,
-    class: look(state),
+    class: [look(state), role].filter(Boolean).join(" "),
     href: run ? runAddress(run.id) : `/jobs/${job}`,
     title: run ? describeRun(run) : `${job}: ${explanation}`,
     "aria-current": job === current,
     "--x": `${place.x}px`,
-    "--y": `${place.y - NODE_HEIGHT / 2}px`,
+    "--y": `${place.y - place.height / 2}px`,
+    "--width": `${place.width}px`,
+    "--height": `${place.height}px`,
   };
   return h(
     "a.node",
@@ -28,8 +57,8 @@ function node({ job, run, paused, explanation }, place, current) {
   );
 }
 
-function line({ edge, path, stopped }) {
-  const classes = [edge.on !== "success" && "conditional", stopped && "stopped"];
+function line({ edge, path, lit }) {
+  const classes = [edge.on !== "success" && "conditional", lit];
   const condition = edge.on === "success" ? "" : `, on ${edge.on}`;
   return h(
     "path",
@@ -38,43 +67,61 @@ function line({ edge, path, stopped }) {
   );
 }
 
-const drawing = remembered(({ nodes, edges }, current) => {
-  const longest = Math.max(...nodes.map(({ job }) => job.length));
-  const nodeWidth = Math.min(240, Math.max(164, 54 + longest * 7.4));
-  const { places, paths, width, height } = layOut(nodes, edges, nodeWidth);
-  const states = new Map(nodes.map(({ job, run }) => [job, run?.state]));
+const drawing = remembered((graph, current) => {
+  const cause = findCause(graph, current);
+  const style = graph.nodes.length > MOST_ROOMY ? COMPACT : ROOMY;
+  const nodes = graph.nodes.map((one) => sized(one, style));
+  const { places, paths, width, height } = layOut(nodes, graph.edges);
   const lines = paths.map(({ edge, path }) => {
-    const stopped = states.get(edge.job) === "blocked" && states.get(edge.upstream) !== "success";
-    return { edge, path, stopped };
+    const lit = (cause?.leadsFrom(edge) && "from-cause") || (cause?.leadsTo(edge) && "to-cause");
+    return { edge, path, lit };
   });
-  // The way that a failure spread is drawn on top.
-  lines.sort((a, b) => a.stopped - b.stopped);
-  const sizes = { "--width": `${width}px`, "--height": `${height}px`, "--node": `${nodeWidth}px` };
-  return h(
-    "div.graph",
-    sizes,
-    h("svg", { width, height, "aria-hidden": true }, lines.map(line)),
-    nodes.map((one) => node(one, places.get(one.job), current)),
+  // The lit path is drawn on top.
+  lines.sort((a, b) => Boolean(a.lit) - Boolean(b.lit));
+  const picture = h(
+    "div.graph-frame",
+    { "--width": `${width}px`, "--height": `${height}px` },
+    h(
+      "div.graph",
+      { class: style === COMPACT && "compact" },
+      h(
+        "svg",
+        { width, height, class: cause && `lit ${look(cause.state)}`, "aria-hidden": true },
+        lines.map(line),
+      ),
+      nodes.map((one) => node(one, places.get(one.job), current, cause)),
+    ),
   );
+  return { picture, cause };
 });
 
+function causeNote({ job, state, behind }) {
+  const held = behind.size > 1 ? `, which holds up ${count(behind.size - 1, "job")}` : "";
+  return `The lit path runs through ${job} (${stateName(state)})${held}.`;
+}
+
 export function graphCard(graph, { title = "Graph", current, more } = {}) {
+  const { picture, cause } = drawing(graph, current);
   const warnings = graph.edges.filter(({ warning }) => warning).slice(0, 3);
   const notes = [
-    graph.total > graph.nodes.length &&
+    cause && causeNote(cause),
+    graph.total > GRAPH_LIMIT &&
       `The ${graph.nodes.length} nearest of ${number(graph.total)} jobs. Open one to see those around it.`,
     graph.edges.some(({ on }) => on !== "success") &&
-      "A dashed line leads to a job that runs on failure, or on any end.",
+      "A dashed line leads to a job that does not need a success.",
     ...warnings.map(({ warning }) => warning),
   ].filter(Boolean);
   const aside = [
     graph.logical_time && moment(graph.logical_time),
     graph.state && badge(graph.state),
     more,
+    zoomButtons(cause?.job),
   ];
+  // Another logical time gets a new box, which opens on its own cause.
+  const box = { class: "canvas", key: graph.logical_time, ...ZOOMABLE };
   return card(
     title,
     { aside, footer: notes.length > 0 && notes.map((note) => h("p", null, note)) },
-    scrolling("Dependency graph", drawing(graph, current), { class: "canvas" }),
+    scrolling("Dependency graph", picture, box),
   );
 }

@@ -2,6 +2,7 @@
 
 import { h, remembered } from "../frame/dom.js";
 import { moveByArrows } from "../frame/keyboard.js";
+import { address } from "../frame/router.js";
 import { clockOf, dayOf, duration, inZoneOf, timeText } from "./format.js";
 import { jobLink, look, runAddress, stateName } from "./states.js";
 
@@ -10,6 +11,8 @@ const STEPS = [
 ];
 const MOST_TICKS = 8;
 const DAY = 86_400_000;
+// A hand-over between two spans is stamped by two processes, so they may overlap by this much.
+const OVERLAP = 20;
 
 /** Round times, on the clock that `until` is written in. */
 function ticks(start, end, until) {
@@ -25,18 +28,22 @@ function ticks(start, end, until) {
   return all;
 }
 
-function bar(job, span, place, end) {
-  const from = Date.parse(span.start);
-  const to = span.end ? Date.parse(span.end) : end;
+/** A span that goes on has lasted until `now`, wherever the window ends. */
+export function extentOf({ start, end }, now) {
+  return [Date.parse(start), Date.parse(end ?? now)];
+}
+
+function bar(job, span, place, now) {
+  const [from, to] = extentOf(span, now);
   const attempt = span.state === "running";
   const state = span.outcome ?? span.state;
   const what = attempt ? `attempt ${span.attempt}, ${stateName(state)}` : stateName(state);
   const reason = span.reason ? ` (${span.reason})` : "";
   const label = `${job}, ${timeText(span.start)}: ${what}${reason}, ${duration((to - from) / 1000)}`;
   return h(attempt ? "a.attempt" : "a.wait", {
-    key: `${span.run_id} ${span.start}`,
+    key: `${span.run_id} ${span.state} ${span.start}`,
     class: look(state),
-    href: runAddress(span.run_id),
+    href: address(runAddress(span.run_id), { attempt: span.end && span.attempt }),
     tabindex: -1,
     title: label,
     "aria-label": label,
@@ -45,26 +52,46 @@ function bar(job, span, place, end) {
   });
 }
 
-export const lanes = remembered(({ since, until, rows }) => {
+/** A job's spans in as few tracks as keep one run from hiding another. */
+function tracks(spans, now) {
+  const all = [];
+  const trackOfRun = new Map();
+  for (const span of spans) {
+    const [from, to] = extentOf(span, now);
+    const free = [trackOfRun.get(span.run_id), ...all].find((one) => one?.end <= from + OVERLAP);
+    const track = free ?? { spans: [] };
+    if (!free) all.push(track);
+    track.spans.push(span);
+    track.end = to;
+    trackOfRun.set(span.run_id, track);
+  }
+  return all;
+}
+
+export const lanes = remembered(({ since, until, now, rows }) => {
   const start = Date.parse(since);
   const end = Math.max(Date.parse(until), start + 1);
   const place = (at) => Math.min(1, Math.max(0, (at - start) / (end - start))).toFixed(5);
   const tick = ({ at, text }) => h("span", { "--from": place(at) }, h("span", null, text));
-  const lane = ({ job, spans }) =>
-    h(
-      "div.lane",
-      { key: job, title: job },
-      jobLink(job),
+  const lane = ({ job, spans }) => {
+    const track = (one) =>
       h(
         "div.track",
         null,
-        spans.map((span) => bar(job, span, place, end)),
-      ),
+        one.spans.map((span) => bar(job, span, place, now)),
+      );
+    return h(
+      "div.lane",
+      { key: job },
+      jobLink(job),
+      h("div.tracks", null, tracks(spans, now).map(track)),
     );
+  };
+  const ahead = Date.parse(now) < end && h("div.ahead", { "--from": place(Date.parse(now)) });
   return h(
     "div.lanes",
     { onkeydown: moveByArrows },
-    h("div.ruler", { "aria-hidden": true }, ticks(start, end, until).map(tick)),
+    h("div.ruler", { "aria-hidden": true }, ticks(start, end, until).map(tick), ahead),
     rows.map(lane),
   );
 });

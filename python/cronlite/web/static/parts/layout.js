@@ -3,6 +3,7 @@
 import { h } from "../frame/dom.js";
 import { notify } from "../frame/notices.js";
 import { amended } from "../frame/router.js";
+import { number, sentence } from "./format.js";
 import { icon } from "./icons.js";
 
 /** A view's title. `trail` holds the `[text, href]` of the views above it. */
@@ -153,5 +154,19 @@ export function pager(
     null,
     query[name] && linkButton(first, amended({ [name]: null })),
     next && linkButton(more, amended({ [name]: next })),
+  );
+}
+
+/** Links for a list of `total` that pages by the position in the query's `name`. */
+export function offsetPager(nouns, offset, size, total, name = "offset") {
+  if (total <= size && !offset) return null;
+  const to = (position) => amended({ [name]: Math.max(0, position) || null });
+  const last = Math.min(total, offset + size);
+  return h(
+    "div.buttons",
+    null,
+    `${sentence(nouns)} ${number(offset + 1)} to ${number(last)} of ${number(total)}`,
+    offset > 0 && linkButton(`Previous ${nouns}`, to(offset - size)),
+    last < total && linkButton(`Next ${nouns}`, to(offset + size)),
   );
 }

@@ -6,7 +6,7 @@ import { badge, mark, stateName } from "./states.js";
 
 /** Pipelines with their latest verdicts, each leading to the grid at that logical time. */
 export function pipelineList(pipelines) {
-  const item = ({ name, size, jobs, state, recent }) => {
+  const item = ({ name, size, jobs, state, owing, recent }) => {
     const verdict = ({ logical_time, state: then }) =>
       mark(then, {
         key: logical_time,
@@ -21,6 +21,7 @@ export function pipelineList(pipelines) {
         "div.grows",
         null,
         h("a.name", { href: `/pipelines/${name}` }, name),
+        state !== "failed" && owing.length > 0 && [" ", h("span.tag.owing", null, "has owed work")],
         h("span.detail.one-line", null, count(size, "job"), h("span.members", null, members)),
       ),
       h("span.strip", null, recent.map(verdict)),

@@ -3,6 +3,7 @@
 import { Refusal } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
 import { brand } from "../frame/shell.js";
+import { labelOf } from "./form.js";
 import { sentence } from "./format.js";
 import { banner, command, empty, heading, linkButton, withCode } from "./layout.js";
 
@@ -39,11 +40,17 @@ export function problemTitle(error) {
   return advice(error)[0];
 }
 
+/** A refusal of one parameter goes by its field's label, and not by a flag or a route. */
+function explained({ message, problem }) {
+  const { name, problem: text } = problem?.parameter ?? {};
+  return name ? `${labelOf(name) ?? name}: ${text}` : message;
+}
+
 export function problemPage(error) {
   const [title, next, line] = advice(error);
   return [
     heading(title, { actions: linkButton("Go to the overview", "/") }),
-    h("div.card", null, empty(withCode(error.message), next, line)),
+    h("div.card", null, empty(withCode(explained(error)), next, line)),
   ];
 }
 
@@ -60,5 +67,5 @@ export async function orRefusal(asking) {
 }
 
 export function refusalBanner(refusal) {
-  return h("div", { role: "alert", key: "refusal" }, banner(refusal.message, { bad: true }));
+  return h("div", { role: "alert", key: "refusal" }, banner(explained(refusal), { bad: true }));
 }

@@ -3,10 +3,13 @@
 import { h } from "../frame/dom.js";
 import { OPEN_STATES } from "../frame/model.js";
 import { address } from "../frame/router.js";
-import { count, duration, elapsed, moment, sentence, timeText } from "./format.js";
+import { count, duration, elapsed, moment, number, sentence, timeText } from "./format.js";
+
+const MOST_LINKS = 10;
 
 // Verdicts and troubles that are no state of a run: whose look they borrow, and their name.
 const BORROWED = {
+  repaired: ["success", "Repaired"],
   pending: ["waiting", "Pending"],
   overdue: ["late", "Past deadline"],
   stalled: ["late", "Stalled"],
@@ -19,6 +22,9 @@ const BORROWED = {
   pruned: ["skipped", "Pruned"],
   never_ran: ["waiting", "Never ran"],
 };
+
+/** For a filter of runs. */
+export const WENT_WRONG = "failed,blocked,missed,cancelled";
 
 export function look(state) {
   return `is-${BORROWED[state]?.[0] ?? state}`;
@@ -54,6 +60,13 @@ export function runAddress(id) {
 
 export function jobLink(name) {
   return h("a.name", { href: `/jobs/${name}` }, name);
+}
+
+/** The first few names of `total`, between commas. */
+export function jobLinks(names, total = names.length) {
+  const shown = names.slice(0, MOST_LINKS);
+  const more = total > shown.length && ` and ${number(total - shown.length)} more`;
+  return [shown.map((name, index) => [index > 0 && ", ", jobLink(name)]), more];
 }
 
 /** The job's name, leading to this run of it. */

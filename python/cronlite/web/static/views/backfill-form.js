@@ -2,40 +2,59 @@
 
 import { get, post } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
+import { mayOperate, mayOperateDownstream } from "../frame/session.js";
 import { startBackfillButton } from "../parts/actions.js";
-import { field, queryForm, tick } from "../parts/form.js";
-import { count, moment, NOTHING, number } from "../parts/format.js";
-import { banner, card, empty, heading, table } from "../parts/layout.js";
+import { jobShares, plannedRunsCard, RUNS_A_PAGE, warnings } from "../parts/backfill-preview.js";
+import { field, queryAsTyped, queryForm, tick } from "../parts/form.js";
+import { count, moment } from "../parts/format.js";
+import { card, empty, heading } from "../parts/layout.js";
 import { orRefusal, refusalBanner } from "../parts/problems.js";
-import { jobLink } from "../parts/states.js";
 
-const SHOWN = 50;
+// A plan is made on the scheduler's thread, so it is renewed only after many times what it took.
+const PLAN_LASTS = 20;
 
 const OPTIONS = [
+  ["pipeline", "Whole pipeline", "Every job that is connected to this one."],
   ["upstream", "With upstream", "Also the slots of other jobs that these runs need."],
   ["downstream", "With downstream", "Also the jobs that depend on this one."],
   ["force", "Repeat successes", "Also slots that succeeded, or whose records were pruned."],
   ["keep_going", "Keep going", "Do not stop after three failed runs in a row."],
 ];
 
-const COLUMNS = [
-  ["Job", ({ job }) => jobLink(job)],
-  ["Logical time", ({ logical_time }) => moment(logical_time)],
-  ["CRONLITE_LOGICAL_DATE", ({ logical_date }) => h("code", null, logical_date), "roomy"],
-  [
-    "CRONLITE_PREVIOUS_DATE",
-    ({ previous_date }) => h("code", null, previous_date ?? NOTHING),
-    "roomy",
-  ],
-];
-
 function requestOf(query) {
   if (!query.from || !query.to) return null;
-  const options = Object.fromEntries(OPTIONS.map(([name]) => [name, Boolean(query[name])]));
-  return { from: query.from, to: query.to, parallel: Number(query.parallel ?? 1), ...options };
+  return {
+    from: query.from,
+    to: query.to,
+    whole_days: true,
+    parallel: Number(query.parallel || 1),
+    ...Object.fromEntries(OPTIONS.map(([name]) => [name, Boolean(query[name])])),
+  };
 }
 
-function form(query) {
+function planFor(name, body, kept) {
+  const asked = JSON.stringify(body);
+  const began = performance.now();
+  if (kept.last?.asked === asked && began < kept.last.until) return kept.last.plan;
+  const last = { asked, until: Number.POSITIVE_INFINITY };
+  last.plan = orRefusal(post(`/jobs/${name}/backfill`, body));
+  last.plan.then(
+    () => Object.assign(last, { until: began + PLAN_LASTS * (performance.now() - began) }),
+    () => Object.assign(last, { until: 0 }),
+  );
+  kept.last = last;
+  return last.plan;
+}
+
+/** The options that the login may use. One that the address sets shows, so that it can be unset. */
+function optionsFor(job, query) {
+  const upstream = job.depends_on.every((one) => mayOperate(one.job ?? one));
+  const downstream = mayOperateDownstream(job.name);
+  const allowed = { upstream, downstream, pipeline: upstream && downstream };
+  return OPTIONS.filter(([name]) => allowed[name] !== false || query[name]);
+}
+
+function form(job, query) {
   return queryForm(
     "Backfill",
     { class: "card padded stack" },
@@ -57,49 +76,35 @@ function form(query) {
     h(
       "div.ticks",
       null,
-      OPTIONS.map(([name, label, detail]) => tick(label, name, query[name], detail)),
+      optionsFor(job, query).map(([name, label, detail]) => tick(label, name, query[name], detail)),
     ),
   );
 }
 
-function preview(name, plan, request) {
-  if (!plan)
-    return card(
-      "Preview",
-      {},
-      empty(
-        "Choose a range",
-        "The runs that it would make appear here. Nothing starts until you say so.",
-      ),
-    );
-  if (plan.refusal) return refusalBanner(plan.refusal);
-  const leftAlone = plan.left_alone > 0 && `${count(plan.left_alone, "slot")} left alone`;
-  if (!plan.total) {
-    const advice = leftAlone
-      ? "To run them again, tick Repeat successes."
-      : "The job has no slot in this range. Widen it.";
-    return card("Preview", { aside: leftAlone }, empty("Nothing to run", advice));
+function preview({ job, plan, request, offset }, query) {
+  if (!plan) {
+    const advice = "The runs that it would make appear here. Nothing starts until you say so.";
+    return card("Preview", {}, empty("Choose a range", advice));
   }
-  const shares = plan.jobs
-    .slice(0, 10)
-    .map(({ job, runs }) => `${job} ${number(runs)}`)
-    .join(", ");
-  const options = {
-    aside: [leftAlone, startBackfillButton(name, request, plan.total)],
-    footer:
-      plan.total > SHOWN &&
-      `The first ${SHOWN} of ${number(plan.total)} runs: ${shares}${plan.jobs.length > 10 ? ", …" : ""}`,
-  };
-  return card(
-    "Preview",
-    options,
-    plan.warnings.map((warning) => banner(warning, { bad: true })),
-    table(
-      "Planned runs",
-      COLUMNS,
-      plan.runs.slice(0, SHOWN),
-      (run) => `${run.job} ${run.logical_time}`,
-    ),
+  if (plan.refusal) return refusalBanner(plan.refusal);
+  const range = h("span", null, moment(plan.first), " to ", moment(plan.last));
+  const leftAlone =
+    plan.left_alone > 0 && h("span", null, `${count(plan.left_alone, "slot")} left alone`);
+  if (!plan.total) {
+    const advice = "Every slot has succeeded. To run them again, tick Repeat successes.";
+    return card("Preview", { aside: [range, leftAlone] }, empty("Nothing to run", advice));
+  }
+  // The button starts what the form shows, even before the preview has caught up with that.
+  const wanted = requestOf(queryAsTyped());
+  const current = JSON.stringify(wanted) === JSON.stringify(request);
+  const start = wanted && startBackfillButton(job.name, wanted, current && plan.total);
+  const aside = [current ? [range, leftAlone] : h("span", null, "Updating…"), start];
+  const { list, footer } = jobShares(plan, query);
+  return h(
+    "div.stack",
+    { class: !current && "outdated", "aria-busy": !current },
+    card("Preview", { aside, footer }, warnings(plan, request), list),
+    plannedRunsCard(plan, offset),
   );
 }
 
@@ -109,28 +114,23 @@ export default {
 
   async load({ params: { name }, query, kept }) {
     const request = requestOf(query);
-    // A plan can take the agent a while, so it is made once for each request, not at each change.
-    if (kept.asked !== JSON.stringify(request)) {
-      kept.asked = JSON.stringify(request);
-      kept.plan =
-        request && orRefusal(post(`/jobs/${name}/backfill`, { ...request, dry_run: true }));
-      kept.plan?.catch(() => {
-        kept.asked = null;
-      });
-    }
-    const [job, plan] = await Promise.all([get(`/jobs/${name}`), kept.plan]);
-    return { job, plan, request };
+    const offset = Number(query.offset) || 0;
+    const [job, plan] = await Promise.all([
+      get(`/jobs/${name}`),
+      request && planFor(name, { ...request, dry_run: true, offset, limit: RUNS_A_PAGE }, kept),
+    ]);
+    return { job, plan, request, offset };
   },
 
-  draw: ({ job, plan, request }, { query }) => [
-    heading(`Backfill ${job.name}`, {
+  draw: (data, { params: { name }, query }) => [
+    heading(`Backfill ${name}`, {
       trail: [
         ["Jobs", "/jobs"],
-        [job.name, `/jobs/${job.name}`],
+        [name, `/jobs/${name}`],
       ],
-      about: `${job.explanation}. A date means that whole day in ${job.zone}.`,
+      about: `${data.job.explanation}. A date, or a number of days such as 5d, means that whole day in ${data.job.zone}.`,
     }),
-    form(query),
-    preview(job.name, plan, request),
+    form(data.job, query),
+    preview(data, query),
   ],
 };

@@ -2,62 +2,130 @@
 
 import { get } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
-import { cancelBackfillButton } from "../parts/actions.js";
-import { backfillProgress } from "../parts/backfill-progress.js";
-import { duration, elapsed, moment, number } from "../parts/format.js";
-import { banner, card, empty, figures, heading, pager } from "../parts/layout.js";
+import { amended } from "../frame/router.js";
+import { backfillLink, cancelBackfillButton } from "../parts/actions.js";
+import { backfillBadge, backfillProgress } from "../parts/backfill-progress.js";
+import { count, duration, elapsed, moment, number } from "../parts/format.js";
+import {
+  banner,
+  card,
+  choices,
+  empty,
+  figures,
+  heading,
+  pager,
+  withCode,
+} from "../parts/layout.js";
 import { runTable } from "../parts/run-table.js";
-import { badge } from "../parts/states.js";
+import { WENT_WRONG } from "../parts/states.js";
 
-function totals({ succeeded, failed, skipped, total, done, created_at, ended_at, state }) {
+const FAILURES_SHOWN = 5;
+
+function totals({
+  succeeded,
+  failed,
+  skipped,
+  total,
+  done,
+  created_at,
+  ended_at,
+  state,
+  repaired,
+}) {
   const took = ended_at
     ? duration((Date.parse(ended_at) - Date.parse(created_at)) / 1000)
     : elapsed(created_at);
   return figures([
     { label: "Succeeded", value: number(succeeded) },
-    { label: "Did not succeed", value: number(failed), bad: failed > 0 },
+    { label: "Did not succeed", value: number(failed), bad: failed > 0 && !repaired },
     { label: "Skipped", value: number(skipped) },
     { label: state === "running" ? "Still to run" : "Not reached", value: number(total - done) },
     { label: ended_at ? "Took" : "Running for", value: took },
   ]);
 }
 
+function outcome({ state, reason, repaired, unrepaired, stopped_by_failures: gaveUp }) {
+  if (!reason && state !== "failed") return null;
+  if (state !== "failed") return banner(reason);
+  const since = repaired
+    ? "Since then, all that it was to run has been filled."
+    : unrepaired
+      ? h(
+          "a",
+          { href: amended({ wrong: 1, cursor: null }) },
+          `${count(unrepaired, "run")} still to repair`,
+        )
+      : "None of its runs is at fault now, but it has slots that are not filled yet.";
+  return h(
+    "p.banner",
+    { class: repaired ? "good" : "bad" },
+    reason && [withCode(reason), "\n"],
+    since,
+    gaveUp && !repaired && "\nWith Keep going, a backfill does not stop for failures.",
+  );
+}
+
+function runsCard(backfill, page, query) {
+  const aside =
+    (backfill.failed > 0 || query.wrong) &&
+    choices("Runs to show", [
+      ["All", amended({ wrong: null, cursor: null }), !query.wrong],
+      ["Went wrong", amended({ wrong: 1, cursor: null }), Boolean(query.wrong)],
+    ]);
+  const nothing = query.wrong
+    ? empty("None of its runs is at fault now")
+    : empty("No runs to show", "A backfill opens its runs a few at a time, behind live work.");
+  return card(
+    "Runs",
+    { aside, footer: pager(query, page.next, { first: "Newest", more: "Older" }) },
+    page.runs.length ? runTable(page.runs) : nothing,
+  );
+}
+
+/** Among all the runs they can be pages away, behind those that they blocked. */
+function failuresCard({ runs }) {
+  return runs.length > 0 && card("Latest failures", {}, runTable(runs));
+}
+
 export default {
   section: "Backfills",
   title: (_, { backfill }) => `Backfill of ${backfill.job}`,
 
-  async load({ params: { id }, query }) {
+  async load({ params: { id }, query: { wrong, cursor } }) {
     const [backfill, page] = await Promise.all([
       get(`/backfills/${id}`),
-      get("/runs", { backfill: id, cursor: query.cursor, limit: 30 }),
+      get("/runs", { backfill: id, state: wrong && WENT_WRONG, cursor, limit: 30 }),
     ]);
-    return { backfill, page };
+    const failures =
+      backfill.failed > 0 &&
+      !wrong &&
+      (await get("/runs", { backfill: id, state: "failed", limit: FAILURES_SHOWN }));
+    return { backfill, page, failures };
   },
 
-  draw: ({ backfill, page }, { query }) => [
+  draw: ({ backfill, page, failures }, { query }) => [
     heading(`Backfill of ${backfill.job}`, {
       trail: [
         ["Backfills", "/backfills"],
         [backfill.job, `/jobs/${backfill.job}`],
       ],
-      beside: badge(backfill.state),
+      beside: backfillBadge(backfill),
       about: [
+        backfill.pipeline && "The whole pipeline, ",
         moment(backfill.first),
         " to ",
         moment(backfill.last),
         ` · started by ${backfill.actor}`,
       ],
-      actions: backfill.state === "running" && cancelBackfillButton(backfill),
+      actions:
+        backfill.state === "running"
+          ? cancelBackfillButton(backfill)
+          : backfillLink(backfill.repair_action, "Run what is left"),
     }),
-    backfill.reason && banner(backfill.reason, { bad: backfill.state === "failed" }),
+    outcome(backfill),
+    failures && failuresCard(failures),
     h("div.card.padded", null, backfillProgress(backfill)),
     totals(backfill),
-    card(
-      "Runs",
-      { footer: pager(query, page.next, { first: "Newest", more: "Older" }) },
-      page.runs.length
-        ? runTable(page.runs)
-        : empty("No runs to show", "A backfill opens its runs a few at a time, behind live work."),
-    ),
+    runsCard(backfill, page, query),
   ],
 };

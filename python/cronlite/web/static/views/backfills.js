@@ -1,16 +1,16 @@
 import { get } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
-import { backfillProgress } from "../parts/backfill-progress.js";
+import { backfillBadge, backfillProgress } from "../parts/backfill-progress.js";
 import { moment, relative } from "../parts/format.js";
 import { empty, heading, pager, table } from "../parts/layout.js";
-import { badge } from "../parts/states.js";
 
 const COLUMNS = [
-  ["State", ({ state }) => badge(state), "tight"],
+  ["State", backfillBadge, "tight"],
   [
     "Job",
-    ({ id, job, reason }) => [
+    ({ id, job, pipeline, reason }) => [
       h("a.name", { href: `/backfills/${id}` }, job),
+      pipeline && [" ", h("span.tag", null, "whole pipeline")],
       reason && h("span.detail", null, reason),
     ],
   ],

@@ -3,7 +3,7 @@ import { h } from "../frame/dom.js";
 import { moveByArrows } from "../frame/keyboard.js";
 import { amended } from "../frame/router.js";
 import { pauseButton, triggerButton } from "../parts/actions.js";
-import { field, menu, queryForm } from "../parts/form.js";
+import { field, matches, menu, queryForm, suggesting } from "../parts/form.js";
 import { relative } from "../parts/format.js";
 import { empty, heading, pager, table } from "../parts/layout.js";
 import { orRefusal, refusalBanner } from "../parts/problems.js";
@@ -42,6 +42,12 @@ const COLUMNS = [
   ],
 ];
 
+function tagChoices(tags) {
+  const link = (tag) =>
+    h("a.tag", { key: tag, href: amended({ tag, text: null, cursor: null }) }, tag);
+  return tags.length > 0 && h("nav.buttons", { "aria-label": "Tags" }, tags.map(link));
+}
+
 function list({ jobs, next, refusal }, query) {
   if (refusal) return refusalBanner(refusal);
   const paging = pager(query, next);
@@ -64,20 +70,25 @@ export default {
   section: "Jobs",
   title: () => "Jobs",
   load: ({ query: { text, tag, paused, cursor } }) =>
-    orRefusal(get("/jobs", { text, tag, paused, cursor, limit: 50, recent: 10 })),
-  draw: (page, { query }) => [
+    Promise.all([
+      orRefusal(get("/jobs", { text, tag, paused, cursor, limit: 50, recent: 10 })),
+      matches(text),
+      matches(tag),
+    ]),
+  draw: ([page, likeText, likeTag], { query }) => [
     heading("Jobs"),
     queryForm(
       "Filter jobs",
       { class: "fields" },
       field("Search", "text", query.text, {
         type: "search",
-        placeholder: "Name, description or command",
+        placeholder: "Name, tag, description or command",
         grows: true,
       }),
-      field("Tag", "tag", query.tag),
+      suggesting("Tag", "tag", query.tag, likeTag.tags),
       menu("Show", "paused", query.paused, PAUSED),
     ),
+    !query.tag && tagChoices(likeText.tags),
     list(page, query),
   ],
 };

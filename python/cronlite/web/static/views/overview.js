@@ -3,6 +3,7 @@
 import { get } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
 import { address, amended } from "../frame/router.js";
+import { session } from "../frame/session.js";
 import { acknowledgeButton, backfillLink, cancelButton, rerunButton } from "../parts/actions.js";
 import { backfillProgress } from "../parts/backfill-progress.js";
 import {
@@ -27,10 +28,11 @@ function repairs({ kind, job, run, count: runs, repair_action: repair }) {
   if (kind === "slow") return cancelButton(run);
   if (!run || kind === "overdue") return null;
   const several = runs > 1 || run.slots > 1;
-  const all = address("/runs", { job, state: run.state });
+  const state = kind === "stalled" ? "waiting,retrying" : run.state;
+  const all = address("/runs", { job, state, owed: 1 });
   const reruns = kind !== "blocked" && repair && run.slots === 1;
   return [
-    acknowledgeButton({ job }),
+    acknowledgeButton({ job, kind }),
     several && linkButton(`See all ${number(runs)}`, all),
     (kind !== "failed" && backfillLink(repair)) ||
       (reruns && rerunButton(run, { primary: kind === "failed" })),
@@ -132,6 +134,11 @@ function nextCard({ upcoming }) {
   );
 }
 
+/** The shell has its own banner for a missing or unhealthy agent. */
+function isNews({ kind, message }) {
+  return kind !== "agent" || (session.fires_schedules && !session.problems.includes(message));
+}
+
 function about({ jobs, paused, now, zone }) {
   return [
     count(jobs, "job"),
@@ -162,7 +169,7 @@ export default {
         about: about(status),
         actions: linkButton("Look back", "/past", "backfills"),
       }),
-      status.problems.map(({ message }) => banner(message, { bad: true })),
+      status.problems.filter(isNews).map(({ message }) => banner(message, { bad: true })),
       attentionCard(status),
     ];
     if (!status.jobs) {

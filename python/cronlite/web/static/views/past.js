@@ -2,28 +2,49 @@
 
 import { get } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
+import { address } from "../frame/router.js";
 import { field, queryForm } from "../parts/form.js";
-import { moment, NOTHING } from "../parts/format.js";
+import { moment } from "../parts/format.js";
 import { card, empty, heading, pager, table } from "../parts/layout.js";
 import { orRefusal, refusalBanner } from "../parts/problems.js";
-import { badge, jobLink, runAddress } from "../parts/states.js";
+import { badge, jobLink, runAddress, stateName } from "../parts/states.js";
 
 const FIRST_GUESS = "1h ago";
 
+function pausedTag(paused) {
+  return paused && h("span.tag", null, "paused");
+}
+
+function jobThen({ run, attempt, paused }) {
+  const state = run
+    ? badge(run.state, address(runAddress(run.id), { attempt }))
+    : badge("never_ran");
+  return h("span.stacked", null, state, pausedTag(paused));
+}
+
+function jobNow({ run_now: run, paused_now: paused, removed }) {
+  if (removed) return h("span.tag", null, "removed");
+  const state = run ? badge(run.state, runAddress(run.id)) : badge("never_ran");
+  return h("span.stacked", null, state, pausedTag(paused));
+}
+
+function name({ job, run, state_now: later, removed }) {
+  const details = [
+    run?.short_reason,
+    run && later !== run.state && `This run is now: ${stateName(later)}`,
+  ];
+  return [
+    removed ? h("a.name", { href: address("/runs", { job }) }, job) : jobLink(job),
+    details.filter(Boolean).map((text) => h("span.detail", null, text)),
+  ];
+}
+
 const COLUMNS = [
-  [
-    "Then",
-    ({ run, paused }) =>
-      run ? badge(run.state, runAddress(run.id)) : badge(paused ? "paused" : "never_ran"),
-    "tight",
-  ],
-  [
-    "Job",
-    ({ job, run }) => [jobLink(job), run?.reason && h("span.detail", null, run.short_reason)],
-  ],
+  ["Then", jobThen, "tight"],
+  ["Job", name],
   ["Logical time", ({ run }) => moment(run?.logical_time), "roomy"],
   ["Since", ({ since }) => moment(since), "roomy"],
-  ["Now", ({ state_now }) => (state_now ? badge(state_now) : NOTHING), "tight"],
+  ["Now", jobNow, "tight"],
 ];
 
 function answer(then, query) {

@@ -4,36 +4,34 @@ import { get } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
 import { RUN_STATES } from "../frame/model.js";
 import { amended } from "../frame/router.js";
+import { mayOperateDownstream } from "../frame/session.js";
 import { backfillButton } from "../parts/actions.js";
-import { count, number } from "../parts/format.js";
+import { count } from "../parts/format.js";
 import { GRAPH_LIMIT, graphCard } from "../parts/graph.js";
 import { gridTable } from "../parts/grid.js";
 import { lanes, lanesLegend } from "../parts/lanes.js";
-import { card, empty, heading, linkButton, pager } from "../parts/layout.js";
-import { badge, legend, runAddress } from "../parts/states.js";
+import { card, choices, empty, heading, offsetPager, pager } from "../parts/layout.js";
+import { badge, jobLinks, legend, runAddress } from "../parts/states.js";
+import { waitsCard } from "../parts/waits.js";
 
 const ROWS = 40;
 const COLUMNS = 30;
+const TIMELINE_RUNS = 60;
 
-function rowPager({ total, rows }, offset) {
-  if (total <= ROWS) return null;
-  return h(
-    "div.buttons",
-    null,
-    `Jobs ${number(offset + 1)} to ${number(offset + rows.length)} of ${number(total)}`,
-    offset > 0 &&
-      linkButton("Previous jobs", amended({ offset: Math.max(0, offset - ROWS) || null })),
-    offset + ROWS < total && linkButton("Next jobs", amended({ offset: offset + ROWS })),
-  );
-}
-
-function gridCard(grid, chosen, query) {
+function gridCard(grid, chosen, name, query) {
+  const fresh = { at: null, cursor: null };
+  const slotsOf =
+    grid.own_slots &&
+    choices("Whose slots are the columns", [
+      [`By ${grid.name}`, amended({ own: null, ...fresh }), !query.own],
+      [`By ${name}`, amended({ own: 1, ...fresh }), Boolean(query.own)],
+    ]);
   const seen = new Set(grid.rows.flatMap(({ cells }) => cells.map((cell) => cell?.state)));
   const options = {
-    aside: [grid.zone, pager(query, grid.next, { first: "Latest", more: "Earlier" })],
+    aside: [grid.zone, slotsOf, pager(query, grid.next, { first: "Latest", more: "Earlier" })],
     footer: grid.columns.length > 0 && [
       legend(RUN_STATES.filter((state) => seen.has(state))),
-      rowPager(grid, Number(query.offset ?? 0)),
+      offsetPager("jobs", Number(query.offset ?? 0), ROWS, grid.total),
     ],
   };
   return card(
@@ -48,47 +46,61 @@ function gridCard(grid, chosen, query) {
   );
 }
 
+/** `at` is a column's own time, or from a link elsewhere, a slot of the job in the address. */
+function chosenColumn({ columns, rows }, name, at) {
+  if (!at) return columns.at(-1);
+  const cells = rows.find(({ job }) => job === name)?.cells ?? [];
+  return (
+    columns.find(({ logical_time }) => logical_time === at) ??
+    columns[cells.findLastIndex((cell) => cell?.logical_time === at)]
+  );
+}
+
 export default {
   section: "Pipelines",
-  title: ({ params }) => `Pipeline ${params.name}`,
+  title: (_, { grid }) => `Pipeline ${grid.name}`,
 
   async load({ params: { name }, query }) {
-    const { cursor, offset } = query;
-    const grid = await get(`/jobs/${name}/grid`, { columns: COLUMNS, limit: ROWS, cursor, offset });
-    const column =
-      grid.columns.find(({ logical_time }) => logical_time === query.at) ??
-      (query.at ? null : grid.columns.at(-1));
+    const { cursor, offset, own } = query;
+    const paging = { columns: COLUMNS, limit: ROWS, cursor, offset };
+    const grid = await get(`/jobs/${name}/grid`, { whole: !own, ...paging });
+    const column = chosenColumn(grid, name, query.at);
     const run = column?.run_id;
-    const at = column?.logical_time ?? query.at;
+    const slot = column
+      ? { job: own ? name : grid.name, at: column.logical_time }
+      : { job: name, at: query.at };
     const [graph, timeline] = await Promise.all([
-      get("/graph", { job: name, at, limit: GRAPH_LIMIT }),
-      run && get("/timeline", { run, limit: GRAPH_LIMIT }),
+      get("/graph", { ...slot, limit: GRAPH_LIMIT }),
+      run && get("/timeline", { run, limit: TIMELINE_RUNS }),
     ]);
     return { grid, graph, timeline, column };
   },
 
-  draw({ grid, graph, timeline, column }, { query }) {
+  draw({ grid, graph, timeline, column }, { params: { name }, query }) {
     const cause =
       column?.state === "failed" && h("a", { href: runAddress(column.run_id) }, "See why");
-    const latest = !query.cursor && grid.columns.at(-1);
+    const rights = grid.rows.every(({ job }) => mayOperateDownstream(job));
     return [
       heading(grid.name, {
         trail: [["Pipelines", "/pipelines"]],
-        beside: latest && badge(latest.state),
+        beside: grid.state && badge(grid.state),
         about: `${count(grid.total, "job")}. A square opens its run; a circle chooses the time drawn below.`,
-        actions: backfillButton(grid.name, { upstream: 1 }),
+        actions: rights && backfillButton(grid.name, { pipeline: 1 }),
       }),
-      gridCard(grid, column?.logical_time, query),
+      grid.owing.length > 0 && h("p.banner", null, "Needs attention: ", jobLinks(grid.owing)),
+      gridCard(grid, column?.logical_time, name, query),
       graph.nodes.length > 0 && graphCard(graph, { more: cause }),
-      timeline?.rows.length > 0 &&
+      timeline?.rows.length > 0 && [
         card(
           "Timeline",
           {
             aside: timeline.zone,
-            footer: [lanesLegend(), timeline.truncated && `Only ${GRAPH_LIMIT} runs are drawn.`],
+            footer: [lanesLegend(), timeline.truncated && `Only ${TIMELINE_RUNS} runs are drawn.`],
           },
           lanes(timeline),
         ),
+        waitsCard(timeline, query),
+      ],
     ];
   },
 };

@@ -1,18 +1,24 @@
 import { get } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
 import { RUN_STATES } from "../frame/model.js";
-import { field, jobField, menu, namesLike, queryForm } from "../parts/form.js";
+import { field, findJob, matches, menu, queryForm, suggesting, tick } from "../parts/form.js";
 import { empty, heading, pager } from "../parts/layout.js";
 import { orRefusal, refusalBanner } from "../parts/problems.js";
 import { runTable } from "../parts/run-table.js";
-import { stateName } from "../parts/states.js";
+import { stateName, WENT_WRONG } from "../parts/states.js";
 
 const STATES = [
   ["", "Any"],
-  ["failed,blocked,missed", "Went wrong"],
+  [WENT_WRONG, "Went wrong"],
   ["running,retrying,waiting", "Not yet ended"],
   ...RUN_STATES.map((state) => [state, stateName(state)]),
 ];
+
+/** An address may name any mix of states, and the menu must not claim another. */
+function statesWith(chosen) {
+  if (!chosen || STATES.some(([value]) => value === chosen)) return STATES;
+  return [...STATES, [chosen, chosen.split(",").map(stateName).join(", ")]];
+}
 
 function list({ runs, next, refusal }, query) {
   if (refusal) return refusalBanner(refusal);
@@ -31,21 +37,36 @@ function list({ runs, next, refusal }, query) {
 export default {
   section: "Runs",
   title: () => "Runs",
-  load: ({ query: { job, tag, state, since, until, cursor } }) =>
-    Promise.all([
-      orRefusal(get("/runs", { job, tag, state, since, until, cursor, limit: 50 })),
-      namesLike(job),
-    ]),
-  draw: ([page, names], { query }) => [
+
+  async load({ query }) {
+    const { tag, state, since, until, owed, cursor } = query;
+    const filters = { tag, state, since, until, owed, cursor, active: !query.logical };
+    const finding = findJob(query.job);
+    const listing = (job) => orRefusal(get("/runs", { job, ...filters, limit: 50 }));
+    const [page, { jobs }, { tags }] = await Promise.all([
+      query.job ? finding.then(({ job }) => listing(job)) : listing(),
+      finding,
+      matches(tag),
+    ]);
+    return { page, jobs, tags };
+  },
+
+  draw: ({ page, jobs, tags }, { query }) => [
     heading("Runs"),
     queryForm(
       "Filter runs",
       { class: "fields" },
-      jobField("Job", "job", query.job, names),
-      field("Tag", "tag", query.tag),
-      menu("State", "state", query.state, STATES),
+      suggesting("Job", "job", query.job, jobs, { type: "search", grows: true }),
+      suggesting("Tag", "tag", query.tag, tags),
+      menu("State", "state", query.state, statesWith(query.state)),
       field("Since", "since", query.since, { placeholder: "7d" }),
       field("Until", "until", query.until, { placeholder: "yesterday 02:14" }),
+      h(
+        "div.options",
+        null,
+        tick("Only those that need attention", "owed", query.owed),
+        tick("By logical time alone, not by activity", "logical", query.logical),
+      ),
     ),
     list(page, query),
   ],

@@ -3,11 +3,12 @@
 import { get } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
 import { amended } from "../frame/router.js";
-import { field, jobField, namesLike, queryForm } from "../parts/form.js";
+import { field, findJob, matches, queryForm, suggesting } from "../parts/form.js";
 import { inZoneOf, moment } from "../parts/format.js";
 import { lanes, lanesLegend } from "../parts/lanes.js";
 import { card, choices, empty, heading, linkButton } from "../parts/layout.js";
 import { orRefusal, refusalBanner } from "../parts/problems.js";
+import { waitsCard } from "../parts/waits.js";
 
 const WINDOWS = ["15m", "1h", "6h", "24h", "7d"];
 const MOST_RUNS = 300;
@@ -20,8 +21,8 @@ function shifted({ since, until }, direction) {
 }
 
 /** Unless a window was asked for, the widest of up to six hours in which every run is drawn. */
-async function fitting(query, kept) {
-  const { since, until, pipeline, tag } = query;
+async function fitting(query, pipeline, kept) {
+  const { since, until, tag } = query;
   if (kept.query !== query) Object.assign(kept, { query, window: "6h" });
   const start = since ?? (until ? null : kept.window);
   const timeline = await orRefusal(
@@ -30,7 +31,7 @@ async function fitting(query, kept) {
   const narrower = WINDOWS[WINDOWS.indexOf(kept.window) - 1];
   if (since || until || !timeline.truncated || !narrower) return timeline;
   kept.window = narrower;
-  return fitting(query, kept);
+  return fitting(query, pipeline, kept);
 }
 
 function answer(timeline, query) {
@@ -66,8 +67,13 @@ function answer(timeline, query) {
 export default {
   section: "Timeline",
   title: () => "Timeline",
-  load: ({ query, kept }) => Promise.all([fitting(query, kept), namesLike(query.pipeline)]),
-  draw: ([timeline, names], { query, kept }) => [
+  load({ query, kept }) {
+    const finding = findJob(query.pipeline);
+    const drawing = (job) => fitting(query, job, kept);
+    const timeline = query.pipeline ? finding.then(({ job }) => drawing(job)) : drawing();
+    return Promise.all([timeline, finding, matches(query.tag)]);
+  },
+  draw: ([timeline, { jobs }, { tags }], { query, kept }) => [
     heading("Timeline", {
       actions: choices(
         "Window",
@@ -81,11 +87,15 @@ export default {
     queryForm(
       "Filter the timeline",
       { class: "fields" },
-      jobField("Job, with its pipeline", "pipeline", query.pipeline, names),
-      field("Tag", "tag", query.tag),
+      suggesting("Job, with its pipeline", "pipeline", query.pipeline, jobs, {
+        type: "search",
+        grows: true,
+      }),
+      suggesting("Tag", "tag", query.tag, tags),
       field("Since", "since", query.since, { placeholder: kept.window }),
       field("Until", "until", query.until, { placeholder: "now" }),
     ),
     answer(timeline, query),
+    !timeline.refusal && waitsCard(timeline, query),
   ],
 };

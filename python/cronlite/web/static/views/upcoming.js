@@ -3,21 +3,26 @@
 import { get } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
 import { amended } from "../frame/router.js";
-import { field, queryForm } from "../parts/form.js";
-import { count, moment, number, relative } from "../parts/format.js";
+import { matches, queryForm, suggesting } from "../parts/form.js";
+import { clockOf, count, moment, number, relative } from "../parts/format.js";
 import { heatMap } from "../parts/heat-map.js";
 import { card, empty, heading } from "../parts/layout.js";
-import { jobLink } from "../parts/states.js";
+import { jobLink, jobLinks } from "../parts/states.js";
 
 const SHOWN = 10;
 const SHOWN_OF_AN_HOUR = 200;
 
 function firingsCard({ firings, total }, hour) {
-  const item = ({ job, time }) =>
+  const item = ({ job, time, logical_time: slot }) =>
     h(
       "li",
       { key: `${job} ${time}` },
-      h("div.grows", null, jobLink(job)),
+      h(
+        "div.grows",
+        null,
+        jobLink(job),
+        time !== slot && h("span.detail", null, `Its slot of ${clockOf(slot)}, plus its jitter`),
+      ),
       h("span.quiet", null, moment(time)),
       h("span.soon.roomy", null, relative(time)),
     );
@@ -35,7 +40,7 @@ function firingsCard({ firings, total }, hour) {
   );
 }
 
-function pileUpsCard({ pile_ups }) {
+function pileUpsCard({ pile_ups, until, exact_until }) {
   const item = ({ time, count: jobs, jobs: names, repeats }) =>
     h(
       "li",
@@ -47,14 +52,17 @@ function pileUpsCard({ pile_ups }) {
         " at ",
         moment(time),
         repeats > 1 && `, and ${count(repeats - 1, "more time")}`,
-        h("span.detail", null, names.join(", "), jobs > names.length && ", …"),
+        h("span.detail", null, jobLinks(names, jobs)),
       ),
     );
+  const notes = [
+    pile_ups.length > 0 && "To spread them out, give the jobs a jitter, or H as their minute.",
+    exact_until !== until && ["Jitters are worked out up to ", moment(exact_until), "."],
+  ].filter(Boolean);
   return card(
     "Pile-ups",
     {
-      footer:
-        pile_ups.length > 0 && "To spread them out, give the jobs a jitter, or H as their minute.",
+      footer: notes.length > 0 && notes.map((note) => h("p", null, note)),
     },
     pile_ups.length ? h("ul.rows", null, pile_ups.map(item)) : empty("No minute is crowded"),
   );
@@ -74,20 +82,21 @@ export default {
   title: () => "Upcoming",
 
   async load({ query: { tag, hour } }) {
-    const [week, chosen] = await Promise.all([
+    const [week, chosen, { tags }] = await Promise.all([
       get("/upcoming", { within: "7d", tag, limit: SHOWN }),
       hour && get("/upcoming", { since: hour, within: "1h", tag, limit: SHOWN_OF_AN_HOUR }),
+      matches(tag),
     ]);
-    return { week, chosen };
+    return { week, chosen, tags };
   },
 
-  draw: ({ week, chosen }, { query }) => [
+  draw: ({ week, chosen, tags }, { query }) => [
     heading("The week ahead", {
       about: `${count(week.total, "run")} in the next seven days. Choose an hour to see what starts in it.`,
       actions: queryForm(
         "Filter by tag",
         { class: "fields" },
-        field("Tag", "tag", query.tag, { type: "search" }),
+        suggesting("Tag", "tag", query.tag, tags, { type: "search" }),
       ),
     }),
     card("Runs that start in each hour", { aside: week.zone }, heatMap(week, query.hour)),
