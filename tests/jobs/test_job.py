@@ -86,8 +86,8 @@ def job(**keys):
 
 
 def test_every_key_survives_json_toml_the_store_and_pickling():
-    in_place_of_command = ("call", "unit")
-    assert list(EVERY_KEY) == [key for key in keys_of(Job) if key not in in_place_of_command]
+    in_place = ("call", "unit", "on_file")  # Of `command`, and of `expression`.
+    assert list(EVERY_KEY) == [key for key in keys_of(Job) if key not in in_place]
     full = Job.parse(EVERY_KEY)
     assert full.to_dict() == EVERY_KEY
     assert decode_job(encode_job(full)) == full

@@ -4,7 +4,7 @@ import json
 import os
 import time
 from collections.abc import Callable
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from cronlite.agent.coordinator import Coordinator
 from cronlite.agent.launches import launch_for
@@ -21,6 +21,9 @@ from cronlite.scheduler.scheduler import Scheduler
 from cronlite.store.facts import read_fact, write_fact
 from cronlite.store.history import StoredHistory
 from cronlite.store.writer import RunEvent
+
+if TYPE_CHECKING:
+    from cronlite.agent.watchers import Watchers
 
 _CROWD = 16
 _GATHER_FOR = 0.008
@@ -39,6 +42,8 @@ class Execution:
         self._runners = Runners(
             coordinator.places.runners, coordinator.workers, self._on_outcome, journal=self._journal
         )
+        self._watchers: Watchers | None = None
+        self._looks: list[Start] = []
         self._outcomes: list[Outcome] = []
         self._log = RunLog(coordinator)
         self._put = 0
@@ -65,6 +70,8 @@ class Execution:
 
     async def __aexit__(self, *_: object) -> None:
         self._log.flush()
+        if self._watchers:
+            await self._watchers.close()
         await self._runners.close()
 
     @property
@@ -134,8 +141,14 @@ class Execution:
 
     def _prepare(self, orders: Orders) -> None:
         """The runner gets ready while the step is committed."""
+        self._looks = []
         if orders.starts:
-            self._runners.prepare(self._launches(orders.starts))
+            starts: list[Start] = []
+            for start in orders.starts:
+                sensor = start.entry.job.wait_for if start.attempt == PROBE else None
+                (self._looks if sensor and sensor.needs_watcher else starts).append(start)
+            if starts:
+                self._runners.prepare(self._launches(starts))
         if (roster := self._runners.roster()) != self._noted_roster:
             write_fact(self._coordinator.connection(), "runners", json.dumps(roster))
             self._noted_roster = roster
@@ -160,6 +173,17 @@ class Execution:
             self._runners.recorded([each.key for each in recorded if each.attempt != PROBE])
             self._log_bytes += sum(each.log_bytes for each in recorded)
         self._log.add(events)
+        if self._looks or self._coordinator.scheduler.deliveries.to_watch:
+            self._instruct_watchers()
+
+    def _instruct_watchers(self) -> None:
+        if self._watchers is None:
+            from cronlite.agent import watchers
+
+            self._watchers = watchers.Watchers(self._coordinator, self._on_outcome)
+        self._watchers.follow_jobs()
+        for start in self._looks:
+            self._watchers.look(start)
 
     def _launches(self, starts: list[Start]) -> list[Launch]:
         places, log_max = self._coordinator.places, self._coordinator.settings.log_max

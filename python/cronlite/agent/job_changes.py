@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from cronlite.agent.coordinator import Coordinator
 from cronlite.errors import ConflictError, InvalidError
 from cronlite.host.cgroups import memory_limit_problem
+from cronlite.host.kernel import await_file_clock
 from cronlite.jobs.catalog import Revision, SourceFile
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.files.job_file import JobSet
@@ -153,6 +154,8 @@ class JobChanges:
         changes = [change for old, new in pairs if (change := self._describe(old, new))]
         if not dry_run and pairs:
             coordinator.scheduler.revise(revision)
+            if any(entry.job.on_file for entry in revision.entries):
+                await_file_clock()
             actions = [action for change in changes for action in _actions(change, entries)]
             log_job_changes(coordinator.connection(), actions, self._now, self._actor)
         unchanged = {job.name for job in offered} - {change["job"] for change in changes}

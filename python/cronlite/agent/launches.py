@@ -1,12 +1,11 @@
 """What a runner is told in order to start an attempt."""
 
-from string import Template
-
+from cronlite.jobs import globs
 from cronlite.jobs.calls import target
 from cronlite.jobs.checks.host import resolve, resource_limits
 from cronlite.places import Places
 from cronlite.runner.messages import Launch
-from cronlite.runs.environment import run_variables
+from cronlite.runs.environment import run_variables, sensor_pattern
 from cronlite.scheduler.lifecycle import PROBE, Start
 
 _SHORTEST_PROBE_TIMEOUT = 60
@@ -35,10 +34,11 @@ def launch_for(start: Start, places: Places, log_max: int, journal: bool) -> Lau
         umask=int(job.umask, 8),
         limits=resource_limits(job),
         kill_after=job.stop_timeout,
+        file=run.file,
     )
     if attempt == PROBE and (sensor := job.wait_for):
         # A path is looked for by a process of the job's user, so a hung mount stalls no one else.
-        path = Template(sensor.path or "").safe_substitute(env)
+        path = globs.unescape(sensor_pattern(entry, run, env).decode(errors="replace"))
         path = resolve(job, path) if path.startswith("~") else path
         launch.command = sensor.command or ["test", "-e", path]
         launch.systemd = dict(job.systemd) if sensor.command else {}

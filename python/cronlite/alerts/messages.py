@@ -55,6 +55,8 @@ class MessageWriter:
             entry, runs = find_entry(db, alert.job), missed_at(db, alert.job, alert.at)
         if entry is None or not runs:
             return alert if entry is None else None
+        if runs[-1].file:  # No child catches up a delivery.
+            return alert
         span = runs[0].logical_time, runs[-1].last_slot
         slots = sum(run.slots for run in runs)
         summary = missed_slots(alert.job, slots, *span, lambda time, _: entry.time_text(time))
@@ -164,7 +166,7 @@ class MessageWriter:
             runs = list(filter(None, [history.run(view["id"])]))
             seen = {view["id"]}
             for run in runs:
-                for behind in history.blocked_by(run.job, run.logical_time, run.last_slot):
+                for behind in history.blocked_behind(run):
                     if behind.id not in seen:
                         seen.add(behind.id)
                         runs.append(behind)

@@ -83,7 +83,8 @@ def print_runs(runs: Sequence["RunView"], *, with_job: bool = True, indent: str 
 def _detail(run: "RunView") -> str:
     stretch = f"{run['slots']:,} slots, until {phrases.moment(run['last_slot'])}"
     late, outputs = run["overdue"] and "past its deadline", phrases.pairs(run["outputs"])
-    notes = (run["slots"] > 1 and stretch, run["reason"], late, outputs)
+    file = (run["file"] or "").rpartition("/")[2]
+    notes = (run["slots"] > 1 and stretch, file, run["reason"], late, outputs)
     return "; ".join(note for note in notes if note)
 
 

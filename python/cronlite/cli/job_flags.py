@@ -12,6 +12,7 @@ import click
 
 from cronlite import calendars
 from cronlite.cli.command import Command, complete_job, read_pairs
+from cronlite.jobs import globs
 from cronlite.jobs.job import Job
 from cronlite.jobs.keys import kinds
 from cronlite.jobs.keys.for_each import ForEach
@@ -27,8 +28,10 @@ _ALIASES = {
     "tags": "--tag",
     "notify.to": "--notify",
     "retry_rules": "--retry-rule",
+    "on_file.glob": "--on-file",
 }
-_PATHS = {"working_dir", "env_file", "path", "wait_for.path"}
+_GLOBS = {"wait_for.path", "on_file.glob"}
+_PATHS = {"working_dir", "env_file", "path", *_GLOBS}
 _METAVARS: dict[type[kinds.Kind], str] = {
     kinds.Duration: "DURATION",
     kinds.Size: "SIZE",
@@ -110,7 +113,12 @@ class JobFlag(click.Option):
             self.key == "calendar" and calendars.is_file(word) and os.path.exists(word)
         )
         # A relative path means what it means in the caller's shell, wherever the job runs.
-        return os.path.abspath(word) if is_path and word and word[0] not in "~$" else word
+        if not (is_path and word) or word[0] in "~$":
+            return word
+        if self.key not in _GLOBS:
+            return os.path.abspath(word)
+        here = globs.escape(os.getcwd()).replace("$", "$$")
+        return os.path.normpath(os.path.join(here, word)) + "/" * word.endswith("/")
 
     def _metavar(self) -> str:
         if isinstance(self.entry, kinds.Choice) and self.entry is self.kind:

@@ -49,7 +49,9 @@ def _row(job: "JobView") -> tuple[object, ...]:
     return (
         job["name"],
         expression_line(job["expression"])
-        or styled("follows" if upstreams else "on trigger", "dim"),
+        or styled(
+            "on file" if "on_file" in job else "follows" if upstreams else "on trigger", "dim"
+        ),
         phrases.listing(upstreams, 3),
         job["last_run"] and phrases.state(job["last_run"]["state"]),
         upcoming,

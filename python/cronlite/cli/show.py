@@ -85,6 +85,7 @@ def _show_run(run: "RunView") -> None:
             ("Reason", run["reason"]),
             ("Slots", run["slots"] > 1 and stretch),
             ("Origin", f"backfill {run['backfill']}" if run["backfill"] else run["origin"]),
+            ("File", run["file"]),
             ("Deadline", run["overdue"] and styled("missed", "red")),
             ("Next attempt", run["retry_at"] and phrases.moment_and_distance(run["retry_at"])),
             ("Environment", run.get("env") and _value(run.get("env"))),

@@ -13,6 +13,7 @@ _FLAGS = os.O_NONBLOCK | os.O_CLOEXEC
 _ABSOLUTE, _CANCEL_ON_SET = 1, 2
 _NEVER = 2**31 - 1 if ctypes.sizeof(ctypes.c_long) == 4 else 2**33
 _CLOSE_WRITE, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 0x8, 0x40, 0x80, 0x100, 0x200
+_REALTIME_COARSE, _LONGEST_TICK = 5, 0.05
 _TimerSpec = ctypes.c_long * 4
 
 
@@ -70,6 +71,13 @@ class FolderWatch(_WatchedDescriptor):
         events = _MOVED_TO | _DELETE | (_MOVED_FROM if removals else _CLOSE_WRITE | _CREATE)
         for folder in folders:
             _libc.inotify_add_watch(self._descriptor, os.fsencode(folder), events)
+
+
+def await_file_clock() -> None:
+    """Files get their times from a clock that lags by milliseconds. Let it pass this moment."""
+    now = time.time()
+    while 0 <= now - time.clock_gettime(_REALTIME_COARSE) < _LONGEST_TICK:
+        time.sleep(0.001)
 
 
 def trim_heap() -> None:

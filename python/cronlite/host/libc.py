@@ -5,7 +5,8 @@ import os
 import signal
 
 _MFD_CLOEXEC = 1
-_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_KEEPCAPS, _PR_SET_CHILD_SUBREAPER = 8, 36
+_CAPABILITIES_VERSION_3, _CAP_LEASE = 0x20080522, 28
 
 # None of these calls waits, so they keep the GIL.
 _libc = ctypes.PyDLL(None, use_errno=True)
@@ -13,6 +14,20 @@ _libc = ctypes.PyDLL(None, use_errno=True)
 
 def adopt_orphans() -> None:
     _libc.prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0)
+
+
+def become_keeping_leases(uid: int, gid: int, groups: tuple[int, ...]) -> None:
+    """Become a user who may also ask whether others' files are open. Call before any thread."""
+    _libc.prctl(_PR_SET_KEEPCAPS, ctypes.c_ulong(1), 0, 0, 0)
+    os.setgroups(groups)
+    os.setgid(gid)
+    os.setuid(uid)
+    header = (ctypes.c_uint32 * 2)(_CAPABILITIES_VERSION_3, 0)
+    # As effective and permitted. A container may not have it to keep.
+    for kept in (1 << _CAP_LEASE, 0):
+        if _libc.capset(header, (ctypes.c_uint32 * 6)(kept, kept)) == 0:
+            return
+    raise OSError(number := ctypes.get_errno(), f"capset: {os.strerror(number)}")
 
 
 def memfd_create(name: str) -> int:

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable
 
 from cronlite.jobs.job import CatchUp, Job
+from cronlite.jobs.parts import SLOT_VARIABLE
 
-_SLOT_VARIABLE = re.compile(r"CRONLITE_(?:LOGICAL|PREVIOUS)_(?:DATE|TIME)")
+_SLOT_VARIABLE = re.compile(SLOT_VARIABLE)
 _BY_STRENGTH: tuple[CatchUp, ...] = ("none", "latest", "all")
 
 

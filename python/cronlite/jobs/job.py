@@ -14,6 +14,7 @@ from cronlite import calendars, zones
 from cronlite._core import Schedule
 from cronlite.jobs.access import ACCOUNTS
 from cronlite.jobs.calls.target import DEFAULT_PYTHON, CallTarget
+from cronlite.jobs.globs import variables_in
 from cronlite.jobs.keys.for_each import ForEach, Member
 from cronlite.jobs.keys.inputs import INPUTS, input_faults
 from cronlite.jobs.keys.kinds import (
@@ -33,7 +34,7 @@ from cronlite.jobs.keys.limits import LIMITS, Umask
 from cronlite.jobs.keys.placeholders import Filler, with_placeholders
 from cronlite.jobs.keys.service import PROPERTIES, UNIT, VARIABLE_NAME, ServiceProperties, is_on
 from cronlite.jobs.keys.table import Table, keys_of
-from cronlite.jobs.parts import NAME, Dependency, Notify, Pool, Sensor, Upstream
+from cronlite.jobs.parts import NAME, Dependency, Notify, OnFile, Pool, Sensor, Upstream
 from cronlite.jobs.retry import (
     AUTO_POLICIES,
     COUNT,
@@ -139,6 +140,9 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
         str | None, Text(), "Holidays: a country, an exchange or a file of dates."
     ] = None
     on_holiday: Annotated[OnHoliday, "What the calendar does to a slot."] = "skip"
+    on_file: Annotated[
+        OnFile | None, "In place of an expression: one run for each file that is delivered."
+    ] = None
 
     command: Annotated[
         str | tuple[str, ...] | None,
@@ -348,7 +352,7 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
 
     @property
     def runs_by_itself(self) -> bool:
-        return not self.paused and bool(self.expression or self.depends_on)
+        return not self.paused and bool(self.expression or self.depends_on or self.on_file)
 
     @property
     def shown_command(self) -> str | tuple[str, ...]:
@@ -410,10 +414,23 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
             faults += [Fault("is set by `for_each` too; keep one", "env", n) for n in clashes]
         if self.inputs and "depends_on" not in faulty:
             faults += input_faults(self.inputs, self.depends_on)
+        if self.on_file:
+            faults += self._on_file_faults(self.on_file, env_known="env" not in faulty)
         if self.on_holiday != "skip" and self.calendar is None and "calendar" not in faulty:
             faults.append(Fault("needs a `calendar` to say which days are holidays", "on_holiday"))
         if self.expression or self.timezone or self.calendar or self.starts_at or self.ends_at:
             faults += self._schedule_faults(dialect_known="dialect" not in faulty)
+        return faults
+
+    def _on_file_faults(self, on_file: OnFile, *, env_known: bool) -> list[Fault]:
+        cause = "cannot be set beside `on_file`; for a slot that needs a file, use `wait_for.path`"
+        faults = [Fault(cause, key) for key in ("expression", "depends_on") if getattr(self, key)]
+        for name, form in variables_in(on_file.glob) if env_known else ():
+            if form or not (name in self.env or name in (self.for_each or ())):
+                cause = f"can never match: ${name} is not in the job's `env`; write a plain $ as $$"
+                if name.startswith("CRONLITE_") or form:
+                    cause = f"can never match: a glob has no slot or run; put `*` for ${name}"
+                faults.append(Fault(cause, "on_file", "glob"))
         return faults
 
     def _service_faults(self) -> list[Fault]:

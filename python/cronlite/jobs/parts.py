@@ -1,10 +1,12 @@
 """The small tables that a job holds or names: upstreams, a sensor, alerts and pools."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, get_args
 
 from msgspec.structs import replace
 
+from cronlite.jobs import globs
 from cronlite.jobs.calls.decorator import declared_on
 from cronlite.jobs.keys.kinds import (
     Choice,
@@ -17,6 +19,7 @@ from cronlite.jobs.keys.kinds import (
     Several,
     Text,
     Word,
+    shown,
 )
 from cronlite.jobs.keys.table import Nested, Table
 
@@ -27,6 +30,7 @@ MAILBOX = r"[A-Za-z0-9_][A-Za-z0-9_.+=%'&#~-]{0,127}"
 MAIL_DOMAIN = r"@[A-Za-z0-9][A-Za-z0-9_.-]{0,252}"
 ACCOUNT_PREFIX = "user:"
 """Marks a recipient as a name that the mail server gets bare, such as a local user's."""
+SLOT_VARIABLE = r"CRONLITE_(?:LOGICAL|PREVIOUS)_(?:DATE|TIME)"
 
 NAME = Word(
     _NAME,
@@ -121,7 +125,12 @@ class Sensor(Table, frozen=True, kw_only=True):
     command: Annotated[
         str | tuple[str, ...] | None, CommandLine(), "Wait until this command succeeds."
     ] = None
-    path: Annotated[str | None, Text(), "Wait until this file exists."] = None
+    path: Annotated[
+        str | None, Text(), "Wait until this file, or a match of this glob, exists."
+    ] = None
+    settle: Annotated[
+        float | None, Duration(0), "Wait too until what `path` matches is unchanged for this long."
+    ] = None
     every: Annotated[float, Duration(), "How often to look."] = 30.0
     timeout: Annotated[float, Duration(), "When to stop looking and fail."] = 86400.0
 
@@ -131,10 +140,47 @@ class Sensor(Table, frozen=True, kw_only=True):
 
         def __init__(self, **keys: Any) -> None: ...
 
+    @property
+    def needs_watcher(self) -> bool:
+        """Whether a look is more than asking if one path exists."""
+        path = self.path or ""
+        # A file's name need not be UTF-8, which a probe's command is.
+        return self.settle is not None or globs.has_wildcard(path) or "CRONLITE_FILE" in path
+
     def conflicts(self, faulty: Collection[str | None]) -> list[Fault]:
-        if faulty or (self.command is None) != (self.path is None):
+        if faulty:
             return []
-        return [Fault("give exactly one of `command` and `path`")]
+        if (self.command is None) == (self.path is None):
+            return [Fault("give exactly one of `command` and `path`")]
+        if self.path is None:
+            return [] if self.settle is None else [Fault("goes only with `path`", "settle")]
+        faults = _glob_faults(self.path.rstrip("/") or ".", "path") if self.needs_watcher else []
+        for name, form in globs.variables_in(self.path):
+            if form and not re.fullmatch(SLOT_VARIABLE, name):
+                cause = f"only a slot's time or date takes a format, and ${name} is neither"
+                faults.append(Fault(cause, "path"))
+        return faults
+
+
+class OnFile(Table, frozen=True, kw_only=True):
+    """The files that each start a run."""
+
+    glob: Annotated[str, Text(), "The files, such as `in/*.csv`."]
+    settle: Annotated[float, Duration(0), "How long a file must be unchanged first."] = 5.0
+
+    known_as: ClassVar = {"path": "glob", "pattern": "glob", "debounce": "settle"}
+
+    if TYPE_CHECKING:
+
+        def __init__(self, *, glob: str, **keys: Any) -> None: ...
+
+    def conflicts(self, faulty: Collection[str | None]) -> list[Fault]:
+        return _glob_faults(self.glob, "glob") if self.glob else []
+
+
+def _glob_faults(pattern: str, key: str) -> list[Fault]:
+    why = globs.why_never_matched(pattern)
+    return [Fault(f"{shown(pattern)} can never match: {why}", key)] if why else []
 
 
 class Notify(Table, frozen=True, kw_only=True):

@@ -15,7 +15,7 @@ from cronlite.jobs.keys.placeholders import NOT_FILLED
 from cronlite.jobs.keys.table import Key, Table, keys_of, table_schema
 from cronlite.jobs.keys.type_hints import typed_keys_source
 from cronlite.jobs.keys.variables import VARS
-from cronlite.jobs.parts import NAME, POOLS
+from cronlite.jobs.parts import NAME, POOLS, OnFile
 from cronlite.jobs.retry import RetryRule
 from cronlite.jobs.settings import Settings, Target
 
@@ -24,7 +24,18 @@ TYPED_KEYS = Path(__file__).parent / "typed_keys.py"
 _DRAFT = "http://json-schema.org/draft-07/schema#"
 _TABLES = {
     table.__name__: table
-    for table in (Job, Dependency, Sensor, RetryRule, Notify, Pool, Settings, Target, Access)
+    for table in (
+        Job,
+        Dependency,
+        OnFile,
+        Sensor,
+        RetryRule,
+        Notify,
+        Pool,
+        Settings,
+        Target,
+        Access,
+    )
 }
 
 

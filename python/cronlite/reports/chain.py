@@ -158,6 +158,8 @@ def label(reading: Reading, link: Link) -> str | None:
     if link.time is None:
         return None
     said, entry = reading.time_text(link.time, link.job), reading.entry(link.job)
+    if link.run and link.run.file:
+        return f"{words.file_name(link.run)} ({said})"
     if entry is None or (link.run and link.run.manual):
         return said
     day = reading.day(link.time, link.job)
@@ -252,7 +254,7 @@ def _further_facts(reading: Reading, run: Run, slot: int) -> str:
     if run.cause.kind == "pool" and entry and entry.job.pool:
         holders = queries.running_jobs(reading.db, entry.job.pool)
         return f", in use by {listing(holders)}" if holders else ""
-    if run.cause.kind == "paused":
+    if run.cause.kind == "paused" and not run.is_open:
         # A pause also ends a run that was opened before it, and waited.
         when = run.changed_at if run.changed_at > run.created_at and run.slots == 1 else slot
         return paused_by(reading, run.job, when)

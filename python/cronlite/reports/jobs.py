@@ -27,6 +27,7 @@ from cronlite.store.queries import jobs as queries
 from cronlite.store.queries.jobs import Listed
 from cronlite.store.queries.runs import latest_ids
 from cronlite.times import stamp
+from cronlite.units import format_duration
 from cronlite.wording import expression_line, listing
 
 _NEXT_RUNS = 5
@@ -181,6 +182,11 @@ def explanation(entry: Entry) -> str:
             clauses.insert(0, timing.schedule().explain() if timing else explain(job.expression))
         except TIMETABLE_ERRORS:
             clauses.insert(0, expression_line(job.expression))
+    if job.on_file:
+        quiet = f", once it is unchanged for {format_duration(job.on_file.settle)}"
+        clauses.append(
+            f"for each file that matches {job.on_file.glob}{quiet * bool(job.on_file.settle)}"
+        )
     words = ", ".join(clauses) or "only when triggered"
     return words[0].upper() + words[1:]
 

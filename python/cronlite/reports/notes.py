@@ -70,7 +70,7 @@ def job_notes(reading: Reading, link: Link) -> Iterator[str]:
         yield f"{job} was removed{by}."
         return
     if entry.job.paused:
-        told = link.run is not None and link.run.cause.kind == "paused"
+        told = link.run is not None and link.run.cause.kind == "paused" and not link.run.is_open
         paused = "is still paused" if told else f"was paused{paused_by(reading, job, reading.now)}"
         yield f"{job} {paused}; `cronlite resume {job}` lets it run again."
     if link.state not in OPEN_STATES and (hold := holds.covering(reading, job, reading.now)):

@@ -193,6 +193,7 @@ def _view(
         "last_slot": logical_time if run.slots == 1 else stamp(run.last_slot, tz),
         "manual": bool(run.manual),
         "origin": run.origin,
+        "file": run.shown_file,
         "summary": words.clause(run),
         "cause": run.cause.kind,
         "marked": (

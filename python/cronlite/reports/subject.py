@@ -35,7 +35,12 @@ def latest(reading: Reading, entry: Entry, notes: list[str]) -> Link:
     if entry.has_slots:
         words = "has never run" if entry.job.paused else "has never run, and has no slot to come"
         return Link(job, None, "never_ran", None, words)
-    notes.append(f"`cronlite trigger {job}` runs it now.")
+    if entry.job.on_file:
+        notes.append(
+            "Files that were there before the job was added do not count; `touch` one to run it."
+        )
+    else:
+        notes.append(f"`cronlite trigger {job}` runs it now.")
     return Link(
         job, None, "never_ran", None, f"has never run: it runs {_uncapitalised(explanation(entry))}"
     )

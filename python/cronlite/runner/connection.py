@@ -136,8 +136,8 @@ class Connection(asyncio.BufferedProtocol):
         self._ended.set()
 
 
-def _start_runner(setup: Setup, folder: RunnerFolder) -> int:
-    # The runner imports from where the agent does, without the cost of `site`.
+def module_command(module: str, argument: str) -> tuple[list[str], dict[str, str]]:
+    """With its environment. It imports from where the agent does, without the cost of `site`."""
     package_parent = os.path.abspath(f"{__file__}/../../..")
     search = [package_parent, *(entry for entry in sys.path if os.path.isabs(entry))]
     env = {
@@ -149,7 +149,16 @@ def _start_runner(setup: Setup, folder: RunnerFolder) -> int:
         # A heap and a cache for each thread gain nothing under the GIL, and grow for days.
         "GLIBC_TUNABLES": "glibc.malloc.arena_max=1:glibc.malloc.tcache_count=0",
     }
-    command = [sys.executable, "-SPm", "cronlite.runner", msgspec.json.encode(setup).decode()]
+    return [sys.executable, "-SPm", module, argument], env
+
+
+def reap_in_background(process: subprocess.Popen[bytes]) -> None:
+    with suppress(RuntimeError):  # with no thread to spare, `subprocess` reaps it later
+        threading.Thread(target=process.wait, name="cronlite-reaper", daemon=True).start()
+
+
+def _start_runner(setup: Setup, folder: RunnerFolder) -> int:
+    command, env = module_command("cronlite.runner", msgspec.json.encode(setup).decode())
     if setup.scope:
         command = scope.in_scope(setup.scope, command)
         env["XDG_RUNTIME_DIR"] = systemd.runtime_folder()
@@ -164,6 +173,5 @@ def _start_runner(setup: Setup, folder: RunnerFolder) -> int:
             pass_fds=(setup.connection_fd, setup.listener_fd),
             start_new_session=True,
         )
-    with suppress(RuntimeError):  # with no thread to spare, `subprocess` reaps it later
-        threading.Thread(target=process.wait, name="cronlite-runner-reaper", daemon=True).start()
+    reap_in_background(process)
     return process.pid

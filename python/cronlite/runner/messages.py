@@ -60,6 +60,8 @@ class Launch(msgspec.Struct, kw_only=True, omit_defaults=True):
     unit: str | None = None
     """The service to start in place of `command`."""
     outlives_agent: bool = True
+    file: bytes | None = None
+    """CRONLITE_FILE exactly, as `env` holds only UTF-8."""
 
     @property
     def key(self) -> Key:

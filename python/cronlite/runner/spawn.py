@@ -68,6 +68,8 @@ class Spawner:
             **launch.env,
             "CRONLITE_RESULT": result_path,
         }
+        if launch.file:
+            self._env["CRONLITE_FILE"] = os.fsdecode(launch.file)
 
     def set_inputs_file(self, path: str) -> None:
         self._env["CRONLITE_INPUTS"] = path

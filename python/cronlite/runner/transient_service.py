@@ -105,6 +105,8 @@ class TransientService(Service):
             self._read_for(_AGAIN_SECONDS)
 
     def _make_files(self) -> None:
+        if self._env.get("CRONLITE_FILE") != self._state.launch.env.get("CRONLITE_FILE"):
+            raise InvalidError("systemd cannot pass the name of its file, which is not UTF-8")
         os.mkdir(self._folder, 0o700)
         if self._dynamic_user:
             # Nobody knows that user's id yet. The private folder keeps others from the file.

@@ -15,6 +15,7 @@ from cronlite.runs.states import Event, State
 CauseKind = Literal[
     "upstream",
     "sensor",
+    "file",
     "not_ready",
     "jitter",
     "backlog",
@@ -76,6 +77,8 @@ class Requested(BaseCause, frozen=True):
 
 class AwaitingUpstream(OtherRun, frozen=True):
     event, kind = "wait", "upstream"
+    manual: int = 0
+    """The other run's `manual`."""
 
 
 class AwaitingSensor(BaseCause, frozen=True):
@@ -111,6 +114,14 @@ class AwaitingPool(BaseCause, frozen=True):
 class AwaitingWorker(BaseCause, frozen=True):
     event, kind = "wait", "worker"
     behind_live_work: bool = False
+
+
+class AwaitingFile(BaseCause, frozen=True):
+    event, kind = "wait", "file"
+
+
+class AwaitingResume(BaseCause, frozen=True):
+    event, kind = "wait", "paused"
 
 
 class OnHold(BaseCause, frozen=True):
@@ -198,6 +209,8 @@ class Blocked(OtherRun, frozen=True):
     """What fills the slot at the root of the chain."""
     more: int = 0
     """How many further slots of the upstream did not succeed."""
+    manual: int = 0
+    """The other run's `manual`."""
 
 
 class Missed(BaseCause, frozen=True):
@@ -313,6 +326,8 @@ Cause = (
     | AwaitingStray
     | AwaitingPool
     | AwaitingWorker
+    | AwaitingFile
+    | AwaitingResume
     | OnHold
     | Started
     | Stopping

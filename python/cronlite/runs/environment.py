@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from string import Template
+from datetime import datetime
 
 from cronlite.errors import InvalidError
+from cronlite.jobs import globs
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Job
 from cronlite.jobs.parsing import edit_job
@@ -45,13 +46,23 @@ def run_variables(entry: Entry, run: Run, attempt: int) -> dict[str, str]:
         "CRONLITE_RUN_ID": str(run.id),
         "CRONLITE_ATTEMPT": str(attempt),
         "CRONLITE_LAST_FAILURE": run.last_failure or "",
+        **({"CRONLITE_FILE": run.shown_file or ""} if run.file else {}),
     }
 
 
+def sensor_pattern(entry: Entry, run: Run, more: Mapping[str, str] = {}) -> bytes:
+    """`wait_for.path` as a glob, in which the variables' values match only themselves."""
+    path = (entry.job.wait_for and entry.job.wait_for.path) or ""
+    known = {**entry.job.env, **run_variables(entry, run, run.attempts + 1), **more}
+    if run.file:
+        known["CRONLITE_FILE"] = run.file.decode(errors="surrogateescape")
+    for name, form in globs.variables_in(path):
+        if form and (stamp := known.get(name.replace("DATE", "TIME"))) is not None:
+            moment = stamp and entry.local(datetime.fromisoformat(stamp).timestamp())
+            known[f"{name}:{form}"] = moment.strftime(form) if moment else ""
+    return globs.fill_in(path, known).encode(errors="surrogateescape")
+
+
 def sensor_path(entry: Entry, run: Run) -> str | None:
-    """`wait_for.path` with the variables that are known without the host filled in."""
-    sensor = entry.job.wait_for
-    if sensor is None or sensor.path is None:
-        return None
-    known = {**entry.job.env, **run_variables(entry, run, run.attempts + 1)}
-    return Template(sensor.path).safe_substitute(known)
+    """`wait_for.path` for people, with the variables that are known without the host filled in."""
+    return globs.unescape(sensor_pattern(entry, run).decode(errors="backslashreplace")) or None

@@ -5,7 +5,9 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-Origin = Literal["schedule", "catch_up", "trigger", "reboot", "interval", "rerun", "backfill"]
+Origin = Literal[
+    "schedule", "catch_up", "trigger", "reboot", "interval", "file", "rerun", "backfill"
+]
 
 
 class Rank(IntEnum):
@@ -28,6 +30,8 @@ class OriginRules(NamedTuple):
     alerts: bool = True
     needs_scheduling_agent: bool = False
     ignores_upstreams: bool = False
+    outwaits_pause: bool = False
+    """Nothing would bring the work up again, so a pause makes the run wait."""
 
 
 ORIGINS: dict[Origin, OriginRules] = {
@@ -41,6 +45,7 @@ ORIGINS: dict[Origin, OriginRules] = {
     ),
     "reboot": OriginRules(automatic=True),
     "interval": OriginRules(automatic=True),
+    "file": OriginRules(outwaits_pause=True, needs_scheduling_agent=True),
     "trigger": OriginRules(ignores_upstreams=True),
     "rerun": OriginRules(repeats=True, has_deadline=False),
     "backfill": OriginRules(Rank.BACKFILL, repeats=True, has_deadline=False, alerts=False),

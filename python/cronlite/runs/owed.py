@@ -60,5 +60,5 @@ def is_owed(run: Run, was_owed: bool) -> bool:
         return was_owed and run.cause.event == "wait"
     if isinstance(run.cause, causes.Paused | causes.JobRemoved):
         return run.cause.owed
-    # Cancelling a run that fills no slot only takes back the request for it.
-    return run.went_wrong and not (run.manual and run.state == "cancelled")
+    # Cancelling a run for no slot and no file only takes back the request for it.
+    return run.went_wrong and not (run.manual and not run.file and run.state == "cancelled")

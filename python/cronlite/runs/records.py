@@ -23,7 +23,7 @@ class Progress(Struct, gc=False):
     next_slot: int | None = None
     """The first slot that has no record yet; under `@after`, when it is next due."""
     problem: str | None = None
-    """Why its next slot cannot be found."""
+    """Why its next slot cannot be found, or its folder cannot be watched."""
     boot_id: str | None = None
     last_success_at: float | None = None
     last_duration: float | None = None

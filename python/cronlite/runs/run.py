@@ -9,6 +9,7 @@ from cronlite.runs.attempts import Outcome
 from cronlite.runs.causes import (
     DELIBERATE_SKIPS,
     AwaitingSensor,
+    AwaitingUpstream,
     Blocked,
     Cause,
     Due,
@@ -104,6 +105,8 @@ class Run(Struct):
     """1 while it is owed work, as `owed.py` defines that."""
     outputs_from: int = 0
     """The attempt that was its last success, if that gave any outputs."""
+    file: bytes | None = None
+    """The file whose delivery opened it, or the run that it follows."""
     request: Request = Request("schedule")
     """What last opened it."""
     cause: Cause = Due()
@@ -147,6 +150,16 @@ class Run(Struct):
         """The job and time of the run that it waits for, is blocked by or was skipped for."""
         cause = self.cause
         return (cause.job, cause.time) if isinstance(cause, OtherRun) else (None, None)
+
+    @property
+    def blocker_id(self) -> int:
+        """That run's id if it fills no slot, as several such runs can share a time. Else 0."""
+        return self.cause.manual if isinstance(self.cause, AwaitingUpstream | Blocked) else 0
+
+    @property
+    def shown_file(self) -> str | None:
+        """Bytes that are not UTF-8 stand as `\\xNN`."""
+        return self.file.decode(errors="backslashreplace") if self.file else None
 
     @property
     def repair(self) -> Repair | None:

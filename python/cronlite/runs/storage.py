@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from cronlite.jobs.catalog import Revision
 from cronlite.runs.attempts import Attempt, Outcome
 from cronlite.runs.causes import CauseKind
+from cronlite.runs.deliveries import Seen, Watch
 from cronlite.runs.holds import Hold
 from cronlite.runs.inputs import UpstreamOutputs
 from cronlite.runs.owed import Owed
@@ -50,6 +51,9 @@ class Writes:
         self.new_lanes: list[Lane] = []
         self.lanes: dict[tuple[int, str], Lane] = {}
         self.holds: dict[int, Hold] = {}
+        self.watches: dict[str, Watch | None] = {}
+        self.seen_files: dict[tuple[str, bytes], Seen | None] = {}
+        """By job and path. In both, None deletes."""
         self.alerts: list[Alert] = []
 
 
@@ -63,6 +67,7 @@ class Snapshot(Struct):
     lanes: list[Lane] = field(default_factory=list)
     holds: list[Hold] = field(default_factory=list)
     """Those in force, and those that have ended lately."""
+    watches: list[Watch] = field(default_factory=list)
     deadlines: list[tuple[int, float]] = field(default_factory=list)
     blockers: set[str] = field(default_factory=set)
     probing: dict[int, str] = field(default_factory=dict)
@@ -91,8 +96,8 @@ class History(Protocol):
     def latest_unsuccessful(self, job: str) -> Run | None:
         """The newest slot with a fault, else such a manual run, else a slot lost to a policy."""
 
-    def blocked_by(self, job: str, first: int, last: int) -> list[Run]:
-        """The runs that are blocked by a run of `job` in the range."""
+    def blocked_behind(self, run: Run) -> list[Run]:
+        """The runs that this one blocks."""
 
     def blocked_runs(self, job: str) -> list[Run]: ...
 

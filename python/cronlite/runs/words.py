@@ -5,6 +5,7 @@ from signal import Signals
 from typing import assert_never
 
 from cronlite import terminal
+from cronlite.control_codes import spelled_out
 from cronlite.runs import causes
 from cronlite.runs.attempts import Outcome
 from cronlite.runs.run import Run
@@ -67,6 +68,8 @@ _CLAUSES: dict[type[causes.Cause], str] = {
     causes.AwaitingPreviousRun: "is {}",
     causes.AwaitingStray: "is {}",
     causes.AwaitingWorker: "is {}",
+    causes.AwaitingFile: "is {}",
+    causes.AwaitingResume: "is {}",
     causes.OnHold: "is {}",
     causes.Stopping: "is {}",
     causes.WillRetry: "is retrying ({})",
@@ -115,6 +118,10 @@ def reason(cause: causes.Cause, job: str, time_text: TimeText) -> str | None:
             return f"waiting for run {cause.run_id}, still running from before the restore"
         case causes.AwaitingPool():
             return f"pool {cause.pool} {_POOL_LIMITS[cause.limit]}"
+        case causes.AwaitingFile():
+            return "waiting until its file has stopped changing"
+        case causes.AwaitingResume():
+            return "waiting until the job is resumed"
         case causes.OnHold():
             return f"on hold by {cause.actor}: {cause.reason}"
         case causes.Stopping():
@@ -185,6 +192,11 @@ def missed_slots(job: str, slots: int, first: int, last: int, time_text: TimeTex
     start, end = time_text(first, job), time_text(last, job)
     which = f"its slot at {start}" if slots == 1 else f"{slots:,} slots, {start} to {end}"
     return f"{job} missed {which}"
+
+
+def file_name(run: Run) -> str | None:
+    """The name of a run's file, fit for one line."""
+    return run.shown_file and spelled_out(run.shown_file.rpartition("/")[2])
 
 
 def with_repair(reason: str | None, command: str | None) -> str | None:

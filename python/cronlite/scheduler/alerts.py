@@ -162,6 +162,9 @@ class Alerts:
         span = records[0].logical_time, records[-1].last_slot
         slots = sum(run.slots for run in records)
         summary = words.missed_slots(entry.job.name, slots, *span, self._tracker.time_text)
+        if records[-1].file:
+            more = f" and {slots - 1:,} more" * (slots > 1)
+            summary = f"{_title(entry, records[-1])}{more} was missed: {records[-1].reason}"
         self._raise("missed", records[-1], summary)
 
     def cannot_schedule(self, entry: Entry, problem: str) -> None:
@@ -299,4 +302,4 @@ class Alerts:
 
 
 def _title(entry: Entry, run: Run) -> str:
-    return f"{run.job} for {entry.time_text(run.last_slot)}"
+    return f"{run.job} for {words.file_name(run) or entry.time_text(run.last_slot)}"

@@ -32,6 +32,7 @@ PROBE = 0
 _LAST_LOOK_WITHIN = 5
 """How many seconds a sensor whose time is up may wait for a place to look once more."""
 
+_HELD = causes.OnHold, causes.AwaitingStray, causes.AwaitingFile, causes.AwaitingResume
 _STARTED, _SUCCEEDED = causes.Started(), causes.Succeeded()
 
 
@@ -98,7 +99,11 @@ class Lifecycle:
             return
         if tracker.strays and self._waits_for_a_stray(run, entry):
             return
-        was_held = isinstance(run.cause, causes.OnHold | causes.AwaitingStray)
+        if run.file and (wait := self._wait_of_a_delivery(run, entry)):
+            work.queued_at = None
+            tracker.apply(run, wait)
+            return
+        was_held = isinstance(run.cause, _HELD)
         if was_held and work.sensing_since and not work.sensor_met:
             work.sensing_since += tracker.now - run.changed_at  # Its sensor could not look.
             tracker.apply(run, causes.AwaitingSensor(sensor_path(entry, run)))
@@ -184,7 +189,8 @@ class Lifecycle:
             tracker.apply(run, causes.SensorTimedOut(waiting, sensor.timeout))
         else:
             tracker.apply(run, waiting)
-            tracker.sleep(run, min(tracker.now + sensor.every, since + sensor.timeout))
+            pause = min(sensor.every, outcome.report.retry_after or sensor.every)
+            tracker.sleep(run, min(tracker.now + pause, since + sensor.timeout))
 
     def attempt_ended(self, seen: Outcome) -> None:
         tracker = self._tracker
@@ -244,6 +250,15 @@ class Lifecycle:
                     return True
         tracker.apply(run, causes.AwaitingStray(stray.run_id))
         return True
+
+    def _wait_of_a_delivery(self, run: Run, entry: Entry) -> Cause | None:
+        """A file can be written again while its run waits for its turn or for a retry."""
+        tracker = self._tracker
+        if entry.job.paused and run.rules.outwaits_pause and not run.attempts:
+            return causes.AwaitingResume()
+        if run.job in tracker.unscanned or run.file in tracker.changing_files.get(run.job, ()):
+            return causes.AwaitingFile()
+        return None
 
     def _has_run_ahead(self, backlog: Run) -> bool:
         runs = self._tracker.open_runs(backlog.job)

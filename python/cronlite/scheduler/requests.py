@@ -34,6 +34,8 @@ class Requests:
         *,
         downstream: bool = False,
         may_open: Callable[[str], bool] = lambda _: True,
+        file: bytes | None = None,
+        time: int | None = None,
     ) -> list[Run]:
         """Open a run for now, and one for each job that is to follow it. Its own comes first."""
         tracker, name = self._tracker, entry.job.name
@@ -41,7 +43,7 @@ class Requests:
             pins = self._latest_with_outputs(entry)
         else:
             pins = {dep.job: 0 for dep in entry.job.depends_on}
-        runs = {name: self._open(entry, request, pins)}
+        runs = {name: self._open(entry, request, pins, file, time)}
         for child in (
             tracker.catalog.descendants([name]) if downstream or not entry.has_slots else ()
         ):
@@ -50,8 +52,8 @@ class Requests:
             }
             follows = downstream or (child.follows_runs and any(pins.values()))
             if follows and may_open(child.job.name):
-                run = runs[child.job.name] = self._open(child, request, pins)
-                if child.job.paused:
+                run = runs[child.job.name] = self._open(child, request, pins, file, time)
+                if child.job.paused and not run.rules.outwaits_pause:
                     tracker.apply(run, causes.Paused())
         for run in runs.values():
             run.env = env or None
@@ -134,8 +136,15 @@ class Requests:
         latest = filter(None, map(self._tracker.history.latest_run, names))
         return {run.job: run.id for run in latest if run.state == "success" and run.outputs_from}
 
-    def _open(self, entry: Entry, request: Request, pins: dict[str, int]) -> Run:
-        run = self._tracker.open_manual(entry.job.name, request)
+    def _open(
+        self,
+        entry: Entry,
+        request: Request,
+        pins: dict[str, int],
+        file: bytes | None,
+        time: int | None,
+    ) -> Run:
+        run = self._tracker.open_manual(entry.job.name, request, file, time)
         run.pins = pins
         self._tracker.watch_deadline(entry, run)
         return run

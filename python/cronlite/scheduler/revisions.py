@@ -9,6 +9,7 @@ from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Job
 from cronlite.runs import causes
 from cronlite.runs.records import Progress
+from cronlite.scheduler.deliveries import Deliveries
 from cronlite.scheduler.lifecycle import Lifecycle
 from cronlite.scheduler.slotless import SlotlessJobs, trigger_of
 from cronlite.scheduler.slots import Slots
@@ -24,7 +25,9 @@ class Revisions:
         slotless: SlotlessJobs,
         upstreams: Upstreams,
         lifecycle: Lifecycle,
+        deliveries: Deliveries,
     ) -> None:
+        self._deliveries = deliveries
         self._tracker = tracker
         self._slots = slots
         self._slotless = slotless
@@ -53,9 +56,11 @@ class Revisions:
         tracker.writes.revisions.append(revision)
         for name in revision.removed:
             tracker.forget(name)
+            self._deliveries.removed(name)
             self._reconsider(name)
         for old, entry in zip(before, revision.entries, strict=True):
             self._reschedule(old, entry)
+            self._deliveries.revised(old, entry)
             if old:
                 self._amend_runs(old.job, entry)
             if old and old.timetable.eras != entry.timetable.eras:
@@ -67,7 +72,7 @@ class Revisions:
         for entry in entries:
             if entry.has_slots:
                 self._slots.reseek(entry)
-            elif self._tracker.progress[entry.job.name].problem:
+            elif self._tracker.progress[entry.job.name].problem and not entry.job.on_file:
                 self._slotless.enable(entry)
             self._reconsider(entry.job.name)
 
@@ -111,4 +116,6 @@ class Revisions:
 def _start_rule(entry: Entry) -> tuple[object, ...]:
     """All that decides when a job with no slots starts itself."""
     job = entry.job
+    if job.on_file:
+        return ("on_file",)
     return entry.has_slots, trigger_of(entry), job.paused, job.starts_at, job.ends_at, entry.zone

@@ -18,6 +18,7 @@ from cronlite.runs.storage import History, Snapshot, Writes
 from cronlite.scheduler.agenda import Timer
 from cronlite.scheduler.alerts import Alerts
 from cronlite.scheduler.backfills import Backfills, Lanes
+from cronlite.scheduler.deliveries import Deliveries
 from cronlite.scheduler.dispatch import Dispatcher
 from cronlite.scheduler.holds import Holds
 from cronlite.scheduler.lifecycle import PROBE, Lifecycle, Orders
@@ -83,8 +84,18 @@ class Scheduler:
         self.backfills = Backfills(
             tracker, snapshot, lanes, self._upstreams, self._lifecycle, self._alerts
         )
+        self.deliveries = Deliveries(
+            tracker,
+            snapshot.watches,
+            self._slots,
+            self._slotless,
+            self.requests,
+            self._lifecycle,
+            self._alerts,
+            firing=firing,
+        )
         self._revisions = Revisions(
-            tracker, self._slots, self._slotless, self._upstreams, self._lifecycle
+            tracker, self._slots, self._slotless, self._upstreams, self._lifecycle, self.deliveries
         )
         self.holds = Holds(tracker, self._slots, self._lifecycle)
         self._overdue = OverdueJobs(tracker, self._slots)
@@ -117,6 +128,7 @@ class Scheduler:
         """The store is from a backup: leave nothing open, and nothing to catch up."""
         tracker = self.tracker
         self.backfills.stop_all("stopped because the store was restored from a backup")
+        self.deliveries.restored()
         for name, entry in tracker.catalog.entries.items():
             if not entry.has_slots:
                 self._slotless.restored(entry)

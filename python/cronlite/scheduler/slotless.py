@@ -46,7 +46,7 @@ class SlotlessJobs:
         ):
             return
         tracker.edit_progress(entry.job.name).boot_id = self._boot_id
-        first, last = self._bounds(entry)
+        first, last = self.bounds(entry)
         if not entry.job.paused and first <= tracker.now <= last:
             self._start(entry, "reboot")
 
@@ -65,7 +65,7 @@ class SlotlessJobs:
         if (
             not entry.job.paused
             and not tracker.open_runs(name)
-            and tracker.now <= self._bounds(entry)[1]
+            and tracker.now <= self.bounds(entry)[1]
         ):
             self._start(entry, "interval")
 
@@ -85,14 +85,14 @@ class SlotlessJobs:
 
     def _plan(self, entry: Entry, interval: int, earliest: float) -> None:
         progress = self._tracker.edit_progress(entry.job.name)
-        first, last = self._bounds(entry)
+        first, last = self.bounds(entry)
         due = max(int(earliest), first)
         if progress.last_success_at is not None:
             due = max(due, math.ceil(progress.last_success_at + interval))
         progress.next_slot = due if due <= last else None
         self._slots.arm(entry)
 
-    def _bounds(self, entry: Entry) -> tuple[int, float]:
+    def bounds(self, entry: Entry) -> tuple[int, float]:
         """When the job may start itself: never, if the zone of its bounds has gone."""
         try:
             starts_at, ends_at = entry.job.bounds(entry.zone)

@@ -258,7 +258,7 @@ class Slots:
                 progress.next_slot, progress.problem = entry.timetable.next_after(since), None
         self.arm(entry)
 
-    def note_problem(self, entry: Entry, error: Exception) -> None:
+    def note_problem(self, entry: Entry, error: Exception | str) -> None:
         progress = self._tracker.edit_progress(entry.job.name)
         if progress.problem != str(error):
             progress.problem = str(error)

@@ -51,6 +51,11 @@ class Tracker:
         self.progress = {progress.job: progress for progress in snapshot.progress}
         self.holds = snapshot.holds
         self.strays: list[Stray] = []
+        self.changing_files: dict[str, set[bytes]] = {}
+        """For each job with `on_file`, the files that have yet to settle."""
+        self.unscanned: set[str] = set()
+        """The jobs for which those are not yet known."""
+        self.open_for_file: dict[tuple[str, bytes], set[int]] = {}
         self.open: dict[int, Run] = {}
         self.unexamined: deque[Run] = deque(snapshot.open_runs)
         """Open runs that may be able to go on."""
@@ -99,10 +104,12 @@ class Tracker:
         self._take_up(run, request)
         return run
 
-    def open_manual(self, job: str, request: Request) -> Run:
+    def open_manual(
+        self, job: str, request: Request, file: bytes | None = None, time: int | None = None
+    ) -> Run:
         self._last_id += 1
-        run_id, time = self._last_id, int(self.now)
-        run = Run(run_id, job, time, run_id, time, 1, self.now, self.now)
+        run_id, time = self._last_id, time or int(self.now)
+        run = Run(run_id, job, time, run_id, time, 1, self.now, self.now, file=file)
         self._take_up(run, request)
         if request.actor:
             self._enter(run, causes.Requested(request), request.actor)
@@ -335,6 +342,8 @@ class Tracker:
     def _index(self, run: Run) -> None:
         self.open[run.id] = run
         self._open_by_job.setdefault(run.job, {})[run.logical_time, run.manual] = run
+        if run.file:
+            self.open_for_file.setdefault((run.job, run.file), set()).add(run.id)
 
     def _put_down(self, run: Run) -> None:
         del self.open[run.id]
@@ -342,4 +351,6 @@ class Tracker:
         del siblings[run.logical_time, run.manual]
         if not siblings:
             del self._open_by_job[run.job]
+        if run.file and (others := self.open_for_file.pop((run.job, run.file)) - {run.id}):
+            self.open_for_file[run.job, run.file] = others
         self.agenda.cancel(Timer.RUN, run.id)

@@ -12,7 +12,7 @@ from cronlite.runs.repairs import rerun_run
 from cronlite.runs.run import Run
 from cronlite.scheduler.agenda import Timer
 from cronlite.scheduler.tracker import Ended, Tracker
-from cronlite.scheduler.verdict import Judge, Verdict, may_decide
+from cronlite.scheduler.verdict import Awaited, Judge, Verdict, may_decide
 
 
 class Upstreams:
@@ -30,8 +30,8 @@ class Upstreams:
         self._firing = firing
         self._blockers = blockers
         """The jobs that may have runs blocked behind them. Other jobs' ends need no query."""
-        self._waiters: dict[str, dict[int, set[int]]] = {}
-        self._pending: dict[int, dict[tuple[str, int], Dependency]] = {}
+        self._waiters: dict[str, dict[Awaited, set[int]]] = {}
+        self._pending: dict[int, dict[Awaited, Dependency]] = {}
 
     def let_pass(self, run: Run, entry: Entry) -> bool:
         """Whether the run may go on. If not, it is left waiting, blocked or skipped."""
@@ -48,8 +48,8 @@ class Upstreams:
         end = verdict.skip or verdict.block
         if verdict.pending and not end:
             self._pending[run.id] = verdict.pending
-            for job, time in verdict.pending:
-                self._waiters.setdefault(job, {}).setdefault(time, set()).add(run.id)
+            for key in verdict.pending:
+                self._waiters.setdefault(key[0], {}).setdefault(key, set()).add(run.id)
             self._name_the_wait(run)
             return False
         tracker.writes.inputs[run.id] = [used.id for used in verdict.used]
@@ -63,10 +63,10 @@ class Upstreams:
         self.forget(run)
         waiters = self._waiters.get(run.job)
         if waiters:
-            times = [run.logical_time] if run.slots == 1 else list(waiters)
-            for time in times:
-                if run.logical_time <= time <= run.last_slot:
-                    self._release(ended, time)
+            keys = [(run.job, run.logical_time, run.manual)] if run.slots == 1 else list(waiters)
+            for key in keys:
+                if run.logical_time <= key[1] <= run.last_slot:
+                    self._release(ended, key)
         if isinstance(cause := run.cause, causes.Blocked) and not run.is_open:
             self._blockers.add(cause.job)
             if ended.called_off and not self._still_blocked(run, cause):
@@ -114,17 +114,19 @@ class Upstreams:
     def look_again(self, job: str, time: int | None = None) -> None:
         """Judge anew the runs that wait for a slot of `job`, or for any, though no run ended."""
         waiters = self._waiters.get(job, {})
-        waiting = set().union(*waiters.values()) if time is None else waiters.get(time, set())
+        waiting = (
+            set().union(*waiters.values()) if time is None else waiters.get((job, time, 0), set())
+        )
         self._tracker.unexamined += filter(None, map(self._tracker.open.get, sorted(waiting)))
 
     def forget(self, run: Run) -> None:
-        for job, time in self._pending.pop(run.id, ()):
-            self._stop_waiting(run.id, job, time)
+        for key in self._pending.pop(run.id, ()):
+            self._stop_waiting(run.id, key)
 
     def blocked_behind(self, run: Run) -> list[Run]:
         if run.job not in self._blockers:
             return []
-        found = self._tracker.history.blocked_by(run.job, run.logical_time, run.last_slot)
+        found = self._tracker.history.blocked_behind(run)
         return [self._tracker.current(blocked) for blocked in found]
 
     def _still_blocked(self, run: Run, cause: causes.Blocked) -> bool:
@@ -136,12 +138,12 @@ class Upstreams:
         run.work.upstreams_met = False
         self._tracker.save(run)
 
-    def _release(self, ended: Ended, time: int) -> None:
-        tracker, upstream, key = self._tracker, ended.run, (ended.run.job, time)
-        for run_id in sorted(self._waiters.get(upstream.job, {}).get(time, ())):
+    def _release(self, ended: Ended, key: Awaited) -> None:
+        tracker, upstream = self._tracker, ended.run
+        for run_id in sorted(self._waiters.get(upstream.job, {}).get(key, ())):
             run, pending = tracker.open.get(run_id), self._pending[run_id]
             dependency = pending.pop(key)
-            self._stop_waiting(run_id, *key)
+            self._stop_waiting(run_id, key)
             if run is None:
                 continue
             if (
@@ -162,16 +164,16 @@ class Upstreams:
             elif may_decide(dependency, upstream):
                 # By timer, so that many upstreams that end together cost one verdict.
                 tracker.agenda.set(Timer.RUN, run.id, tracker.now)
-            elif run.blocker == key:
+            elif (*run.blocker, run.blocker_id) == key:
                 self._name_the_wait(run)
 
     def _name_the_wait(self, run: Run) -> None:
         self._tracker.apply(run, causes.AwaitingUpstream(*next(iter(self._pending[run.id]))))
 
-    def _stop_waiting(self, run_id: int, job: str, time: int) -> None:
-        times = self._waiters[job]
-        times[time].discard(run_id)
-        if not times[time]:
-            del times[time]
-            if not times:
-                del self._waiters[job]
+    def _stop_waiting(self, run_id: int, key: Awaited) -> None:
+        waiters = self._waiters[key[0]]
+        waiters[key].discard(run_id)
+        if not waiters[key]:
+            del waiters[key]
+            if not waiters:
+                del self._waiters[key[0]]

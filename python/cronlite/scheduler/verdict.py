@@ -23,6 +23,14 @@ class Need(NamedTuple):
     standing: Standing
     record: Run | None
 
+    @property
+    def manual(self) -> int:
+        return self.record.manual if self.record else 0
+
+
+Awaited = tuple[str, int, int]
+"""An upstream run's job, time and `manual`."""
+
 
 @dataclass(slots=True)
 class Verdict:
@@ -30,7 +38,7 @@ class Verdict:
 
     skip: Cause | None = None
     block: causes.Blocked | None = None
-    pending: dict[tuple[str, int], Dependency] = field(default_factory=dict)
+    pending: dict[Awaited, Dependency] = field(default_factory=dict)
     used: list[Run] = field(default_factory=list)
     pins: dict[str, int] = field(default_factory=dict)
     """The upstream runs that were taken as the latest, which the run should keep to."""
@@ -208,7 +216,7 @@ def _weigh(verdict: Verdict, dependency: Dependency, upstream: Entry, needs: lis
     name = dependency.job
     verdict.used += [need.record for need in needs if need.record]
     pending = [need for need in needs if need.standing is Standing.PENDING]
-    verdict.pending.update({(name, need.time): dependency for need in pending})
+    verdict.pending.update({(name, need.time, need.manual): dependency for need in pending})
     unmet = [need for need in needs if blocks(dependency, need.standing)]
     if dependency.on == "failure":
         if pending or any(need.standing is Standing.FAILED for need in needs):
@@ -242,4 +250,4 @@ def _block(upstream: Entry, unmet: list[Need]) -> causes.Blocked:
             repair = rerun_run(name, record.id)
     if len(unmet) > 1 and upstream.has_slots:
         repair = backfill_range(upstream, time, unmet[-1].time)
-    return causes.Blocked(name, time, fault, repair, len(unmet) - 1)
+    return causes.Blocked(name, time, fault, repair, len(unmet) - 1, unmet[0].manual)

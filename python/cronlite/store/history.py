@@ -63,6 +63,14 @@ class StoredHistory:
         found += select_runs(db, f"{blocked} AND blocker_time IS NULL", job)
         return sorted(found, key=lambda run: run.logical_time)
 
+    def blocked_behind(self, run: Run) -> list[Run]:
+        if not run.file:
+            return self.blocked_by(run.job, run.logical_time, run.last_slot)
+        # Thousands of deliveries can share a second.
+        users = (user for user in self.users_of(run.id) if user.state == "blocked")
+        for_any_run = self.blocked_by(run.job, first=1, last=0)
+        return [user for user in users if user.blocker_id == run.id] + for_any_run
+
     def blocked_runs(self, job: str) -> list[Run]:
         return select_runs(self._connect(), f"{_UNSUCCESSFUL} AND state = 'blocked'", job)
 

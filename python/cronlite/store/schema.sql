@@ -77,6 +77,19 @@ CREATE TABLE progress (
 CREATE INDEX progress_by_next_slot ON progress (next_slot) WHERE next_slot IS NOT NULL;
 CREATE INDEX progress_with_problem ON progress (job) WHERE problem IS NOT NULL;
 
+CREATE TABLE watches (
+    job    TEXT PRIMARY KEY REFERENCES jobs ON DELETE CASCADE,
+    watch  TEXT NOT NULL  -- JSON, as is `seen`
+) WITHOUT ROWID;
+
+-- The files that `on_file` has accounted for. A row is written with its run, so none runs twice.
+CREATE TABLE seen_files (
+    job   TEXT NOT NULL REFERENCES watches ON DELETE CASCADE ON UPDATE CASCADE,
+    path  BLOB NOT NULL,
+    seen  TEXT NOT NULL,
+    PRIMARY KEY (job, path)
+) WITHOUT ROWID;
+
 CREATE TABLE pools (
     name        TEXT PRIMARY KEY,
     source      TEXT NOT NULL,
@@ -105,6 +118,7 @@ CREATE TABLE runs (
     overdue       INTEGER NOT NULL,
     owed          INTEGER NOT NULL,
     outputs_from  INTEGER NOT NULL,  -- the attempt whose outputs are the run's, or 0
+    file          BLOB,  -- a path, which need not be UTF-8
     origin        TEXT NOT NULL CHECK ($IS_ORIGIN),
     actor         TEXT,
     backfill_id   INTEGER,

@@ -13,6 +13,7 @@ from cronlite.runs.attempts import Attempt, Outcome
 from cronlite.runs.records import Backfill, Lane, PoolUse, Progress
 from cronlite.runs.repairs import command_of
 from cronlite.runs.storage import Change, Snapshot, Writes
+from cronlite.store.deliveries import read_watches, write_watches
 from cronlite.store.facts import read_fact, write_fact
 from cronlite.store.history import StoredHistory
 from cronlite.store.holds import holds_since, write_holds
@@ -47,7 +48,8 @@ _LIST_IN_BACKFILL = "INSERT OR IGNORE INTO backfill_runs VALUES (?, ?, ?)"
 _UNLIST_FROM_BACKFILL = """DELETE FROM backfill_runs
     WHERE backfill_id = ? AND logical_time = ? AND run_id = ?"""
 _SETTLE = """UPDATE runs INDEXED BY runs_owed SET owed = 0
-    WHERE owed = 1 AND job = ?1 AND state = ?2 AND logical_time <= ?3 AND last_slot <= ?3"""
+    WHERE owed = 1 AND job = ?1 AND state = ?2 AND logical_time <= ?3 AND last_slot <= ?3
+    AND file IS NULL"""
 
 
 class RunEvent(NamedTuple):
@@ -119,6 +121,7 @@ class StoreWriter:
             ],
             lanes=read_lanes(db),
             holds=holds_since(db, read_fact(db, "clock", 0) - _RECENT_HOLDS),
+            watches=read_watches(db),
             deadlines=db.execute(
                 "SELECT id, deadline_at FROM runs WHERE deadline_at IS NOT NULL"
             ).fetchall(),
@@ -217,6 +220,10 @@ class StoreWriter:
         if writes.holds:
             write_holds(db, writes.holds.values())
             writes.holds.clear()
+        if writes.watches or writes.seen_files:
+            write_watches(db, writes.watches, writes.seen_files)
+            writes.watches.clear()
+            writes.seen_files.clear()
         if writes.alerts:
             raise_alerts(db, writes.alerts)
             self.alerts_written += len(writes.alerts)

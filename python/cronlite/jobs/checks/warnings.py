@@ -19,7 +19,7 @@ JOB_VARIABLES = (
     *(f"CRONLITE_{slot}_{form}" for slot in ("LOGICAL", "PREVIOUS") for form in ("DATE", "TIME")),
     *(
         f"CRONLITE_{name}"
-        for name in ("JOB", "RUN_ID", "ATTEMPT", "LAST_FAILURE", "RESULT", "INPUTS", "HOME")
+        for name in ("JOB", "RUN_ID", "ATTEMPT", "LAST_FAILURE", "RESULT", "INPUTS", "HOME", "FILE")
     ),
 )
 TARGET_VARIABLES = tuple(

@@ -159,8 +159,8 @@ class JobFileReader:
             try:
                 if key == "name":
                     raise Fault("each job has its own", key)
-                # Jobs may complete a sensor, and give a placeholder its value.
-                is_partial = key == "wait_for" and isinstance(value, dict)
+                # Jobs may complete these tables, and give a placeholder its value.
+                is_partial = key in ("wait_for", "on_file") and isinstance(value, dict)
                 if not (is_partial or with_placeholders({key: value})):
                     _, faults = read_keys(Job, _with_absolute_paths({key: value}, "/"))
                     if faults:
@@ -209,6 +209,7 @@ def _relative_paths(job: Job) -> Iterator[tuple[str, str]]:
     yield from (("path", folder) for folder in job.path)
     yield "env_file", job.env_file or ""
     yield "wait_for.path", (job.wait_for and job.wait_for.path) or ""
+    yield "on_file.glob", job.on_file.glob if job.on_file else ""
 
 
 def _with_absolute_paths(data: dict[str, Any], folder: str) -> dict[str, Any]:

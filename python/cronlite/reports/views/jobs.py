@@ -30,6 +30,7 @@ class JobView(TypedDict):
     states: NotRequired[dict[str, int]]
     """For a group: how many members' last runs are in each state."""
     paused_members: NotRequired[int]
+    on_file: NotRequired[dict[str, str]]
     zone: str
     """The zone in force, whether set, inherited or the host's."""
     source: str | None
@@ -44,7 +45,7 @@ class JobView(TypedDict):
     last_run: RunBrief | None
     last_success_at: str | None
     problem: str | None
-    """Why its next slot cannot be found."""
+    """Why its next slot cannot be found, or its folder cannot be watched."""
     children: list[str]
     """The jobs that depend on it."""
     recent: NotRequired[list[RunBrief]]

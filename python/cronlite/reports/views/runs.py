@@ -85,6 +85,8 @@ class RunView(RunBrief):
     """Whether it fills no slot."""
     origin: Origin
     """What last opened it, as `backfill` is."""
+    file: str | None
+    """The file whose delivery it is for. Bytes that are not UTF-8 stand as `\\xNN`."""
     summary: str
     """How it stands and why, to follow the job's name."""
     cause: CauseKind | None

@@ -176,7 +176,7 @@ def blocker_of(db: Connection, run: Run) -> Run | None:
     job, time = run.blocker
     if job is None or time is None:
         return None
-    pinned = (run.pins or {}).get(job)
+    pinned = run.blocker_id or (run.pins or {}).get(job)
     if pinned:
         return select_run(db, "WHERE id = ?", pinned)
     return select_run(
@@ -191,7 +191,8 @@ def blocker_of(db: Connection, run: Run) -> Run | None:
 
 
 def downstream_ids(db: Connection, run: Run) -> list[int]:
-    behind = "blocker_job = ?2 AND blocker_time BETWEEN ?3 AND ?4"
+    behind = """blocker_job = ?2 AND blocker_time BETWEEN ?3 AND ?4
+        AND ifnull(json_extract(cause_data, '$.manual'), ?1) = ?1"""
     waiting = f"""UNION SELECT id FROM runs INDEXED BY runs_by_state
         WHERE state = 'waiting' AND logical_time >= ?3 AND {behind}"""
     rows = db.execute(

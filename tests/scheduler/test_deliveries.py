@@ -1,0 +1,107 @@
+"""The runs of jobs with `on_file`, from a watcher's news on."""
+
+from cronlite.runs.deliveries import News, Seen, Sighting
+from cronlite.scheduler import verdict
+
+
+def add(rig, **keys):
+    rig.add("ingest", on_file={"glob": "/in/*"}, **keys)
+    rig.coordinator.scheduler.deliveries.to_watch.clear()
+
+
+def deliver(rig, *names):
+    files = [Sighting("delivered", f"/in/{name}".encode(), Seen(1, 1, 1, 1)) for name in names]
+    with rig.coordinator.step() as scheduler:
+        scheduler.deliveries.take(News("ingest", files, looked=True))
+    rig.tick()
+
+
+def files_run(rig, job="ingest"):
+    return "".join(each.env["CRONLITE_FILE"][4:] for each in rig.launched if each.job == job)
+
+
+def test_overlap_drops_no_delivery(rig):
+    add(rig, overlap="skip")
+    deliver(rig, "a", "b")
+    rig.go(5)
+    deliver(rig, "c")
+    assert rig.busy() == ["ingest"]
+    rig.finish_all()
+    assert files_run(rig) == "abc"
+
+
+def test_a_failed_delivery_stays_owed_and_its_rerun_gets_the_same_file(rig):
+    add(rig, catch_up="none")
+    deliver(rig, "a", "b", "c")
+    rig.service.cancel(rig.last("ingest").id, "ana")
+    rig.finish("ingest", exit_code=1)
+    rig.finish("ingest")
+    assert [run.owed for run in rig.runs("ingest")] == [1, 0, 1]
+    assert rig.query("SELECT summary FROM alerts")[0] == ("ingest for a failed: exit 1",)
+    for _ in "ca":
+        rig.service.rerun_job("ingest", "ana")
+        rig.finish_all()
+    assert files_run(rig) == "abca"
+    assert rig.reports.failures()["failures"] == []
+
+
+def test_deliveries_outwait_a_pause(rig):
+    add(rig)
+    deliver(rig, "a", "b")
+    rig.service.pause(["ingest"], "ana")
+    deliver(rig, "c")
+    rig.go(7200, finishing=True)
+    assert rig.states("ingest") == ["success", "waiting", "waiting"]
+    assert "is waiting until the job is resumed" in rig.reports.why("ingest")["summary"]
+    rig.service.resume(["ingest"], "ana")
+    rig.finish_all()
+    assert files_run(rig) == "abc"
+
+
+def test_a_child_with_no_expression_runs_behind_each_and_only_its_own_blocks_it(rig):
+    add(rig)
+    rig.add("index", depends_on=["ingest"])
+    deliver(rig, "a", "b", "c")
+    rig.finish("ingest", exit_code=1)
+    rig.finish("ingest", exit_code=1)
+    rig.finish_all()
+    assert rig.states("index") == ["blocked", "blocked", "success"]
+    first, second, _ = rig.runs("ingest")
+    assert [each["id"] for each in rig.reports.run(first.id)["downstream"]] == [first.id + 1]
+    rig.service.ack(first.id, "ana")
+    assert [run.owed for run in rig.runs("index")] == [0, 1, 0]
+    rig.service.rerun(second.id, "ana")
+    rig.finish_all()
+    assert files_run(rig, "index") == "cb"
+
+
+def test_children_of_many_deliveries_in_one_second_are_each_judged_twice(rig, monkeypatch):
+    judged, judge = [], verdict.Judge.verdict
+    monkeypatch.setattr(verdict.Judge, "verdict", lambda *all: judged.append(1) or judge(*all))
+    add(rig)
+    rig.add("index", depends_on=["ingest"])
+    deliver(rig, *range(40))
+    rig.finish_all()
+    assert (rig.states("index"), len(judged)) == (["success"] * 40, 80)
+
+
+def test_a_scheduled_child_needs_every_delivery_in_exactly_one_window(rig):
+    add(rig)
+    rig.add("report", expression="0 * * * *", depends_on=[{"job": "ingest", "window": "all"}])
+    rig.go("00:30")
+    deliver(rig, "a", "b", "c")
+    rig.finish("ingest")
+    rig.finish("ingest", exit_code=1)
+    rig.finish("ingest")
+    rig.go("01:00")
+    rig.go(0.5)
+    deliver(rig, "d")
+    rig.finish("ingest")
+    _, b, _, d = rig.runs("ingest")
+    assert rig.states("report") == ["blocked"]
+    assert rig.reports.why("report")["chain"][-1]["run_id"] == b.id
+    rig.service.rerun(b.id, "ana")
+    rig.go("02:00", finishing=True)
+    used = [rig.reports.run(run.id)["upstream"] for run in rig.runs("report")]
+    assert rig.states("report") == ["success", "success"]
+    assert (len(used[0]), [each["id"] for each in used[1]]) == (3, [d.id])
