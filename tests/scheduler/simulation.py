@@ -20,6 +20,7 @@ from cronlite.errors import ConflictError, InvalidError, NotFoundError, Unavaila
 from cronlite.problems import ScheduleError
 from cronlite.runs.result_file import Report
 from cronlite.scheduler.scheduler import Mode
+from tests.scheduler.drop_folder import GLOBS, DropFolder
 from tests.scheduler.oracle import Oracle
 from tests.scheduler.rig import Rig
 
@@ -50,6 +51,7 @@ class Simulation(Rig):
         self.hung = set()
         """The jobs whose attempts and probes do not end unless they are cancelled."""
         self.oracle = Oracle(self)
+        self.folder = DropFolder(self)
         self.calendar = Path(folder, "closed.txt")
         self.calendar.write_text("2027-03-02\n")
         pool = {"slots": POOL_SLOTS, "retry_slots": 1, "retries_per_minute": 4, "retry_budget": 50}
@@ -77,10 +79,15 @@ class Simulation(Rig):
             self.move_schedule: 1.5,
             self.acknowledge: 2,
             self.hold_or_release: 1,
+            self.watch_files: 1.5,
+            self.folder.write: 8,
+            self.folder.close: 2,
+            self.folder.remove: 1,
         }
         for action in self.random.choices(list(actions), list(actions.values()), k=events):
             with suppress(*REFUSALS):
                 action()
+            self.folder.watch()
             self.tick()
             self.oracle.check()
         self.drain()
@@ -145,6 +152,14 @@ class Simulation(Rig):
             self.add(name, **self.random_keys())
             self.edited_at[name] = self.newest_id()
 
+    def watch_files(self):
+        """Give a job a glob, or change the one that a job has or take it away."""
+        choice = self.random.choice
+        name = choice([*self.folder.globs, self.any_job()])
+        on_file = {"glob": choice(GLOBS), "settle": choice([0, 2])} if choice(range(6)) else None
+        self.edit(name, {"on_file": on_file, "expression": None, "depends_on": []})
+        self.folder.follow_jobs()
+
     def edit_job(self):
         self.edit(self.any_job(), dict(self.random.sample(list(self.random_keys().items()), 3)))
 
@@ -203,7 +218,9 @@ class Simulation(Rig):
         self.forget_probes()
         if self.random.random() < 0.3:
             self.restart(away, self.random.choice([Mode.OFFLINE, Mode.ON_DEMAND]))
-            for action in (self.pause_or_resume, self.edit_job, self.start_backfill):
+            edits = self.pause_or_resume, self.edit_job, self.start_backfill
+            files = self.random.choices([self.folder.write] * 3 + [self.watch_files], k=3)
+            for action in (*edits, *files):
                 with suppress(*REFUSALS, UnavailableError):
                     action()
             self.forget_probes()
@@ -254,6 +271,7 @@ class Simulation(Rig):
         assert not self.is_held(job), "an attempt was started during a hold"
         assert key not in self.started, "an attempt was started twice"
         self.started.add(key)
+        self.folder.check_start(run)
         assert self.query("SELECT 1 FROM attempts WHERE run_id = ? AND number = ?", *key)
         assert run.id not in self.succeeded or run.origin in ("rerun", "backfill")
         alive = Counter(launch.job for launch in self.running.values() if launch.attempt)
@@ -295,6 +313,7 @@ class Simulation(Rig):
         self.finish_all()
         self.service.pause(list(self.jobs), "simulation")
         self.go(3600, finishing=True)
+        self.folder.drain()
         scheduler = self.coordinator.scheduler
         assert list(scheduler.tracker.open.values()) == []
         assert scheduler.backfills.running == {}

@@ -238,3 +238,18 @@ def test_it_is_added_by_flags_and_shown(drop):
     assert [run["file"] for run in home.runs("ingest")] == [f"{odd}/in/x*-1.csv"]
     assert run["file"] in home.cli("show", run["id"]).stdout
     assert "on file" in home.cli("list").stdout
+
+
+def test_a_template_watches_a_folder_for_each_member(drop):
+    home = drop.home
+    (home.path / "jobs.toml").write_text(f"""
+        vars = {{ ROOT = "{drop.folder}" }}
+        [jobs.ingest]
+        for_each = {{ CUSTOMER = ["acme", "bolt"] }}
+        on_file = {{ glob = "$ROOT/$CUSTOMER-*.csv", settle = 0 }}
+        command = "true"
+    """)
+    home.cli("apply", "jobs.toml")
+    drop.put("bolt-1.csv")
+    assert home.wait_for_run("ingest.bolt", "success")["file"] == f"{drop.folder}/bolt-1.csv"
+    assert home.runs("ingest.acme") == []

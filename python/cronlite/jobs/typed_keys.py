@@ -8,10 +8,18 @@ from os import PathLike
 from typing import Literal, Required, TypedDict
 
 from cronlite.jobs.job import Job
+from cronlite.jobs.parts import OnFile
 from cronlite.jobs.parts import Dependency
 from cronlite.jobs.parts import Sensor
 from cronlite.jobs.retry import RetryRule
 from cronlite.jobs.parts import Notify
+
+
+class OnFileKeys(TypedDict, total=False):
+    glob: Required[str | PathLike[str]]
+    """The files, such as `in/*.csv`."""
+    settle: str | float | timedelta
+    """How long a file must be unchanged first."""
 
 
 class DependencyKeys(TypedDict, total=False):
@@ -27,7 +35,9 @@ class SensorKeys(TypedDict, total=False):
     command: str | Sequence[str | PathLike[str]] | None
     """Wait until this command succeeds."""
     path: str | PathLike[str] | None
-    """Wait until this file exists."""
+    """Wait until this file, or a match of this glob, exists."""
+    settle: str | float | timedelta | None
+    """Wait too until what `path` matches is unchanged for this long."""
     every: str | float | timedelta
     """How often to look."""
     timeout: str | float | timedelta
@@ -93,6 +103,8 @@ class SharedKeys(TypedDict, total=False):
     """Holidays: a country, an exchange or a file of dates."""
     on_holiday: Literal["skip", "next", "previous", "only", "day_after"]
     """What the calendar does to a slot."""
+    on_file: OnFile | OnFileKeys | None
+    """In place of an expression: one run for each file that is delivered."""
     python: str | PathLike[str] | None
     """The Python that runs `call`; `python3` on the job's `PATH` if unset."""
     shell: str | PathLike[str]
