@@ -71,12 +71,14 @@ class Watchers:
             link.unbegun.add(job)
 
     def look(self, start: Start) -> None:
-        entry, run, _ = start
+        entry, run, _, inputs = start
         job, link = entry.job, self._link(entry.job.user)
         settle = job.wait_for.settle if job.wait_for else None
         link.looks.add(run.id)
         link.unsent.look.append(
-            Look(run.id, sensor_pattern(entry, run), job.working_dir or "~", settle)
+            Look(
+                run.id, sensor_pattern(entry, run, inputs.variables), job.working_dir or "~", settle
+            )
         )
 
     def _link(self, user: str | None) -> _Link:
