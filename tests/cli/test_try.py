@@ -161,3 +161,10 @@ def test_a_reader_that_leaves_stops_the_attempt(home, write):
 def test_it_runs_as_the_jobs_user(cronlite, write):
     write(step={"command": "id -un", "user": "nobody", "working_dir": "/"})
     assert cronlite("try", "jobs.toml", "step").out == "nobody\n"
+
+
+def test_a_job_with_on_file_is_given_its_file(home, write):
+    (home.path / "steps.py").write_text("def ingest(run): print(run.file)")
+    write(step={"on_file": {"glob": "*.csv"}, "call": "steps:ingest"})
+    assert "name one with --file" in home.cli("try", "jobs.toml", "step", status=2).stderr
+    assert home.cli("try", "jobs.toml", "step", "--file", "a.csv").stdout == f"{home.path}/a.csv\n"

@@ -25,12 +25,15 @@ def plan_rehearsal(
     at: str | None = None,
     env: Mapping[str, str] | None = None,
     outputs: Mapping[str, str] | None = None,
+    file: bytes | None = None,
 ) -> Start:
     """`outputs` stand in for those of its upstreams, each under `job.key`."""
     entries = _entries(jobs, name, now)
     entry = entries[name]
+    if entry.job.on_file and not file:
+        raise InvalidError(f"{name} runs for a file; name one with --file")
     slot = _slot_meant(entry, at, now)
-    run = Run(0, name, slot, 0, slot, 1, slot, slot, env=check_given_env(entry.job, env))
+    run = Run(0, name, slot, 0, slot, 1, slot, slot, file=file, env=check_given_env(entry.job, env))
     inputs = gather_inputs(entries, entry, run, _as_if_used(entries, entry, slot, outputs or {}))
     if inputs.problem:
         lacking = entry.job.inputs.keys() - inputs.variables.keys() - run.given_env.keys()

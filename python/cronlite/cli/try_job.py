@@ -1,5 +1,6 @@
 """`cronlite try`: one job of a file, in the foreground."""
 
+import os
 import signal
 import time
 from typing import TYPE_CHECKING
@@ -40,6 +41,7 @@ _TIMED_OUT = 124  # As from `timeout`.
     metavar="JOB.KEY=VALUE",
     help="As if an upstream had given this output. May be repeated.",
 )
+@click.option("--file", "delivery", metavar="PATH", help="As if this file had been delivered.")
 @var_option
 def try_job(
     file: str,
@@ -47,6 +49,7 @@ def try_job(
     at: str | None,
     env: tuple[str, ...],
     inputs: tuple[str, ...],
+    delivery: str | None,
     var: tuple[str, ...],
     as_json: bool,
 ) -> None:
@@ -67,6 +70,7 @@ def try_job(
         at=at,
         env=read_pairs(env, "--env"),
         outputs=read_pairs(inputs, "--input"),
+        file=os.fsencode(os.path.abspath(delivery)) if delivery else None,
     )
     entry, slot, rehearsal = start.entry, start.run.logical_time, Rehearsal(start, places)
     hint(f"Trying {name} for {entry.time_text(slot)}.")

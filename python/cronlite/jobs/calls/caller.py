@@ -39,11 +39,13 @@ class JobRun:
         previous_time: datetime | None = None,
         attempt: int = 1,
         inputs: Mapping[str, list[dict[str, Any]]] | None = None,
+        file: str | None = None,
     ) -> None:
         self.logical_time = logical_time
         self.previous_time = previous_time
         self.attempt = attempt
         self.inputs = inputs or {}
+        self.file = file
 
     def skip(self, reason: str = "") -> NoReturn:
         """End the run as skipped on purpose."""
@@ -75,6 +77,7 @@ def _present_run() -> JobRun:
         datetime.fromisoformat(previous) if previous else None,
         int(os.environ["CRONLITE_ATTEMPT"]),
         inputs,
+        os.environ.get("CRONLITE_FILE"),
     )
 
 
