@@ -116,6 +116,10 @@ def test_a_sandboxed_attempt_has_its_input_output_secrets_report_and_check(agent
         ({"command": "exit 203"}, {"failure": "exit", "exit_code": 203}),
         ({"command": "exit 3", "success_codes": [3]}, {"failure": None, "exit_code": 3}),
         ({"command": "kill $$"}, {"failure": "signal", "signal": 15}),
+        (
+            {"command": "echo $HOME", "systemd": {"InaccessiblePaths": "/usr/bin/printenv"}},
+            {"failure": "cannot_start", "exit_code": 127},
+        ),
         ({"command": "true", "check": "exit 4"}, {"failure": "check", "exit_code": 0}),
     ],
 )
@@ -282,6 +286,7 @@ def test_what_systemd_would_refuse_is_refused_when_the_job_is_added(agent):
         flags = f"--systemd PrivateTmp=yes --systemd {wrong} --systemd NoNewPrivileges=yes"
         assert f"systemd refuses {wrong}" in refusal(agent, f"true {flags}")
     assert "there is no none.service" in refusal(agent, "--unit none.service")
+    assert "own environment" in refusal(agent, "true --systemd EnvironmentFile=")
 
     wanted = define(agent, "wanted", "Type=oneshot\nExecStart=touch %h/started")
     wants = f"--systemd Wants={wanted} --systemd Wants=other.service"

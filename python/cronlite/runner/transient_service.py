@@ -27,7 +27,8 @@ _AGAIN_SECONDS = 0.1
 # systemd expands `$` in a command line. No escape helps: after a reload, systemd 252 has damaged
 # each `$` and `;` in that of a transient unit. So such a command goes through the environment.
 _COMMAND = "CRONLITE_COMMAND"
-_RUN_FROM_ENVIRONMENT = ["/bin/sh", "-c", f'eval "`/usr/bin/printenv {_COMMAND}`"']
+# Without the `exit`, a command that the sandbox hides would be an empty one, and succeed.
+_RUN_FROM_ENVIRONMENT = ["/bin/sh", "-c", f'eval "`/usr/bin/printenv {_COMMAND} || echo exit 127`"']
 _UNDONE_AT_STOP = ("ExecStop", "RuntimeDirectory", "DynamicUser", "RemoveIPC", "Conflicts")
 # These can hide the result file, or make it read-only.
 _MOUNTING = frozenset(

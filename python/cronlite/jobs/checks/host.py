@@ -66,6 +66,8 @@ def unmet_needs(job: HostNeeds) -> list[tuple[str, str]]:
 def _systemd_problem(settings: tuple[str, ...]) -> str | None:
     if os.geteuid() != 0 and is_on(dict(each.split("=", 1) for each in settings), "DynamicUser"):
         return "DynamicUser needs the system's agent"
+    if "EnvironmentFile=" in settings:
+        return "an empty EnvironmentFile would drop the job's own environment; leave it out"
     return settings_problem(settings)
 
 
