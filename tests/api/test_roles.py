@@ -26,6 +26,7 @@ ROLES = ["nothing", "metrics", "read", "operate", "owner"]
 LEAST_ROLES = {
     "metrics": "GET health, GET /metrics",
     "read": """GET jobs, GET jobs/{name}, GET names, GET export, GET runs, GET runs/{run_id},
+        GET selected, GET runs/find-all,
         GET runs/find, GET failures, GET backfills/{backfill_id}, GET backfills, GET status,
         GET status/at, GET jobs/{job}/why, GET runs/{run_id}/why, GET stats, GET upcoming,
         GET graph, GET pipelines, GET jobs/{job}/grid, GET timeline, POST runs/watch,

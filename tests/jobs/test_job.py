@@ -65,6 +65,8 @@ EVERY_KEY = {
     "catch_up_window": "30d",
     "depends_on": ["a", {"job": "b", "window": "all", "on": "done"}],
     "inputs": {"ROWS": "a.rows"},
+    "reads": ["s3://shop/raw orders"],
+    "writes": ["shop.orders"],
     "wait_for": {"path": "ready", "every": "0.25s"},
     "check": "test -s out",
     "max_retries": 0,

@@ -138,7 +138,10 @@ def scans(db, statements):
 
 
 # These indexes hold only what is asked for, or are left as soon as a page is full.
-SMALL = "runs_owed|jobs_paused|progress_with_problem|runs_by_blocker|runs_with_deadline"
+SMALL = (
+    "runs_owed|jobs_paused|jobs_naming_data|progress_with_problem|runs_by_blocker"
+    "|runs_with_deadline"
+)
 ABOUT_ALL_JOBS = ("export", "metrics", "search", "upcoming")
 
 

@@ -2,7 +2,15 @@
 
 import pytest
 
-from cronlite.errors import ConflictError, InvalidError, TooLargeError
+from cronlite.agent.backfill_request import BackfillRequest
+from cronlite.agent.rights import Rights
+from cronlite.errors import (
+    ConflictError,
+    ForbiddenError,
+    InvalidError,
+    NotFoundError,
+    TooLargeError,
+)
 from cronlite.jobs.job import Job
 
 NIGHTLY = {"expression": "0 2 * * *", "timezone": "UTC"}
@@ -158,3 +166,104 @@ def test_a_member_that_joins_a_paused_group_is_paused(rig):
     rig.service.pause(["extract.acme", "extract.bolt"], "tester")
     shop(rig, "acme", "bolt", "core")
     assert rig.coordinator.catalog["extract.core"].job.paused
+
+
+def test_the_grid_folds_groups_and_does_not_miss_a_late_member(rig):
+    shop(rig, "acme", "bolt")
+    rig.go("12:00", finishing=True)
+    shop(rig, "acme", "bolt", "core")
+    rig.go("2027-03-02T02:00")
+    rig.finish("extract.bolt", 1)
+    rig.finish_all()
+    for job in ("report", "extract"):
+        grid = rig.reports.grid(job)
+        assert [column["state"] for column in grid["columns"]] == ["success", "failed"]
+        assert [(row["job"], row["members"]) for row in grid["rows"]] == [
+            ("extract", 3),
+            ("load", 3),
+            ("report", 0),
+        ]
+        assert [(cell["state"], cell["states"]) for cell in grid["rows"][0]["cells"]] == [
+            ("success", {"success": 2}),
+            ("failed", {"success": 2, "failed": 1}),
+        ]
+    assert rig.reports.grid("report", unfold=["load"])["total"] == 5
+
+
+def test_members_with_no_job_to_join_them_are_one_pipeline(rig):
+    rig.add("pull", for_each={"C": ["a", "b"]}, **NIGHTLY)
+    rig.add("push", for_each={"C": ["a", "b"]}, depends_on="pull")
+    rig.go("02:00")
+    rig.finish("pull.b", 1)
+    rig.finish_all()
+    [pipeline] = rig.reports.pipelines()["pipelines"]
+    assert (pipeline["name"], pipeline["jobs"]) == ("push", ["pull", "push"])
+    assert pipeline["state"] == "failed"
+
+
+def test_a_folded_list_pages_through_each_row_once(rig):
+    shop(rig, "acme", "bolt", "core")
+    rig.add("extract.azure")
+    names, cursor = [], None
+    while cursor or not names:
+        page = rig.reports.jobs(fold=True, limit=1, cursor=cursor)
+        names, cursor = names + [job["name"] for job in page["jobs"]], page["next"]
+    assert names == ["extract", "extract.azure", "load", "report"]
+
+
+def test_a_tag_runs_in_order_and_what_is_behind_it_once(rig):
+    rig.add("base", **NIGHTLY)
+    rig.add("pull", for_each={"C": ["a", "b"]}, depends_on="base", tags="t")
+    rig.add("join", depends_on="pull", tags="t")
+    rig.add("mail", depends_on=["join", "pull"])
+    started = rig.service.trigger("tag:t", "tester", downstream=True)
+    assert (len(started["together"]), len(started["behind"])) == (2, 3)
+    assert rig.busy() == ["pull.a", "pull.b"]
+    rig.go("03:00", finishing=True)
+    del rig.launched[:]
+    rig.service.rerun_job("pull", "tester", at="02:00", downstream=True)
+    rig.finish_all()
+    assert [launch.job for launch in rig.launched] == ["pull.a", "pull.b", "join", "mail"]
+
+
+def test_a_rerun_of_a_group_leaves_old_trouble_and_later_members_alone(rig):
+    shop(rig, "acme", "bolt")
+    rig.go("02:00")
+    rig.finish("extract.acme", 1)
+    rig.finish_all()
+    rig.service.ack_job("extract", "tester")
+    rig.go("2027-03-02T02:00")
+    rig.finish("extract.bolt", 1)
+    rig.go("12:00", finishing=True)
+    shop(rig, "acme", "bolt", "core")
+    rig.service.rerun_job("extract", "tester")
+    assert rig.busy() == ["extract.bolt"]
+    rig.finish_all()
+    rig.service.rerun_job("extract", "tester", at="2027-03-01")
+    assert rig.busy() == ["extract.acme", "extract.bolt"]
+
+
+def test_an_operator_commands_only_the_members_that_are_theirs(rig):
+    shop(rig, "acme", "bolt")
+    own = frozenset({"extract.bolt"})
+    alone = rig.service.within(Rights("ana", None, own))
+    assert alone.pause(["extract"], "ana") == ["extract.bolt"]
+    assert alone.backfill("extract", BackfillRequest(from_="2d", to="now"), "ana")["total"] == 2
+    with pytest.raises(NotFoundError):
+        alone.trigger("load", "ana")
+    reader = rig.service.within(Rights("bo", "read", own))
+    for command in (reader.trigger, reader.cancel_job, reader.ack_job, reader.rerun_job):
+        with pytest.raises(ForbiddenError, match="not an operator of every job of extract"):
+            command("extract", "bo")
+    assert rig.busy() == ["extract.bolt"]
+
+
+def test_an_input_names_one_job(rig):
+    rig.add("pull", for_each={"C": ["a", "b"]})
+    rig.add("one", depends_on="pull", inputs={"N": "pull.b.rows"})
+    for source, refusal in (("pull.rows", "stands for 2 jobs"), ("pull.z.rows", "not an upstream")):
+        with pytest.raises(InvalidError, match=refusal):
+            rig.add("bad", depends_on="pull", inputs={"N": source})
+    rig.add("push", for_each={"C": ["a"]}, depends_on="pull", inputs={"N": "pull.rows"})
+    assert rig.reports.export(["push.a"])["jobs"][0]["inputs"] == {"N": "pull.a.rows"}
+    assert rig.reports.export(["push"])["jobs"][0]["inputs"] == {"N": "pull.rows"}

@@ -60,7 +60,12 @@ class BackfillRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 def preview(
-    entry: Entry, request: BackfillRequest, scope: Scope, plan: PlannedSlots, scheduler: Scheduler
+    name: str,
+    entry: Entry,
+    request: BackfillRequest,
+    scope: Scope,
+    plan: PlannedSlots,
+    scheduler: Scheduler,
 ) -> BackfillPlan:
     tracker = scheduler.tracker
     entries = [tracker.catalog.entries[name] for name in plan.slots]
@@ -93,7 +98,7 @@ def preview(
     # A job that is itself blocked is not the root.
     lacking = {by for slots in blocked.values() for by in slots.values() if not blocked.get(by)}
     view = BackfillPlan(
-        job=entry.job.name,
+        job=name,
         first=entry.stamp(scope.first),
         last=entry.stamp(min(scope.last, int(tracker.now))),
         total=plan.total,

@@ -14,6 +14,7 @@ from cronlite.jobs.catalog import Revision, SourceFile
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.files.job_file import JobSet
 from cronlite.jobs.files.matching import FilePools, Match, owned_by_file
+from cronlite.jobs.groups import by_group
 from cronlite.jobs.job import Job
 from cronlite.jobs.keys.table import keys_of, refusal
 from cronlite.jobs.parsing import edit_job
@@ -22,6 +23,7 @@ from cronlite.jobs.settings import Settings, unknown_pool, unknown_targets
 from cronlite.jobs.templates import expand, template_of
 from cronlite.reports.views.jobs import JobChange, Plan
 from cronlite.runs.repairs import rerun_slot
+from cronlite.selection import tag_in
 from cronlite.store.jobs import log_job_changes, write_pools
 
 
@@ -53,6 +55,8 @@ class JobChanges:
     def edit(self, name: str, changes: Mapping[str, Any]) -> Plan:
         """Change a job, or a template and so its members."""
         catalog = self._coordinator.catalog
+        if tag_in(name) is not None:
+            raise InvalidError("edit takes one job or one template, and not a tag")
         members = catalog.groups.get(name)
         entry = catalog[next(iter(members)) if members else name]
         only_pauses = changes.keys() <= {"paused"}
@@ -60,7 +64,7 @@ class JobChanges:
             require_unowned(entry, "edit")
         if entry.job.member and not members:
             if not only_pauses:
-                raise ConflictError(made_by_template(entry.job, "edit"))
+                raise ConflictError(_made_by_template(entry.job, "edit"))
             paused = edit_job(entry.job, changes).paused
             return self.put([replace(entry.job.as_declared(), paused=paused)])
         old = members or {name: entry.job}
@@ -76,6 +80,15 @@ class JobChanges:
             remove=old.keys() - {job.name for job in jobs},
             owners={job.name: owner for job in jobs},
         )
+
+    def remove(self, entries: list[Entry]) -> None:
+        names, groups = {entry.job.name for entry in entries}, self._coordinator.catalog.groups
+        for entry in entries:
+            require_unowned(entry, "remove")
+        for group, members in by_group(entry.job for entry in entries).items():
+            if len(members) < len(groups[group]):
+                raise ConflictError(_made_by_template(next(iter(members.values())), "remove"))
+        self.put([], remove=names)
 
     def set_paused(self, names: Collection[str], *, paused: bool) -> None:
         self._require_resumable(() if paused else names)
@@ -203,7 +216,7 @@ class JobChanges:
         return None
 
 
-def made_by_template(job: Job, verb: str) -> str:
+def _made_by_template(job: Job, verb: str) -> str:
     return (
         f"cannot {verb} job {job.name!r} alone: the template {job.group!r} makes it; "
         f"change that with `cronlite edit {job.group}`"

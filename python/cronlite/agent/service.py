@@ -11,19 +11,21 @@ from cronlite.agent.backfill_request import BackfillRequest, preview
 from cronlite.agent.configuration import Configuration, preview_reload, read_configuration, take_up
 from cronlite.agent.coordinator import Coordinator
 from cronlite.agent.host_zones import follow_calendars, follow_zones
-from cronlite.agent.job_changes import JobChanges, require_unowned
+from cronlite.agent.job_changes import JobChanges
 from cronlite.agent.rights import OWNER, Rights
+from cronlite.agent.targets import jobs_named, slots_named
 from cronlite.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.files.job_file import JobSet
+from cronlite.jobs.files.matching import owned_by_file
 from cronlite.jobs.groups import by_group
 from cronlite.jobs.job import Job, Pool
 from cronlite.jobs.templates import expand
 from cronlite.reports import Reports
 from cronlite.reports.arguments import check_argument
 from cronlite.reports.views.diagnosis import HoldView
-from cronlite.reports.views.jobs import Plan
-from cronlite.reports.views.runs import BackfillPlan, BackfillView, RunView, Started
+from cronlite.reports.views.jobs import Plan, Resumed
+from cronlite.reports.views.runs import BackfillPlan, BackfillView, Marked, RunView, Started
 from cronlite.runs import causes, words
 from cronlite.runs.environment import check_given_env, time_variables
 from cronlite.runs.origins import Request
@@ -32,9 +34,10 @@ from cronlite.runs.repairs import Repair, backfill_range, command_of
 from cronlite.runs.run import Run
 from cronlite.scheduler.backfill_plan import plan_backfill
 from cronlite.scheduler.marks import Mark
+from cronlite.scheduler.requests import Slot
 from cronlite.scheduler.scheduler import Mode
-from cronlite.times import parse_time
 from cronlite.units import parse_duration
+from cronlite.wording import listing
 
 __all__ = ["BackfillRequest", "Service"]
 
@@ -94,20 +97,32 @@ class Service:
         """Remove a job. Its history stays."""
         self.remove_jobs([name], actor)
 
-    def remove_jobs(self, jobs: Sequence[str], actor: str) -> None:
+    def remove_jobs(self, jobs: Sequence[str], actor: str) -> list[str]:
         """Remove several jobs, all or none."""
         with self._coordinator.step():
-            for name in jobs:
-                require_unowned(self._coordinator.catalog[name], "remove")
-            JobChanges(self._coordinator, actor).put([], remove=list(dict.fromkeys(jobs)))
+            entries = self._jobs(*jobs)
+            JobChanges(self._coordinator, actor).remove(entries)
+        return [entry.job.name for entry in entries]
 
-    def pause(self, jobs: Sequence[str], actor: str) -> None:
+    def pause(self, jobs: Sequence[str], actor: str) -> list[str]:
         """Pause several jobs, all or none."""
-        self._set_paused(jobs, actor, paused=True)
+        with self._coordinator.step():
+            names = [entry.job.name for entry in self._jobs(*jobs)]
+            JobChanges(self._coordinator, actor).set_paused(names, paused=True)
+        return names
 
-    def resume(self, jobs: Sequence[str], actor: str) -> None:
-        """Resume several jobs, all or none."""
-        self._set_paused(jobs, actor, paused=False)
+    def resume(self, jobs: Sequence[str], actor: str) -> Resumed:
+        """Resume several jobs, all or none. A group or a tag leaves out what a file has paused."""
+        with self._coordinator.step():
+            entries = self._jobs(*jobs)
+            in_file = {
+                e.job.name for e in entries if e.paused_in_file and owned_by_file(e, "resume")
+            }
+            held = in_file.difference(jobs)
+            # If that leaves none, the refusal says where to resume them.
+            names = [each.job.name for each in entries if each.job.name not in held] or sorted(held)
+            JobChanges(self._coordinator, actor).set_paused(names, paused=False)
+        return Resumed(resumed=names, left_paused=sorted(held))
 
     def apply(
         self,
@@ -174,19 +189,20 @@ class Service:
         """Run a job now, ignoring its upstreams. Answers at once."""
         with self._coordinator.step() as scheduler:
             self._require_agent()
-            entry = self._coordinator.catalog[name]
-            given = check_given_env(entry.job, env)
+            entry, *along = entries = self._jobs(name)
+            given = _given_env(entries, env)
             if downstream:
-                self._require_descendants(name)
-            hint = scheduler.requests.repair_for_latest_slot(entry)
+                self._require_descendants(entries)
+            hint = None if along else scheduler.requests.repair_for_latest_slot(entry)
             runs = scheduler.requests.trigger(
                 entry,
                 Request("trigger", actor),
                 given,
+                along=along,
                 downstream=downstream,
                 may_open=self._rights.may_operate,
             )
-        return self._started(runs, hint)
+        return self._started(runs, {each.job.name for each in along}, hint)
 
     def rerun(
         self,
@@ -201,9 +217,9 @@ class Service:
         with self._coordinator.step() as scheduler:
             self._require_agent()
             run = scheduler.require_run(run_id)
-            entry = self._job_of(run, "rerun")
-            runs = self._rerun(entry, run, run.last_slot, actor, downstream, ignore_upstreams, env)
-        return self._started(runs)
+            slot = Slot(self._job_of(run, "rerun"), run, run.last_slot)
+            runs = self._rerun([slot], actor, downstream, ignore_upstreams, env)
+        return self._started(runs, set())
 
     def rerun_job(
         self,
@@ -216,13 +232,15 @@ class Service:
         env: Mapping[str, str] | None = None,
     ) -> Started:
         """Rerun a job's slot `at` a time, or else its latest unsuccessful one. Answers at once."""
-        with self._coordinator.step():
+        with self._coordinator.step() as scheduler:
             self._require_agent()
-            entry = self._coordinator.catalog[name]
-            record, time = self._choose(entry, at)
-            runs = self._rerun(entry, record, time, actor, downstream, ignore_upstreams, env)
+            slots = slots_named(scheduler, name, self._jobs(name), at)
+            slots = [each for each in slots if not (each.record and each.record.is_open)] or slots
+            runs = self._rerun(slots, actor, downstream, ignore_upstreams, env)
+        (entry, _, time), others = slots[0], {slot.entry.job.name for slot in slots[1:]}
         with_upstream = runs[0].repair and not runs[0].manual
-        return self._started(runs, backfill_range(entry, time, time) if with_upstream else None)
+        hint = backfill_range(entry, time, time, jobs=name) if with_upstream else None
+        return self._started(runs, others, hint)
 
     def mark(self, run_id: int, as_: causes.MarkedAs, reason: str, actor: str) -> RunView:
         """Settle a run without an attempt. What it blocked goes on."""
@@ -236,14 +254,14 @@ class Service:
 
     def mark_job(
         self, name: str, as_: causes.MarkedAs, reason: str, actor: str, *, at: str | None = None
-    ) -> RunView:
+    ) -> Marked:
         """Settle a job's slot `at` a time, or else its latest unsuccessful one."""
         mark = _mark(as_, reason, actor)
         with self._coordinator.step() as scheduler:
             self._require_agent()
-            entry = self._coordinator.catalog[name]
-            run = scheduler.marks.mark_slot(entry, *self._choose(entry, at), mark)
-        return self.reports.run(run.id)
+            slots = slots_named(scheduler, name, self._jobs(name), at)
+            run, *others = scheduler.marks.mark_slots(slots, mark)
+        return {**self.reports.run(run.id), "together": [each.id for each in others]}
 
     def cancel(self, run_id: int, actor: str) -> RunView:
         """Cancel a run. If it is running, it ends once its processes have."""
@@ -260,12 +278,12 @@ class Service:
         """Cancel all of a job's open runs."""
         with self._coordinator.step() as scheduler:
             self._require_agent()
-            strays = {each.run_id for each in scheduler.tracker.strays if each.job == name}
-            run_ids = sorted(strays.union(run.id for run in scheduler.tracker.open_runs(name)))
+            tracker, jobs = scheduler.tracker, self._with_history(name)
+            strays = {each.run_id for each in tracker.strays if each.job in jobs}
+            run_ids = sorted(strays.union(run.id for job in jobs for run in tracker.open_runs(job)))
             if not run_ids:
-                raise ConflictError(
-                    f"{self._coordinator.catalog[name].job.name} has no run to cancel"
-                )
+                self._jobs(name)
+                raise ConflictError(f"{name} has no run to cancel")
             for run_id in run_ids:
                 scheduler.cancel(run_id, actor)
         return run_ids
@@ -282,9 +300,10 @@ class Service:
     def ack_job(self, name: str, actor: str, *, kind: OwedKind | None = None) -> int:
         """Take a job's runs, or those of one `kind`, off the list of failures."""
         with self._coordinator.step() as scheduler:
-            runs = scheduler.tracker.history.owed_runs(name) if name.isascii() else []
+            history = scheduler.tracker.history
+            runs = [run for job in self._with_history(name) for run in history.owed_runs(job)]
             if not runs:
-                self._coordinator.catalog[name]
+                self._jobs(name)
             states = states_of(kind)
             runs = [run for run in runs if run.state in states]
             scheduler.acknowledge(runs, actor)
@@ -302,28 +321,31 @@ class Service:
         """Take back a job's latest acknowledgement, or its latest of one `kind`."""
         with self._coordinator.step() as scheduler:
             history = scheduler.tracker.history
-            runs = history.last_acknowledged(name, states_of(kind)) if name.isascii() else []
+            runs = history.last_acknowledged(self._with_history(name), states_of(kind))
             if not runs:
-                self._coordinator.catalog[name]
+                self._jobs(name)
             return scheduler.unacknowledge(runs, actor)
 
     def backfill(
         self, name: str, request: BackfillRequest, actor: str
     ) -> BackfillView | BackfillPlan:
         with self._coordinator.step() as scheduler:
-            entry = self._coordinator.catalog[name]
-            env = check_given_env(entry.job, request.env)
+            entry, *_ = entries = self._jobs(name)
+            env = _given_env(entries, request.env)
             scope = request.scope(entry.zone, scheduler.tracker.now)
-            plan = plan_backfill(scheduler.tracker, entry, scope, self._rights.sight.includes)
+            plan = plan_backfill(
+                scheduler.tracker, name, entries, scope, self._rights.sight.includes
+            )
             self._rights.require_operator(
                 plan.slots, f"every job that this would run; backfill {name} alone"
             )
             if request.dry_run:
-                return preview(entry, request, scope, plan, scheduler)
+                return preview(name, entry, request, scope, plan, scheduler)
             self._require_agent()
             backfill = scheduler.backfills.begin(
-                name, scope, plan, actor, request.parallel, request.keep_going, env
+                entry.job.name, scope, plan, actor, request.parallel, request.keep_going, env
             )
+            backfill.selection = None if name == entry.job.name else name
         return self.reports.backfill(backfill.id)
 
     def cancel_backfill(self, backfill_id: int, actor: str) -> BackfillView:
@@ -341,24 +363,21 @@ class Service:
 
     def _rerun(
         self,
-        entry: Entry,
-        record: Run | None,
-        time: int,
+        slots: list[Slot],
         actor: str,
         downstream: bool,
         ignore_upstreams: bool,
         env: Mapping[str, str] | None,
     ) -> list[Run]:
+        entries = [slot.entry for slot in slots]
         if downstream:
-            self._require_descendants(entry.job.name)
+            self._require_descendants(entries)
         return self._coordinator.scheduler.requests.rerun(
-            entry,
-            record,
-            time,
+            slots,
             actor,
             downstream=downstream,
             ignore_upstreams=ignore_upstreams,
-            env=check_given_env(entry.job, env),
+            env=_given_env(entries, env),
             may_open=self._rights.may_operate,
         )
 
@@ -368,23 +387,22 @@ class Service:
             raise ConflictError(f"cannot {verb} run {run.id}: its job {run.job!r} was removed")
         return entry
 
-    def _require_descendants(self, name: str) -> None:
-        behind = (entry.job.name for entry in self._coordinator.catalog.descendants([name]))
-        self._rights.require_operator(behind, f"every job behind {name}; leave out --downstream")
+    def _jobs(self, *names: str) -> list[Entry]:
+        return jobs_named(self._coordinator.catalog, self._rights, names)
 
-    def _set_paused(self, names: Sequence[str], actor: str, *, paused: bool) -> None:
-        with self._coordinator.step():
-            JobChanges(self._coordinator, actor).set_paused(names, paused=paused)
+    def _with_history(self, name: str) -> set[str]:
+        """The names that runs may be recorded under, which include that of a removed job."""
+        entries = self._jobs(name) if self._coordinator.catalog.select(name) else []
+        names = (name, *(entry.job.name for entry in entries))
+        return {each for each in names if each.isascii() and self._rights.may_operate(each)}
 
-    def _choose(self, entry: Entry, at: str | None) -> tuple[Run | None, int]:
-        scheduler = self._coordinator.scheduler
-        if at is None:
-            record = scheduler.requests.record_to_repair(entry)
-            return record, record.last_slot
-        first, last = parse_time(at, entry.zone, scheduler.tracker.now)
-        return scheduler.requests.record_at(entry, int(first), int(last))
+    def _require_descendants(self, entries: list[Entry]) -> None:
+        names = [entry.job.name for entry in entries]
+        behind = (entry.job.name for entry in self._coordinator.catalog.descendants(names))
+        refusal = f"every job behind {listing(names)}; leave out --downstream"
+        self._rights.require_operator(behind, refusal)
 
-    def _started(self, runs: list[Run], hint: Repair | None = None) -> Started:
+    def _started(self, runs: list[Run], others: set[str], hint: Repair | None = None) -> Started:
         run = runs[0]
         entry = self._coordinator.catalog[run.job]
         seen, sight = time_variables(entry, run.logical_time), self._rights.sight
@@ -392,6 +410,7 @@ class Service:
             **self.reports.run(run.id),
             "logical_date": seen["CRONLITE_LOGICAL_DATE"],
             "previous_date": seen["CRONLITE_PREVIOUS_DATE"] or None,
+            "together": [run.id for run in runs if run.job in others],
             "behind": [run.id for run in runs[1:] if sight.includes(run.job)],
             "hint": command_of(hint) if hint and sight.includes(hint.get("job", "")) else None,
         }
@@ -399,6 +418,12 @@ class Service:
     def _require_agent(self) -> None:
         if self._coordinator.mode is Mode.OFFLINE:
             raise UnavailableError("that needs an agent; start one with `cronlite start`")
+
+
+def _given_env(entries: list[Entry], env: Mapping[str, str] | None) -> dict[str, str] | None:
+    one_of_each = {entry.job.group or entry.job.name: entry.job for entry in entries}
+    given, *_ = (check_given_env(job, env) for job in one_of_each.values())
+    return given
 
 
 def _mark(as_: causes.MarkedAs, reason: str, actor: str) -> Mark:

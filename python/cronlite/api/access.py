@@ -122,7 +122,8 @@ def check_command(rights: Rights, arguments: Mapping[str, Any], reports: Reports
             )
     for job in jobs:
         if not rights.may_operate(job):
-            rights.require_operator([job], reports.job(job)["name"])
+            named = reports.selected(job)
+            rights.require_operator(named, job if named == [job] else f"every job of {job}")
 
 
 def _read_token(path: str) -> bytes | None:

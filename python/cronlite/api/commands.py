@@ -56,7 +56,7 @@ def add_job(body: JobKeys) -> Command[ShowJob]:
 
 def edit_job(name: str, body: JobPatch) -> Command[ShowJob]:
     """Change a job by a JSON merge patch: null resets a key."""
-    return _then_show(name, lambda service, actor: service.edit_job(name, body, actor))
+    return lambda service, actor: ShowJob(name, service.edit_job(name, body, actor))
 
 
 def pause_job(name: str) -> Command[ShowJob]:
@@ -104,9 +104,10 @@ def start_backfill(name: str, body: BackfillRequest) -> Command[BackfillView | B
     return lambda service, actor: service.backfill(name, body, actor)
 
 
-def _then_show(name: str, command: Command[list[str] | None]) -> Command[ShowJob]:
+def _then_show(name: str, command: Command[object]) -> Command[ShowJob]:
     def run(service: Service, actor: str) -> ShowJob:
-        return ShowJob(name, command(service, actor) or [])
+        command(service, actor)
+        return ShowJob(name, [])
 
     return run
 

@@ -10,9 +10,9 @@ from click.exceptions import Exit
 from cronlite.cli import phrases
 from cronlite.cli.command import (
     command,
-    complete_job,
     connect,
     env_option,
+    jobs_argument,
     program,
     read_pairs,
     wait_option,
@@ -38,7 +38,7 @@ _MOST_LISTED = 100
         "cronlite backfill report --from monday --to today --pipeline",
     ],
 )
-@click.argument("job", shell_complete=complete_job)
+@jobs_argument("job", "JOB")
 @click.option("--from", "first", required=True, metavar="TIME", help="The first day, or time.")
 @click.option("--to", "last", required=True, metavar="TIME", help="The last; it is included.")
 @click.option("--upstream", is_flag=True, help="Also run the upstream slots that these need.")

@@ -1,6 +1,7 @@
 """What every subcommand is made from: its decorator, the shared options, its way to the agent."""
 
 from collections.abc import Callable, Sequence
+from functools import wraps
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -8,6 +9,7 @@ import click
 from cronlite.cli.output import print_json, warn
 from cronlite.errors import CronliteError, ForbiddenError, NotFoundError
 from cronlite.places import Places
+from cronlite.selection import with_tag
 
 if TYPE_CHECKING:
     from cronlite.api.client import Client
@@ -48,6 +50,51 @@ env_option = click.option(
 wait_option = click.option(
     "--wait/--no-wait", default=True, help="Wait for the end (the default), or return at once."
 )
+
+
+unfold_option = click.option(
+    "--unfold", multiple=True, metavar="GROUP", help="Show this group's members. May be repeated."
+)
+
+
+def jobs_argument(name: str, metavar: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """An argument for a job or a group, and `--tag` in its place. In [brackets] it is optional."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @click.argument(name, metavar=metavar, required=False, shell_complete=complete_job)
+        @click.option("--tag", metavar="TAG", help="In place of a job: all that have this tag.")
+        @wraps(function)
+        def with_jobs(tag: str | None, **given: Any) -> Any:
+            if tag is not None and given[name] is not None:
+                raise click.UsageError(f"give {metavar.strip('[]')} or --tag, and not both")
+            if tag is not None:
+                given[name] = with_tag(tag)
+            if given[name] is None and not metavar.startswith("["):
+                raise click.UsageError(f"Missing argument '{metavar}', or --tag in its place.")
+            return function(**given)
+
+        return with_jobs
+
+    return decorate
+
+
+def several_jobs_argument(metavar: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Any number of jobs, groups and `--tag` options, but at least one, as `names`."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @click.argument("names", metavar=metavar, nargs=-1, shell_complete=complete_job)
+        @click.option(
+            "--tag", multiple=True, metavar="TAG", help="All with this tag. May be repeated."
+        )
+        @wraps(function)
+        def with_jobs(names: tuple[str, ...], tag: tuple[str, ...], **given: Any) -> Any:
+            if not names and not tag:
+                raise click.UsageError("name a job, or give --tag")
+            return function(names=(*names, *map(with_tag, tag)), **given)
+
+        return with_jobs
+
+    return decorate
 
 
 def exit_with_json_if(as_json: bool, answer: object) -> None:

@@ -3,6 +3,7 @@
 import re
 import sys
 from codecs import getincrementaldecoder
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from cronlite.api.client import Client
     from cronlite.reports.views.runs import RunView, Started
 
+MOST_REPORTED = 20
 # A lone carriage return, as progress meters write, would hide what came before it.
 _RETURN = re.compile(r"\r\n?")
 _LONGEST_OUTPUTS = 400
@@ -28,6 +30,8 @@ def follow_started(
     client: "Client", started: "Started", *, wait: bool, as_json: bool, downstream: bool
 ) -> None:
     """Watch a run and those behind it to their ends, and exit with 1 if any failed."""
+    if started["together"]:
+        return _follow_several(client, started, wait=wait, as_json=as_json, downstream=downstream)
     run_id = started["id"]
     title = f"run {run_id} of {started['job']}"
     if not started["manual"]:
@@ -53,8 +57,33 @@ def follow_started(
         print_json({**run, "behind": started["behind"], "hint": started["hint"]})
     # A run that another parent still blocks is no failure of this one, unless it was asked for.
     bad = {"failed", "cancelled", "blocked"} if downstream else {"failed", "cancelled"}
-    if _result(run) not in ("success", "skipped") or not bad.isdisjoint(behind):
+    if _result(run) not in ("success", "skipped") or not bad.isdisjoint(behind.values()):
         raise Exit(1)
+    return None
+
+
+def _follow_several(
+    client: "Client", started: "Started", *, wait: bool, as_json: bool, downstream: bool
+) -> None:
+    """Their outputs would mingle, so only how each ends is shown."""
+    asked = {started["id"], *started["together"]}
+    run_ids = [started["id"], *started["behind"]]
+    if not as_json:
+        (hint if wait else say)(f"Started {phrases.count(len(asked), 'run')}.")
+    if not wait:
+        return print_json(started) if as_json else None
+    with leaving_it_running("The work", "status", "cancel"):
+        results = _watch_behind(client, run_ids, quiet=as_json)
+    if as_json:
+        told = {"together": started["together"], "behind": started["behind"], "hint": None}
+        print_json({**client.run(started["id"]), **told})
+    else:
+        say(f"{phrases.count(len(results), 'run')}: {phrases.tally(Counter(results.values()))}.")
+    for run_id, result in results.items():
+        if result in ("failed", "cancelled") or (
+            result == "blocked" and (downstream or run_id in asked)
+        ):
+            raise Exit(1)
     return None
 
 
@@ -118,13 +147,16 @@ def write_output(chunks: Iterable[bytes], *, raw: bool = False, err: bool = Fals
         say(rest, err=err)
 
 
-def _watch_behind(client: "Client", run_ids: list[int], *, quiet: bool) -> list[str]:
-    """Report each run as it waits and ends, and give their last states."""
+def _watch_behind(client: "Client", run_ids: list[int], *, quiet: bool) -> dict[int, str]:
+    """Report each run as it waits and ends, and give their last states. Of many, only trouble."""
     latest: dict[int, RunView] = {}
     printed: dict[int, tuple[str, str | None]] = {}
 
     def print_once(run: "RunView") -> None:
-        if not quiet and printed.get(run["id"]) != (run["state"], run["reason"]):
+        is_news = len(run_ids) <= MOST_REPORTED or (
+            run["state"] in ("failed", "cancelled") and len(printed) < MOST_REPORTED
+        )
+        if is_news and not quiet and printed.get(run["id"]) != (run["state"], run["reason"]):
             printed[run["id"]] = run["state"], run["reason"]
             _print_state(run)
 
@@ -136,7 +168,7 @@ def _watch_behind(client: "Client", run_ids: list[int], *, quiet: bool) -> list[
                 print_once(run)
     for run in latest.values():
         print_once(run)
-    return [_result(run) for run in latest.values()]
+    return {run_id: _result(run) for run_id, run in latest.items()}
 
 
 def _result(run: "RunView") -> str:

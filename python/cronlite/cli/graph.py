@@ -6,9 +6,15 @@ from typing import TYPE_CHECKING
 import click
 
 from cronlite.cli import phrases
-from cronlite.cli.command import command, complete_job, connect, exit_with_json_if
+from cronlite.cli.command import (
+    command,
+    connect,
+    exit_with_json_if,
+    jobs_argument,
+    unfold_option,
+)
 from cronlite.cli.drawing import Row, draw
-from cronlite.cli.output import hint, say, styled
+from cronlite.cli.output import hint, say, styled, warn
 
 if TYPE_CHECKING:
     from cronlite.reports.views.pipelines import Edge, Graph, Node
@@ -26,11 +32,19 @@ _MERMAID_COLOURS = {"success": "#2da44e", "failed": "#cf222e", "blocked": "#8250
         "cronlite graph report --mermaid",
     ],
 )
-@click.argument("job", required=False, shell_complete=complete_job)
+@jobs_argument("job", "[JOB]")
 @click.option("--at", metavar="TIME", help="Show the runs that go with JOB's slot at this time.")
 @click.option("--mermaid", is_flag=True, help="Print a Mermaid flowchart.")
 @click.option("-n", "--limit", default=500, metavar="N", help="The most jobs to draw.")
-def graph(job: str | None, at: str | None, mermaid: bool, limit: int, as_json: bool) -> None:
+@unfold_option
+def graph(
+    job: str | None,
+    at: str | None,
+    mermaid: bool,
+    limit: int,
+    unfold: tuple[str, ...],
+    as_json: bool,
+) -> None:
     """Draw a job's pipeline, or all of them.
 
     Beside each job stands the state of its latest run. Under it are the upstream slots that its
@@ -38,7 +52,7 @@ def graph(job: str | None, at: str | None, mermaid: bool, limit: int, as_json: b
     """
     if mermaid and as_json:
         raise click.UsageError("give either --mermaid or --json")
-    answer = connect().graph(job, at=at, limit=limit)
+    answer = connect().graph(job, at=at, unfold=unfold, limit=limit)
     exit_with_json_if(as_json, answer)
     if mermaid:
         _print_mermaid(answer)
@@ -46,6 +60,10 @@ def graph(job: str | None, at: str | None, mermaid: bool, limit: int, as_json: b
         _print_drawing(answer)
     else:
         hint("No job depends on another. `--depends-on` makes a pipeline.")
+    for warning in answer["warnings"]:
+        warn(warning)
+    if not mermaid and (group := next((n["job"] for n in answer["nodes"] if n["members"]), None)):
+        hint(f"--unfold {group} draws the members of a group.")
     if answer["total"] > len(answer["nodes"]):
         hint(f"These are {len(answer['nodes']):,} of {answer['total']:,} jobs; see --limit.")
 
@@ -60,18 +78,19 @@ def _print_drawing(graph: "Graph") -> None:
     )
     if max(len(row.beside) for row in rows) > _WIDEST_DRAWING:
         rows = [Row(row.job, "●", "") for row in rows]  # The lines under each job still tell all.
-    lanes, names = max(len(row.beside) for row in rows) + 2, max(map(len, nodes)) + 2
-    states = {job: node["run"]["state"] for job, node in nodes.items() if node["run"]}
-    width = max((len(state) + 2 for state in states.values()), default=0)
+    labels = {job: phrases.group(job, node["members"]) for job, node in nodes.items()}
+    lanes, names = max(len(row.beside) for row in rows) + 2, max(map(len, labels.values())) + 2
+    states = {job: phrases.standing(node["run"], node["states"]) for job, node in nodes.items()}
+    width = max((len(state) + 2 for state in states.values() if state), default=0)
     if graph["logical_time"]:
         say(styled(f"The runs for {phrases.moment(graph['logical_time'])}", "bold"))
     for row in rows:
         margin = styled(row.below.ljust(lanes + 2), "dim")
-        state = states.get(row.job, "")
+        state = states[row.job]
         say(
             styled(row.beside.ljust(lanes), "dim"),
-            styled(row.job.ljust(names), "bold"),
-            phrases.state(state),
+            styled(labels[row.job].ljust(names), "bold"),
+            state,
             " " * (width - len(state)),
             _schedule(nodes[row.job]),
         )
@@ -108,7 +127,8 @@ def _print_mermaid(graph: "Graph") -> None:
     ids = {node["job"]: f"job{number}" for number, node in enumerate(graph["nodes"], 1)}
     say("flowchart LR")
     for node in graph["nodes"]:
-        label = "<br>".join(_escaped(text) for text in (node["job"], node["expression"]) if text)
+        name = phrases.group(node["job"], node["members"])
+        label = "<br>".join(_escaped(text) for text in (name, node["expression"]) if text)
         say(f'    {ids[node["job"]]}["{label}"]')
     for edge in graph["edges"]:
         words = ["all slots"] * (edge["window"] == "all")

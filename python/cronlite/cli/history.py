@@ -12,8 +12,10 @@ from cronlite.cli.command import (
     connect,
     exit_with_json_if,
     gather,
+    jobs_argument,
     program,
     run_id_in,
+    several_jobs_argument,
 )
 from cronlite.cli.output import hint, print_json, say, styled, table
 
@@ -49,7 +51,7 @@ def history(
     client = connect()
     page = gather(client.runs, "runs", limit, cursor, state=state, **filters)
     exit_with_json_if(as_json, page)
-    print_runs(page["runs"], with_job=not filters["job"])
+    print_runs(page["runs"], with_job=any(run["job"] != filters["job"] for run in page["runs"]))
     if page["next"]:
         hint("There are earlier runs; raise --limit, or give --until.")
     elif not page["runs"]:
@@ -89,7 +91,7 @@ def _detail(run: "RunView") -> str:
 
 
 @command("failures", examples=["cronlite failures", "cronlite failures backup --json"])
-@click.argument("job", required=False, shell_complete=complete_job)
+@jobs_argument("job", "[JOB]")
 def failures(job: str | None, as_json: bool) -> None:
     """List owed work, such as failed runs and missed slots, with its repair.
 
@@ -107,6 +109,8 @@ def failures(job: str | None, as_json: bool) -> None:
         if group["repair"]:
             say(styled("  Repair:       ", "dim"), styled(group["repair"], "cyan"))
         say(styled("  Acknowledge:  ", "dim"), group["ack"])
+        if group["members"]:
+            say(styled("  Each of them: ", "dim"), f"{program()} failures {group['job']}")
     if not page["failures"]:
         say("No failures.")
 
@@ -120,17 +124,15 @@ def failures(job: str | None, as_json: bool) -> None:
         "cronlite ack backup --undo",
     ],
 )
-@click.argument(
-    "targets", metavar="JOB|RUN...", nargs=-1, required=True, shell_complete=complete_job
-)
+@several_jobs_argument("JOB|RUN...")
 @click.option("--kind", metavar="KIND", help="Only a job's owed work of one kind, such as missed.")
 @click.option("--undo", is_flag=True, help="Take back the latest acknowledgement.")
-def ack(targets: tuple[str, ...], kind: "OwedKind | None", undo: bool, as_json: bool) -> None:
+def ack(names: tuple[str, ...], kind: "OwedKind | None", undo: bool, as_json: bool) -> None:
     """Give up owed work, and what is blocked behind it, without running it."""
     client = connect()
     of_job, of_run = (client.unack_job, client.unack) if undo else (client.ack_job, client.ack)
     runs = 0
-    for target in targets:
+    for target in names:
         if (run_id := run_id_in(client, target)) is None:
             runs += of_job(target, kind=kind)
         else:

@@ -36,6 +36,17 @@ def group(name: str, members: int) -> str:
     return f"{name} ({count(members, 'job')})" if members else name
 
 
+def tally(states: Mapping[str, int]) -> str:
+    """`2 failed, 38 success`."""
+    return ", ".join(f"{number:,} {name}" for name, number in sorted(states.items()))
+
+
+def standing(run: "RunBrief | None", states: Mapping[str, int]) -> Styled:
+    """A run's state, or how a group's runs stand in the colour of the worst."""
+    shown = state(run["state"] if run else "")
+    return styled(tally(states), shown.style) if states else shown
+
+
 def moment(when: str | datetime, *, weekday: bool = False, seconds: bool = False) -> str:
     """`2027-03-02 02:00 CET`: by the zone's name where it is known, else by its offset."""
     if isinstance(when, str):

@@ -8,17 +8,17 @@ import click
 from cronlite.cli import phrases
 from cronlite.cli.command import (
     command,
-    complete_job,
     connect,
     env_option,
     exit_with_json_if,
+    jobs_argument,
     program,
     read_pairs,
     run_id_in,
     wait_option,
 )
-from cronlite.cli.follow import called_off, follow_started
-from cronlite.cli.output import hint, say
+from cronlite.cli.follow import MOST_REPORTED, called_off, follow_started
+from cronlite.cli.output import and_more, hint, say
 from cronlite.errors import NotFoundError
 
 if TYPE_CHECKING:
@@ -32,14 +32,15 @@ if TYPE_CHECKING:
         "cronlite trigger orders --downstream --env FULL=1 --no-wait",
     ],
 )
-@click.argument("job", shell_complete=complete_job)
+@jobs_argument("job", "JOB")
 @env_option
 @click.option("--downstream", is_flag=True, help="Also run the jobs behind it, once each.")
 @wait_option
 def trigger(job: str, env: tuple[str, ...], downstream: bool, wait: bool, as_json: bool) -> None:
     """Run a job now, and show its output.
 
-    The run ignores upstreams and fills no slot: to repair a slot, use `rerun`.
+    The run ignores upstreams and fills no slot: to repair a slot, use `rerun`. The jobs of a
+    group or a tag run in the order of their dependencies.
     """
     client = connect()
     started = client.trigger(job, env=read_pairs(env, "--env") or None, downstream=downstream)
@@ -58,7 +59,7 @@ def trigger(job: str, env: tuple[str, ...], downstream: bool, wait: bool, as_jso
         "cronlite rerun 42 --no-wait",
     ],
 )
-@click.argument("target", metavar="RUN|JOB", shell_complete=complete_job)
+@jobs_argument("target", "RUN|JOB")
 @click.option("--at", metavar="TIME", help="The job's slot at this time, or on this day.")
 @click.option("--downstream", is_flag=True, help="Also repeat what had succeeded behind it.")
 @click.option("--ignore-upstreams", is_flag=True, help="Run it however its upstreams stand.")
@@ -70,7 +71,7 @@ def rerun(
     """Run a slot again; what it blocked then goes on.
 
     For a job, that is its latest slot that did not succeed. The run keeps its logical time, and
-    uses the job's present definition.
+    uses the job's present definition. Of a group or a tag, it is the jobs that owe work.
     """
     client = connect()
     run_id = None if at else run_id_in(client, target)
@@ -89,7 +90,7 @@ def rerun(
         'cronlite mark 42 --as success --reason "loaded by hand"',
     ],
 )
-@click.argument("target", metavar="RUN|JOB", shell_complete=complete_job)
+@jobs_argument("target", "RUN|JOB")
 @click.option("--at", metavar="TIME", help="The job's slot at this time, or on this day.")
 @click.option(
     "--as",
@@ -110,19 +111,21 @@ def mark(target: str, at: str | None, as_: "MarkedAs", reason: str, as_json: boo
     if run_id is None:
         run = client.mark_job(target, as_, reason, at=at)
     else:
-        run = client.mark(run_id, as_, reason)
+        run = {**client.mark(run_id, as_, reason), "together": []}
     exit_with_json_if(as_json, run)
     slots = phrases.moment(run["logical_time"]) + f" and {run['slots'] - 1:,} more" * (
         run["slots"] > 1
     )
     say(f"{run['job']} for {slots} (run {run['id']}) {run['summary']}")
+    if run["together"]:
+        say(f"The same goes for {phrases.count(len(run['together']), 'other job')}.")
 
 
 @command(
     "cancel",
     examples=["cronlite cancel 42", "cronlite cancel backup", "cronlite cancel --backfill 3"],
 )
-@click.argument("target", metavar="[RUN|JOB]", required=False, shell_complete=complete_job)
+@jobs_argument("target", "[RUN|JOB]")
 @click.option("--backfill", type=int, metavar="ID", help="Stop this backfill.")
 @wait_option
 def cancel(target: str | None, backfill: int | None, wait: bool, as_json: bool) -> None:
@@ -155,7 +158,8 @@ def cancel(target: str | None, backfill: int | None, wait: bool, as_json: bool) 
     exit_with_json_if(as_json, {"cancelled": run_ids})
     if not wait:
         say(f"Cancelling {phrases.count(len(run_ids), 'run')}.")
-    for run in ended:  # One may have ended by itself just in time.
+    for run in ended[:MOST_REPORTED]:  # One may have ended by itself just in time.
         state = "was left as it was" if called_off(run) else phrases.outcome(run["state"])
         say(f"{run['job']} (run {run['id']}) ", state)
+    and_more(len(ended) - MOST_REPORTED)
     return None

@@ -1,17 +1,17 @@
 """`show`: all about one job, or one run."""
 
 import json
-from typing import TYPE_CHECKING, Any
-
-import click
+from typing import TYPE_CHECKING, Any, cast
 
 from cronlite import terminal
 from cronlite.cli import phrases
-from cronlite.cli.command import command, complete_job, connect, run_id_in
+from cronlite.cli.command import command, connect, jobs_argument, program, run_id_in
 from cronlite.cli.history import print_runs
+from cronlite.cli.jobs import print_jobs
 from cronlite.cli.output import (
     and_more,
     heading,
+    hint,
     print_facts,
     print_json,
     quote,
@@ -20,16 +20,18 @@ from cronlite.cli.output import (
     table,
     warn,
 )
+from cronlite.selection import as_arguments, tag_in
 
 if TYPE_CHECKING:
+    from cronlite.api.client import Client
     from cronlite.reports.views.jobs import JobView
     from cronlite.reports.views.runs import AttemptView, RunBrief, RunView
 
-_TAIL_LINES = 10
+_TAIL_LINES, _MOST_MEMBERS, _LONGEST_LIST = 10, 10, 50
 
 
 @command("show", examples=["cronlite show backup", "cronlite show 42 --json"])
-@click.argument("target", metavar="JOB|RUN", shell_complete=complete_job)
+@jobs_argument("target", "JOB|RUN")
 def show(target: str, as_json: bool) -> None:
     """Show all about one job, or one run."""
     client = connect()
@@ -40,16 +42,34 @@ def show(target: str, as_json: bool) -> None:
         _show_run(client.run(run_id))
     else:
         job = client.job(target)
-        _show_job(job, client.export([target])["jobs"][0])
+        is_tag = tag_in(target) is not None
+        if is_tag:
+            say(styled(phrases.group(target, job["members"]), "bold"))
+        else:
+            _show_job(job, client.export([target])["jobs"][0])
+        if job["members"]:
+            _show_members(client, target, job)
         if runs := client.runs(job=target, limit=5)["runs"]:
             heading("Latest runs")
-            print_runs(runs, with_job=False, indent="  ")
+            print_runs(runs, with_job=bool(job["members"]), indent="  ")
         for warning in job.get("warnings", ()):
             warn(warning)
 
 
+def _show_members(client: "Client", target: str, whole: "JobView") -> None:
+    heading(f"Jobs: {phrases.tally(whole.get('states', {})) or 'none has run'}")
+    filters = {"group": target} if whole["group"] else {"tag": tag_in(target), "fold": True}
+    page = client.jobs(limit=_MOST_MEMBERS, **cast("dict[str, Any]", filters))
+    print_jobs(page["jobs"], indent="  ")
+    if page["next"]:
+        hint(f"`{program()} list {as_arguments(target)}` shows them all.")
+
+
 def _show_job(job: "JobView", definition: dict[str, Any]) -> None:
-    say(styled(job["name"], "bold"), styled(" (paused)" if job["paused"] else "", "yellow"))
+    say(
+        styled(phrases.group(job["name"], job["members"]), "bold"),
+        styled(" (paused)" if job["paused"] else "", "yellow"),
+    )
     upcoming = job.get("next_runs", [])[:3]
     facts: list[tuple[str, object]] = [("Runs", job["explanation"]), ("Zone", job["zone"])]
     facts += [
@@ -63,11 +83,15 @@ def _show_job(job: "JobView", definition: dict[str, Any]) -> None:
         ),
         ("Catch-up", (why := job.get("catch_up_reason")) and f"{job['catch_up_in_force']}: {why}"),
         ("Needed by", phrases.listing(job["children"], 10)),
+        ("Template", not job["members"] and job["group"]),
         ("Defined in", job["source"]),
         ("Problem", job["problem"] and styled(job["problem"], "red")),
     ]
     print_facts(facts)
     heading("Definition")
+    for name, values in definition.get("for_each", {}).items():
+        if more := values[_LONGEST_LIST:]:
+            definition["for_each"][name] = [*values[:_LONGEST_LIST], f"and {len(more):,} more"]
     print_facts([(key, _value(value)) for key, value in definition.items() if key != "name"])
     if changes := job.get("changes"):
         heading("Changes")

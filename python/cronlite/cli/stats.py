@@ -32,7 +32,7 @@ def stats(job: str | None, limit: int, as_json: bool, **filters: Any) -> None:
     exit_with_json_if(as_json, answer)
     if not any(each["runs"] for each in answer["jobs"]):
         hint(f"No runs since {phrases.moment(answer['since'])}.")
-    elif job:
+    elif answer["jobs"][0]["job"] == job:
         _print_one(answer["jobs"][0], answer["since"])
     else:
         header = "JOB RUNS SUCCESS RETRIED P50 P90 MAX LATE CPU MEMORY TREND RECENT".split()  # noqa: SIM905

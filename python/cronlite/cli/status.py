@@ -6,11 +6,12 @@ import click
 from click.exceptions import Exit
 
 from cronlite.cli import phrases
-from cronlite.cli.command import command, connect, gather
+from cronlite.cli.command import command, connect, gather, unfold_option
 from cronlite.cli.output import Style, and_more, heading, print_json, quote, say, styled, table
 
 if TYPE_CHECKING:
-    from cronlite.reports.views.diagnosis import JobMoment, Moment, Status
+    from cronlite.reports.views.diagnosis import Firing, JobMoment, Moment, Status
+    from cronlite.reports.views.runs import RunBrief
 
 _MOST_UPCOMING = 5
 
@@ -19,14 +20,15 @@ _MOST_UPCOMING = 5
 @click.option("--at", metavar="TIME", help="Show every job as it stood at this time.")
 @click.option("-n", "--limit", default=20, metavar="N", help="The most lines in each part.")
 @click.option("--check", is_flag=True, help="Exit with 1 unless all is well.")
-def status(at: str | None, limit: int, check: bool, as_json: bool) -> None:
+@unfold_option
+def status(at: str | None, limit: int, check: bool, unfold: tuple[str, ...], as_json: bool) -> None:
     """Show what needs attention, what is running and what is next."""
     if at is not None:
         if check:
             raise click.UsageError("--check is about the present, and cannot be given with --at")
         then = gather(connect().status_at, "jobs", at=at)
-        return print_json(then) if as_json else _print_moment(then)
-    now = connect(warnings=False).status(limit=limit)
+        return print_json(then) if as_json else _print_moment(then, unfold)
+    now = connect(warnings=False).status(unfold=unfold, limit=limit)
     if as_json:
         print_json(now)
     else:
@@ -48,15 +50,15 @@ def _print_status(now: "Status") -> None:
     if now["waiting"]:
         heading("Waiting")
         rows = [
-            (run["job"], f"run {run['id']}", phrases.moment(run["logical_time"]), run["reason"])
+            (_who(run), f"run {run['id']}", phrases.moment(run["logical_time"]), run["reason"])
             for run in now["waiting"]
         ]
         table(None, rows, indent="  ", clip=True)
-        and_more(now["waiting_total"] - len(rows))
+        and_more(now["waiting_total"] - _runs_shown(now["waiting"]))
     if now["upcoming"]:
         heading("Next")
         firings = [
-            (each["job"], phrases.moment(each["time"]), phrases.relative(each["time"], now["now"]))
+            (_who(each), phrases.moment(each["time"]), phrases.relative(each["time"], now["now"]))
             for each in now["upcoming"][:_MOST_UPCOMING]
         ]
         table(None, firings, indent="  ")
@@ -64,6 +66,14 @@ def _print_status(now: "Status") -> None:
     for notice in now["notices"]:
         say(styled("note: ", "yellow"), notice)
     say(styled(_footer(now), "dim"))
+
+
+def _who(item: "RunBrief | Firing") -> str:
+    return phrases.group(item["job"], item.get("members", 0))
+
+
+def _runs_shown(runs: list["RunBrief"]) -> int:
+    return sum(run.get("members", 1) for run in runs)
 
 
 def _print_attention(now: "Status") -> None:
@@ -86,7 +96,7 @@ def _print_attention(now: "Status") -> None:
 def _print_running(now: "Status") -> None:
     rows = [
         (
-            run["job"],
+            _who(run),
             f"run {run['id']}",
             phrases.moment(run["logical_time"]),
             f"for {phrases.duration(run['duration'])}",
@@ -103,7 +113,7 @@ def _print_running(now: "Status") -> None:
         for each in now["backfills"]
     ]
     table(None, rows, indent="  ")
-    and_more(now["running_total"] - len(now["running"]))
+    and_more(now["running_total"] - _runs_shown(now["running"]))
 
 
 def _footer(now: "Status") -> str:
@@ -122,12 +132,18 @@ def _is_quiet(job: "JobMoment") -> bool:
     return job["run"] is None or job["run"]["state"] in ("success", "skipped")
 
 
-def _print_moment(then: "Moment") -> None:
+def _print_moment(then: "Moment", unfold: tuple[str, ...]) -> None:
     say(styled(then["headline"], "bold"))
     rows = []
+    alike: dict[object, list[JobMoment]] = {}
     for job in sorted(then["jobs"], key=_is_quiet):
+        who = job["job"] if job["group"] in (None, *unfold) else job["group"]
+        state = job["run"] and job["run"]["state"]
+        alike.setdefault((who, state, job["state_now"], job["paused"]), []).append(job)
+    for job, *others in alike.values():
         run, since, later = job["run"], job["since"], job["state_now"]
-        name = f"{job['job']} (paused)" if job["paused"] else job["job"]
+        name = phrases.group(job["group"] or "", len(others) + 1) if others else job["job"]
+        name += " (paused)" * job["paused"]
         if run is None:
             rows.append([name, styled("no run yet", "dim"), "", "", "", _present(job), ""])
             continue

@@ -5,9 +5,9 @@ import click
 from cronlite.cli import phrases
 from cronlite.cli.command import (
     command,
-    complete_job,
     connect,
     exit_with_json_if,
+    jobs_argument,
     program,
     run_id_in,
 )
@@ -15,7 +15,7 @@ from cronlite.cli.output import heading, quote, say, styled
 
 
 @command("why", examples=["cronlite why report", 'cronlite why report --at "yesterday 02:30"'])
-@click.argument("target", metavar="JOB|RUN", shell_complete=complete_job)
+@jobs_argument("target", "JOB|RUN")
 @click.option("--at", metavar="TIME", help="The job's slot at this time, not its latest.")
 def why(target: str, at: str | None, as_json: bool) -> None:
     """Say whether a job ran, why not, and how to repair it."""

@@ -125,7 +125,7 @@ class Catalog:
         put = {job.name: job for job in jobs}
         removed = set(remove)
         self._check_size(put, removed)
-        if not linked and (self.groups or any(job.member for job in put.values())):
+        if not linked and (self.groups or any(job.member or job.inputs for job in put.values())):
             put = self._with_groups_linked(put, removed, now)
         self._check_upstreams(put, removed)
         # Gaining or losing a child with `window = "all"` can change a job's `catch_up`.

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from msgspec.structs import replace
 
 from cronlite.jobs.job import Dependency, Job
+from cronlite.jobs.keys.inputs import input_faults
 from cronlite.jobs.keys.kinds import Fault
 
 MAX_LINKS = 500_000
@@ -35,8 +36,13 @@ class Linker:
     def linked(self, job: Job) -> Job:
         """The job with an entry for each member that it depends on. Raises Fault."""
         job = job.as_declared()
-        if not any(entry.job in self._groups for entry in job.depends_on):
-            return job
+        if any(entry.job in self._groups for entry in job.depends_on):
+            job = replace(job, depends_on=self._links_of(job))
+        for fault in input_faults(job.inputs, job.depends_on, linked=True):
+            raise fault
+        return job
+
+    def _links_of(self, job: Job) -> tuple[Dependency, ...]:
         links: dict[str, Dependency] = {}
         for entry in job.depends_on:
             for link in self._members(job, entry) if entry.job in self._groups else [entry]:
@@ -53,7 +59,7 @@ class Linker:
                 "depends_on",
                 too_large=True,
             )
-        return replace(job, depends_on=tuple(links.values()))
+        return tuple(links.values())
 
     def _members(self, child: Job, entry: Dependency) -> list[Dependency]:
         group, own = entry.job, child.member.values if child.member else {}

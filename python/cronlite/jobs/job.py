@@ -68,6 +68,7 @@ ENV = Named(
 _FOLDER = Word("[^:]+", "give one folder in each entry, without `:`")
 _TAG = Word(r"[^\s,\x00-\x1f\x7f-\x9f]{1,128}", "a tag is up to 128 characters, no space or comma")
 _USER = Word(r"[^\s:/\x00-\x1f]{1,256}", "give the name of an account", "a user's name")
+_DATA = Several(Text(), "a list of names")
 
 _BLANK = RetryPolicy()
 _WORK_KEYS = ("command", "call", "unit")
@@ -227,6 +228,10 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
         INPUTS,
         'Variables that hold outputs of the upstream runs that it uses: `ROWS = "extract.rows"`.',
     ] = field(default_factory=dict)
+    reads: Annotated[
+        tuple[str, ...], _DATA, "Data that it reads; `check` wants it to depend on the writers."
+    ] = ()
+    writes: Annotated[tuple[str, ...], _DATA, "Data that it writes, by any name."] = ()
     wait_for: Annotated[Sensor | None, "A file or a command to wait for before starting."] = None
     check: Annotated[
         str | tuple[str, ...] | None,
@@ -312,9 +317,10 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
         """Whether cronlite starts anything for it that gets variables."""
         return not self.unit or bool(self.check or self.wait_for)
 
-    def upstreams_named(self, name: str) -> list[str]:
-        """Those of its upstreams that a name stands for: that job, or members of that group."""
-        return [each.job for each in self.depends_on if name in (each.job, each.group)]
+    def input_from(self, source: str) -> tuple[str, str]:
+        """The job and the key that a value of `inputs` means. A group's name is the counterpart."""
+        name, _, key = source.rpartition(".")
+        return next((each.job for each in self.depends_on if each.group == name), name), key
 
     def as_declared(self) -> "Job":
         """The job with the names of groups in `depends_on`, in place of their members'."""
@@ -335,6 +341,8 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
         """A member's keys are those of a plain job that does the same."""
         linked = any(each.group for each in self.depends_on)
         keys = Table.to_dict(replace(self, depends_on=self.shown_upstreams()) if linked else self)
+        if linked and self.inputs:
+            keys["inputs"] = {n: ".".join(self.input_from(text)) for n, text in self.inputs.items()}
         return keys | self.patterns if self.for_each and self.patterns else keys
 
     @classmethod

@@ -153,6 +153,10 @@ class SharedKeys(TypedDict, total=False):
     """The jobs that must finish first."""
     inputs: Mapping[str, str]
     """Variables that hold outputs of the upstream runs that it uses: `ROWS = "extract.rows"`."""
+    reads: str | PathLike[str] | Sequence[str | PathLike[str]]
+    """Data that it reads; `check` wants it to depend on the writers."""
+    writes: str | PathLike[str] | Sequence[str | PathLike[str]]
+    """Data that it writes, by any name."""
     wait_for: Sensor | SensorKeys | None
     """A file or a command to wait for before starting."""
     check: str | Sequence[str | PathLike[str]] | None

@@ -12,6 +12,7 @@ from cronlite.jobs.job import Dependency
 from cronlite.jobs.schedule.needs import dependent_range, needed_range
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS, Era, Timetable
 from cronlite.reports.reading import Reading
+from cronlite.store.queries import MIN_TIME
 from cronlite.store.queries import jobs as queries
 from cronlite.store.queries.runs import time_after, time_before
 
@@ -19,6 +20,7 @@ Range = tuple[int, int]
 
 _MONTH, _DAILY = 35 * 86_400, 20
 _FORESIGHT = 400 * 86_400
+_AT_THE_SAME_TIME = Dependency(job="sibling")
 
 
 class RunTimes(Timetable):
@@ -53,6 +55,10 @@ class Members:
         self.entries: dict[str, Entry] = {}
         """Parents first."""
         self._children: dict[str, list[tuple[Entry, Dependency]]] = {}
+        self._groups: dict[str, list[str]] = {}
+        for entry in sorted(stored, key=lambda each: each.created_at):
+            if entry.job.member:
+                self._groups.setdefault(entry.job.member.group, []).append(entry.job.name)
         for entry in stored:
             eras = entry.timetable.eras
             key = (eras[0].timing, *eras[1:])
@@ -63,6 +69,20 @@ class Members:
             self.entries[name] = entry
             for dependency in entry.job.depends_on:
                 self._children.setdefault(dependency.job, []).append((entry, dependency))
+
+    @property
+    def name(self) -> str:
+        return self.lead.job.group or self.lead.job.name
+
+    def eldest(self, names: Sequence[str]) -> Entry:
+        """The one that stands for several, as its slots reach furthest back."""
+        return min(map(self.entries.__getitem__, names), key=lambda entry: entry.created_at)
+
+    def first_expected(self, entry: Entry) -> int:
+        """A member that joined its group later is not missed in the slots before that."""
+        siblings = self._groups.get(entry.job.group or "")
+        joined_later = siblings and entry.created_at > self.entries[siblings[0]].created_at
+        return int(entry.created_at) + 1 if joined_later else MIN_TIME
 
     @cached_property
     def lead(self) -> Entry:
@@ -76,7 +96,8 @@ class Members:
             ordinary = all(dependency.on == "success" for dependency in entry.job.depends_on)
             return rates[timetable], ordinary, entry.depth
 
-        return max(self.entries.values(), key=rank)
+        last = max(self.entries.values(), key=rank)
+        return self.eldest(self._groups[last.job.group]) if last.job.group else last
 
     def align(self, job: str, time: int) -> dict[str, Range]:
         """For one slot of `job`, the first and last slot of each job that goes with it.
@@ -87,8 +108,20 @@ class Members:
         fresh = [job]
         while fresh:
             fresh += self._add_upstreams(found, fresh)
-            fresh = self._add_dependents(found, fresh)
+            fresh = self._add_dependents(found, fresh) or self._add_siblings(found)
         return found
+
+    def _add_siblings(self, found: dict[str, Range]) -> list[str]:
+        """Members that no link leads to go with the rest of their group."""
+        added = []
+        for names in self._groups.values():
+            known = next((name for name in names if name in found), None)
+            for name in (name for name in names if known and name not in found):
+                sibling, own = self.entries[known or ""], self.entries[name]
+                if span := _needed(sibling, _AT_THE_SAME_TIME, own, found[sibling.job.name]):
+                    found[name] = span
+                    added.append(name)
+        return added
 
     def _add_upstreams(self, found: dict[str, Range], names: list[str]) -> list[str]:
         # Children first, so that a job's range is whole before its own upstreams are worked out.

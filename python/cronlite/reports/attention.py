@@ -3,11 +3,15 @@
 Troubles are found cheaply and counted; only those that will be shown are put into words.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import groupby
+from typing import NamedTuple
 
 from cronlite.reports.chain import follow, hung_start, label, link_of, root_cause
 from cronlite.reports.failures import describe, repair
+from cronlite.reports.folding import FEW, Fold, fold
+from cronlite.reports.group_repairs import widened
 from cronlite.reports.reading import Reading
 from cronlite.reports.runs import last_lines
 from cronlite.reports.stats import usual_duration
@@ -24,7 +28,11 @@ from cronlite.wording import duration
 _SLOW_SECONDS, _SLOW_MEDIANS, _SLOW_P90S = 60, 3, 1.5
 _SLOW_WITH_NO_HABIT = 86_400
 
-Trouble = tuple[AttentionKind, Callable[[], Attention]]
+
+class Trouble(NamedTuple):
+    kind: AttentionKind
+    job: str
+    describe: Callable[[], Attention]
 
 
 HEADLINES: dict[AttentionKind, str] = {
@@ -46,15 +54,42 @@ def troubles(reading: Reading) -> list[Trouble]:
     owed = owed_work(db)
     depths = depths_of(db, (each.job for each in owed if each.kind == "blocked"))
     owed.sort(key=lambda each: (-each.last, depths.get(each.job, 0)))
-    found: list[Trouble] = [(each.kind, partial(_owed, reading, each)) for each in owed]
-    found += [("no_next_slot", partial(_unschedulable, *each)) for each in unschedulable(db)]
+    found = [Trouble(each.kind, each.job, partial(_owed, reading, each)) for each in owed]
     found += [
-        ("overdue", partial(_overdue, reading, run_id, count))
-        for _, count, run_id in trouble.overdue_and_open(db)
+        Trouble("no_next_slot", job, partial(_unschedulable, job, problem))
+        for job, problem in unschedulable(db)
+    ]
+    found += [
+        Trouble("overdue", job, partial(_overdue, reading, run_id, count))
+        for job, count, run_id in trouble.overdue_and_open(db)
     ]
     found += _hung_starts(reading, {each.job for each in owed if each.kind == "stalled"})
     order = list(HEADLINES)
-    return sorted([*found, *_slow_runs(reading)], key=lambda each: order.index(each[0]))
+    return sorted([*found, *_slow_runs(reading)], key=lambda each: order.index(each.kind))
+
+
+def by_group(
+    reading: Reading, found: list[Trouble], unfold: Sequence[str]
+) -> list[Callable[[], Attention]]:
+    """One item for each trouble, or for many members of a group that have the same kind."""
+    items: list[Callable[[], Attention]] = []
+    for _, alike in groupby(found, lambda each: each.kind):
+        of_job = {each.job: each for each in alike}
+        for row in fold(reading, of_job, unfold, over=FEW):
+            is_unfolded = row.group is not None and row.group in unfold
+            items.append(partial(_for_row, reading, row, of_job[row.jobs[0]], is_unfolded))
+    return items
+
+
+def _for_row(reading: Reading, row: Fold, first: Trouble, is_unfolded: bool) -> Attention:
+    item = first.describe()
+    item["group"], item["members"] = row.group, row.members
+    if row.members:
+        item["job"], item["summary"] = row.name, row.summary(reading, first.job, item["summary"])
+    if not is_unfolded:
+        item["repair_action"] = widened(reading, item["repair_action"])
+        item["repair"] = command_of(item["repair_action"])
+    return item
 
 
 def _hung_starts(reading: Reading, stalled_jobs: set[str]) -> Iterator[Trouble]:
@@ -62,7 +97,9 @@ def _hung_starts(reading: Reading, stalled_jobs: set[str]) -> Iterator[Trouble]:
         run = reading.history.run(run_id)
         if run and run.job not in stalled_jobs and (text := hung_start(reading, run)):
             stalled_jobs.add(run.job)
-            yield "stalled", partial(_item, reading, "stalled", run, 1, text, None)
+            yield Trouble(
+                "stalled", run.job, partial(_item, reading, "stalled", run, 1, text, None)
+            )
 
 
 def _slow_runs(reading: Reading) -> Iterator[Trouble]:
@@ -85,8 +122,9 @@ def _slow_runs(reading: Reading) -> Iterator[Trouble]:
             entry = reading.entry(job) if so_far > _SLOW_WITH_NO_HABIT else None
             slow = entry is not None and entry.has_slots and entry.job.timeout is None
         if slow:
-            yield (
+            yield Trouble(
                 "slow",
+                job,
                 partial(_item, reading, "slow", reading.require_run(run_id), 1, text, None),
             )
 
@@ -95,6 +133,8 @@ def _unschedulable(job: str, problem: str) -> Attention:
     return {
         "kind": "no_next_slot",
         "job": job,
+        "group": None,
+        "members": 0,
         "count": 1,
         "run": None,
         "root_run_id": None,
@@ -129,6 +169,8 @@ def _item(
     return {
         "kind": kind,
         "job": run.job,
+        "group": None,
+        "members": 0,
         "count": count,
         "run": reading.briefs([run.id])[0],
         "root_run_id": root.run.id if root.run else run.id,

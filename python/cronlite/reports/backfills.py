@@ -46,7 +46,7 @@ def backfill_view(reading: Reading, backfill: Backfill) -> BackfillView:
     repair = _repair(reading, backfill) if failed and not repaired else None
     return {
         "id": backfill.id,
-        "job": job,
+        "job": backfill.selection or job,
         "first": reading.stamp(backfill.first, job),
         "last": reading.stamp(backfill.last, job),
         "state": backfill.state,
@@ -77,13 +77,13 @@ def backfill_view(reading: Reading, backfill: Backfill) -> BackfillView:
 
 def _is_filled(reading: Reading, backfill: Backfill) -> bool:
     """Whether the slots that it never started have been filled since."""
-    db, job = reading.db, backfill.job
+    db, jobs = reading.db, reading.several(backfill.selection) or [backfill.job]
     if queries.count_listed(db, backfill.id) >= backfill.total:
         return True
     if backfill.pipeline:
-        jobs = connected(db, job)
-    else:
-        jobs = [job, *(descendants(db, job, -1) if backfill.downstream else ())]
+        jobs = connected(db, *jobs)
+    elif backfill.downstream:
+        jobs = list({each for job in jobs for each in (job, *descendants(db, job, -1))})
     # Upstream slots need no look: a success of the job that needs them shows that they are filled.
     last, since = min(backfill.last, int(backfill.created_at)), backfill.force * backfill.created_at
     for entry in filter(None, map(reading.entry, jobs)):
@@ -114,4 +114,5 @@ def _repair(reading: Reading, backfill: Backfill) -> Repair | None:
         downstream=bool(backfill.downstream),
         pipeline=bool(backfill.pipeline),
         force=force,
+        jobs=backfill.selection,
     )

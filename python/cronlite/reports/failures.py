@@ -1,6 +1,8 @@
 """Owed work in words, each job's with the command that repairs it."""
 
-from itertools import groupby, islice
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import groupby
 
 from cronlite.reports.arguments import name_cursor
 from cronlite.reports.chain import (
@@ -12,11 +14,13 @@ from cronlite.reports.chain import (
     why_missed,
     words_of,
 )
+from cronlite.reports.folding import FEW, Fold, fold
+from cronlite.reports.group_repairs import widened
 from cronlite.reports.reading import Reading
 from cronlite.reports.repairs import repair_run
 from cronlite.reports.views.runs import FailureGroup, FailurePage
 from cronlite.runs import words
-from cronlite.runs.owed import OWED_KINDS, Owed
+from cronlite.runs.owed import OWED_KINDS, Owed, OwedKind
 from cronlite.runs.repairs import Repair, backfill_range, command_of
 from cronlite.runs.run import Run
 from cronlite.store.queries.jobs import progress_of
@@ -28,16 +32,49 @@ _GRAVITY = list(OWED_KINDS.values())
 
 
 def failures(
-    reading: Reading, *, job: str | None = None, limit: int = 100, cursor: str | None = None
+    reading: Reading,
+    *,
+    job: str | None = None,
+    unfold: Sequence[str] = (),
+    limit: int = 100,
+    cursor: str | None = None,
 ) -> FailurePage:
-    """Owed work by job: what failed, was missed, lost, cancelled or blocked, or is stalled."""
-    after = name_cursor(cursor)
-    later = (each for each in owed_work(reading.db, job) if each.job > after)
-    by_job = (list(kinds) for _, kinds in groupby(later, lambda each: each.job))
-    found = list(islice(by_job, limit + 1))
+    """Owed work by job: what failed, was missed, lost, cancelled or blocked, or is stalled.
+
+    Many members of a group share one entry, unless the group is `job` or in `unfold`.
+    """
+    after, chosen = name_cursor(cursor), set(reading.several(job))
+    owed = owed_work(reading.db, None if chosen else job)
+    wanted = (each for each in owed if not chosen or each.job in chosen or each.job == job)
+    by_job = {name: list(kinds) for name, kinds in groupby(wanted, lambda each: each.job)}
+    rows = fold(reading, by_job, [*unfold, job or ""], over=FEW)
+    rows = [row for row in rows if row.jobs[0] > after]
     return {
-        "failures": [_group(reading, kinds) for kinds in found[:limit]],
-        "next": found[limit - 1][0].job if len(found) > limit else None,
+        "failures": [_for_row(reading, row, by_job) for row in rows[:limit]],
+        "next": rows[limit - 1].jobs[0] if len(rows) > limit else None,
+    }
+
+
+def _for_row(reading: Reading, row: Fold, by_job: Mapping[str, list[Owed]]) -> FailureGroup:
+    owed = [each for job in row.jobs for each in by_job[job]]
+    gravest = min(owed, key=lambda each: _GRAVITY.index(each.kind)).job
+    view = _group(reading, by_job[gravest], widen=bool(row.members))
+    view["group"], view["members"] = row.group, row.members
+    if not row.members:
+        return view
+    slots: Counter[OwedKind] = Counter()
+    for each in owed:
+        slots[each.kind] += each.slots
+    return {
+        **view,
+        "job": row.name,
+        "failed": slots["failed"],
+        "missed": slots["missed"],
+        "owed": dict(slots),
+        "first": reading.stamp(min(each.first for each in owed), gravest),
+        "last": reading.stamp(max(each.last for each in owed), gravest),
+        "summary": row.summary(reading, gravest, view["summary"]),
+        "ack": f"cronlite ack {row.name}",
     }
 
 
@@ -80,7 +117,7 @@ def repair(reading: Reading, kinds: list[Owed], newest: Run) -> Repair | None:
     return repair_run(reading, newest)
 
 
-def _group(reading: Reading, kinds: list[Owed]) -> FailureGroup:
+def _group(reading: Reading, kinds: list[Owed], *, widen: bool) -> FailureGroup:
     job = kinds[0].job
     kinds.sort(key=lambda each: _GRAVITY.index(each.kind))
     runs = [newest_owed(reading.db, each, _SHOWN) for each in kinds]
@@ -88,15 +125,18 @@ def _group(reading: Reading, kinds: list[Owed]) -> FailureGroup:
     slots = {each.kind: each.slots for each in kinds}
     parts = (describe(reading, each, of_kind[0]) for each, of_kind in zip(kinds, runs, strict=True))
     ended = next((run for run in newest if not run.is_open), newest[0])
+    cure = repair(reading, kinds, ended)
     return {
         "job": job,
+        "group": None,
+        "members": 0,
         "failed": slots.get("failed", 0),
         "missed": slots.get("missed", 0),
         "owed": slots,
         "first": reading.stamp(min(each.first for each in kinds), job),
         "last": reading.stamp(max(each.last for each in kinds), job),
         "summary": "; also ".join(parts),
-        "repair": command_of(repair(reading, kinds, ended)),
+        "repair": command_of(widened(reading, cure) if widen else cure),
         "ack": f"cronlite ack {job}",
         "runs": reading.briefs(run.id for run in newest[:_SHOWN]),
     }

@@ -22,6 +22,10 @@ class Fold(NamedTuple):
         """0 for a row that is one job."""
         return len(self.jobs) if self.name == self.group else 0
 
+    def summary(self, reading: Reading, member: str, words: str) -> str:
+        """To follow the group's name: how many members are meant, and what is said of one."""
+        return f"({self.members:,} of {len(reading.several(self.name)):,} jobs): {member} {words}"
+
 
 def fold(
     reading: Reading, jobs: Iterable[str], unfold: Collection[str] = (), *, over: int = 1

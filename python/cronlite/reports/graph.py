@@ -1,21 +1,28 @@
 """A pipeline's jobs and edges, with the upstream slot that each job will use."""
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from msgspec.structs import replace
 
 from cronlite.errors import InvalidError, NotFoundError
+from cronlite.jobs.checks.data_flow import unordered_reads
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Dependency
 from cronlite.jobs.schedule.needs import needed_range
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.reports.alignment import Members
 from cronlite.reports.arguments import Time
+from cronlite.reports.folding import Fold, fold
 from cronlite.reports.grid import Column, column_of, fill, verdict
 from cronlite.reports.jobs import explanation, next_run
 from cronlite.reports.reading import Reading
-from cronlite.reports.views.pipelines import Edge, Graph
+from cronlite.reports.views.pipelines import Edge, Graph, Node
 from cronlite.store.queries import jobs as queries
+from cronlite.store.queries.groups import last_runs
 from cronlite.wording import expression_line
 
+_MOST_WARNINGS = 20
 _SHORTEST_PERIOD_WARNED_OF = 3600
 _HOLDING_UP = ("failed", "missed", "cancelled", "retrying", "running")
 _FRESH = 6 * 3600
@@ -28,109 +35,143 @@ def graph(
     *,
     at: Time | None = None,
     run: int | None = None,
+    unfold: Sequence[str] = (),
     limit: int = 500,
 ) -> Graph:
-    """The pipeline that `job` is in, or all of them.
+    """The pipeline that `job` is in, or all of them. A group is one node, unless in `unfold`.
 
     Nodes carry the runs that go with the job's slot `at` a time, or with one `run`.
     """
     if at is not None and job is None:
         raise InvalidError("a time means one job's slot; name a job of the pipeline too")
     if run is not None:
-        return of_run(reading, run, limit)
-    return of_all(reading, limit) if job is None else of_job(reading, job, at, limit)
+        return of_run(reading, run, unfold, limit)
+    if job is None:
+        return of_all(reading, unfold, limit)
+    return of_job(reading, job, at, unfold, limit)
 
 
-def of_job(reading: Reading, job: str, at: Time | None, limit: int) -> Graph:
-    reading.require_entry(job)
-    members = Members(reading, queries.connected(reading.db, job))
+def of_job(reading: Reading, job: str, at: Time | None, unfold: Sequence[str], limit: int) -> Graph:
+    asked = reading.require_jobs(job)
+    members = Members(reading, queries.connected(reading.db, *asked))
+    rows = fold(reading, members.nearest_first, [*unfold, job] if asked == [job] else unfold)
     if at is None:
-        return _graph(reading, members.lead.job.name, members.nearest_first, limit)
-    slot = members.entries[job].timetable.latest(int(reading.parse(at, job)[1]))
+        return _graph(reading, members.name, rows, limit)
+    anchor = members.eldest(asked)
+    slot = anchor.timetable.latest(int(reading.parse(at, job)[1]))
     if slot is None:
         raise NotFoundError(f"{job} has no slot or run at or before {at}")
-    [column] = fill(reading, members, job, [slot], {})
-    return _graph(
-        reading,
-        members.lead.job.name,
-        members.nearest_first,
-        limit,
-        column,
-        reading.stamp(slot, job),
-    )
+    [column] = fill(reading, members, anchor.job.name, [slot], {})
+    return _graph(reading, members.name, rows, limit, column, reading.stamp(slot, job))
 
 
-def of_run(reading: Reading, run_id: int, limit: int) -> Graph:
+def of_run(reading: Reading, run_id: int, unfold: Sequence[str], limit: int) -> Graph:
     run = reading.require_run(run_id)
     reading.require_entry(run.job)
     members = Members(reading, queries.connected(reading.db, run.job))
     column, time = column_of(reading, members, run), reading.stamp(run.logical_time, run.job)
-    return _graph(reading, members.lead.job.name, members.nearest_first, limit, column, time)
+    rows = fold(reading, members.nearest_first, [*unfold, run.job])
+    return _graph(reading, members.name, rows, limit, column, time)
 
 
-def of_all(reading: Reading, limit: int) -> Graph:
-    names: dict[str, None] = {}
+def of_all(reading: Reading, unfold: Sequence[str], limit: int) -> Graph:
+    seen: set[str] = set()
+    rows: list[Fold] = []
     for name in queries.upstream_names(reading.db, ""):
-        if len(names) >= limit:
+        if len(rows) >= limit:
             break
-        if name not in names:
-            names |= dict.fromkeys(queries.connected(reading.db, name))
-    graph = _graph(reading, None, list(names), limit)
-    graph["total"] = queries.count_in_pipelines(reading.db)
+        if name not in seen:
+            seen.update(names := queries.connected(reading.db, name))
+            rows += fold(reading, names, unfold)
+    graph = _graph(reading, None, rows, limit)
+    graph["total"] = len(rows) + max(0, queries.count_in_pipelines(reading.db) - len(seen))
     return graph
 
 
 def _graph(
     reading: Reading,
     name: str | None,
-    jobs: Collection[str],
+    rows: list[Fold],
     limit: int,
     column: Column | None = None,
     logical_time: str | None = None,
 ) -> Graph:
-    found = queries.listed(reading.db, _most_telling(list(jobs), column, limit))
-    shown = {listed.entry.job.name: listed.entry for listed in found}
-    reading.remember(shown.values())
-    if column is None:
-        run_ids = [listed.last_run_id for listed in found if listed.last_run_id]
-    else:
-        run_ids = [run_id for job, run_id in column.run_ids.items() if job in shown]
-    runs = {brief["job"]: brief for brief in reading.briefs(run_ids)}
+    row_of = {job: row for row in _most_telling(rows, column, limit) for job in row.jobs}
+    found = {each.entry.job.name: each for each in queries.listed(reading.db, row_of)}
+    reading.remember(each.entry for each in found.values())
+    shown = {row_of[job].name: row_of[job] for job in found}.values()
+    standing = {row.name: _standing(reading, row, column) for row in shown}
+    run_ids = column.run_ids if column else {job: found[job].last_run_id or 0 for job in found}
+    wanted = filter(None, (run_ids.get(job) for job, _ in standing.values()))
+    runs = {brief["job"]: brief for brief in reading.briefs(wanted)}
+    nodes: list[Node] = []
+    for row in shown:
+        job, states = standing[row.name]
+        entry = found[job].entry
+        declared = replace(entry, job=entry.job.as_declared()) if row.members else entry
+        nodes.append(
+            {
+                "job": row.name,
+                "group": row.group,
+                "members": row.members,
+                "states": states,
+                "depth": entry.depth,
+                "expression": expression_line(entry.job.expression) or None,
+                "explanation": explanation(declared),
+                "paused": all(found[each].entry.job.paused for each in row.jobs),
+                "next_run": next_run(reading, found[job]),
+                "run": runs.get(job),
+            }
+        )
+    edges: dict[tuple[str, str], Edge] = {}
+    for job, listed in found.items():
+        for link in (each for each in listed.entry.job.depends_on if each.job in found):
+            upstream, child = ends = row_of[link.job].name, row_of[job].name
+            if ends not in edges and upstream != child:
+                view = edges[ends] = edge(reading, listed.entry, link, found[link.job].entry)
+                view["upstream"], view["job"] = ends
     return {
         "name": name,
         "logical_time": logical_time,
         "state": None if column is None else verdict(column),
-        "nodes": [
-            {
-                "job": job,
-                "depth": entry.depth,
-                "expression": expression_line(entry.job.expression) or None,
-                "explanation": explanation(entry),
-                "paused": entry.job.paused,
-                "next_run": next_run(reading, listed),
-                "run": runs.get(job),
-            }
-            for listed, (job, entry) in zip(found, shown.items(), strict=True)
-        ],
-        "edges": [
-            edge(reading, entry, dependency, shown[dependency.job])
-            for entry in shown.values()
-            for dependency in entry.job.depends_on
-            if dependency.job in shown
-        ],
-        "total": len(jobs),
+        "nodes": nodes,
+        "edges": list(edges.values()),
+        "total": len(rows),
+        "warnings": _unordered_reads(reading, None if name is None else found),
     }
 
 
-def _most_telling(nearest_first: list[str], column: Column | None, limit: int) -> list[str]:
-    """The jobs to show: the one asked for, those that hold the others up, and the nearest."""
+def _standing(reading: Reading, row: Fold, column: Column | None) -> tuple[str, dict[str, int]]:
+    """The job that speaks for a row, and for a group how all its members stand."""
+    if not row.members:
+        return row.name, {}
+    if column is None:
+        latest = last_runs(reading.db, row.jobs)
+        return latest[0].job, dict(Counter(each.state for each in latest if each.state))
+    parts = filter(None, map(column.parts.get, row.jobs))
+    return column.worst_of(row.jobs), dict(Counter(p.worst.state for p in parts if p.worst))
+
+
+def _unordered_reads(reading: Reading, among: Collection[str] | None) -> list[str]:
+    """Those in which one of these jobs, or any, is the reader or the writer."""
+    names = queries.naming_data(reading.db)
+    entries = queries.entries(reading.db, queries.connected(reading.db, *names)) if names else []
+    return [
+        f"{read.reader.name}: {read.cause}"
+        for read in unordered_reads([entry.job for entry in entries])
+        if among is None
+        or read.reader.name in among
+        or reading.require_jobs(read.writer)[0] in among
+    ][:_MOST_WARNINGS]
+
+
+def _most_telling(nearest_first: list[Fold], column: Column | None, limit: int) -> list[Fold]:
+    """The rows to show: the one asked for, those that hold the others up, and the nearest."""
     parts = column.parts if column else {}
-    holding_up = [
-        job for job, part in parts.items() if part.worst and part.worst.state in _HOLDING_UP
-    ]
-    return list(dict.fromkeys([*nearest_first[:1], *holding_up[: limit // 2], *nearest_first]))[
-        :limit
-    ]
+    jobs = {job for job, part in parts.items() if part.worst and part.worst.state in _HOLDING_UP}
+    holding_up = [row for row in nearest_first if not jobs.isdisjoint(row.jobs)]
+    in_order = (*nearest_first[:1], *holding_up[: limit // 2], *nearest_first)
+    return list({row.name: row for row in in_order}.values())[:limit]
 
 
 def edge(reading: Reading, child: Entry, dependency: Dependency, upstream: Entry) -> Edge:

@@ -1,11 +1,14 @@
 """Pipelines by logical time, with a verdict for each."""
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.reports.alignment import Members, RunTimes
 from cronlite.reports.arguments import Time, name_cursor, number_cursor
+from cronlite.reports.folding import Fold, fold
 from cronlite.reports.reading import Reading
 from cronlite.reports.views.pipelines import (
     Cell,
@@ -46,6 +49,16 @@ class Column(NamedTuple):
     def run_ids(self) -> dict[str, int]:
         return {job: part.worst.run_id for job, part in self.parts.items() if part.worst}
 
+    def worst_of(self, jobs: Sequence[str]) -> str:
+        """A slot with no record is worse than a success, and better than any other record."""
+
+        def badness(job: str) -> float:
+            part = self.parts.get(job)
+            recorded = part.worst.badness if part and part.worst else -1
+            return max(recorded, 1.5) if part and part.unrecorded else recorded
+
+        return max(jobs, key=badness)
+
 
 def pipelines(reading: Reading, *, limit: int = 50, cursor: str | None = None) -> PipelinePage:
     """The connected groups of two or more jobs, by the first name among their upstreams."""
@@ -67,12 +80,12 @@ def pipelines(reading: Reading, *, limit: int = 50, cursor: str | None = None) -
         recent = _verdicts(reading, lead, columns_of(reading, members, lead, None, _RECENT)[0])
         found.append(
             {
-                "name": lead.job.name,
+                "name": members.name,
                 "size": len(names),
-                "jobs": list(members.entries)[:_NAMED],
+                "jobs": [row.name for row in fold(reading, members.entries)[:_NAMED]],
                 "logical_time": recent[-1]["logical_time"] if recent else None,
                 "state": recent[-1]["state"] if recent else None,
-                "owing": owing_jobs(reading.db, members.entries)[:_NAMED],
+                "owing": _owing(reading, members),
                 "recent": recent,
             }
         )
@@ -84,6 +97,7 @@ def grid(
     job: str,
     *,
     whole: bool = False,
+    unfold: Sequence[str] = (),
     until: Time | None = None,
     columns: int = 30,
     offset: int = 0,
@@ -93,38 +107,46 @@ def grid(
     """The pipeline that `job` is in, by logical time. A lone job is a grid of one row.
 
     The columns are the slots of `job`, or with `whole` those of the job that names the pipeline.
-    `offset` and `limit` choose the rows; the cursor leads to earlier columns.
+    `offset` and `limit` choose the rows; the cursor leads to earlier columns. A group is one row,
+    unless it is in `unfold`.
     """
     last = number_cursor(cursor)
     if last is None and until is not None:
         last = int(reading.parse(until, job)[1])
-    reading.require_entry(job)
-    members = Members(reading, connected(reading.db, job))
+    asked = reading.require_jobs(job)
+    members = Members(reading, connected(reading.db, *asked))
+    rows = fold(reading, members.entries, [*unfold, job] if asked == [job] else unfold)
     lead = members.lead
-    anchor = lead if whole else members.entries[job]
+    anchor = lead if whole else members.eldest(asked)
     shown, earlier = columns_of(reading, members, anchor, last, columns)
     latest = shown
     if anchor is not lead or last is not None:
         latest = columns_of(reading, members, lead, None, 2)[0]
     return {
-        "name": lead.job.name,
+        "name": members.name,
         "state": verdict(latest[-1]) if latest else None,
-        "owing": owing_jobs(reading.db, members.entries)[:_NAMED],
+        "owing": _owing(reading, members),
         "zone": anchor.zone,
-        "own_slots": members.entries[job].timetable is not lead.timetable,
+        "own_slots": members.eldest(asked).timetable is not lead.timetable,
         "columns": _verdicts(reading, anchor, shown),
         "rows": [
             {
-                "job": name,
-                "depth": entry.depth,
-                "paused": entry.job.paused,
-                "cells": [_cell(reading, name, column.parts.get(name)) for column in shown],
+                "job": row.name,
+                "group": row.group,
+                "members": row.members,
+                "depth": members.entries[row.jobs[0]].depth,
+                "paused": all(members.entries[name].job.paused for name in row.jobs),
+                "cells": [_row_cell(reading, row, column) for column in shown],
             }
-            for name, entry in list(members.entries.items())[offset : offset + limit]
+            for row in rows[offset : offset + limit]
         ],
-        "total": len(members.entries),
+        "total": len(rows),
         "next": None if earlier is None else str(earlier),
     }
+
+
+def _owing(reading: Reading, members: Members) -> list[str]:
+    return [row.name for row in fold(reading, owing_jobs(reading.db, members.entries))[:_NAMED]]
 
 
 def columns_of(
@@ -173,9 +195,15 @@ def fill(
             max(first, pruned.get(name, MIN_TIME) + 1),
         )
         slots = 1 if first == last else entry.timetable.count(kept_from, last)
+        expected, joined = slots, members.first_expected(entry)
+        if joined > kept_from:
+            kept_from, expected = (
+                joined,
+                entry.timetable.count(joined, last) if joined <= last else 0,
+            )
         unrecorded = (
             kept_from <= last
-            and recorded < slots
+            and recorded < expected
             and _lacks_a_record(reading, entry, kept_from, last)
         )
         if worst or unrecorded:
@@ -255,6 +283,17 @@ def verdict(column: Column) -> PipelineState:
         return "pending"
     lost = any(record.cause in ("paused", "overlap") for record in records)
     return "skipped" if lost or "success" not in states else "success"
+
+
+def _row_cell(reading: Reading, row: Fold, column: Column) -> Cell | None:
+    job = column.worst_of(row.jobs)
+    cell = _cell(reading, job, column.parts.get(job))
+    if cell and row.members:
+        parts = [part for name in row.jobs if (part := column.parts.get(name))]
+        cell["runs"] = sum(part.slots for part in parts)
+        cell["states"] = dict(Counter(part.worst.state for part in parts if part.worst))
+        cell["reason"] = cell["reason"] and f"{job}: {cell['reason']}"
+    return cell
 
 
 def _cell(reading: Reading, job: str, part: Part | None) -> Cell | None:

@@ -7,7 +7,6 @@ from typing import cast
 from msgspec.structs import replace
 
 from cronlite._core import explain
-from cronlite.errors import InvalidError
 from cronlite.jobs.catch_up import slot_variable
 from cronlite.jobs.checks.host import job_warnings
 from cronlite.jobs.entry import Entry
@@ -87,12 +86,10 @@ def jobs(
 
 
 def job(reading: Reading, name: str) -> JobView:
-    """One job, with its warnings, next runs and latest changes. Or a group, as one."""
-    if tag_in(name) is not None:
-        raise InvalidError("a tag has no definition of its own; list its jobs instead")
+    """One job, with its warnings, next runs and latest changes. Or a group or a tag, as one."""
     if members := reading.several(name):
         view = _group_view(reading, name, members, 0)
-        return {**job(reading, members[0]), **view}
+        return {**job(reading, members[0]), **view} if view["group"] else view
     found = queries.listed(reading.db, [name])
     entry = found[0].entry if found else reading.require_entry(name)
     [view] = _views(reading, found)
@@ -122,6 +119,11 @@ def search(reading: Reading, text: str = "", *, limit: int = 20) -> Matches:
         "jobs": queries.names_holding(reading.db, text.strip(), limit),
         "tags": queries.tags_holding(reading.db, text.strip(), limit),
     }
+
+
+def selected(reading: Reading, name: str) -> list[str]:
+    """The jobs that a name stands for: one, a group's members, or those of `tag:NAME`."""
+    return reading.require_jobs(name)
 
 
 def export(reading: Reading, names: Sequence[str] = (), *, tag: str | None = None) -> Export:
@@ -224,7 +226,9 @@ def _group_view(reading: Reading, group: str, members: list[str], recent: int) -
     standing = groups.last_runs(reading.db, members)
     every = queries.listed(reading.db, members)
     worst = next(each for each in every if each.entry.job.name == standing[0].job)
-    template = template_of([each.entry.job for each in every])
+    is_tag = tag_in(group) is not None
+    jobs = [each.entry.job for each in every]
+    template = replace(worst.entry.job, name=group) if is_tag else template_of(jobs)
     children = folding.fold(reading, sorted({child for each in every for child in each.children}))
     going = [each for each in every if not each.entry.job.paused and each.next_slot is not None]
     as_one = worst._replace(
@@ -232,7 +236,7 @@ def _group_view(reading: Reading, group: str, members: list[str], recent: int) -
     )
     last_run = reading.briefs([worst.last_run_id])[0] if worst.last_run_id else None
     view = _view(reading, as_one, last_run)
-    view["group"], view["members"] = group, len(members)
+    view["group"], view["members"] = None if is_tag else group, len(members)
     view["states"] = dict(Counter(each.state for each in standing if each.state))
     view["paused_members"] = sum(each.paused for each in standing)
     soonest = min(going, key=lambda each: each.next_slot or 0, default=None)

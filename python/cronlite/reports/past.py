@@ -9,6 +9,7 @@ from cronlite.reports.arguments import Time, name_cursor
 from cronlite.reports.reading import Reading
 from cronlite.reports.views.diagnosis import JobMoment, Moment
 from cronlite.store.queries import past
+from cronlite.store.queries.groups import groups_of
 
 _AT_WORK = {"running": 3, "retrying": 2, "waiting": 1}
 
@@ -42,12 +43,14 @@ def status_at(
     ids_now = {job: run_id for job, (_, run_id) in present.items()}
     ids_now |= {job: row[0] for job, row in _busiest(past.open_runs(db, present)).items()}
     runs_now = {brief["job"]: brief for brief in reading.briefs(filter(None, ids_now.values()))}
+    groups = groups_of(db, (job for job, _, _ in shown))
     moments: list[JobMoment] = []
     for job, paused, _ in shown:
         row = rows.get(job)
         moments.append(
             {
                 "job": job,
+                "group": groups.get(job),
                 "paused": bool(paused),
                 "run": runs.get(job),
                 "since": reading.stamp(row[10], job) if row else None,

@@ -22,6 +22,7 @@ from cronlite.runs import causes, words
 from cronlite.runs.attempts import Attempt, Outcome
 from cronlite.runs.repairs import command_of
 from cronlite.runs.run import Run
+from cronlite.selection import as_arguments
 from cronlite.store.queries import MAX_TIME, MIN_TIME
 from cronlite.store.queries import runs as queries
 from cronlite.store.queries.search import RunFilter, search_runs
@@ -62,7 +63,8 @@ def runs(
     """
     check_id("backfill", backfill or 0)
     first, last = window(reading, since, until, job)
-    wanted = RunFilter(job, tag, parse_states(state), first, last, backfill, active, owed)
+    jobs = None if job is None else [job, *reading.several(job)]
+    wanted = RunFilter(jobs, tag, parse_states(state), first, last, backfill, active, owed)
     found = search_runs(reading.db, wanted, run_cursor(cursor), limit + 1)
     ids = [run_id for _, run_id in found[:limit]]
     runs, attempts = queries.runs_by_id(reading.db, ids), queries.attempts_of(reading.db, ids)
@@ -112,12 +114,36 @@ def find_run(
 ) -> int:
     """The id that `target` means: a run's own, or a job's latest run or its run `at` a time.
 
-    `started` prefers the job's latest run that has an attempt, as for showing output.
+    `started` prefers the job's latest run that has an attempt, as for showing output. Of a group
+    or a tag, it is the worst such run.
     """
+    if reading.several(target):
+        return find_runs(reading, target, at=at, started=started)[0]
     # A job may be named by digits, and then the name is what its owner means.
     if target.isascii() and target.isdigit() and reading.entry(target) is None:
         return reading.require_run(int(target)).id
     reading.require_known(target)
+    if run := _run_of(reading, target, at, started):
+        return run.id
+    raise _no_run(target, at)
+
+
+def find_runs(
+    reading: Reading, target: str, *, at: Time | None = None, started: bool = False
+) -> list[int]:
+    """As for one run, but with that of each job of a group or a tag, failures first."""
+    jobs = reading.several(target)
+    if not jobs:
+        return [find_run(reading, target, at=at, started=started)]
+    reading.learn_zones(jobs)
+    runs = [run for job in jobs if (run := _run_of(reading, job, at, started))]
+    runs = [run for run in runs if run.attempts or run.is_open or not started] or runs
+    if not runs:
+        raise _no_run(target, at)
+    return [run.id for run in sorted(runs, key=lambda r: (r.state != "failed", not r.went_wrong))]
+
+
+def _run_of(reading: Reading, target: str, at: Time | None, started: bool) -> Run | None:
     if at is None:
         run = queries.latest_started(reading.db, target) if started else None
         run = run or reading.history.latest_run(target)
@@ -126,10 +152,12 @@ def find_run(
         run = reading.history.latest_run(target, int(last))
         if run and first < last and run.last_slot < first:
             run = None
-    if run is None:
-        then = "yet" if at is None else f"for {at}"
-        raise NotFoundError(f"{target} has no run {then}; `cronlite why {target}` says why")
-    return run.id
+    return run
+
+
+def _no_run(target: str, at: Time | None) -> NotFoundError:
+    then, why = "yet" if at is None else f"for {at}", f"cronlite why {as_arguments(target)}"
+    return NotFoundError(f"{target} has no run {then}; `{why}` says why")
 
 
 def log_source(reading: Reading, run_id: int, number: int | None = None) -> LogSource:

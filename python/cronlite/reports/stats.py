@@ -52,10 +52,12 @@ def stats(
     last = int(reading.now) if until is None else last
     first = last - DEFAULT_WINDOW if since is None else first
     names = names_after(reading.db, after, tag, limit + 1) if job is None else [job]
+    if several := reading.several(job):
+        names = [name for name in several if name > after]
     return {
         "since": reading.stamp(first, job),
         "until": reading.stamp(last, job),
-        "jobs": [_of_job(reading, name, first, last, alone=bool(job)) for name in names[:limit]],
+        "jobs": [_of_job(reading, name, first, last, alone=name == job) for name in names[:limit]],
         "next": names[limit - 1] if len(names) > limit else None,
     }
 

@@ -2,15 +2,17 @@
 
 from bisect import insort
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from heapq import merge
 from typing import Literal
 
 from cronlite.jobs.files.settings_file import settings_in_force
 from cronlite.jobs.schedule.jitter import jittered
 from cronlite.reports.absence import absence
 from cronlite.reports.alert_delivery import delivery_problems, jobs_whose_alerts_go_nowhere
-from cronlite.reports.attention import HEADLINES, troubles
+from cronlite.reports.attention import HEADLINES, by_group, troubles
 from cronlite.reports.backfills import backfill_view
+from cronlite.reports.folding import FEW, fold
 from cronlite.reports.holds import holds
 from cronlite.reports.jobs import next_runs
 from cronlite.reports.list_ends import lists_running_out
@@ -24,9 +26,11 @@ from cronlite.reports.views.diagnosis import (
     Problem,
     Status,
 )
+from cronlite.reports.views.runs import RunBrief
 from cronlite.store.database import disk_is_full
 from cronlite.store.facts import read_fact
 from cronlite.store.queries import jobs, trouble
+from cronlite.store.queries.groups import members_due
 from cronlite.store.queries.runs import running_backfills
 from cronlite.wording import count
 
@@ -40,21 +44,25 @@ _IN_OUTLINE = {
 }
 
 
-def status(reading: Reading, *, limit: int = 20) -> Status:
-    """What needs attention, then what runs, waits and is next."""
+def status(reading: Reading, *, unfold: Sequence[str] = (), limit: int = 20) -> Status:
+    """What needs attention, then what runs, waits and is next.
+
+    Many members of a group share one entry, unless the group is in `unfold`.
+    """
     db = reading.db
     total, paused = jobs.job_counts(db)
     found = troubles(reading)
     faults = list(problems(reading, total))
     counts = trouble.open_counts(db)
-    waiting = trouble.oldest_in_state(db, "retrying", limit)
-    waiting += trouble.oldest_in_state(db, "waiting", limit - len(waiting))
-    running = reading.briefs(trouble.oldest_in_state(db, "running", limit))
-    upcoming = _next_firings(reading, limit)
+    items = by_group(reading, found, unfold)
+    waiting = _in_state(reading, "retrying", unfold, limit)
+    waiting += _in_state(reading, "waiting", unfold, limit - len(waiting))
+    running = _in_state(reading, "running", unfold, limit)
+    upcoming = _next_firings(reading, unfold, limit)
     return {
         "now": reading.stamp(reading.now),
         "zone": reading.host_zone,
-        "headline": _headline(reading, total, Counter(kind for kind, _ in found), faults),
+        "headline": _headline(reading, total, Counter(each.kind for each in found), faults),
         "all_clear": not found and not faults,
         "agent": _agent(reading),
         "holds": holds(reading),
@@ -62,8 +70,8 @@ def status(reading: Reading, *, limit: int = 20) -> Status:
         "notices": jobs_whose_alerts_go_nowhere(db, reading.settings) + lists_running_out(reading),
         "jobs": total,
         "paused": paused,
-        "attention": [describe() for _, describe in found[:limit]],
-        "attention_total": len(found),
+        "attention": [describe() for describe in items[:limit]],
+        "attention_total": len(items),
         "running": running,
         "running_usual": {
             job: usual.median
@@ -71,11 +79,25 @@ def status(reading: Reading, *, limit: int = 20) -> Status:
             if (usual := usual_duration(reading, job))
         },
         "running_total": counts["running"],
-        "waiting": reading.briefs(waiting),
+        "waiting": waiting,
         "waiting_total": counts["waiting"] + counts["retrying"],
         "backfills": [backfill_view(reading, each) for each in running_backfills(db, limit)],
         "upcoming": upcoming,
     }
+
+
+def _in_state(reading: Reading, state: str, unfold: Sequence[str], limit: int) -> list[RunBrief]:
+    found = trouble.oldest_in_state(reading.db, state, limit)
+    rows = fold(reading, dict.fromkeys(job for _, job in found), unfold, over=FEW)
+    folds = {job: row for row in rows if row.members for job in row.jobs}
+    shown: dict[int | str, int] = {}
+    for run_id, job in found:
+        shown.setdefault(folds[job].name if job in folds else run_id, run_id)
+    briefs = reading.briefs(list(shown.values())[:limit])
+    for brief in briefs:
+        if row := folds.get(brief["job"]):
+            brief["job"], brief["members"] = row.name, row.members
+    return briefs
 
 
 def health(reading: Reading) -> Health:
@@ -158,11 +180,15 @@ def _headline(reading: Reading, total_jobs: int, kinds: Counter[str], faults: li
     return f"All clear: {count(total_jobs, 'job')}" if total_jobs else "No jobs yet"
 
 
-def _next_firings(reading: Reading, limit: int) -> list[Firing]:
+def _next_firings(reading: Reading, unfold: Sequence[str], limit: int) -> list[Firing]:
     """A job never runs before its next slot, so the search ends once those lie past the list."""
-    starts = sorted(delayed_starts(reading))[:limit]
+    due = dict(members_due(reading.db))
+    rows = fold(reading, due, unfold, over=FEW)
+    folds = {job: row for row in rows if row.members for job in row.jobs}
+    members = ((reading.require_entry(row.jobs[0]), due[row.jobs[0]]) for row in rows)
+    starts = sorted(each for each in delayed_starts(reading) if each.job not in folds)[:limit]
     behind = spread = 0
-    for entry, next_slot in jobs.soonest(reading.db):
+    for entry, next_slot in merge(jobs.soonest(reading.db), members, key=lambda each: each[1]):
         job = entry.job
         if len(starts) >= limit and (next_slot >= starts[limit - 1].time or spread > _MOST_SPREAD):
             break
@@ -174,4 +200,8 @@ def _next_firings(reading: Reading, limit: int) -> list[Firing]:
         for slot in next_runs(entry, next_slot, reading.now, 1):
             time = jittered(slot, job.name, job.jitter, job.jitter_seed) if job.jitter else slot
             insort(starts, Start(int(time), job.name, slot))
-    return firings(reading, starts[:limit])
+    found = firings(reading, starts[:limit])
+    for firing in found:
+        if row := folds.get(firing["job"]):
+            firing["job"], firing["members"] = row.name, row.members
+    return found

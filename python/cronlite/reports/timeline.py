@@ -47,10 +47,9 @@ def timeline(
         raise InvalidError(f"since: {problem}").blame("since", problem)
     choices = []
     if job is not None:
-        choices.append({job})
+        choices.append({job, *reading.several(job)})
     if pipeline is not None:
-        reading.require_entry(pipeline)
-        choices.append(set(connected(reading.db, pipeline)))
+        choices.append(set(connected(reading.db, *reading.require_jobs(pipeline))))
     if tag is not None:
         choices.append(set(tagged(reading.db, tag)))
     jobs = set.intersection(*choices) if choices else None

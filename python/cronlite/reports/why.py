@@ -1,5 +1,7 @@
 """Did it run, why not, and what repairs it."""
 
+from collections import Counter
+
 from cronlite import terminal
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.reports.arguments import Time
@@ -11,24 +13,66 @@ from cronlite.reports.chain import (
     repair_chain,
     words_of,
 )
+from cronlite.reports.group_repairs import widened
 from cronlite.reports.jobs import next_runs
 from cronlite.reports.notes import clock_changes, job_notes, other_trouble, run_notes
 from cronlite.reports.reading import Reading
 from cronlite.reports.runs import last_lines
 from cronlite.reports.subject import asked_for, latest, on_record
 from cronlite.reports.views.diagnosis import Why, WhyStep
-from cronlite.runs.repairs import command_of, other_command
+from cronlite.runs.repairs import command_of, other_command, rerun_owed
 from cronlite.runs.run import Run
 from cronlite.runs.states import OPEN_STATES
-from cronlite.store.queries.jobs import progress_of
+from cronlite.selection import as_arguments
+from cronlite.store.queries.jobs import entries, progress_of
+from cronlite.wording import count, listing
 
 _LINES = 15
 _FIRST_LINKS, _LAST_LINKS = 4, 4
+_RANKS = {
+    state: rank
+    for rank, state in enumerate(("failed", "blocked", "retrying", "running", "waiting", "success"))
+}
 _OUTPUT_STATES = ("failed", "retrying", "running", "cancelled")
 
 
 def why(reading: Reading, job: str, *, at: Time | None = None) -> Why:
-    """What became of the job's latest slot, or its slot `at` a time, down to the root cause."""
+    """What became of the job's latest slot, or its slot `at` a time, down to the root cause.
+
+    For a group or a tag it counts the outcomes, and explains the worst.
+    """
+    if jobs := reading.several(job):
+        return _of_several(reading, job, jobs, at)
+    link, notes = _subject(reading, job, at)
+    if at is None:
+        notes += other_trouble(reading, link)
+    return _answer(reading, link, notes)
+
+
+def _of_several(reading: Reading, name: str, jobs: list[str], at: Time | None) -> Why:
+    reading.remember(entries(reading.db, jobs))
+    links = [_subject(reading, job, at)[0] for job in jobs]
+    links.sort(key=lambda link: (not _went_wrong(link), _RANKS.get(link.state, len(_RANKS))))
+    answer = why(reading, links[0].job, at=at)
+    states: Counter[str] = Counter(link.state for link in links)
+    tally = ", ".join(f"{number:,} {state.replace('_', ' ')}" for state, number in states.items())
+    answer["summary"] = f"{name} has {count(len(jobs), 'job')}: {tally}. {answer['summary']}"
+    answer["members"], answer["states"] = len(jobs), dict(states)
+    if others := [link.job for link in links[1:] if _went_wrong(link)]:
+        every = f"`cronlite failures {as_arguments(name)}` tells of each"
+        answer["notes"].insert(0, f"It also went wrong for {listing(others)}; {every}.")
+        if at is None and links[0].state == links[1].state == "failed":
+            answer["repair_action"] = rerun_owed(name)
+            answer["repair"] = command_of(answer["repair_action"])
+    return answer
+
+
+def _went_wrong(link: Link) -> bool:
+    return link.run.went_wrong if link.run else link.state == "not_recorded"
+
+
+def _subject(reading: Reading, job: str, at: Time | None) -> tuple[Link, list[str]]:
+    """The slot or run that is meant, and notes on the choice."""
     entry = reading.entry(job)
     span = None if at is None else reading.parse(at, job)
     notes: list[str] = []
@@ -46,9 +90,7 @@ def why(reading: Reading, job: str, *, at: Time | None = None) -> Why:
         if span and reading.history.latest_run(job, int(span[1])):
             notes.append(f"{job} {link.words}.")
             link = on_record(reading, job, span)
-    if span is None:
-        notes += other_trouble(reading, link)
-    return _answer(reading, link, notes)
+    return link, notes
 
 
 def why_run(reading: Reading, run_id: int) -> Why:
@@ -92,13 +134,16 @@ def _answer(reading: Reading, link: Link, notes: list[str]) -> Why:
     if link.state in OPEN_STATES and reading.agent is None:
         notes.append("No agent is running, so this is how it last stood, and nothing moves on.")
         repair = other_command(reading.places.start_command)
-    wrong = link.run.went_wrong if link.run else link.state == "not_recorded"
+    if root.job != link.job and (wider := widened(reading, repair)) is not repair:
+        repair = wider
+        group = wider.get("job") if wider else ""
+        notes.append(f"Other members of {group} went wrong too; see `cronlite why {group}`.")
     return {
         "job": link.job,
         "logical_time": steps[0]["logical_time"],
         "run_id": steps[0]["run_id"],
         "state": link.state,
-        "ok": not wrong,
+        "ok": not _went_wrong(link),
         "summary": ": ".join(step["text"] for step in steps),
         "chain": steps,
         "notes": [

@@ -44,7 +44,7 @@ def gather_inputs(
     for variable, source in entry.job.inputs.items():
         if variable in run.given_env:
             continue
-        job, _, key = source.rpartition(".")
+        job, key = entry.job.input_from(source)
         outputs = msgspec.json.decode(newest[job].outputs) if job in newest else {}
         if key in outputs:
             variables[variable] = outputs[key]

@@ -87,6 +87,8 @@ class Backfill(Struct):
     pipeline: int = 0
     env: str | None = None
     """JSON: the variables for its runs."""
+    selection: str | None = None
+    """The group or `tag:NAME` that was asked for; `job` is then the first of its jobs."""
 
 
 class Alert(Struct):

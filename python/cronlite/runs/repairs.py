@@ -3,6 +3,7 @@
 from typing import Literal, NotRequired, TypedDict
 
 from cronlite.jobs.entry import Entry
+from cronlite.selection import as_arguments
 
 
 class Repair(TypedDict):
@@ -29,6 +30,11 @@ def rerun_slot(job: str, at: str) -> Repair:
     return Repair(kind="rerun", command=f"cronlite rerun {job} --at {at}", job=job, at=at)
 
 
+def rerun_owed(jobs: str) -> Repair:
+    """For a group or a tag: the latest slot that each of its jobs owes."""
+    return Repair(kind="rerun", command=f"cronlite rerun {as_arguments(jobs)}", job=jobs)
+
+
 def backfill_range(
     entry: Entry,
     first: int,
@@ -38,14 +44,19 @@ def backfill_range(
     downstream: bool = False,
     pipeline: bool = False,
     force: bool = False,
+    jobs: str | None = None,
 ) -> Repair:
-    """A job that has upstreams always takes them in, or its runs could be blocked again."""
-    job, start, end = entry.job.name, entry.stamp(first), entry.stamp(last)
+    """A job that has upstreams always takes them in, or its runs could be blocked again.
+
+    `jobs` is a group or a tag that is to be run in place of the job alone.
+    """
+    job, start, end = jobs or entry.job.name, entry.stamp(first), entry.stamp(last)
     upstream = upstream or bool(entry.job.depends_on)
     reach = " --pipeline" if pipeline else " --upstream" * upstream + " --downstream" * downstream
     return Repair(
         kind="backfill",
-        command=f"cronlite backfill {job} --from {start} --to {end}{reach}" + " --force" * force,
+        command=f"cronlite backfill {as_arguments(job)} --from {start} --to {end}{reach}"
+        + " --force" * force,
         job=job,
         first=start,
         last=end,

@@ -108,8 +108,8 @@ class History(Protocol):
     def acknowledged_at(self, run_id: int) -> float | None:
         """When a run was acknowledged, if nothing has happened to it since."""
 
-    def last_acknowledged(self, job: str, states: Iterable[State]) -> list[Run]:
-        """The job's runs in these states that its latest acknowledgement of such runs took."""
+    def last_acknowledged(self, jobs: Iterable[str], states: Iterable[State]) -> list[Run]:
+        """The jobs' runs in these states that the latest acknowledgement of such runs took."""
 
     def inputs_of(self, run_id: int) -> list[int]: ...
 

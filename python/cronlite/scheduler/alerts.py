@@ -175,7 +175,8 @@ class Alerts:
     def backfill_failed(self, backfill: Backfill) -> None:
         entry = self._tracker.catalog.entries.get(backfill.job)
         if entry and self._wants(entry, *_TOLD["failed"]):
-            summary = f"backfill {backfill.id} of {backfill.job} failed: {backfill.reason}"
+            whose = backfill.selection or backfill.job
+            summary = f"backfill {backfill.id} of {whose} failed: {backfill.reason}"
             alert = Alert("backfill", backfill.job, self._tracker.now, summary, None, backfill.id)
             self._tracker.writes.alerts.append(alert)
 

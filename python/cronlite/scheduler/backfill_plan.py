@@ -1,7 +1,7 @@
 """Which slots of which jobs a backfill is to run."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from cronlite.errors import ConflictError, InvalidError, TooLargeError
@@ -9,6 +9,7 @@ from cronlite.jobs.entry import Entry
 from cronlite.jobs.schedule.needs import dependent_range, excused_until, needed_range
 from cronlite.runs.run import Run
 from cronlite.scheduler.tracker import Tracker
+from cronlite.selection import as_arguments
 
 MAX_RUNS = 100_000
 
@@ -34,13 +35,18 @@ class PlannedSlots(NamedTuple):
 
 
 def plan_backfill(
-    tracker: Tracker, entry: Entry, scope: Scope, is_shown: Callable[[str], bool] = lambda _: True
+    tracker: Tracker,
+    name: str,
+    asked: Sequence[Entry],
+    scope: Scope,
+    is_shown: Callable[[str], bool] = lambda _: True,
 ) -> PlannedSlots:
-    name = entry.job.name
+    """`name` stands for the jobs that were `asked` for."""
+    entry = asked[0]
     upstream = scope.upstream or scope.pipeline
     wanted: dict[str, list[int]] = {}
     in_range = 0
-    for each in _connected(tracker, entry) if scope.pipeline else [entry]:
+    for each in _connected(tracker, asked) if scope.pipeline else asked:
         slots = _working_slots(each, scope.first, min(scope.last, int(tracker.now)))
         wanted[each.job.name] = slots
         in_range += len(slots)
@@ -50,7 +56,11 @@ def plan_backfill(
         raise InvalidError(
             f"{whose} has no past slot from {entry.time_text(scope.first)} "
             f"to {entry.time_text(scope.last)}"
-            + ("" if entry.has_slots else f"; it has no schedule, so use `cronlite trigger {name}`")
+            + (
+                ""
+                if entry.has_slots
+                else f"; it has no schedule, so use `cronlite trigger {as_arguments(name)}`"
+            )
         )
     if scope.downstream and not scope.pipeline:
         _add_downstream(tracker, wanted)
@@ -113,13 +123,13 @@ def _add_downstream(tracker: Tracker, wanted: dict[str, list[int]]) -> None:
             _check_size(total)
 
 
-def _connected(tracker: Tracker, entry: Entry) -> list[Entry]:
-    catalog = tracker.catalog
-    found = {entry.job.name}
-    entries = [entry]
+def _connected(tracker: Tracker, asked: Sequence[Entry]) -> list[Entry]:
+    catalog, entries = tracker.catalog, list(asked)
+    found, unvisited = {entry.job.name for entry in asked}, dict(catalog.groups)
     for each in entries:  # The list grows as it is walked.
         parents = (dependency.job for dependency in each.job.depends_on)
-        fresh = {*parents, *catalog.children(each.job.name)} - found
+        siblings = unvisited.pop(each.job.group or "", ())
+        fresh = {*parents, *siblings, *catalog.children(each.job.name)} - found
         found |= fresh
         entries += map(catalog.entries.__getitem__, fresh)
     return entries

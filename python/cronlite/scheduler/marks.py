@@ -1,5 +1,9 @@
 """A person's word that a slot is settled, without an attempt."""
 
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
 from cronlite.errors import ConflictError
 from cronlite.jobs.entry import Entry
 from cronlite.runs import causes
@@ -7,6 +11,7 @@ from cronlite.runs.origins import ON_SCHEDULE
 from cronlite.runs.run import Run
 from cronlite.scheduler.alerts import Alerts
 from cronlite.scheduler.lifecycle import Lifecycle
+from cronlite.scheduler.requests import Slot
 from cronlite.scheduler.tracker import Tracker
 
 Mark = causes.MarkedSuccess | causes.MarkedSkipped
@@ -17,6 +22,14 @@ class Marks:
         self._tracker = tracker
         self._lifecycle = lifecycle
         self._alerts = alerts
+
+    def mark_slots(self, slots: Sequence[Slot], mark: Mark) -> list[Run]:
+        """All or none. Of several, those that have succeeded are left alone."""
+        wanted = [slot for slot in slots if not (slot.record and _has_succeeded(slot.record))]
+        for _, record, _ in wanted or slots:
+            if record:
+                _require_markable(replace(record, slots=1), mark)
+        return [self.mark_slot(*slot, mark) for slot in wanted]
 
     def mark_slot(self, entry: Entry, record: Run | None, time: int, mark: Mark) -> Run:
         """The slot may have no record, or share one with others."""
@@ -55,14 +68,19 @@ class Marks:
         return run
 
 
-def _require_markable(run: Run, mark: Mark) -> None:
-    which, undo = f"run {run.id} of {run.job}", run.work.undo
+def _has_succeeded(run: Run) -> bool:
+    undo = run.work.undo
     before = undo.record if undo and undo.record else run
+    return before.state == "success" and not before.is_marked
+
+
+def _require_markable(run: Run, mark: Mark) -> None:
+    which = f"run {run.id} of {run.job}"
     if run.state == "running":
         raise ConflictError(
             f"{which} is running; wait for it to end, or stop it with `cronlite cancel {run.id}`"
         )
-    if before.state == "success" and not before.is_marked:
+    if _has_succeeded(run):
         raise ConflictError(f"{which} has succeeded; there is nothing to mark")
     if run.slots > 1 and isinstance(mark, causes.MarkedSuccess):
         raise ConflictError(

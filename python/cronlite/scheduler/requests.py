@@ -1,7 +1,8 @@
 """Runs that no slot brings about: triggers and reruns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -21,6 +22,18 @@ from cronlite.scheduler.verdict import WIDEST_WINDOW
 _OWN_SKIPS = ("paused", "overlap", "holiday")
 
 
+class Slot(NamedTuple):
+    """A job's slot, or one of its triggered runs. A slot may have no record, or share one."""
+
+    entry: Entry
+    record: Run | None
+    time: int
+
+
+def _identity(slot: Slot) -> tuple[str, int, int]:
+    return slot.entry.job.name, slot.time, slot.record.manual if slot.record else 0
+
+
 class Requests:
     def __init__(self, tracker: Tracker, upstreams: Upstreams) -> None:
         self._tracker = tracker
@@ -32,38 +45,42 @@ class Requests:
         request: Request,
         env: dict[str, str] | None = None,
         *,
+        along: Sequence[Entry] = (),
         downstream: bool = False,
         may_open: Callable[[str], bool] = lambda _: True,
         file: bytes | None = None,
         time: int | None = None,
     ) -> list[Run]:
-        """Open a run for now, and one for each job that is to follow it. Its own comes first."""
-        tracker, name = self._tracker, entry.job.name
-        if ORIGINS[request.origin].ignores_upstreams:
-            pins = self._latest_with_outputs(entry)
-        else:
-            pins = {dep.job: 0 for dep in entry.job.depends_on}
-        runs = {name: self._open(entry, request, pins, file, time)}
-        for child in (
-            tracker.catalog.descendants([name]) if downstream or not entry.has_slots else ()
-        ):
+        """Open a run for now, and one for each job that is to follow it. Its own comes first.
+
+        The jobs that are asked for `along` with it wait only for upstreams that run now too.
+        """
+        tracker, runs = self._tracker, dict[str, Run]()
+        asked = {each.job.name: each for each in (entry, *along)}
+        leaders = [name for name, each in asked.items() if downstream or not each.has_slots]
+        behind = (
+            each for each in tracker.catalog.descendants(leaders) if each.job.name not in asked
+        )
+        for each in sorted([*asked.values(), *behind], key=lambda each: each.depth):
+            name = each.job.name
             pins = {
-                dep.job: runs[dep.job].id if dep.job in runs else 0 for dep in child.job.depends_on
+                dep.job: runs[dep.job].id if dep.job in runs else 0 for dep in each.job.depends_on
             }
-            follows = downstream or (child.follows_runs and any(pins.values()))
-            if follows and may_open(child.job.name):
-                run = runs[child.job.name] = self._open(child, request, pins, file, time)
-                if child.job.paused and not run.rules.outwaits_pause:
-                    tracker.apply(run, causes.Paused())
+            if name in asked:
+                if ORIGINS[request.origin].ignores_upstreams:
+                    pins = self._latest_with_outputs(each) | {j: i for j, i in pins.items() if i}
+                runs[name] = self._open(each, request, pins, file, time)
+            elif (downstream or (each.follows_runs and any(pins.values()))) and may_open(name):
+                runs[name] = self._open(each, request, pins, file, time)
+                if each.job.paused and not runs[name].rules.outwaits_pause:
+                    tracker.apply(runs[name], causes.Paused())
         for run in runs.values():
             run.env = env or None
         return list(runs.values())
 
     def rerun(
         self,
-        entry: Entry,
-        record: Run | None,
-        time: int,
+        slots: Sequence[Slot],
         actor: str,
         *,
         downstream: bool,
@@ -71,20 +88,26 @@ class Requests:
         env: dict[str, str] | None = None,
         may_open: Callable[[str], bool] = lambda _: True,
     ) -> list[Run]:
-        """Open the run at `time` again. Returns it, then the runs that depend on how it goes."""
-        if record and record.is_open:
-            raise ConflictError(
-                f"run {record.id} of {record.job} is still {record.state}; "
-                f"wait for it to end, or stop it with `cronlite cancel {record.id}`"
-            )
-        repeats = self._descendant_runs(entry, record, time) if downstream else []
-        request = Request("rerun", actor)
-        if record and record.state != "blocked" and not ignore_upstreams:
-            self._require_upstreams(
-                entry, replace(record, logical_time=time, request=request), may_open
-            )
-        runs = [self._repeat(entry, record, time, causes.Requested(request, ignore_upstreams), env)]
-        runs += [self._repeat(*each, causes.Requested(request), env) for each in repeats]
+        """Open these again. Returns their runs, then the runs that depend on how they go."""
+        request, asked = Request("rerun", actor), {slot.entry.job.name for slot in slots}
+        repeats: dict[tuple[str, int, int], Slot] = {}
+        for entry, record, time in slots:
+            if record and record.is_open:
+                raise ConflictError(
+                    f"run {record.id} of {record.job} is still {record.state}; "
+                    f"wait for it to end, or stop it with `cronlite cancel {record.id}`"
+                )
+            for behind in self._descendant_runs(entry, record, time) if downstream else ():
+                repeats[_identity(behind)] = behind
+            is_first = asked.isdisjoint(dependency.job for dependency in entry.job.depends_on)
+            if record and record.state != "blocked" and is_first and not ignore_upstreams:
+                self._require_upstreams(
+                    entry, replace(record, logical_time=time, request=request), may_open
+                )
+        for slot in slots:
+            repeats.pop(_identity(slot), None)
+        runs = [self._repeat(*s, causes.Requested(request, ignore_upstreams), env) for s in slots]
+        runs += [self._repeat(*each, causes.Requested(request), env) for each in repeats.values()]
         seen = {run.id for run in runs}
         for run in runs:  # The list grows as it is walked.
             runs += [each for each in self._upstreams.blocked_behind(run) if each.id not in seen]
@@ -179,12 +202,10 @@ class Requests:
             why = f"{why}, or run both with `{both['command']}`"
         raise ConflictError(f"{run.job} for {entry.time_text(time)} would be blocked: {why}")
 
-    def _descendant_runs(
-        self, root: Entry, record: Run | None, time: int
-    ) -> list[tuple[Entry, Run | None, int]]:
+    def _descendant_runs(self, root: Entry, record: Run | None, time: int) -> list[Slot]:
         """The ended runs that are built on a run, parents first."""
         catalog = self._tracker.catalog
-        found: list[tuple[Entry, Run | None, int]] = []
+        found: list[Slot] = []
         by_job: dict[str, dict[tuple[int, int], Run]] = {}
         self._collect_children(root, record, time, by_job)
         for entry in catalog.descendants([root.job.name]):
@@ -202,7 +223,7 @@ class Requests:
                 ):
                     continue
                 if not record.is_open:
-                    found.append((entry, record, time))
+                    found.append(Slot(entry, record, time))
                 self._collect_children(entry, record, time, by_job)
         return found
 

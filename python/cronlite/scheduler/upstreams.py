@@ -168,7 +168,11 @@ class Upstreams:
                 self._name_the_wait(run)
 
     def _name_the_wait(self, run: Run) -> None:
-        self._tracker.apply(run, causes.AwaitingUpstream(*next(iter(self._pending[run.id]))))
+        # Members mostly end in order, so naming the last spares a write for each of the others.
+        pending = self._pending[run.id]
+        last = next(reversed(pending))
+        named = last if pending[last].group else next(iter(pending))
+        self._tracker.apply(run, causes.AwaitingUpstream(*named))
 
     def _stop_waiting(self, run_id: int, key: Awaited) -> None:
         waiters = self._waiters[key[0]]

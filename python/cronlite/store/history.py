@@ -83,8 +83,8 @@ class StoredHistory:
     def acknowledged_at(self, run_id: int) -> float | None:
         return acknowledged_at(self._connect(), run_id)
 
-    def last_acknowledged(self, job: str, states: Iterable[State]) -> list[Run]:
-        return last_acknowledged(self._connect(), job, states)
+    def last_acknowledged(self, jobs: Iterable[str], states: Iterable[State]) -> list[Run]:
+        return last_acknowledged(self._connect(), jobs, states)
 
     def inputs_of(self, run_id: int) -> list[int]:
         query = "SELECT upstream_id FROM inputs JOIN runs ON id = upstream_id WHERE run_id = ?"

@@ -67,7 +67,7 @@ _FILLED_WITH = {
         "acknowledged": "0",
         **dict.fromkeys(("last_lateness", "blocked_by", "lost_slot", "remind_at"), "NULL"),
     },
-    "backfills": {"pipeline": "0", "env": "NULL"},
+    "backfills": {"pipeline": "0", "env": "NULL", "selection": "NULL"},
     "alerts": {"removed_job": "NULL"},
     "attempts": {
         "origin": """coalesce(request.origin, CASE

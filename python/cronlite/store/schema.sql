@@ -16,6 +16,8 @@ CREATE TABLE jobs (
 CREATE INDEX jobs_by_notify ON jobs (ifnull(json_extract(definition, '$.notify'), '-'));
 CREATE INDEX jobs_parents_first ON jobs (depth, name);
 CREATE INDEX jobs_paused ON jobs (depth, name) WHERE paused = 1;
+CREATE INDEX jobs_naming_data ON jobs (name)
+    WHERE instr(definition, '"reads":[') + instr(definition, '"writes":[') > 0;
 
 CREATE TABLE dependencies (
     job       TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
@@ -216,7 +218,8 @@ CREATE TABLE backfills (
     succeeded   INTEGER NOT NULL,
     failed      INTEGER NOT NULL,
     skipped     INTEGER NOT NULL,
-    env         TEXT  -- JSON
+    env         TEXT,  -- JSON
+    selection   TEXT
 );
 
 -- The runs that a backfill opened or counted, whatever has been asked of them since.

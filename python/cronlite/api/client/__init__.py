@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from cronlite.jobs.job import Job, Pool
     from cronlite.reports.arguments import Time
     from cronlite.reports.views.diagnosis import HoldView
-    from cronlite.reports.views.jobs import JobView, Plan
-    from cronlite.reports.views.runs import BackfillPlan, BackfillView, RunView, Started
+    from cronlite.reports.views.jobs import JobView, Plan, Resumed
+    from cronlite.reports.views.runs import BackfillPlan, BackfillView, Marked, RunView, Started
     from cronlite.runs.causes import MarkedAs
     from cronlite.runs.owed import OwedKind
 
@@ -49,7 +49,8 @@ class Client(Reads, Waits):
 
     Answers are the API's JSON as plain dicts, and refusals are those of `cronlite.errors`. A time
     is a date, a datetime, or text such as "yesterday 02:14". One client serves any number of
-    threads, and holds nothing that needs closing.
+    threads, and holds nothing that needs closing. In place of a job's name, a template's name
+    stands for its members, and "tag:nightly" for the jobs with that tag.
 
         client = Client()
         client.add_job({"name": "backup", "expression": "0 2 * * *", "command": "./backup"})
@@ -68,17 +69,17 @@ class Client(Reads, Waits):
         """Remove a job. Its history stays."""
         self._command("DELETE", job_route(name))
 
-    def remove_jobs(self, *names: str) -> None:
-        """Remove all or none."""
-        self._post("remove", jobs=names)
+    def remove_jobs(self, *names: str) -> list[str]:
+        """Remove all or none, and give the jobs' names."""
+        return self._post("remove", jobs=names)["removed"]
 
-    def pause(self, *names: str) -> None:
-        """Let these jobs' slots pass without a run."""
-        self._post("pause", jobs=names)
+    def pause(self, *names: str) -> list[str]:
+        """Let these jobs' slots pass without a run, and give their names."""
+        return self._post("pause", jobs=names)["paused"]
 
-    def resume(self, *names: str) -> None:
+    def resume(self, *names: str) -> Resumed:
         """Let these jobs run again, from their next slots."""
-        self._post("resume", jobs=names)
+        return self._post("resume", jobs=names)
 
     def hold(
         self, reason: str, *, tag: str | None = None, for_: str | float | timedelta | None = None
@@ -150,7 +151,7 @@ class Client(Reads, Waits):
         """Settle a run as "success" or "skipped", without an attempt. What it blocked goes on."""
         return self._post(f"runs/{run_id:d}/mark", reason=reason, **{"as": as_})
 
-    def mark_job(self, name: str, as_: MarkedAs, reason: str, *, at: Time | None = None) -> RunView:
+    def mark_job(self, name: str, as_: MarkedAs, reason: str, *, at: Time | None = None) -> Marked:
         """Settle a job's slot `at` a time, or else its latest unsuccessful one."""
         return self._post(f"{job_route(name)}/mark", reason=reason, at=at, **{"as": as_})
 

@@ -33,8 +33,8 @@ class GraphReview:
         self._now = now
         self.catalog = Catalog()
         """The jobs that could be placed."""
-        self.faults: list[tuple[str, str]] = []
-        """Each job's name, with what is wrong in its `depends_on`."""
+        self.faults: list[tuple[str, Fault]] = []
+        """Each job's name, with what is wrong in its links to others."""
         self._groups = by_group(each.job for each in stored.values()) | by_group(jobs.values())
         jobs, faulty = self._linked(jobs, faulty)
         self._find_upstreams({**jobs, **faulty}, stored)
@@ -42,7 +42,7 @@ class GraphReview:
             self.catalog.apply(self.catalog.plan(jobs.values(), now, linked=True))
             return
         if len(jobs) > MAX_JOBS:
-            self.faults.append((list(jobs)[-1], f"an agent holds at most {MAX_JOBS:,} jobs"))
+            self._report(list(jobs)[-1], f"an agent holds at most {MAX_JOBS:,} jobs")
             return
         order = graphlib.TopologicalSorter(
             {name: [dep.job for dep in job.depends_on] for name, job in jobs.items()}
@@ -56,6 +56,9 @@ class GraphReview:
             order.done(*ready)
         self._find_cycles(unreached)
 
+    def _report(self, job: str, cause: str) -> None:
+        self.faults.append((job, Fault(cause, "depends_on")))
+
     def _linked(
         self, jobs: Mapping[str, Job], faulty: Mapping[str, Job | None]
     ) -> tuple[dict[str, Job], dict[str, Job | None]]:
@@ -64,7 +67,7 @@ class GraphReview:
             try:
                 linked[name] = linker.linked(job)
             except Fault as fault:
-                self.faults.append((name, fault.cause))
+                self.faults.append((name, fault))
                 unsound[name] = None
                 if fault.too_large:
                     return {}, {}
@@ -84,14 +87,14 @@ class GraphReview:
                     few = len(self.faults) < _MOST_SUGGESTIONS
                     known = [*self._groups, *jobs, *stored] if few else ()
                     hint = suggestion(name, known, "check its file along with this one")
-                    self.faults.append((child, f"no job is named {name!r}; {hint}"))
+                    self._report(child, f"no job is named {name!r}; {hint}")
 
     def _place(self, job: Job) -> None:
         if all(dependency.job in self.catalog.entries for dependency in job.depends_on):
             try:
                 self.catalog.apply(self.catalog.plan([job], self._now, linked=True))
             except InvalidError as error:
-                self.faults.append((job.name, str(error)))
+                self._report(job.name, str(error))
 
     def _find_cycles(self, stuck: dict[str, Job]) -> None:
         for _ in range(_MOST_CYCLES):
@@ -106,7 +109,7 @@ class GraphReview:
             try:
                 Catalog().plan(bare, self._now, linked=True)
             except CyclicDependencyError as cycle:
-                self.faults.append((cycle.path[0], cycle.cause))
+                self._report(cycle.path[0], cycle.cause)
                 for name in cycle.path[1:]:
                     del stuck[name]
             else:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from cronlite.errors import CronliteError
 from cronlite.host.cgroups import memory_limit_problem
 from cronlite.jobs.catalog import Catalog
+from cronlite.jobs.checks.data_flow import unordered_reads
 from cronlite.jobs.checks.graph import GraphReview
 from cronlite.jobs.checks.host import host_problems, missing_programs, unknown_accounts
 from cronlite.jobs.checks.warnings import (
@@ -189,7 +190,7 @@ class Review:
         files |= {name: reader.faulty[name][0] for name in faulty}
         graph = GraphReview(jobs, faulty, staying, self._now)
         self.errors += (
-            FileProblem(files[job], job, "depends_on", cause) for job, cause in graph.faults
+            FileProblem(files[job], job, fault.key, fault.cause) for job, fault in graph.faults
         )
         for name, job in jobs.items():
             self._report(files[name], name, self._needs(job))
@@ -197,11 +198,21 @@ class Review:
         for name, rest in faulty.items():
             if rest:
                 self._report(files[name], name, [*self._needs(rest), *variable_warnings(rest)])
+        outcome = graph.catalog
         if stored.entries and not self.errors:  # The graph's review left out their own links.
             try:
-                match.plan(self._now)
+                stored.apply(match.plan(self._now))
+                outcome = stored
             except CronliteError as error:
                 self.errors.append(FileProblem(self._set_name, None, None, str(error)))
+        self._review_data_flow(outcome, files)
+
+    def _review_data_flow(self, catalog: Catalog, files: Mapping[str, str]) -> None:
+        jobs = [entry.job for entry in sorted(catalog.entries.values(), key=lambda e: e.depth)]
+        for read in unordered_reads(jobs):
+            writer = next(iter(catalog.groups.get(read.writer, [read.writer])))
+            if file := files.get(read.reader.name) or files.get(writer):
+                self.warnings.append(FileProblem(file, read.reader.name, "reads", read.cause))
 
     @property
     def _set_name(self) -> str:

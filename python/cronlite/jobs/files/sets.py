@@ -10,7 +10,7 @@ from cronlite.jobs.files.job_file import JOBS_DIR, JobSet, job_files_at, read_jo
 from cronlite.jobs.files.settings_file import settings_in_force
 from cronlite.places import Places
 
-SET_NAME = "[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}"
+SET_NAME = r"(?!.*\.(?:toml|py)$)[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}"
 
 _Paths = Sequence[str | os.PathLike[str]]
 
@@ -49,10 +49,11 @@ def owner_of(paths: _Paths, name: str | None, *, read: bool) -> Owner:
         raise InvalidError("give one file or folder, or name the set that several make: --name SET")
     if name is not None and not re.fullmatch(SET_NAME, name):
         raise InvalidError(
-            f"{name!r} will not do: a set's name is letters, digits, `_`, `-` and `.`"
+            f"{name!r} will not do: a set's name is letters, digits, `_`, `-` and `.`, "
+            "and does not end like a file's"
         )
     word = paths[0]
-    is_word = isinstance(word, str) and re.fullmatch(rf"{SET_NAME}(?<!\.toml)(?<!\.py)", word)
+    is_word = isinstance(word, str) and re.fullmatch(SET_NAME, word)
     if is_word and name is None and not read:
         return Owner(source=str(word), replaces=whole)
     inside = job_files_at([path for path in whole if os.path.isdir(path)])

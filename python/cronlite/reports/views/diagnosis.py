@@ -41,6 +41,9 @@ class Attention(TypedDict):
 
     kind: AttentionKind
     job: str
+    group: str | None
+    members: int
+    """0 for one job. Else `job` is a group, so many members have it, and the rest is of one."""
     count: int
     """How many of its runs or slots have this trouble."""
     run: RunBrief | None
@@ -57,6 +60,8 @@ class Attention(TypedDict):
 
 class Firing(TypedDict):
     job: str
+    members: NotRequired[int]
+    """Set if `job` is a group, which has so many members to come."""
     time: str
     """When it is to start, which a jitter puts after its logical time."""
     logical_time: str
@@ -92,6 +97,7 @@ class Status(TypedDict):
 
 class JobMoment(TypedDict):
     job: str
+    group: str | None
     paused: bool
     run: RunBrief | None
     """The run that was at work then, else the latest, with its state and reason of that time."""
@@ -131,6 +137,9 @@ class Why(TypedDict):
     job: str
     logical_time: str | None
     run_id: int | None
+    members: NotRequired[int]
+    """For a group or a tag: how many jobs. The answer is then that of the worst."""
+    states: NotRequired[dict[str, int]]
     state: Verdict
     ok: bool
     """False if something went wrong that a person may want to repair."""

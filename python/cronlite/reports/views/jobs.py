@@ -95,6 +95,12 @@ class JobChange(TypedDict):
     """What becomes of today's slot, if the change moves it to a time that has passed."""
 
 
+class Resumed(TypedDict):
+    resumed: list[str]
+    left_paused: list[str]
+    """The jobs of a group or a tag whose file says `paused = true`."""
+
+
 class Plan(TypedDict):
     changes: list[JobChange]
     unchanged: int

@@ -1,6 +1,6 @@
 """Connected groups of jobs, and runs laid out in time."""
 
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from cronlite.reports.views.runs import RunBrief
 from cronlite.runs.states import State
@@ -13,6 +13,11 @@ overlap, or nothing was to run. `success`: every slot has succeeded or was skipp
 
 class Node(TypedDict):
     job: str
+    group: str | None
+    members: int
+    """0 for one job. Else `job` is a group, and the rest is of its member with the worst run."""
+    states: dict[str, int]
+    """For a group: how many of its members' runs are in each state."""
     depth: int
     expression: str | None
     explanation: str
@@ -47,6 +52,8 @@ class Graph(TypedDict):
     """Parents first. Past the limit: those that failed or run, then the nearest."""
     edges: list[Edge]
     total: int
+    warnings: list[str]
+    """Where a job reads what another writes, and does not depend on it."""
 
 
 class GridColumn(TypedDict):
@@ -86,10 +93,15 @@ class Cell(TypedDict):
     reason: str | None
     duration: float | None
     runs: int
+    states: NotRequired[dict[str, int]]
+    """For a group: how many of its members are in each state."""
 
 
 class GridRow(TypedDict):
     job: str
+    group: str | None
+    members: int
+    """0 for one job; else `job` is a group of so many."""
     depth: int
     paused: bool
     cells: list[Cell | None]
@@ -108,7 +120,7 @@ class Grid(TypedDict):
     """Oldest first. A huge pipeline gets fewer than asked."""
     rows: list[GridRow]
     total: int
-    """The pipeline's jobs. Verdicts count them all, however many rows are shown."""
+    """The pipeline's rows. Verdicts count every job, however many rows are shown."""
     next: str | None
     """The cursor for earlier columns."""
 

@@ -22,6 +22,8 @@ class RunBrief(TypedDict):
     """Without the repair that a blocked run's reason ends with."""
     slots: int
     """Over 1 for a stretch of slots that share one record."""
+    members: NotRequired[int]
+    """In `status`: `job` is a group, and this run stands for so many of its members."""
     started_at: str | None
     """Of the latest attempt, as is `duration`."""
     duration: float | None
@@ -144,9 +146,14 @@ class RunPage(TypedDict):
     next: str | None
 
 
-class Started(RunView):
+class Marked(RunView):
+    together: list[int]
+    """For a group or a tag: the runs of its other jobs."""
+
+
+class Started(Marked):
     behind: list[int]
-    """The other runs that this set going, or that go on if it succeeds."""
+    """The other runs that this set going, or that go on if it succeeds; also those `together`."""
     hint: str | None
     """For a trigger, the command that would repair the job's latest slot. For a rerun that is
     blocked, the one that runs its upstreams too."""
@@ -174,9 +181,12 @@ class LogSource(TypedDict):
 
 
 class FailureGroup(TypedDict):
-    """One job's owed work."""
+    """One job's owed work, or that of several members of a group."""
 
     job: str
+    group: str | None
+    members: int
+    """0 for one job; else `job` is a group, in which so many owe work."""
     failed: int
     missed: int
     owed: dict[OwedKind, int]

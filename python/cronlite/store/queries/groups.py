@@ -7,6 +7,7 @@ from typing import NamedTuple
 from cronlite.runs.states import State
 from cronlite.store.queries.figures import BADNESS
 from cronlite.store.rows import as_json
+from cronlite.store.schema import OPEN
 
 
 class LastRun(NamedTuple):
@@ -41,3 +42,26 @@ def last_runs(db: Connection, jobs: Iterable[str]) -> list[LastRun]:
         (as_json(list(jobs)),),
     )
     return [LastRun(job, bool(paused), run_id, state) for job, paused, run_id, state in rows]
+
+
+def owing_members(db: Connection, group: str) -> int:
+    """How many owe a run that has ended."""
+    query = f"""SELECT count(*) FROM members WHERE group_name = ? AND EXISTS (
+        SELECT 1 FROM runs INDEXED BY runs_owed WHERE owed = 1 AND job = members.job AND NOT {OPEN}
+    )"""
+    return int(db.execute(query, (group,)).fetchone()[0])
+
+
+def members_at_work(db: Connection, group: str) -> bool:
+    query = f"""SELECT 1 FROM runs INDEXED BY runs_by_state CROSS JOIN members USING (job)
+        WHERE {OPEN} AND group_name = ? LIMIT 1"""
+    return db.execute(query, (group,)).fetchone() is not None
+
+
+def members_due(db: Connection) -> list[tuple[str, int]]:
+    """The members that will fire, each with its first slot that has no record yet."""
+    return db.execute(
+        """SELECT job, next_slot FROM members CROSS JOIN progress USING (job)
+        CROSS JOIN jobs ON name = job
+        WHERE next_slot IS NOT NULL AND problem IS NULL AND paused = 0 ORDER BY next_slot, job"""
+    ).fetchall()

@@ -234,11 +234,12 @@ def last_change(
 
 
 def soonest(db: Connection) -> Iterator[tuple[Entry, int]]:
-    """The jobs that are not paused, by the first slot that has no record yet."""
+    """The jobs that are neither paused nor in a group, by the first slot with no record yet."""
     rows = db.execute(
         f"""SELECT next_slot, {ENTRY_COLUMNS}
         FROM progress INDEXED BY progress_by_next_slot CROSS JOIN jobs ON name = job
-        WHERE next_slot IS NOT NULL AND problem IS NULL AND paused = 0 ORDER BY next_slot, job"""
+        WHERE next_slot IS NOT NULL AND problem IS NULL AND paused = 0
+        AND NOT EXISTS (SELECT 1 FROM members WHERE members.job = name) ORDER BY next_slot, job"""
     )
     for next_slot, *entry in rows:
         yield entry_from(entry), next_slot
@@ -286,6 +287,13 @@ def connected(db: Connection, *jobs: str) -> list[str]:
         (as_json(jobs),),
     )
     return [name for (name,) in rows]
+
+
+def naming_data(db: Connection) -> list[str]:
+    """The jobs that have `reads` or `writes`, and perhaps some that only hold those words."""
+    query = """SELECT name FROM jobs INDEXED BY jobs_naming_data
+        WHERE instr(definition, '"reads":[') + instr(definition, '"writes":[') > 0"""
+    return [name for (name,) in db.execute(query)]
 
 
 def descendants(db: Connection, job: str, limit: int) -> list[str]:

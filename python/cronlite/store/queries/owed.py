@@ -69,7 +69,8 @@ def acknowledged_at(db: Connection, run_id: int) -> float | None:
     return row[0] if row else None
 
 
-def last_acknowledged(db: Connection, job: str, states: Iterable[State]) -> list[Run]:
+def last_acknowledged(db: Connection, jobs: Iterable[str], states: Iterable[State]) -> list[Run]:
+    names = as_json(list(jobs))
     found: list[tuple[float | None, int]] = []
     for state in states:
         source = (
@@ -79,8 +80,8 @@ def last_acknowledged(db: Connection, job: str, states: Iterable[State]) -> list
         )
         found += db.execute(
             f"""SELECT {_ACKNOWLEDGED_AT}, id FROM runs INDEXED BY {source}
-            AND state = ? AND job = ? AND NOT owed""",
-            (state, job),
+            AND state = ? AND job IN (SELECT value FROM json_each(?)) AND NOT owed""",
+            (state, names),
         )
     latest = max((at for at, _ in found if at), default=0)
     ids = as_json([run_id for at, run_id in found if at == latest])

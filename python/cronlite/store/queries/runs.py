@@ -208,7 +208,8 @@ def backfills_before(
     db: Connection, before: int | None, job: str | None, limit: int
 ) -> list[Backfill]:
     rows = db.execute(
-        f"{SELECT_BACKFILLS} WHERE id < ?1 AND (?2 IS NULL OR job = ?2) ORDER BY id DESC LIMIT ?3",
+        f"{SELECT_BACKFILLS} WHERE id < ?1 AND (?2 IS NULL OR ?2 IN (job, selection)) "
+        "ORDER BY id DESC LIMIT ?3",
         (MAX_TIME if before is None else before, job, limit),
     )
     return [Backfill(*row) for row in rows]

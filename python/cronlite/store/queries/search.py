@@ -1,6 +1,6 @@
 """A page of runs by any mix of filters, at a cost that does not grow with the history."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
@@ -33,7 +33,7 @@ _ACTIVE = (
 
 
 class RunFilter(NamedTuple):
-    job: str | None = None
+    jobs: Sequence[str] | None = None
     tag: str | None = None
     states: Collection[str] = ()
     since: int = MIN_TIME
@@ -48,15 +48,16 @@ def search_runs(
 ) -> list[tuple[int, int]]:
     """The logical time and id of the newest runs that sort `before` that pair."""
     time, run_id = min(before or (MAX_TIME, 0), (wanted.until + 1, 0))
-    jobs = _few_jobs(db, wanted)
+    allowed = _allowed_jobs(db, wanted)
+    jobs = allowed if allowed is not None and len(allowed) <= FEW_JOBS else None
     values: dict[str, Any] = wanted._asdict() | {"time": time, "id": run_id, "limit": limit}
-    values |= {"jobs": as_json(list(jobs or ())), "states": as_json(list(wanted.states))}
+    values |= {"jobs": as_json(list(allowed or ())), "states": as_json(list(wanted.states))}
     filters = " AND ".join(
         condition
         for condition, applies in (
             ("logical_time <= :time AND (logical_time < :time OR id < :id)", True),
-            (_OF_JOBS, jobs is not None),
-            (_OF_TAG, jobs is None and wanted.tag is not None),
+            (_OF_JOBS, allowed is not None),
+            (_OF_TAG, allowed is None and wanted.tag is not None),
             ("owed = 1", wanted.owed),
         )
         if applies
@@ -88,12 +89,13 @@ def search_runs(
     return sorted(set(found), reverse=True)[:limit]
 
 
-def _few_jobs(db: Connection, wanted: RunFilter) -> list[str] | None:
-    """The jobs that the filter allows, unless it allows all or very many."""
-    if wanted.job is not None:
-        query = "SELECT job FROM tags WHERE job = ? AND tag = ?"
-        fits = wanted.tag is None or db.execute(query, (wanted.job, wanted.tag)).fetchone()
-        return [wanted.job] if fits else []
+def _allowed_jobs(db: Connection, wanted: RunFilter) -> list[str] | None:
+    """The jobs that the filter allows, unless it allows all, or very many by their tag."""
+    if wanted.jobs is not None and wanted.tag is None:
+        return list(wanted.jobs)
+    if wanted.jobs is not None:
+        query = "SELECT job FROM json_each(?) CROSS JOIN tags ON job = value AND tag = ?"
+        return [job for (job,) in db.execute(query, (as_json(wanted.jobs), wanted.tag))]
     if wanted.tag is None:
         return None
     names = tagged(db, wanted.tag, FEW_JOBS + 1)

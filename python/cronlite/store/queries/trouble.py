@@ -30,13 +30,15 @@ def open_counts(db: Connection) -> dict[str, int]:
     return counts | dict(db.execute(query))
 
 
-def oldest_in_state(db: Connection, state: str, limit: int) -> list[int]:
-    rows = db.execute(
-        """SELECT id FROM runs INDEXED BY runs_by_state WHERE state = ?
-        ORDER BY logical_time LIMIT ?""",
-        (state, limit),
-    )
-    return [run_id for (run_id,) in rows]
+def oldest_in_state(db: Connection, state: str, limit: int) -> list[tuple[int, str]]:
+    """Each run's id and job. Runs of groups' members do not count towards the limit."""
+    query = """SELECT * FROM (
+        SELECT logical_time, id, job FROM runs INDEXED BY runs_by_state WHERE state = ?1
+        AND {} EXISTS (SELECT 1 FROM members WHERE members.job = runs.job)
+        ORDER BY logical_time LIMIT {}
+    )"""
+    both = f"{query.format('NOT', '?2')} UNION ALL {query.format('', -1)} ORDER BY 1, 2"
+    return [(run_id, job) for _, run_id, job in db.execute(both, (state, limit))]
 
 
 def waits(db: Connection) -> list[tuple[str, int, float]]:

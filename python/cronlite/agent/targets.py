@@ -1,0 +1,73 @@
+"""Which jobs and slots a command is for, whether it names a job, a group or a tag."""
+
+from collections.abc import Iterable
+
+from cronlite.agent.rights import Rights
+from cronlite.errors import ConflictError
+from cronlite.jobs.catalog import Catalog, no_such_job
+from cronlite.jobs.entry import Entry
+from cronlite.scheduler.requests import Slot
+from cronlite.scheduler.scheduler import Scheduler
+from cronlite.selection import as_arguments
+from cronlite.times import parse_time
+
+
+def jobs_named(catalog: Catalog, rights: Rights, names: Iterable[str]) -> list[Entry]:
+    """Each once. Jobs that the caller cannot see are left out; the rest they must all operate."""
+    sight, found = rights.sight, dict[str, Entry]()
+    for name in names:
+        seen = {
+            each.job.name: each for each in catalog.select(name) if sight.includes(each.job.name)
+        }
+        if not seen:
+            raise no_such_job(name, filter(sight.includes, [*catalog.groups, *catalog.entries]))
+        rights.require_operator(seen, name if name in seen else f"every job of {name}")
+        found |= seen
+    return list(found.values())
+
+
+def slots_named(
+    scheduler: Scheduler, name: str, entries: list[Entry], at: str | None
+) -> list[Slot]:
+    """The slot of each job `at` a time, or else its latest that did not succeed.
+
+    Of a group or a tag, the jobs that have no such slot are left out.
+    """
+    requests, first = scheduler.requests, entries[0]
+    if first.job.name == name:
+        if at is None:
+            record = requests.record_to_repair(first)
+            return [Slot(first, record, record.last_slot)]
+        return [Slot(first, *requests.record_at(first, *_span(scheduler, first, at)))]
+    found = _to_repair(scheduler, entries) if at is None else _at(scheduler, entries, at)
+    if not found:
+        lacking = (
+            "has an unsuccessful run to repair" if at is None else f"had a slot or run at {at}"
+        )
+        raise ConflictError(
+            f"no job of {name} {lacking}; `cronlite history {as_arguments(name)}` lists their runs"
+        )
+    return found
+
+
+def _to_repair(scheduler: Scheduler, entries: list[Entry]) -> list[Slot]:
+    """While any job owes work, a failure that another has long put behind it is left alone."""
+    tracker = scheduler.tracker
+    latest = ((entry, tracker.history.latest_unsuccessful(entry.job.name)) for entry in entries)
+    found = [Slot(entry, tracker.current(run), run.last_slot) for entry, run in latest if run]
+    return [slot for slot in found if slot.record and slot.record.owed] or found
+
+
+def _at(scheduler: Scheduler, entries: list[Entry], at: str) -> list[Slot]:
+    tracker, found = scheduler.tracker, []
+    for entry in entries:
+        first, last = _span(scheduler, entry, at)
+        was_due = entry.timetable.slots(first, min(last, int(tracker.now)), 1)
+        if was_due or tracker.history.runs_between(entry.job.name, first, last):
+            found.append(Slot(entry, *scheduler.requests.record_at(entry, first, last)))
+    return [slot for slot in found if slot.record or slot.time > slot.entry.created_at] or found
+
+
+def _span(scheduler: Scheduler, entry: Entry, at: str) -> tuple[int, int]:
+    first, last = parse_time(at, entry.zone, scheduler.tracker.now)
+    return int(first), int(last)
