@@ -71,6 +71,16 @@ def test_it_finds_faults_of_the_machine_and_of_files(host):
     host.run("sed -i '1s/.*/# version 2019a/' /usr/share/zoneinfo/tzdata.zi")
     assert "2019a" in finding(host, "zones")["detail"]
 
+    host.write("/etc/systemd/system/chore.service", "[Service]\nExecStart=true\n")
+    host.run("cronlite add chore --unit chore.service")
+    assert "own unit" in host.attempt("cronlite add self --unit cronlite.service").stderr
+    assert finding(host, "services")["state"] == "ok"
+    host.run("rm /etc/systemd/system/chore.service; systemctl daemon-reload")
+    assert "there is no chore.service" in finding(host, "services")["detail"]
+
+    host.write("/etc/cronlite/jobs.d/a.toml", '[jobs.a]\ncommand = "true"\nuser = "alice"\n')
+    host.run("cronlite check /etc/cronlite", user="bob")
+
     host.write("/etc/cronlite/config.toml", "wrokers = 4\n")
     assert "workers" in finding(host, "settings")["detail"]
 

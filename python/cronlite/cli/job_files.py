@@ -71,6 +71,8 @@ def check(
     if not files and not settings:
         raise click.UsageError("name a file or a folder to check")
     agent, variables = None if no_host else _agent_contents(files), read_pairs(var, "--var")
+    if agent and not agent.is_ours:
+        output.hint("Only `sudo cronlite check` can look at the jobs' programs, users and paths.")
     review = Review(files, time.time(), agent, settings, variables=variables, set_name=name)
     found = {"error": review.errors, "warning": review.warnings}
     sound = not (review.errors or (strict and review.warnings))

@@ -76,6 +76,8 @@ def property_flags(settings: Iterable[str]) -> list[str]:
 
 def unit_problem(unit: str) -> str | None:
     """Why this user's agent could not start the unit."""
+    if unit == "cronlite.service":
+        return "that is the agent's own unit, which a timeout or a cancel would stop"
     try:
         return systemd.scope_problem() or load_problem(unit, show([unit], "LoadState")[0])
     except UnavailableError as error:

@@ -43,6 +43,7 @@ class Examination:
             "units": lambda: service.check_units(places),
             "socket": lambda: service.check_socket(places, self._settings, self._entries),
             "lingering": lambda: service.check_lingering(places),
+            "services": lambda: service.check_units_of_jobs(self._entries),
             "cgroups": lambda: machine.check_cgroups(self._entries),
             "secrets": lambda: secrets.check_env_files(self._entries),
             "zones": lambda: machine.check_zones(self._entries),

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 
 from cronlite.accounts import user_name
-from cronlite.host import systemd
+from cronlite.host import manager, systemd
 from cronlite.host.doctor.finding import Finding, ok, problem, warning
 from cronlite.host.listening import is_listened_at
 from cronlite.host.systemd import lingers, systemd_running
@@ -108,3 +108,13 @@ def check_lingering(places: Places) -> Iterator[Finding]:
 
 def _may_have_units(places: Places) -> bool:
     return places.scope != "home" and systemd_running()
+
+
+def check_units_of_jobs(entries: list[Entry]) -> Iterator[Finding]:
+    jobs = {entry.job.unit: entry.job.name for entry in entries if entry.job.unit}
+    faults = {name: manager.unit_problem(unit) for unit, name in jobs.items()}
+    for name, fault in faults.items():
+        if fault:
+            yield problem(f"job {name}: {fault}", f"restore the unit, or `cronlite remove {name}`")
+    if jobs and not any(faults.values()):
+        yield ok("each unit that a job starts is there")

@@ -46,6 +46,11 @@ class AgentContents(NamedTuple):
     entries: list[Entry]
     pools: FilePools
 
+    @property
+    def is_ours(self) -> bool:
+        """If not, this process lacks its rights, and cannot tell what the host would give a job."""
+        return self.places.scope != "system" or os.geteuid() == 0
+
 
 class Review:
     """Reviews files as one set. Without an `agent`, nothing about this host counts."""
@@ -241,7 +246,7 @@ class Review:
             pool, notify = pool and nearest(pool, self._pools) and pool, None
         unknown = unknown_pool(pool, self._pools) + unknown_targets(notify, self._targets)
         found = [JobWarning(fault.key, fault.cause, is_error=bool(knows_all)) for fault in unknown]
-        if self._agent:
+        if self._agent and self._agent.is_ours:
             problems = host_problems(job)
             if job.memory_max and (problem := memory_limit_problem()):
                 problems.append(("memory_max", f"cannot be enforced: {problem}"))
