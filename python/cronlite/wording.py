@@ -27,11 +27,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def listing(names: Sequence[str], most: int = 5) -> str:
+def listing(names: Sequence[str], most: int = 5, conjunction: str = "and") -> str:
     """`a, b and c`, or `a, b, c and 7 more`."""
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
-    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+    return f" {conjunction} ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
 def expression_line(expression: str | Sequence[str] | None) -> str:

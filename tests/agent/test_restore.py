@@ -113,6 +113,7 @@ def test_any_backup_leaves_no_run_open_and_the_rules_hold_afterwards(tmp_path, s
     restore(simulation, tmp_path / "copy", simulation.random.choice([0, 100, 5000]))
     assert simulation.launched == []
     assert simulation.coordinator.scheduler.tracker.open == {}
+    simulation.folder.restored = True
     del simulation.drain, simulation.check_records
     simulation.run(60)
     simulation.stop()

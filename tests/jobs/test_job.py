@@ -64,6 +64,8 @@ EVERY_KEY = {
     "catch_up": "all",
     "catch_up_window": "30d",
     "depends_on": ["a", {"job": "b", "window": "all", "on": "done"}],
+    "needs": "any",
+    "after_previous": True,
     "inputs": {"ROWS": "a.rows"},
     "reads": ["s3://shop/raw orders"],
     "writes": ["shop.orders"],

@@ -29,6 +29,8 @@ class DropFolder:
         self.must_run = defaultdict(set)
         """Those of them that it has matched ever since."""
         self.globs = {}
+        self.restored = False
+        """After a restore, a file that may have run already is recorded as missed."""
         self.runs = {}
         """The path that each delivery's run was opened for."""
 
@@ -115,10 +117,13 @@ class DropFolder:
         newest = self.rig.newest_id()
         with self.rig.coordinator.step() as scheduler:
             scheduler.deliveries.take(news)
-        opened = "SELECT id, file FROM runs WHERE id > ? AND job = ? AND origin = 'file'"
-        for run_id, path in self.rig.query(opened, newest, news.job):
+        opened = "SELECT id, file, state FROM runs WHERE id > ? AND job = ? AND origin = 'file'"
+        for run_id, path, state in self.rig.query(opened, newest, news.job):
             found = self.files[path.decode()]
             version = found.seen.modified_ns
+            if state == "missed" and self.restored:
+                self.must_run[news.job].discard(version)
+                continue
             assert not found.held, "a half-written file was delivered"
             assert version in self.may_run[news.job], f"{path} ran twice, or is from before its job"
             self.may_run[news.job].remove(version)
@@ -138,11 +143,13 @@ class DropFolder:
         for job in self.globs:
             assert not self.must_run[job] & self.may_run[job] & present, f"{job} lost a delivery"
         dropped = """SELECT id FROM runs WHERE file NOT NULL
-        AND (cause IN ('overlap', 'away') OR (
+        AND (cause = 'overlap' OR (cause = 'away' AND NOT ?) OR (
             state IN ('failed', 'cancelled') AND NOT owed AND cause != 'removed'
             AND NOT EXISTS (SELECT 1 FROM changes WHERE run_id = id AND event = 'acknowledge')
         ))"""
-        assert rig.query(dropped) == [], "a delivery was dropped, or settled by another"
+        assert rig.query(dropped, self.restored) == [], (
+            "a delivery was dropped, or settled by another"
+        )
         waiting = "SELECT DISTINCT job FROM runs WHERE state = 'waiting' AND cause = 'paused'"
         while paused := [job for (job,) in rig.query(waiting)]:
             rig.service.resume(paused, "simulation")

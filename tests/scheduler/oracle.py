@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 
-ON_PURPOSE = ("holiday", "reported", "not_needed", "upstream", "paused")
+ON_PURPOSE = ("holiday", "reported", "not_needed", "upstream", "marked", "paused")
 KINDS = {"waiting": "stalled", "retrying": "stalled"}
 EVENTS = {
     "failed": "failure",
@@ -57,6 +57,9 @@ class Oracle:
                 [(first,)] = rig.query("SELECT logical_time FROM runs WHERE id = ?", change.run_id)
                 self.acknowledged[job].append((first, last_slot))
                 if change.state == "failed":
+                    self.failure_alerts[job] = 0
+            elif change.cause == "marked" and change.event != "call_off":
+                if (change.run_id, job, "failed") in (row[:3] for row in self.shown or ()):
                     self.failure_alerts[job] = 0
             elif change.event == "succeed":
                 self.succeeded_until[job] = max(self.succeeded_until[job], last_slot)

@@ -15,12 +15,15 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from cronlite.agent.host_zones import follow_calendars
 from cronlite.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
 from cronlite.problems import ScheduleError
 from cronlite.runs.result_file import Report
 from cronlite.scheduler.scheduler import Mode
 from tests.scheduler.drop_folder import GLOBS, DropFolder
+from tests.scheduler.lineage import RETRIES_PER_SLOT, Lineage, outputs_of
 from tests.scheduler.oracle import Oracle
 from tests.scheduler.rig import Rig
 
@@ -52,9 +55,11 @@ class Simulation(Rig):
         """The jobs whose attempts and probes do not end unless they are cancelled."""
         self.oracle = Oracle(self)
         self.folder = DropFolder(self)
+        self.lineage = Lineage(self)
         self.calendar = Path(folder, "closed.txt")
         self.calendar.write_text("2027-03-02\n")
         pool = {"slots": POOL_SLOTS, "retry_slots": 1, "retries_per_minute": 4, "retry_budget": 50}
+        pool["retry_budget_per_slot"] = RETRIES_PER_SLOT
         super().__init__(folder, workers=self.random.choice([1, 4, 12]), pools={"shared": pool})
 
     def run(self, events):
@@ -68,6 +73,7 @@ class Simulation(Rig):
             self.move_calendar: 0.5,
             self.trigger: 3,
             self.rerun: 5,
+            self.mark: 3,
             self.cancel: 3,
             self.start_backfill: 2,
             self.cancel_backfill: 0.5,
@@ -100,6 +106,10 @@ class Simulation(Rig):
     def query(self, sql, *parameters):
         """Between steps the writer's connection sees only what is committed, and is quicker."""
         return self.coordinator._db.execute(sql, parameters).fetchall()
+
+    def outcome(self, key, *arguments, **options):
+        outcome = super().outcome(key, *arguments, **options)
+        return replace(outcome, report=replace(outcome.report, outputs=outputs_of(*key)))
 
     # Events
 
@@ -157,11 +167,15 @@ class Simulation(Rig):
         choice = self.random.choice
         name = choice([*self.folder.globs, self.any_job()])
         on_file = {"glob": choice(GLOBS), "settle": choice([0, 2])} if choice(range(6)) else None
-        self.edit(name, {"on_file": on_file, "expression": None, "depends_on": []})
+        alone = {"expression": None, "depends_on": [], "inputs": None, "after_previous": None}
+        self.edit(name, {"on_file": on_file, **alone})
         self.folder.follow_jobs()
 
     def edit_job(self):
-        self.edit(self.any_job(), dict(self.random.sample(list(self.random_keys().items()), 3)))
+        keys = self.random_keys()
+        inputs = keys.pop("inputs")
+        changes = dict(self.random.sample(list(keys.items()), 3))
+        self.edit(self.any_job(), changes | ({"inputs": inputs} if "depends_on" in changes else {}))
 
     def edit(self, name, changes):
         affected = [name, *(each.job.name for each in self.coordinator.catalog.descendants([name]))]
@@ -195,10 +209,25 @@ class Simulation(Rig):
         self.service.trigger(self.any_job(), "simulation", downstream=self.coin())
 
     def rerun(self):
+        env, launches = self.random_env(), len(self.launched)
+        options = {"downstream": self.coin(), "ignore_upstreams": self.random.random() < 0.2}
         if self.coin():
-            self.service.rerun(self.recent_run(), "simulation", downstream=self.coin())
+            run = self.service.rerun(self.recent_run(), "simulation", env=env, **options)
         else:
-            self.service.rerun_job(self.any_job(), "simulation", downstream=self.coin())
+            run = self.service.rerun_job(self.any_job(), "simulation", env=env, **options)
+        for launch in self.launched[launches:]:
+            assert launch.run_id != run["id"] or launch.env.get("ASKED") == env.get("ASKED")
+
+    def mark(self):
+        how = self.random.choice(["success", "skipped"]), "by hand", "simulation"
+        if self.coin():
+            self.service.mark(self.recent_run(), *how)
+            return
+        name = self.any_job()
+        ago = self.random.choice([0, 300, 5000])
+        slot = self.coordinator.catalog[name].timetable.latest(int(self.now - ago))
+        at = datetime.fromtimestamp(slot, UTC).isoformat() if slot and self.coin() else None
+        self.service.mark_job(name, *how, at=at)
 
     def cancel(self):
         self.service.cancel(self.recent_run(), "simulation")
@@ -207,6 +236,9 @@ class Simulation(Rig):
         first = self.now - self.random.uniform(0, 7200)
         ends = (datetime.fromtimestamp(int(time), UTC).isoformat() for time in (first, first + 900))
         flags = {flag: self.coin() for flag in ("upstream", "downstream", "force", "keep_going")}
+        [(number,)] = self.query("SELECT coalesce(max(id), 0) + 1 FROM backfills")
+        flags["env"] = env = self.random_env()
+        self.lineage.backfill_env[number] = env.get("ASKED")
         self.backfill(self.any_job(), *ends, parallel=self.random.choice([1, 1, 2]), **flags)
 
     def cancel_backfill(self):
@@ -254,6 +286,7 @@ class Simulation(Rig):
     def _carry_out(self, orders, events):
         self.succeeded |= {each.change.run_id for each in events if each.change.event == "succeed"}
         self.oracle.watch(events)
+        self.started |= self.lineage.watch(events)
         for job, *_, change, _ in events:
             if change.cause == "overlap" and change.event == "skip":
                 kept = job in self.jobs and self.jobs[job].keeps_every_slot
@@ -262,6 +295,8 @@ class Simulation(Rig):
             if start.attempt:
                 self.check_start(start)
             super()._carry_out(type(orders)([start]), [])
+            if start.attempt:
+                self.lineage.check_launch(start.entry.job, start.run, self.launched[-1])
             assert len(self.running) <= self.settings.workers
         self.killed += orders.kills
 
@@ -284,7 +319,9 @@ class Simulation(Rig):
         assert not job.pool or len(self.in_pool.intersection(self.running)) < POOL_SLOTS
         self.in_pool |= {key} if job.pool else set()
         if not run.manual and run.id > self.edited_at.get(job.name, 0):
-            self.check_upstreams(job, run)
+            self.lineage.check_turn(entry, run)
+            if job.needs == "all" and not run.work.ignores_upstreams:
+                self.check_upstreams(job, run)
 
     def check_upstreams(self, job, run):
         for dependency in job.depends_on:
@@ -342,6 +379,7 @@ class Simulation(Rig):
             AND child.job IN (SELECT name FROM jobs)"""
         )
         assert stuck == [], "a run stayed blocked behind a success"
+        self.lineage.check_nothing_is_stuck()
         astray = self.query(
             """SELECT id FROM runs WHERE state IS NOT
             (SELECT state FROM changes WHERE run_id = id ORDER BY number DESC LIMIT 1)"""
@@ -369,19 +407,29 @@ class Simulation(Rig):
     def forget_probes(self):
         self.running = {key: launch for key, launch in self.running.items() if key[1]}
 
+    def random_env(self):
+        return {"ASKED": str(self.random.random())} if self.coin() else {}
+
     def random_keys(self):
         choice = self.random.choice
-        upstreams = self.random.sample(list(self.jobs), min(len(self.jobs), choice([0, 1, 1, 2])))
+        upstreams = self.random.sample(
+            list(self.jobs), min(len(self.jobs), choice([0, 1, 1, 2, 2]))
+        )
+        depends_on = [
+            {
+                "job": name,
+                "window": choice(["latest", "latest", "all"]),
+                "on": choice(["success"] * 4 + ["success_or_skip", "done", "failure"]),
+            }
+            for name in upstreams
+        ]
+        single = [{"IN": f"{each['job']}.by"} for each in depends_on if each["window"] == "latest"]
         return {
             "expression": choice(EXPRESSIONS),
-            "depends_on": [
-                {
-                    "job": name,
-                    "window": choice(["latest", "latest", "all"]),
-                    "on": choice(["success"] * 4 + ["done", "failure"]),
-                }
-                for name in upstreams
-            ],
+            "depends_on": depends_on,
+            "inputs": choice([None, *single]),
+            "needs": choice(["all", "all", "any"]),
+            "after_previous": choice([False] * 3 + [True]),
             "calendar": choice([None, None, None, str(self.calendar)]),
             "overlap": choice(["queue", "skip", "allow"]),
             "catch_up": choice([None, "none", "latest", "all"]),

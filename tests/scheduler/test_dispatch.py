@@ -246,3 +246,19 @@ def test_a_probe_keeps_its_worker_when_a_step_is_dropped(make_rig):
     assert len(rig.launched) == 1
     rig.finish_all()
     assert rig.states("load") == ["success"]
+
+
+def test_a_pools_jobs_share_a_retry_budget_for_each_slot(make_rig):
+    rig = make_rig(pools={"api": {"retry_budget_per_slot": 3}})
+    for name, pool in (("a", "api"), ("b", "api"), ("other", None)):
+        rig.add(name, expression="0 * * * *", pool=pool, max_retries=5, retry_delay=1)
+    for hour in ("01:00", "02:00"):
+        rig.go(hour)
+        while rig.running:
+            rig.end(next(iter(rig.running)), 1)
+            rig.go(60)
+            if hour == "02:00":
+                rig.restart()
+        assert rig.last("a").attempts + rig.last("b").attempts == 2 + 3
+        assert rig.last("a").reason == "exit 1; its pool has spent its retry budget for this slot"
+        assert rig.last("other").attempts == 6

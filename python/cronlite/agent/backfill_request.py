@@ -109,13 +109,17 @@ def preview(
         jobs=jobs,
         runs=runs,
     )
-    view["warnings"] += _warnings(view)
+    following = [job for job, slots in blocked.items() if slots and slots[min(slots)] == job]
+    view["warnings"] += _warnings(view, following)
     return view
 
 
-def _warnings(plan: BackfillPlan) -> Iterator[str]:
+def _warnings(plan: BackfillPlan, following: list[str]) -> Iterator[str]:
+    """`following` are the jobs that an earlier slot of their own would block."""
     jobs = plan["jobs"]
-    if plan["would_block"]:
+    if following:
+        yield f"{listing(following)} would be blocked by a slot before the range; start earlier"
+    if plan["would_block"] and (plan["lacking"] or not following):
         yield (
             f"{count(plan['would_block'], 'run')} would be blocked, as slots of "
             f"{listing(plan['lacking']) or 'their upstreams'} have not succeeded; "

@@ -238,7 +238,7 @@ class Service:
             slots = [each for each in slots if not (each.record and each.record.is_open)] or slots
             runs = self._rerun(slots, actor, downstream, ignore_upstreams, env)
         (entry, _, time), others = slots[0], {slot.entry.job.name for slot in slots[1:]}
-        with_upstream = runs[0].repair and not runs[0].manual
+        with_upstream = runs[0].repair and not (runs[0].manual or runs[0].is_blocked_by_previous)
         hint = backfill_range(entry, time, time, jobs=name) if with_upstream else None
         return self._started(runs, others, hint)
 
@@ -306,6 +306,9 @@ class Service:
                 self._jobs(name)
             states = states_of(kind)
             runs = [run for run in runs if run.state in states]
+            # The slots that only follow these are then free to run.
+            roots = {run.job for run in runs if not run.is_blocked_by_previous}
+            runs = [run for run in runs if not (run.is_blocked_by_previous and run.job in roots)]
             scheduler.acknowledge(runs, actor)
         return len(runs)
 

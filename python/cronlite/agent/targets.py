@@ -52,9 +52,8 @@ def slots_named(
 
 def _to_repair(scheduler: Scheduler, entries: list[Entry]) -> list[Slot]:
     """While any job owes work, a failure that another has long put behind it is left alone."""
-    tracker = scheduler.tracker
-    latest = ((entry, tracker.history.latest_unsuccessful(entry.job.name)) for entry in entries)
-    found = [Slot(entry, tracker.current(run), run.last_slot) for entry, run in latest if run]
+    latest = ((entry, scheduler.requests.latest_to_repair(entry.job.name)) for entry in entries)
+    found = [Slot(entry, run, run.last_slot) for entry, run in latest if run]
     return [slot for slot in found if slot.record and slot.record.owed] or found
 
 

@@ -20,7 +20,12 @@ if TYPE_CHECKING:
     from cronlite.reports.views.pipelines import Edge, Graph, Node
 
 _WIDEST_DRAWING = 40
-_VERBS = {"success": "will use", "failure": "on failure of", "done": "on any end of"}
+_VERBS = {
+    "success": "will use",
+    "success_or_skip": "on success or skip of",
+    "failure": "on failure of",
+    "done": "on any end of",
+}
 _MERMAID_COLOURS = {"success": "#2da44e", "failed": "#cf222e", "blocked": "#8250df"}
 
 

@@ -20,7 +20,7 @@ def catch_up_in_force(job: Job, upstream: Iterable[CatchUp], *, needed_whole: bo
     """`needed_whole`: a child depends on the job with `window = "all"`."""
     if job.catch_up:
         return job.catch_up
-    if needed_whole or slot_variable(job):
+    if needed_whole or job.after_previous or slot_variable(job):
         return "all"
     inherited = upstream if job.expression is None else ()
     return max(inherited, key=_BY_STRENGTH.index, default="latest")

@@ -34,7 +34,7 @@ from cronlite.jobs.keys.limits import LIMITS, Umask
 from cronlite.jobs.keys.placeholders import Filler, with_placeholders
 from cronlite.jobs.keys.service import PROPERTIES, UNIT, VARIABLE_NAME, ServiceProperties, is_on
 from cronlite.jobs.keys.table import Table, keys_of
-from cronlite.jobs.parts import NAME, Dependency, Notify, OnFile, Pool, Sensor, Upstream
+from cronlite.jobs.parts import NAME, Dependency, Needs, Notify, OnFile, Pool, Sensor, Upstream
 from cronlite.jobs.retry import (
     AUTO_POLICIES,
     COUNT,
@@ -211,8 +211,9 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
     ] = "queue"
     catch_up: Annotated[
         CatchUp | None,
-        "Which missed or delayed slots run. Unset: `all` if it uses its slot's time or a child has "
-        '`window = "all"` on it, else as its upstreams, else `latest`.',
+        "Which missed or delayed slots run. Unset: `all` if it uses its slot's time, has "
+        '`after_previous` or a child has `window = "all"` on it, else as its upstreams, '
+        "else `latest`.",
     ] = None
     catch_up_window: Annotated[float, Duration(), 'How far back `catch_up = "all"` reaches.'] = (
         7 * 86400.0
@@ -223,6 +224,12 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
         Several(Upstream(), "a list of names or tables"),
         "The jobs that must finish first.",
     ] = ()
+    needs: Annotated[
+        Literal["all", "any"], Needs(), "Whether all of `depends_on` must be met, or one entry."
+    ] = "all"
+    after_previous: Annotated[
+        bool, "Whether a slot waits for the job's own previous slot to be settled."
+    ] = False
     inputs: Annotated[
         Mapping[str, str],
         INPUTS,
@@ -279,13 +286,15 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
         **dict.fromkeys(("tz", "zone"), "timezone"),
         **dict.fromkeys(("cmd", "run", "script", "exec"), "command"),
         **dict.fromkeys(("cwd", "dir", "directory", "chdir"), "working_dir"),
-        **dict.fromkeys(("after", "needs", "requires", "upstream", "upstreams"), "depends_on"),
+        **dict.fromkeys(("after", "requires", "upstream", "upstreams"), "depends_on"),
         **dict.fromkeys(("mailto", "mail", "email", "alert", "alerts"), "notify"),
         **dict.fromkeys(("enabled", "disabled"), "paused"),
         **dict.fromkeys(("retries", "retry"), "max_retries"),
         **dict.fromkeys(("function", "callable", "python_callable"), "call"),
         **dict.fromkeys(("matrix", "foreach", "expand", "with_items"), "for_each"),
         "environment": "env",
+        "depends_on_past": "after_previous",
+        "trigger_rule": "needs",
     }
 
     if TYPE_CHECKING:
@@ -420,6 +429,8 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
         if self.for_each:
             clashes = self.for_each.keys() & self.env.keys()
             faults += [Fault("is set by `for_each` too; keep one", "env", n) for n in clashes]
+        if self.after_previous and not faulty and not self._may_have_slots:
+            faults.append(Fault("needs a schedule, or there is no previous slot", "after_previous"))
         if self.inputs and "depends_on" not in faulty:
             faults += input_faults(self.inputs, self.depends_on)
         if self.on_file:
@@ -440,6 +451,10 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
                     cause = f"can never match: a glob has no slot or run; put `*` for ${name}"
                 faults.append(Fault(cause, "on_file", "glob"))
         return faults
+
+    @property
+    def _may_have_slots(self) -> bool:
+        return not trigger_in(self.expression) if self.expression else bool(self.depends_on)
 
     def _service_faults(self) -> list[Fault]:
         if self.unit:

@@ -69,7 +69,8 @@ class Dependency(Table, frozen=True, kw_only=True):
         "Its latest slot at or before this job's, or all since this job's previous slot.",
     ] = "latest"
     on: Annotated[
-        Literal["success", "failure", "done"], "How it must have ended; `done` is any end."
+        Literal["success", "success_or_skip", "failure", "done"],
+        "How it must have ended. `success_or_skip` rejoins a branch, and `done` is any end.",
     ] = "success"
 
     group: str | None = None
@@ -85,6 +86,18 @@ class Dependency(Table, frozen=True, kw_only=True):
         if self.group is None:
             return self
         return replace(self, job=self.group, group=None, counterpart=False, joined_later=False)
+
+
+class Needs(Choice):
+    """Other tools list a job's upstreams under this name."""
+
+    def __init__(self) -> None:
+        super().__init__("all", "any")
+
+    def read(self, value: Any) -> str:
+        if value not in self.choices:
+            raise Fault('give "all" or "any"; the jobs that it needs go in `depends_on`')
+        return super().read(value)
 
 
 class Upstream(Nested):
@@ -231,6 +244,9 @@ class Pool(Table, frozen=True, kw_only=True):
     ] = None
     retry_budget: Annotated[
         int | None, Number(0, 1_000_000), "The most retries in any 24 hours."
+    ] = None
+    retry_budget_per_slot: Annotated[
+        int | None, Number(0, 1_000_000), "The most retries over all its jobs for one logical time."
     ] = None
 
 

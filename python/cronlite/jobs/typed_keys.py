@@ -27,8 +27,8 @@ class DependencyKeys(TypedDict, total=False):
     """The upstream job, or a template's name."""
     window: Literal["latest", "all"]
     """Its latest slot at or before this job's, or all since this job's previous slot."""
-    on: Literal["success", "failure", "done"]
-    """How it must have ended; `done` is any end."""
+    on: Literal["success", "success_or_skip", "failure", "done"]
+    """How it must have ended. `success_or_skip` rejoins a branch, and `done` is any end."""
 
 
 class SensorKeys(TypedDict, total=False):
@@ -146,11 +146,15 @@ class SharedKeys(TypedDict, total=False):
     overlap: Literal["queue", "skip", "allow"]
     """What a slot does while a run is going: one waits, it is skipped, or it starts."""
     catch_up: Literal["latest", "none", "all"] | None
-    """Which missed or delayed slots run. Unset: `all` if it uses its slot's time or a child has `window = "all"` on it, else as its upstreams, else `latest`."""
+    """Which missed or delayed slots run. Unset: `all` if it uses its slot's time, has `after_previous` or a child has `window = "all"` on it, else as its upstreams, else `latest`."""
     catch_up_window: str | float | timedelta
     """How far back `catch_up = "all"` reaches."""
     depends_on: str | Callable[..., object] | Job | Dependency | DependencyKeys | Sequence[str | Callable[..., object] | Job | Dependency | DependencyKeys]
     """The jobs that must finish first."""
+    needs: Literal["all", "any"]
+    """Whether all of `depends_on` must be met, or one entry."""
+    after_previous: bool
+    """Whether a slot waits for the job's own previous slot to be settled."""
     inputs: Mapping[str, str]
     """Variables that hold outputs of the upstream runs that it uses: `ROWS = "extract.rows"`."""
     reads: str | PathLike[str] | Sequence[str | PathLike[str]]

@@ -93,7 +93,9 @@ class Members:
             timetable = entry.timetable
             if timetable not in rates:
                 rates[timetable] = min(_DAILY, timetable.count(now - _MONTH, now))
-            ordinary = all(dependency.on == "success" for dependency in entry.job.depends_on)
+            ordinary = all(
+                dependency.on.startswith("success") for dependency in entry.job.depends_on
+            )
             return rates[timetable], ordinary, entry.depth
 
         last = max(self.entries.values(), key=rank)

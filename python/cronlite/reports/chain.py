@@ -184,8 +184,15 @@ def _cause_of(reading: Reading, run: Run) -> Link | None:
         previous = queries.at_work(reading.db, run.job)
         return link_of(previous) if previous else None
     dropped = isinstance(run.cause, causes.Blocked) and run.cause.fault == "dropped"
-    if run.cause.kind != "upstream" or dropped:
+    if dropped or not (
+        run.cause.kind == "upstream" or isinstance(run.cause, causes.AwaitingPreviousSlot)
+    ):
         return None
+    if run.is_blocked_by_previous:
+        # Straight to the first of a row of slots that block one another, which can be very long.
+        root = reading.history.record_before(run.job, run.logical_time, root=True)
+        if root and (root.is_open or root.owed):
+            return link_of(root, root.last_slot)
     job, time = run.blocker
     if job is None or time is None:
         return None

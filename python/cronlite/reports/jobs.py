@@ -10,7 +10,7 @@ from cronlite._core import explain
 from cronlite.jobs.catch_up import slot_variable
 from cronlite.jobs.checks.host import job_warnings
 from cronlite.jobs.entry import Entry
-from cronlite.jobs.job import Dependency
+from cronlite.jobs.job import Job
 from cronlite.jobs.recipients import alerts_go_nowhere
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.jobs.templates import folded, template_of
@@ -33,6 +33,7 @@ _NEXT_RUNS = 5
 _CHANGES = 10
 _UPSTREAM_CLAUSES = {
     "success": "after {}",
+    "success_or_skip": "after {}, even if skipped",
     "failure": "when {} fail{s}",
     "done": "after {}, whatever the outcome",
 }
@@ -178,7 +179,7 @@ def next_run(reading: Reading, listed: Listed) -> str | None:
 
 def explanation(entry: Entry) -> str:
     job, timing = entry.job, entry.timetable.timing
-    clauses = [_upstream_clause(job.shown_upstreams())] if job.depends_on else []
+    clauses = [_upstream_clause(job)] if job.depends_on else []
     if job.expression is not None:
         try:
             clauses.insert(0, timing.schedule().explain() if timing else explain(job.expression))
@@ -189,6 +190,8 @@ def explanation(entry: Entry) -> str:
         clauses.append(
             f"for each file that matches {job.on_file.glob}{quiet * bool(job.on_file.settle)}"
         )
+    if job.after_previous:
+        clauses.append("once its previous slot is settled")
     words = ", ".join(clauses) or "only when triggered"
     return words[0].upper() + words[1:]
 
@@ -196,6 +199,8 @@ def explanation(entry: Entry) -> str:
 def _catch_up_reason(reading: Reading, entry: Entry, children: list[str]) -> str | None:
     if entry.job.catch_up or entry.catch_up == "latest":
         return None
+    if entry.job.after_previous:
+        return "it has after_previous"
     if variable := slot_variable(entry.job):
         return f"it uses ${variable}"
     for child in map(reading.require_entry, children):
@@ -204,13 +209,16 @@ def _catch_up_reason(reading: Reading, entry: Entry, children: list[str]) -> str
     return "as its upstreams"
 
 
-def _upstream_clause(dependencies: Sequence[Dependency]) -> str:
+def _upstream_clause(job: Job) -> str:
+    conjunction = "or" if job.needs == "any" else "and"
     names: dict[str, list[str]] = {}
-    for each in dependencies:
+    for each in job.shown_upstreams():
         whole = each.window == "all" and each.on != "failure"
         names.setdefault(each.on, []).append(f"each run of {each.job}" if whole else each.job)
-    return " and ".join(
-        _UPSTREAM_CLAUSES[on].format(listing(jobs), s="s" * (len(jobs) == 1))
+    return f" {conjunction} ".join(
+        _UPSTREAM_CLAUSES[on].format(
+            listing(jobs, conjunction=conjunction), s="s" * (len(jobs) == 1 or job.needs == "any")
+        )
         for on, jobs in names.items()
     )
 

@@ -110,7 +110,8 @@ def _steps(reading: Reading, chain: list[Link]) -> list[WhyStep]:
         which = label(reading, link)
         subject = link.job if which in (None, named) else f"{link.job} for {which}"
         if steps and steps[-1]["job"] == link.job:
-            subject = f"its previous run, for {which},"
+            earlier = "earlier" if steps[-1]["state"] == "blocked" else "previous"
+            subject = f"its {earlier} run, for {which},"
         named = which or named
         steps.append(
             {

@@ -41,6 +41,9 @@ DELIBERATE_SKIPS: frozenset[CauseKind] = frozenset(
 )
 """The skips that a child takes over. The others leave work undone, and block it."""
 
+PASSING_SKIPS: frozenset[CauseKind] = frozenset({"holiday", "not_needed", "upstream", "paused"})
+"""The skips that say nothing of the job's own work, so that `after_previous` looks further back."""
+
 
 class BaseCause(Struct, frozen=True, tag=True, omit_defaults=True, gc=False):
     event: ClassVar[Event]
@@ -76,9 +79,16 @@ class Requested(BaseCause, frozen=True):
 
 
 class AwaitingUpstream(OtherRun, frozen=True):
-    event, kind = "wait", "upstream"
+    event = "wait"
+    kind: ClassVar[CauseKind] = "upstream"
     manual: int = 0
     """The other run's `manual`."""
+
+
+class AwaitingPreviousSlot(AwaitingUpstream, frozen=True):
+    """Under `after_previous`, a job is its own upstream."""
+
+    kind = "previous_run"
 
 
 class AwaitingSensor(BaseCause, frozen=True):
@@ -163,7 +173,9 @@ class NotReady(BaseCause, frozen=True):
 class GaveUp(Struct, frozen=True):
     """The limit that ended a run's retries, and its size in seconds or attempts."""
 
-    limit: Literal["max_retries", "class", "retry_for", "pool_budget", "ready_in", "ready_after"]
+    limit: Literal[
+        "max_retries", "class", "retry_for", "pool_budget", "slot_budget", "ready_in", "ready_after"
+    ]
     size: float = 0
 
 
@@ -319,6 +331,7 @@ Cause = (
     Due
     | Requested
     | AwaitingUpstream
+    | AwaitingPreviousSlot
     | AwaitingSensor
     | AwaitingJitter
     | InBacklog

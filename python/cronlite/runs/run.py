@@ -60,7 +60,7 @@ class Work(Struct, omit_defaults=True):
     ignores_upstreams: bool = False
     upstreams_met: bool = False
     has_inputs: bool = False
-    """An upstream run that it uses has outputs."""
+    """An upstream run that it uses has outputs, or may yet give some."""
     sensing_since: float | None = None
     sensor_met: bool = False
     droppable: bool = False
@@ -126,6 +126,11 @@ class Run(Struct):
     @property
     def is_marked(self) -> bool:
         return self.cause.kind == "marked"
+
+    @property
+    def is_blocked_by_previous(self) -> bool:
+        cause = self.cause
+        return isinstance(cause, Blocked) and cause.job == self.job and cause.fault != "dropped"
 
     @property
     def given_env(self) -> dict[str, str]:

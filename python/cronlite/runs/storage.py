@@ -96,10 +96,22 @@ class History(Protocol):
     def latest_unsuccessful(self, job: str) -> Run | None:
         """The newest slot with a fault, else such a manual run, else a slot lost to a policy."""
 
+    def blocked_by(self, job: str, first: int, last: int) -> list[Run]:
+        """The runs that are blocked by a run of `job` in the range."""
+
     def blocked_behind(self, run: Run) -> list[Run]:
         """The runs that this one blocks."""
 
-    def blocked_runs(self, job: str) -> list[Run]: ...
+    def blocked_runs(self, job: str, since: int | None = None) -> list[Run]: ...
+
+    def record_before(self, job: str, slot: int, *, root: bool = False) -> Run | None:
+        """The latest record before a slot, `PASSING_SKIPS` aside unless they are owed.
+
+        `root` also passes over those that their own previous slot blocks.
+        """
+
+    def retries_at(self, logical_time: int) -> dict[str, int]:
+        """How many retries each job has been given for a logical time."""
 
     def owed(self, job: str) -> list[Owed]: ...
 

@@ -33,6 +33,7 @@ _GAVE_UP = {
     "class": "; {failure} failures are not retried",
     "retry_for": "; the {time} allowed for retries ran out",
     "pool_budget": "; its pool has spent its retry budget",
+    "slot_budget": "; its pool has spent its retry budget for this slot",
     "ready_in": "; still not ready after {time}",
     "ready_after": "; still not ready after {count} attempts",
 }
@@ -63,6 +64,7 @@ _MISSED = {
 # How a reason follows the job's name, where "is waiting: {}" and its like would read badly.
 _CLAUSES: dict[type[causes.Cause], str] = {
     causes.AwaitingUpstream: "is {}",
+    causes.AwaitingPreviousSlot: "is {}",
     causes.AwaitingSensor: "is {}",
     causes.InBacklog: "is {}",
     causes.AwaitingPreviousRun: "is {}",
@@ -96,6 +98,8 @@ def reason(cause: causes.Cause, job: str, time_text: TimeText) -> str | None:
             return None
         case causes.Due():
             return "due"
+        case causes.AwaitingPreviousSlot():
+            return f"waiting for its previous slot, {time_text(cause.time or 0, job)}"
         case causes.AwaitingUpstream():
             return f"waiting for upstream {cause.job} for {time_text(cause.time or 0, cause.job)}"
         case causes.AwaitingWorker():
@@ -142,7 +146,8 @@ def reason(cause: causes.Cause, job: str, time_text: TimeText) -> str | None:
         case causes.Blocked():
             time = time_text(cause.time or 0, cause.job)
             more = f", and {cause.more:,} more of its slots did not succeed" if cause.more else ""
-            return _UPSTREAM_FAULTS[cause.fault].format(job=cause.job, time=time) + more
+            upstream = "its previous slot" if cause.job == job else cause.job
+            return _UPSTREAM_FAULTS[cause.fault].format(job=upstream, time=time) + more
         case causes.Missed():
             return _MISSED[cause.why]
         case causes.Overlapped():

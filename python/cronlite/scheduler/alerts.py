@@ -75,7 +75,7 @@ class Alerts:
         self._owe(run)
         if lack := self._dispatcher.shortage(run):
             self._overrun(entry, run, f"has waited an hour for {words.shortage(lack)}")
-        elif run.cause.kind == "upstream":
+        elif isinstance(run.cause, causes.AwaitingUpstream):
             self._overrun(entry, run, f"has spent a day {run.reason}")
 
     def start_hangs(self, entry: Entry, run: Run, paths: str) -> None:
@@ -230,6 +230,8 @@ class Alerts:
         """Alert once for a streak, and not at all where people were told of the root."""
         tracker, key = self._tracker, f"{cause.job} {cause.fault}"
         if not run.rules.alerts or tracker.progress[run.job].blocked_by == key:
+            return
+        if run.is_blocked_by_previous and cause.fault == "blocked":
             return
         upstream, told = tracker.catalog.entries.get(cause.job), False
         if upstream and cause.fault == "failed":

@@ -16,14 +16,35 @@ def would_block(tracker: Tracker, plan: dict[str, list[int]]) -> dict[str, dict[
     blocked: dict[str, dict[int, str]] = {}
     for name, slots in plan.items():
         child, blocked[name] = tracker.catalog.entries[name], {}
+        unmet: dict[int, list[str]] = {}
         for dependency in child.job.depends_on:
             planned = {
                 slot: Standing.UNFILLED if slot in blocked[dependency.job] else Standing.PENDING
                 for slot in plan.get(dependency.job, ())
             }
             for slot in _unmet(tracker, child, dependency, slots, planned):
-                blocked[name].setdefault(slot, dependency.job)
+                unmet.setdefault(slot, []).append(dependency.job)
+        enough = len(child.job.depends_on) if child.job.needs == "any" else 1
+        blocked[name] = {slot: jobs[0] for slot, jobs in unmet.items() if len(jobs) >= enough}
+        if child.job.after_previous:
+            _add_following(tracker, child, slots, blocked[name])
     return blocked
+
+
+def _add_following(
+    tracker: Tracker, entry: Entry, slots: list[int], blocked: dict[int, str]
+) -> None:
+    """The slots whose own previous one would not be settled."""
+    name = entry.job.name
+    for index, slot in enumerate(slots):
+        previous = entry.timetable.latest_working(slot - 1)
+        if index and previous == slots[index - 1]:
+            unsettled = previous in blocked
+        else:
+            record = None if previous is None else tracker.slot_record(name, previous)
+            unsettled = record is not None and bool(record.owed) and not record.is_open
+        if unsettled:
+            blocked.setdefault(slot, name)
 
 
 def _unmet(

@@ -319,7 +319,7 @@ class Lifecycle:
             if holiday:
                 tracker.apply(run, causes.Holiday(holiday))
                 return False
-        if entry.job.depends_on:
+        if entry.job.depends_on or entry.job.after_previous:
             return self._upstreams.let_pass(run, entry)
         self._upstreams.forget(run)
         run.work.has_inputs = False
@@ -334,8 +334,8 @@ class Lifecycle:
         if job.pool and failure != "not_ready":
             if retry_after:
                 pools.hold_retries(job.pool, ended_at + retry_after)
-            if not isinstance(plan, causes.GaveUp) and not pools.spend_retry(job.pool):
-                plan = causes.GaveUp("pool_budget")
+            if not isinstance(plan, causes.GaveUp):
+                plan = pools.spend_retry(job.pool, run.logical_time) or plan
         if isinstance(plan, causes.GaveUp):
             tracker.apply(run, causes.AttemptFailed(outcome, plan))
             return

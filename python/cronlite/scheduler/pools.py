@@ -10,6 +10,7 @@ from cronlite.scheduler.queues import PoolLine, Queue, Ticket
 from cronlite.scheduler.tracker import Tracker
 
 _DAY = 86_400
+_SLOTS_REMEMBERED = 256
 _UNLIMITED = Pool()
 
 
@@ -26,12 +27,16 @@ class Pools:
         self._requeue = requeue
         self._limits: Mapping[str, Pool] = {}
         self._lines = {name: self._new_line(use) for name, use in uses.items()}
+        self._retries: dict[tuple[str, int], int] = {}
+        """By pool and logical time: a cache of history, so that a wide failure costs one query."""
 
     def configure(self, limits: Mapping[str, Pool]) -> None:
         self._limits = limits
         self.wake_all()
 
     def wake_all(self) -> None:
+        """The pools or their jobs have changed."""
+        self._retries.clear()
         for name in self._lines:
             self.wake(name)
 
@@ -74,17 +79,21 @@ class Pools:
         use = self._tracker.writes.pools[name] = self._line(name).use
         use.next_retry_at = max(use.next_retry_at, until)
 
-    def spend_retry(self, name: str) -> bool:
-        """Take one retry from the pool's budget, if it has any left."""
-        budget, now = self._limits.get(name, _UNLIMITED).retry_budget, self._tracker.now
-        if budget is None:
-            return True
-        use = self._tracker.writes.pools[name] = self._line(name).use
-        use.retried_at = [time for time in use.retried_at if time > now - _DAY]
-        if len(use.retried_at) >= budget:
-            return False
-        use.retried_at.append(now)
-        return True
+    def spend_retry(self, name: str, logical_time: int) -> causes.GaveUp | None:
+        """Take one retry from the pool's budgets, or say which has none left."""
+        limits, now = self._limits.get(name, _UNLIMITED), self._tracker.now
+        per_slot = limits.retry_budget_per_slot
+        if per_slot is not None and self._retries_for(name, logical_time) >= per_slot:
+            return causes.GaveUp("slot_budget")
+        if limits.retry_budget is not None:
+            use = self._tracker.writes.pools[name] = self._line(name).use
+            use.retried_at = [time for time in use.retried_at if time > now - _DAY]
+            if len(use.retried_at) >= limits.retry_budget:
+                return causes.GaveUp("pool_budget")
+            use.retried_at.append(now)
+        if per_slot is not None:
+            self._retries[name, logical_time] += 1
+        return None
 
     def rewind(self, step: float) -> None:
         for name, line in self._lines.items():
@@ -92,6 +101,18 @@ class Pools:
             use.next_retry_at -= step
             use.retried_at = [time - step for time in use.retried_at]
             self.wake(name)
+
+    def _retries_for(self, name: str, logical_time: int) -> int:
+        if (name, logical_time) not in self._retries:
+            if len(self._retries) >= _SLOTS_REMEMBERED:
+                del self._retries[next(iter(self._retries))]
+            entries = self._tracker.catalog.entries
+            self._retries[name, logical_time] = sum(
+                retries
+                for job, retries in self._tracker.history.retries_at(logical_time).items()
+                if job in entries and entries[job].job.pool == name
+            )
+        return self._retries[name, logical_time]
 
     def _line(self, name: str) -> PoolLine:
         if name not in self._lines:

@@ -66,6 +66,8 @@ class Requests:
             pins = {
                 dep.job: runs[dep.job].id if dep.job in runs else 0 for dep in each.job.depends_on
             }
+            if each.job.needs == "any" and any(pins.values()):
+                pins = {job: pin for job, pin in pins.items() if pin}
             if name in asked:
                 if ORIGINS[request.origin].ignores_upstreams:
                     pins = self._latest_with_outputs(each) | {j: i for j, i in pins.items() if i}
@@ -116,13 +118,22 @@ class Requests:
 
     def record_to_repair(self, entry: Entry) -> Run:
         name = entry.job.name
-        record = self._tracker.history.latest_unsuccessful(name)
+        record = self.latest_to_repair(name)
         if record is None:
             raise ConflictError(
                 f"{name} has no unsuccessful run to repair; name a run by its id or with --at, "
                 f"or start a new one with `cronlite trigger {name}`"
             )
-        return self._tracker.current(record)
+        return record
+
+    def latest_to_repair(self, job: str) -> Run | None:
+        """The latest unsuccessful run, or the first of a row that `after_previous` has blocked."""
+        tracker = self._tracker
+        record = tracker.history.latest_unsuccessful(job)
+        if record and record.is_blocked_by_previous:
+            root = tracker.history.record_before(job, record.logical_time, root=True)
+            record = root if root and root.owed else record
+        return record and tracker.current(record)
 
     def repair_for_latest_slot(self, entry: Entry) -> Repair | None:
         """The command that would fill the job's latest slot, if that ended without success."""
@@ -197,7 +208,7 @@ class Requests:
             repair = None
         if repair:
             why = f"{why}; first run `{repair['command']}`"
-        if repair and not run.manual:
+        if repair and not run.manual and verdict.block.job != run.job:
             both = backfill_range(entry, time, time, force=run.state == "success")
             why = f"{why}, or run both with `{both['command']}`"
         raise ConflictError(f"{run.job} for {entry.time_text(time)} would be blocked: {why}")

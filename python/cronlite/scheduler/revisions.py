@@ -109,8 +109,12 @@ class Revisions:
             jitter_changed = job.jitter != old.jitter or job.jitter_seed != old.jitter_seed
             if jitter_changed and run.cause.kind == "jitter":
                 self._slots.delay_by_jitter(entry, run)
-        if job.depends_on != old.depends_on:
+        if _upstream_rule(job) != _upstream_rule(old):
             self._upstreams.dependencies_changed(job)
+
+
+def _upstream_rule(job: Job) -> tuple[object, ...]:
+    return job.depends_on, job.needs, job.after_previous
 
 
 def _start_rule(entry: Entry) -> tuple[object, ...]:

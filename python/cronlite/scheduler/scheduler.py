@@ -10,6 +10,7 @@ from cronlite.jobs.job import Notify, Pool
 from cronlite.runs import causes
 from cronlite.runs.attempts import Outcome, Stray
 from cronlite.runs.inputs import Inputs
+from cronlite.runs.origins import Rank
 from cronlite.runs.owed import SETTLED_BY_LATER_SUCCESS
 from cronlite.runs.records import Alert
 from cronlite.runs.run import Run
@@ -191,13 +192,20 @@ class Scheduler:
         self._lifecycle.cancel(run, actor)
 
     def acknowledge(self, runs: list[Run], actor: str) -> None:
-        """Settle owed runs, and the runs that are blocked behind them."""
-        queue = list(runs)
+        """Settle owed runs and what they block, but let a job's own next slot go on."""
+        queue, following = list(runs), list[Run]()
         for run in map(self.tracker.current, queue):  # The list grows as it is walked.
             if run.owed:
                 self.tracker.apply(run, causes.Acknowledged(), actor)
                 self._alerts.acknowledged(run)
-                queue += self._upstreams.blocked_behind(run)
+                for blocked in self._upstreams.blocked_behind(run):
+                    (following if blocked.is_blocked_by_previous else queue).append(blocked)
+        for run in following:
+            if (
+                self.tracker.history.acknowledged_at(run.id) is None
+                and run.id not in self.tracker.open
+            ):
+                self._upstreams.unblock(run, Rank.CATCH_UP)
 
     def unacknowledge(self, runs: list[Run], actor: str) -> int:
         """Undo the one `acknowledge` that took these runs, and count those that are owed again."""
@@ -215,6 +223,7 @@ class Scheduler:
                     continue
             tracker.apply(run, causes.Unacknowledged(), actor)
             self._alerts.unacknowledged(run)
+            tracker.reopened.append(run)
             undone.add(run.id)
             queue += self._upstreams.blocked_behind(run)
         return sum(run.id in undone for run in runs)

@@ -119,7 +119,7 @@ class Tracker:
         """Open an ended run again, with fresh budgets."""
         self.apply(run, cause, request.actor if cause is not _DUE else None)
         self._take_up(run, request)
-        if self.catalog.children(run.job):
+        if self.catalog.children(run.job) or self.catalog.entries[run.job].job.after_previous:
             self.reopened.append(run)
         return run
 

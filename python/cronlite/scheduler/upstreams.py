@@ -1,18 +1,20 @@
 """Holding runs for their upstreams, and letting them go when those end."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Dependency, Job
+from cronlite.jobs.schedule.needs import dependent_range
+from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.runs import causes
 from cronlite.runs.origins import CATCHING_UP, Rank, Request
 from cronlite.runs.repairs import rerun_run
 from cronlite.runs.run import Run
 from cronlite.scheduler.agenda import Timer
 from cronlite.scheduler.tracker import Ended, Tracker
-from cronlite.scheduler.verdict import Awaited, Judge, Verdict, may_decide
+from cronlite.scheduler.verdict import Awaited, Judge, Verdict, may_decide, may_meet
 
 
 class Upstreams:
@@ -32,6 +34,10 @@ class Upstreams:
         """The jobs that may have runs blocked behind them. Other jobs' ends need no query."""
         self._waiters: dict[str, dict[Awaited, set[int]]] = {}
         self._pending: dict[int, dict[Awaited, Dependency]] = {}
+        self._hoping: dict[str, set[int]] = {}
+        """For each job, the waiting runs with `needs = "any"` that a rerun of it could free."""
+        for name in {child for job in blockers for child in tracker.catalog.children(job)}:
+            self._watch_alternatives(tracker.catalog.entries[name].job)
 
     def let_pass(self, run: Run, entry: Entry) -> bool:
         """Whether the run may go on. If not, it is left waiting, blocked or skipped."""
@@ -50,10 +56,14 @@ class Upstreams:
             self._pending[run.id] = verdict.pending
             for key in verdict.pending:
                 self._waiters.setdefault(key[0], {}).setdefault(key, set()).add(run.id)
+            for job in verdict.unmet:
+                self._hoping.setdefault(job, set()).add(run.id)
             self._name_the_wait(run)
             return False
         tracker.writes.inputs[run.id] = [used.id for used in verdict.used]
-        run.work.has_inputs = any(used.outputs_from for used in verdict.used)
+        run.work.has_inputs = any(used.outputs_from or used.is_open for used in verdict.used)
+        if verdict.block:
+            self._watch_alternatives(entry.job)
         if end:
             tracker.apply(run, end)
         return end is None
@@ -61,6 +71,9 @@ class Upstreams:
     def run_ended(self, ended: Ended) -> None:
         run = ended.run
         self.forget(run)
+        for run_id in self._hoping.pop(run.job, ()):
+            if run_id in self._pending:
+                self._tracker.agenda.set(Timer.RUN, run_id, self._tracker.now)
         waiters = self._waiters.get(run.job)
         if waiters:
             keys = [(run.job, run.logical_time, run.manual)] if run.slots == 1 else list(waiters)
@@ -75,6 +88,8 @@ class Upstreams:
             for blocked in self.blocked_behind(run):
                 if blocked.job in self._tracker.catalog.entries:
                     self.unblock(blocked, max(ended.work.rank, Rank.CATCH_UP), run.request_env)
+            if run.state == "success":
+                self._free_what_it_settled(run)
 
     def unblock(self, run: Run, rank: Rank, env: dict[str, str] | None = None) -> None:
         """Open a blocked run to be judged again, unless a backfill is about to.
@@ -96,6 +111,11 @@ class Upstreams:
         tracker = self._tracker
         users = (tracker.open.get(user.id) for user in tracker.history.users_of(upstream.id))
         recalled = [user for user in users if user and user.work.upstreams_met]
+        entry = tracker.catalog.entries.get(upstream.job)
+        if entry and entry.job.after_previous and not upstream.manual:
+            own = tracker.open_runs(upstream.job)
+            later = (run for run in own if run.logical_time > upstream.logical_time)
+            recalled += (run for run in later if run.work.upstreams_met)
         for run in recalled:
             self._must_meet_again(run)
         return recalled
@@ -103,6 +123,8 @@ class Upstreams:
     def dependencies_changed(self, job: Job) -> None:
         """An edit starts no past slot, so runs that a former upstream blocked await a rerun."""
         tracker, upstreams = self._tracker, {dependency.job for dependency in job.depends_on}
+        if job.after_previous:
+            upstreams.add(job.name)
         for run in tracker.open_runs(job.name):
             if run.state == "waiting":
                 self._must_meet_again(run)
@@ -110,6 +132,7 @@ class Upstreams:
             if isinstance(run.cause, causes.Blocked) and run.cause.job not in upstreams:
                 repair = rerun_run(run.job, run.id)
                 tracker.apply(run, replace(run.cause, fault="dropped", repair=repair, more=0))
+            self._watch_alternatives(job)
 
     def look_again(self, job: str, time: int | None = None) -> None:
         """Judge anew the runs that wait for a slot of `job`, or for any, though no run ended."""
@@ -127,7 +150,48 @@ class Upstreams:
         if run.job not in self._blockers:
             return []
         found = self._tracker.history.blocked_behind(run)
-        return [self._tracker.current(blocked) for blocked in found]
+        found += self._needing_any(run)
+        return list({blocked.id: self._tracker.current(blocked) for blocked in found}.values())
+
+    def _watch_alternatives(self, job: Job) -> None:
+        """A blocked run names one upstream, but under `needs = "any"` each of them can free it."""
+        if job.needs == "any":
+            self._blockers.update(dependency.job for dependency in job.depends_on)
+
+    def _needing_any(self, run: Run) -> Iterator[Run]:
+        tracker = self._tracker
+        for name, dependency in tracker.catalog.children(run.job).items():
+            child = tracker.catalog.entries[name]
+            if child.job.needs == "any" and may_meet(dependency, run):
+                last = self._last_to_need(run, child, dependency)
+                for blocked in tracker.history.blocked_runs(name, run.logical_time):
+                    pinned = (blocked.pins or {}).get(run.job) == run.id
+                    if pinned or (not blocked.manual and blocked.logical_time <= last):
+                        yield blocked
+
+    def _last_to_need(self, run: Run, child: Entry, dependency: Dependency) -> int:
+        """The latest logical time of the child's slots that can need this run."""
+        tracker = self._tracker
+        upstream, last = tracker.catalog.entries[run.job], max(int(tracker.now), tracker.horizon)
+        if run.manual:
+            return run.logical_time - 1 if upstream.has_slots else last
+        try:
+            span = run.logical_time, run.last_slot
+            return dependent_range(child, dependency, upstream, *span, last)[1]
+        except TIMETABLE_ERRORS:
+            return last
+
+    def _free_what_it_settled(self, run: Run) -> None:
+        """Unless every slot matters, a success settles earlier slots, which others may follow."""
+        tracker, time = self._tracker, run.logical_time
+        entry = tracker.catalog.entries.get(run.job)
+        if entry and entry.job.after_previous and entry.catch_up != "all":
+            for blocked in map(tracker.current, tracker.history.blocked_by(run.job, 0, time)):
+                lost = (
+                    isinstance(blocked.cause, causes.Blocked) and blocked.cause.fault == "overlap"
+                )
+                if blocked.is_blocked_by_previous and (lost or blocked.logical_time > time):
+                    self.unblock(blocked, Rank.CATCH_UP)
 
     def _still_blocked(self, run: Run, cause: causes.Blocked) -> bool:
         upstream = self._tracker.history.latest_run(cause.job, cause.time)
@@ -161,18 +225,27 @@ class Upstreams:
             # Judging only after the last upstream keeps a wide fan-in linear.
             if not pending:
                 tracker.unexamined.append(run)
-            elif may_decide(dependency, upstream):
+            elif self._may_decide(run, dependency, upstream):
                 # By timer, so that many upstreams that end together cost one verdict.
                 tracker.agenda.set(Timer.RUN, run.id, tracker.now)
             elif (*run.blocker, run.blocker_id) == key:
                 self._name_the_wait(run)
+
+    def _may_decide(self, run: Run, dependency: Dependency, upstream: Run) -> bool:
+        entry = self._tracker.catalog.entries.get(run.job)
+        if entry is None or entry.job.needs == "all" or upstream.job == run.job:
+            return may_decide(dependency, upstream)
+        self._hoping.setdefault(upstream.job, set()).add(run.id)
+        was_last = next(iter(self._pending[run.id]))[0] == run.job  # Its previous slot is left.
+        return was_last or may_meet(dependency, upstream)
 
     def _name_the_wait(self, run: Run) -> None:
         # Members mostly end in order, so naming the last spares a write for each of the others.
         pending = self._pending[run.id]
         last = next(reversed(pending))
         named = last if pending[last].group else next(iter(pending))
-        self._tracker.apply(run, causes.AwaitingUpstream(*named))
+        waiting = causes.AwaitingPreviousSlot if named[0] == run.job else causes.AwaitingUpstream
+        self._tracker.apply(run, waiting(*named))
 
     def _stop_waiting(self, run_id: int, key: Awaited) -> None:
         waiters = self._waiters[key[0]]

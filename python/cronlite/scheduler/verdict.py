@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
+from msgspec.structs import replace
+
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Dependency
 from cronlite.jobs.schedule.needs import excused_until, needed_range, window_start
@@ -16,6 +18,7 @@ from cronlite.scheduler.restore import RESTORED
 from cronlite.scheduler.tracker import Tracker
 
 WIDEST_WINDOW = 100_000
+_PREVIOUS_SLOT = Dependency(job="itself")
 
 
 class Need(NamedTuple):
@@ -44,12 +47,16 @@ class Verdict:
     """The upstream runs that were taken as the latest, which the run should keep to."""
     to_catch_up: list[tuple[Entry, int, int]] = field(default_factory=list)
     """Ranges of missed upstream slots to open, each within one record. They count as pending."""
+    weighed: bool = False
+    """False if no entry of `depends_on` applied to the run."""
+    unmet: list[str] = field(default_factory=list)
+    """Under `needs = "any"`, the upstreams that could still meet it if they were run again."""
 
 
 def blocks(dependency: Dependency, standing: Standing) -> bool:
     """Whether a slot that stands so keeps its child from running until it is filled."""
     if standing is Standing.FAILED:
-        return dependency.on == "success"
+        return dependency.on in ("success", "success_or_skip")
     return standing is Standing.ABSENT or (
         standing is Standing.UNFILLED and dependency.on != "done"
     )
@@ -69,6 +76,16 @@ def may_decide(dependency: Dependency, upstream: Run) -> bool:
     return upstream.is_open or skips(dependency, standing) or blocks(dependency, standing)
 
 
+def may_meet(dependency: Dependency, upstream: Run) -> bool:
+    """Whether this run's end can free a child that needs only one of its entries."""
+    standing = upstream.standing
+    if dependency.window == "all" or upstream.is_open:
+        return True
+    if dependency.on == "failure":
+        return standing is Standing.FAILED
+    return not skips(dependency, standing) and not blocks(dependency, standing)
+
+
 class Judge:
     """Only reads. Acting on a verdict is up to the caller."""
 
@@ -81,18 +98,89 @@ class Judge:
         self._firing = firing
 
     def verdict(self, run: Run, entry: Entry) -> Verdict:
-        verdict = Verdict()
-        pins = run.pins
-        for dependency in entry.job.depends_on:
-            upstream = self._tracker.catalog.entries[dependency.job]
-            if pins is not None:
-                if dependency.job in pins:
-                    self._judge_pinned(verdict, run, pins[dependency.job], dependency, upstream)
-            elif upstream.timetable.timing_at(run.logical_time) is None:
-                self._judge_slotless(verdict, run, entry, dependency, upstream)
-            else:
-                self._judge_slots(verdict, run, entry, dependency, upstream)
+        if entry.job.needs == "any":
+            verdict = self._judge_any(run, entry)
+        else:
+            verdict = Verdict()
+            for dependency in entry.job.depends_on:
+                self._judge_entry(verdict, run, entry, dependency)
+        # A run between retries holds its job's turn, so the previous slot could never pass it.
+        if entry.job.after_previous and not run.manual and run.work.spent is None:
+            self._judge_previous(verdict, run, entry)
         return verdict
+
+    def _judge_entry(
+        self, verdict: Verdict, run: Run, entry: Entry, dependency: Dependency
+    ) -> None:
+        upstream, pins = self._tracker.catalog.entries[dependency.job], run.pins
+        if pins is not None:
+            if dependency.job in pins:
+                self._judge_pinned(verdict, run, pins[dependency.job], dependency, upstream)
+        elif upstream.timetable.timing_at(run.logical_time) is None:
+            self._judge_slotless(verdict, run, entry, dependency, upstream)
+        else:
+            self._judge_slots(verdict, run, entry, dependency, upstream)
+
+    def _judge_any(self, run: Run, entry: Entry) -> Verdict:
+        """One entry that is met outranks a wait, a wait a block, and a block a skip."""
+        verdict, met, pending, ended = Verdict(), [], [], []
+        for dependency in entry.job.depends_on:
+            part = Verdict()
+            self._judge_entry(part, run, entry, dependency)
+            verdict.pins |= part.pins
+            if part.skip or part.block:
+                ended.append(part)
+                verdict.unmet.append(dependency.job)
+            elif part.pending:
+                pending.append(part)
+            elif part.weighed:
+                met.append(part)
+        if met:
+            # A rerun or a backfill is meant to use the new results, and so waits for them.
+            pending = [part for part in pending if run.rules.repeats and self._is_repeated(part)]
+            ended = []
+        for part in (*met, *pending, *ended):
+            verdict.used += part.used
+            verdict.to_catch_up += part.to_catch_up
+        for part in pending:
+            verdict.pending |= part.pending
+        if ended and not pending:
+            verdict.block = next((part.block for part in ended if not part.skip), None)
+            verdict.skip = None if verdict.block else ended[0].skip
+        return verdict
+
+    def _is_repeated(self, part: Verdict) -> bool:
+        reopened = any(used.is_open and used.rules.repeats for used in part.used)
+        return reopened or any(self._awaits(job, time) for job, time, _ in part.pending)
+
+    def _judge_previous(self, verdict: Verdict, run: Run, entry: Entry) -> None:
+        tracker, name = self._tracker, run.job
+        slot = entry.timetable.latest(run.logical_time - 1)
+        if slot is None:
+            return
+        record = tracker.slot_record(name, slot)
+        passing = _is_passing(record) if record else entry.timetable.holiday(slot)
+        if passing and not self._awaits(name, slot):
+            record = tracker.history.record_before(name, slot)
+            if record is None:
+                return
+            record, slot = tracker.current(record), record.last_slot
+        standing = self._slot_need(run, entry, slot, record, may_pull=False).standing
+        if standing is Standing.PENDING:
+            verdict.pending[name, slot, 0] = _PREVIOUS_SLOT
+        elif verdict.block is None and (record.owed if record else self._is_unfired(name, slot)):
+            verdict.block = _block(entry, [Need(slot, standing, record)])
+            if record and record.state in ("missed", "skipped"):
+                # Those before it were often lost too, and have to run first.
+                first = min(owed.first for owed in tracker.history.owed(name))
+                if first < slot:
+                    verdict.block = replace(
+                        verdict.block, repair=backfill_range(entry, first, slot)
+                    )
+
+    def _is_unfired(self, job: str, slot: int) -> bool:
+        next_slot = self._tracker.progress[job].next_slot
+        return next_slot is not None and next_slot <= slot
 
     def _judge_pinned(
         self, verdict: Verdict, run: Run, pin: int, dependency: Dependency, upstream: Entry
@@ -100,7 +188,9 @@ class Judge:
         tracker, name = self._tracker, dependency.job
         record = tracker.run(pin, name) if pin else None
         if pin and record is None and run.attempts:
-            return  # It was met before it was pruned, and a later run's outputs are not its own.
+            # It was met before it was pruned, and a later run's outputs are not its own.
+            verdict.weighed = True
+            return
         record = record or tracker.history.latest_run(name)
         if record is None and dependency.joined_later and upstream.has_slots:
             return
@@ -138,7 +228,8 @@ class Judge:
     ) -> None:
         name, time, timetable = dependency.job, run.logical_time, upstream.timetable
         if dependency.window == "latest" and timetable.has_ended(time):
-            if dependency.on != "done":
+            verdict.weighed = True
+            if dependency.on in ("success", "failure"):
                 verdict.skip = causes.UpstreamEnded(name)
             return
         span = needed_range(entry, dependency, upstream, time)
@@ -176,19 +267,19 @@ class Judge:
         if needs:
             _weigh(verdict, dependency, upstream, needs)
 
-    def _slot_need(self, run: Run, upstream: Entry, slot: int, record: Run | None) -> Need:
+    def _slot_need(
+        self, run: Run, upstream: Entry, slot: int, record: Run | None, *, may_pull: bool = True
+    ) -> Need:
         tracker, name = self._tracker, upstream.job.name
         standing = record.standing if record else Standing.ABSENT
         if standing is Standing.SUCCEEDED and run.request.backfill_id is None:
             return Need(slot, standing, record)
-        if self._awaits(name, slot) and not self._pulls(run, upstream, record):
+        if self._awaits(name, slot) and not (may_pull and self._pulls(run, upstream, record)):
             standing = Standing.PENDING
         elif standing in (Standing.UNFILLED, Standing.ABSENT) and upstream.timetable.holiday(slot):
             standing, record = Standing.SKIPPED, None
         elif standing is Standing.ABSENT:
-            progress = tracker.progress[name]
-            unfired = progress.next_slot is not None and progress.next_slot <= slot
-            if unfired and self._firing and not progress.problem:
+            if self._firing and self._is_unfired(name, slot) and not tracker.progress[name].problem:
                 standing = Standing.PENDING
             elif run.attempts and (until := tracker.history.pruned_until(name)) and slot <= until:
                 # This run has run before, so the slot was met when it still had its record.
@@ -208,12 +299,17 @@ class Judge:
         )
 
 
+def _is_passing(record: Run) -> bool:
+    skipped = record.state == "skipped" and not record.owed
+    return skipped and record.cause.kind in causes.PASSING_SKIPS
+
+
 def _need(record: Run) -> Need:
     return Need(record.last_slot, record.standing, record)
 
 
 def _weigh(verdict: Verdict, dependency: Dependency, upstream: Entry, needs: list[Need]) -> None:
-    name = dependency.job
+    name, verdict.weighed = dependency.job, True
     verdict.used += [need.record for need in needs if need.record]
     pending = [need for need in needs if need.standing is Standing.PENDING]
     verdict.pending.update({(name, need.time, need.manual): dependency for need in pending})

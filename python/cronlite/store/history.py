@@ -3,14 +3,16 @@
 from collections.abc import Callable, Iterable
 from sqlite3 import Connection
 
+from cronlite.runs.causes import PASSING_SKIPS
 from cronlite.runs.inputs import UpstreamOutputs
 from cronlite.runs.owed import Owed
 from cronlite.runs.records import Backfill
 from cronlite.runs.run import Run
 from cronlite.runs.states import State
+from cronlite.store.queries import MIN_TIME
 from cronlite.store.queries.owed import acknowledged_at, last_acknowledged, owed_runs, owed_work
 from cronlite.store.rows import SELECT_BACKFILLS, select_run, select_runs
-from cronlite.store.schema import FAULTY, UNSUCCESSFUL
+from cronlite.store.schema import FAULTY, UNSUCCESSFUL, one_of
 
 _NEWEST_FIRST = "ORDER BY logical_time DESC, manual DESC"
 _UNSUCCESSFUL = f"INDEXED BY runs_unsuccessful WHERE {UNSUCCESSFUL} AND job = ?"
@@ -71,8 +73,21 @@ class StoredHistory:
         for_any_run = self.blocked_by(run.job, first=1, last=0)
         return [user for user in users if user.blocker_id == run.id] + for_any_run
 
-    def blocked_runs(self, job: str) -> list[Run]:
-        return select_runs(self._connect(), f"{_UNSUCCESSFUL} AND state = 'blocked'", job)
+    def blocked_runs(self, job: str, since: int | None = None) -> list[Run]:
+        clauses = f"{_UNSUCCESSFUL} AND state = 'blocked' AND logical_time >= ?"
+        return select_runs(self._connect(), clauses, job, MIN_TIME if since is None else since)
+
+    def record_before(self, job: str, slot: int, *, root: bool = False) -> Run | None:
+        clauses = f"""INDEXED BY runs_by_job WHERE job = ? AND logical_time < ? AND manual = 0
+            AND NOT (state = 'skipped' AND NOT owed AND {one_of("cause", PASSING_SKIPS)})
+            AND NOT (? AND state = 'blocked' AND owed AND blocker_job = job) {_NEWEST_FIRST}"""
+        return select_run(self._connect(), clauses, job, slot, root)
+
+    def retries_at(self, logical_time: int) -> dict[str, int]:
+        query = """SELECT job, count(*) FROM runs INDEXED BY runs_by_time
+            CROSS JOIN changes ON run_id = id
+            WHERE logical_time = ? AND attempts > 0 AND event = 'retry' GROUP BY job"""
+        return dict(self._connect().execute(query, (logical_time,)))
 
     def owed(self, job: str) -> list[Owed]:
         return owed_work(self._connect(), job)

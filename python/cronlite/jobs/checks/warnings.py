@@ -65,6 +65,11 @@ def warnings_about(job: Job, now: float) -> Iterator[JobWarning]:
             )
     if isinstance(job.command, str) and (pasted := pasted_blank(job.command)):
         yield JobWarning("command", pasted)
+    if job.after_previous and (job.catch_up in ("latest", "none") or job.overlap == "skip"):
+        yield JobWarning(
+            "after_previous",
+            "a slot that `catch_up` or `overlap` drops blocks the next until a person settles it",
+        )
     yield from _shell_warnings(job)
     yield from _retry_warnings(job)
     yield from variable_warnings(job)
