@@ -75,8 +75,8 @@ export async function send(path, body) {
     sessionStorage.removeItem(name);
     return { answer, repeated: response.headers.has("Cronlite-Repeated") };
   } catch (error) {
-    // Other refusals come before the agent looks at the key, so an earlier try may still count.
-    if (error.status === 409) sessionStorage.removeItem(name);
+    // After any other refusal, an earlier try may still have got through.
+    if ([409, 422].includes(error.status)) sessionStorage.removeItem(name);
     throw error;
   }
 }

@@ -14,8 +14,9 @@ async function focusSearch() {
 export function listenForShortcuts() {
   let previous = null;
   document.addEventListener("keydown", (event) => {
+    if (event.target.closest("dialog")) return;
     const typing = event.target.matches("input, textarea, select");
-    if (typing && event.key === "Escape" && !event.isComposing && !event.target.closest("dialog")) {
+    if (typing && event.key === "Escape" && !event.isComposing) {
       // A browser would empty a search box, and leave the focus in it.
       event.preventDefault();
       event.target.blur();

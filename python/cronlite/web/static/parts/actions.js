@@ -19,8 +19,8 @@ function taskOf(path, body) {
   return `${path} ${JSON.stringify(body)}`;
 }
 
-/** The one way in which the page changes anything. `done` is given the answer. */
-export async function act(text, path, body, done) {
+/** The one way in which the page changes anything. `refuse` shows a refusal in place of a notice. */
+export async function act(text, path, body, done, refuse) {
   const topic = taskOf(path, body);
   if (underWay.has(topic)) return;
   underWay.add(topic);
@@ -32,10 +32,9 @@ export async function act(text, path, body, done) {
     if (repeated) notify("Your earlier try had got through, so this one started nothing more.");
   } catch (error) {
     const unsure = " It may have been done. If you try again, it will not be done twice.";
-    notify(`${text}: ${error.message}${error.status === 0 ? unsure : ""}`, {
-      topic,
-      refused: true,
-    });
+    const message = error.message + (error.status === 0 ? unsure : "");
+    if (refuse) refuse(message);
+    else notify(`${text}: ${message}`, { topic, refused: true });
   }
   if (!connection.lost) await refresh();
   underWay.delete(topic);
@@ -58,7 +57,7 @@ function button({ job, text, subject, iconName, primary }, path, body, done) {
   return h("button.button", props, icon(iconName), text);
 }
 
-function announceStart(run) {
+export function announceStart(run) {
   const behind = run.behind.length ? `, with ${count(run.behind.length, "run")} behind it` : "";
   const href = runAddress(run.id);
   // An earlier attempt may be chosen there, whose output is not what was just asked for.

@@ -53,7 +53,8 @@ export function definition(job) {
   const {
     name, description, paused, expression, dialect, timezone, zone, command, depends_on, children,
     tags, source, retry_strategy, max_retries, created_at, explanation, next_run, last_run,
-    last_success_at, problem, warnings, next_runs, changes, ...rest
+    last_success_at, problem, warnings, next_runs, changes, group, members, states, paused_members,
+    ...rest
   } = job;
   const entries = [expression ?? []].flat();
   const explained = entries.slice(0, MOST_ENTRIES).map((entry) => {
@@ -63,7 +64,7 @@ export function definition(job) {
   const more = entries.length > MOST_ENTRIES && `and ${entries.length - MOST_ENTRIES} more`;
   const retries = [max_retries, retry_strategy].filter(Boolean).join(", ");
   return facts([
-    ["command", h("code", null, commandText(command))],
+    ["command", command && h("code", null, commandText(command))],
     ["expression", expression && [...explained, more]],
     ["timezone", zone],
     ["depends_on", links(depends_on)],

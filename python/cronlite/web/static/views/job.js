@@ -2,97 +2,37 @@
 
 import { get } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
-import { address, amended } from "../frame/router.js";
+import { address } from "../frame/router.js";
 import { backfillButton, pauseButton, triggerButton } from "../parts/actions.js";
 import { causeCard } from "../parts/cause.js";
-import { chart, MEASURES } from "../parts/chart.js";
 import { definition } from "../parts/definition.js";
 import { field, queryForm } from "../parts/form.js";
-import {
-  count,
-  duration,
-  moment,
-  NOTHING,
-  percent,
-  relative,
-  sentence,
-  size,
-} from "../parts/format.js";
-import { banner, card, choices, empty, figures, heading, linkButton } from "../parts/layout.js";
+import { moment, relative, sentence } from "../parts/format.js";
+import { holdBanners, holdButton } from "../parts/holds.js";
+import { chartCard, headlines, statsOf } from "../parts/job-figures.js";
+import { banner, card, empty, heading, linkButton, pager, table } from "../parts/layout.js";
 import { orRefusal, refusalBanner } from "../parts/problems.js";
+import { markButton, triggerWithButton } from "../parts/requests.js";
 import { runTable } from "../parts/run-table.js";
-import { badge } from "../parts/states.js";
+import { badge, jobLink, runAddress } from "../parts/states.js";
 
-const WINDOWS = ["24h", "7d", "30d", "90d"];
-const NOTABLE_TREND = 0.1;
-
-function trendWords(trend) {
-  if (trend === null) return null;
-  if (Math.abs(trend) < NOTABLE_TREND) return "steady";
-  return `${Math.round(Math.abs(trend) * 100)}% ${trend > 0 ? "slower" : "faster"} lately`;
-}
-
-function headlines(job, stats) {
-  const { duration: took, peak_memory: memory } = stats;
-  return figures([
-    {
-      label: "Next run",
-      value: relative(job.next_run),
-      note: job.next_run && moment(job.next_run),
-    },
-    {
-      label: "Last success",
-      value: relative(job.last_success_at),
-      note: job.last_success_at && moment(job.last_success_at, { seconds: false }),
-    },
-    {
-      label: "Success rate",
-      value: percent(stats.success_rate),
-      note: `${count(stats.runs, "run")}, ${stats.retried} retried`,
-    },
-    {
-      label: "Median duration",
-      value: duration(took?.p50),
-      note:
-        took && [`p90 ${duration(took.p90)}`, trendWords(stats.trend)].filter(Boolean).join(", "),
-    },
-    {
-      label: "Peak memory",
-      value: memory ? size(memory.max) : NOTHING,
-      note: memory && `median ${size(memory.p50)}`,
-    },
-  ]);
-}
-
-function chartCard(stats, query) {
-  const measure = Object.hasOwn(MEASURES, query.measure) ? query.measure : "duration";
-  const aside = [
-    choices(
-      "Measure",
-      Object.entries(MEASURES).map(([key, [text]]) => [
-        text,
-        amended({ measure: key }),
-        key === measure,
-      ]),
-    ),
-    choices(
-      "Window",
-      WINDOWS.map((since) => [since, amended({ since }), since === (query.since ?? "30d")]),
-    ),
+function membersCard({ jobs, next }, query) {
+  const lastRun = ({ last_run: run }) => run && badge(run.state, runAddress(run.id));
+  const columns = [
+    ["Job", (job) => [jobLink(job.name), job.paused && [" ", badge("paused")]]],
+    ["Last run", lastRun],
+    ["Next run", (job) => relative(job.next_run), "right"],
   ];
-  return card(
-    `${MEASURES[measure][0]} of each run`,
-    { aside, key: "chart" },
-    chart(stats, measure),
-  );
+  const rows = table("Members", columns, jobs, (job) => job.name);
+  return card("Members", { footer: pager(query, next) }, rows);
 }
 
-function historyCard(name, { runs, next }) {
+function historyCard({ name, members }, { runs, next }) {
   return card(
     "History",
     { aside: next && h("a", { href: address("/runs", { job: name }) }, "All runs") },
     runs.length
-      ? runTable(runs, { withJob: false })
+      ? runTable(runs, { withJob: members > 0 })
       : empty("No runs yet", "Trigger it to try it now, or wait for its first slot."),
   );
 }
@@ -105,12 +45,17 @@ function timeRow(time, text) {
   return h("li", null, h("div.grows", null, text), h("span.quiet", null, relative(time)));
 }
 
-function actions(job) {
+function actions(job, why) {
+  // A slot that has a run is marked on that run's page.
+  const isUnrecorded = !job.members && why.ok === false && why.logical_time && !why.run_id;
   const linked = job.depends_on.length > 0 || job.children.length > 0;
   return [
     linked && linkButton("Pipeline", `/pipelines/${job.name}`, "pipelines"),
     backfillButton(job.name),
+    isUnrecorded && markButton(why),
+    holdButton(job.tags),
     pauseButton(job),
+    triggerWithButton(job),
     job.children.length > 0 && triggerButton(job.name, { downstream: true }),
     triggerButton(job.name),
   ];
@@ -121,22 +66,28 @@ export default {
   title: ({ params }) => params.name,
 
   async load({ params: { name }, query }) {
-    const [job, why, stats, history] = await Promise.all([
+    const [job, why, stats, history, { holds }] = await Promise.all([
       get(`/jobs/${name}`),
       orRefusal(get(`/jobs/${name}/why`, { at: query.at })),
-      get("/stats", { job: name, since: query.since }),
+      statsOf(name, query),
       get("/runs", { job: name, limit: 15 }),
+      get("/holds"),
     ]);
-    return { job, why, stats: stats.jobs[0], history };
+    const members = job.members > 0 && (await get("/jobs", { group: name, cursor: query.cursor }));
+    return { job, why, stats, history, holds, members };
   },
 
-  draw: ({ job, why, stats, history }, { query }) => [
+  draw: ({ job, why, stats, history, holds, members }, { query }) => [
     heading(job.name, {
-      trail: [["Jobs", "/jobs"]],
+      trail: [
+        ["Jobs", "/jobs"],
+        ...(job.group && !members ? [[job.group, `/jobs/${job.group}`]] : []),
+      ],
       beside: job.paused && badge("paused"),
       about: [job.description, job.explanation].filter(Boolean).join(" · "),
-      actions: actions(job),
+      actions: actions(job, why),
     }),
+    holdBanners(holds, job.tags ?? []),
     job.problem && banner(job.problem, { bad: true }),
     job.warnings.map((warning) => banner(warning)),
     h(
@@ -150,12 +101,11 @@ export default {
       ),
     ),
     why.refusal ? refusalBanner(why.refusal) : causeCard(why),
-    headlines(job, stats),
-    chartCard(stats, query),
+    members ? membersCard(members, query) : [headlines(job, stats), chartCard(stats, query)],
     h(
       "div.columns.wide-first",
       null,
-      historyCard(job.name, history),
+      historyCard(job, history),
       h(
         "div.stack",
         null,
