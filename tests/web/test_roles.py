@@ -35,3 +35,24 @@ def test_only_the_buttons_that_the_login_may_use_are_shown(visitor, home):
         visitor.open(address)
         expect(page.locator("main")).to_contain_text("theirs")
         expect(page.get_by_role("link", name="other", exact=True)).to_have_count(0)
+
+
+def test_an_operator_may_go_downstream_where_all_of_it_is_theirs(visitor, home):
+    home.start().add("shared", operators=["nobody"])
+    home.add("mine", depends_on=["shared"], operators=["nobody"])
+    home.add("mine-too", depends_on=["mine"], operators=["nobody"])
+    home.add("other", depends_on=["shared"])
+    link = Guest(home, account="nobody").post("/web/link")
+    visitor.origin = f"http://127.0.0.1:{link['port']}"
+    page = visitor.open(f"/jobs/shared#login={link['code']}")
+    buttons = page.locator(".heading button")
+
+    expect(buttons).to_have_text(["Pause", "Trigger"])
+    visitor.open("/jobs/mine")
+    expect(buttons).to_have_text(["Pause", "Trigger with downstream", "Trigger"])
+    buttons.nth(1).click()
+    visitor.open(f"/runs/{home.wait_for_run('mine-too', 'success')['id']}")
+    expect(buttons).to_have_text(["Rerun with options…", "Rerun"])
+    buttons.first.click()
+    expect(page.get_by_role("dialog").locator("label")).to_contain_text(["Ignore upstreams"])
+    expect(page.get_by_label("Variables")).to_have_count(0)
