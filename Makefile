@@ -9,7 +9,7 @@ RUST_SOURCES := $(wildcard Cargo.*) cronlite_core/Cargo.toml $(shell find cronli
 
 .PHONY: help build demo test test-rust test-python test-oldest test-installers lint lint-rust \
 	lint-python lint-web lint-deb test-guest test-chaos soak bench wheel deb clean \
-	test-oldest-sqlite test-migration
+	test-oldest-sqlite test-migration test-firefox
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -46,6 +46,9 @@ test-migration: build .venv/.test ## Migrate 200 stores that 0.1.0 simulated, an
 
 test-installers: build .venv/.test .venv/.installers ## Try pip, pipx and uv on each of PYTHONS (slow)
 	PYTHONS="$(PYTHONS)" "$(BIN)/pytest" -v tests/packaging/installers.py
+
+test-firefox: build .venv/.test .venv/.firefox ## Try the web page in Debian's firefox-esr
+	"$(BIN)/pytest" -v tests/web/firefox.py
 
 test-guest: build .venv/.test ## Try memory and slice limits on Debian's kernel under qemu (root, slow)
 	"$(BIN)/pytest" -v tests/systemd/memory.py
@@ -111,6 +114,6 @@ clean: ## Remove all that was built
 	$(PIP) --target .venv/oldest --no-warn-conflicts $$("$(BIN)/python" -m tests.packaging.oldest)
 	touch $@
 
-.venv/.lint .venv/.bench .venv/.installers: .venv/.%: .venv/.created pyproject.toml
+.venv/.lint .venv/.bench .venv/.installers .venv/.firefox: .venv/.%: .venv/.created pyproject.toml
 	$(PIP) --group $*
 	touch $@

@@ -63,6 +63,11 @@ class Container:
             timeout=timeout,
         )
 
+    @property
+    def on_its_network(self):
+        """A prefix that runs a command of the real machine's in the container's network."""
+        return ["nsenter", f"--target={self._init}", "--net"]
+
     def run_for_long(self, command):
         """Like `run`, with no time limit, as a service of its own."""
         result = self.attempt(f"systemd-run --quiet --wait --pipe {command}", timeout=None)

@@ -80,6 +80,11 @@ def cronie():
     return _with_package("cronie", "trixie", "cronie.service")
 
 
+def sshd():
+    """A layer in which OpenSSH's server is installed, and stopped."""
+    return _with_package("openssh-server", "bookworm", "ssh.service")
+
+
 def _with_package(package, release, units):
     script = f"""
         sed -i -n 1s/bookworm/{release}/p /etc/apt/sources.list
@@ -131,4 +136,4 @@ def overlaid(layers, changes, scratch):
 
 
 if __name__ == "__main__":
-    print(unmet_need() or (base(), anacron(), cronie()))
+    print(unmet_need() or (base(), anacron(), cronie(), sshd()))

@@ -1,6 +1,7 @@
 """Debian's Chromium, driven by Playwright."""
 
 import shutil
+import socket
 from contextlib import contextmanager
 
 import pytest
@@ -10,6 +11,11 @@ from tests.harness import PATIENCE
 
 DESKTOP = {"width": 1360, "height": 850}
 PHONE = {"width": 375, "height": 740}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 @contextmanager

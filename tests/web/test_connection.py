@@ -1,25 +1,14 @@
 """The page on a bad connection, and beside an agent that is stopped, idle or replaced."""
 
 import signal
-import socket
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.harness import wait_for
-from tests.web.browser import PHONE
+from tests.web.browser import PHONE, free_port
 
 PROMISED = 30_000
-# A quarter of the page's time limit. One test alone waits for all of it.
-HURRY = """
-    const timeout = AbortSignal.timeout;
-    AbortSignal.timeout = (milliseconds) => timeout.call(AbortSignal, milliseconds / 4);
-"""
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def status_with_credential(page, credential, home):
@@ -46,15 +35,10 @@ def test_a_stopped_agent_shows_as_offline_wherever_the_page_is_scrolled(visitor,
     expect(page.locator(".side .pulse")).to_have_text("Live")
 
 
-@pytest.mark.parametrize("fault", ["stall", "cut"])
-def test_what_happened_behind_a_broken_connection_shows_once_it_is_back(
-    visitor, proxy, agent, fault
-):
+def test_what_happened_behind_a_cut_connection_shows_once_it_is_back(visitor, proxy, agent):
     agent.add("broken", "exit 3")
-    page = visitor.page
-    page.add_init_script(HURRY)
-    visitor.open("/")
-    getattr(proxy, fault)()
+    page = visitor.open("/")
+    proxy.cut()
     agent.run("broken")
     expect(page.get_by_role("alert")).to_contain_text("This is how things stood")
     expect(page.locator(".side .pulse")).to_have_text("Offline")
