@@ -24,7 +24,7 @@ test: test-rust test-python ## Run all tests; the summary says what was skipped,
 test-rust:
 	cargo test --workspace --locked
 
-test-python: build .venv/.test
+test-python: build .venv/.test .venv/.warehouse
 	"$(BIN)/pytest" --numprocesses=$(TEST_WORKERS) --dist=worksteal $(PYTEST_FLAGS)
 
 # The tests that lean most on each dependency. `make test-oldest OLDEST_TESTS=tests` runs them all.
@@ -107,6 +107,12 @@ clean: ## Remove all that was built
 .venv/.test: .venv/.created pyproject.toml
 	$(PIP) --group test
 	if pkg-config --exists libsystemd 2>/dev/null; then $(PIP) systemd-python; fi
+	touch $@
+
+# dbt gets a virtualenv of its own, as it would from a user.
+.venv/.warehouse: .venv/.created examples/warehouse/requirements.txt
+	$(PYTHON) -m venv --without-pip .venv/warehouse
+	"$(BIN)/pip" --python .venv/warehouse install --quiet --no-compile -r examples/warehouse/requirements.txt
 	touch $@
 
 .venv/.oldest: .venv/.created pyproject.toml

@@ -47,10 +47,10 @@ show_failing() {
 
 # Repeat a command until it succeeds.
 await() {
-    give_up_at=$(($(date +%s) + 60))
+    give_up_at=$(($(date +%s) + ${patience:-60}))
     until "$@"; do
         if [ "$(date +%s)" -gt "$give_up_at" ]; then
-            echo "Waited a minute in vain for: $*" >&2
+            echo "Waited in vain for: $*" >&2
             cronlite history >&2
             cat agent.log >&2
             exit 1

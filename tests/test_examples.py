@@ -1,12 +1,15 @@
 """Each example is run as a user would run it, and judged by the history that it leaves."""
 
+import csv
 import os
+import runpy
 import shlex
 import shutil
 import subprocess
 import sys
 from collections import Counter
 from datetime import datetime
+from decimal import Decimal
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
@@ -14,6 +17,7 @@ from statistics import median
 import pytest
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
+DBT_VENV = EXAMPLES.parent / ".venv/warehouse"
 
 
 @pytest.fixture
@@ -176,3 +180,43 @@ def test_a_sensor_a_check_and_a_skip_each_reach_the_right_handlers(play, home):
     assert states("tidy") == ["success"] * 3
     assert (home.path / "published.csv").read_text() == "1,30\n"
     assert "2,-5" in (home.path / "rejected.csv").read_text()
+
+
+def test_a_warehouse_on_dbt_survives_a_late_file_a_wrong_file_and_a_bug(play, home):
+    if not (DBT_VENV / "bin/dbt").exists():
+        pytest.skip("needs dbt: run `make .venv/.warehouse`")
+    assert len((EXAMPLES / "warehouse/jobs.toml").read_text().splitlines()) < 60
+    home.env["WAREHOUSE_VENV"] = str(DBT_VENV)
+    play("warehouse")
+
+    def nights(job):
+        return [home.client.run(run["id"]) for run in home.runs(job, until="2025-12-31")][::-1]
+
+    extracts = [run for run in home.runs(until="2025-12-31") if run["job"].startswith("extract.")]
+    customers = {run["job"].removeprefix("extract.") for run in extracts}
+    assert (len(customers), len(extracts)) == (40, 80)
+    endings = Counter(attempt["failure"] for run in extracts for attempt in run["attempts"])
+    assert endings.keys() == {None, "rate_limited"}
+    assert endings[None] == 80  # The repair fetched nothing again.
+    assert "page=3" in (home.path / "api.log").read_text()
+
+    deliveries = home.runs("rates")[::-1]
+    assert [run["state"] for run in deliveries] == ["success"] * 3
+    assert began(deliveries[0]) < instant(nights("load")[0]["attempts"][0]["started_at"])
+    failures = [[each["failure"] for each in run["attempts"]] for run in nights("transform")]
+    assert failures == [[None, None], ["check", None]]
+    assert [run["state"] for run in nights("refunds")] == ["success", "skipped"]
+
+    orders = runpy.run_path(EXAMPLES / "warehouse/api.py")["orders"]
+    rates = {"USD": Decimal("0.9"), "GBP": Decimal("1.2"), "EUR": 1}
+    days = ("2025-03-03", "2025-03-04")
+    for day, load, report in zip(days, nights("load"), nights("report"), strict=True):
+        sold = {name: orders(name, day) for name in customers}
+        euros = {name: sum(o["amount"] * rates[o["currency"]] for o in sold[name]) for name in sold}
+        written = csv.reader((home.path / f"prod/reports/{day}.csv").read_text().splitlines())
+        assert {name: Decimal(amount) for name, amount in written} == euros
+        assert int(load["outputs"]["rows"]) == sum(map(len, sold.values()))
+        assert Decimal(report["outputs"]["euros"]) == sum(euros.values())
+    assert [path.name for path in home.path.glob("dev/orders/*/*")] == ["acme.csv"]
+    assert (home.path / "dev/warehouse.duckdb").exists()
+    assert not home.client.failures()["failures"]
