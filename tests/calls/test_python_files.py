@@ -163,9 +163,13 @@ def test_the_agent_imports_nothing_from_jobs_d(write, agent):
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 @pytest.mark.parametrize("command", ["check", "apply"])
-def test_root_does_not_import_what_another_user_could_write(write, home, command):
-    os.chown(write("open('imported', 'w')"), 65534, 65534)
-    assert home.cli(command, "pipeline.py", status=None).returncode
+@pytest.mark.parametrize("theirs", ["pipeline.py", "helper.py"])
+def test_root_does_not_import_what_another_user_could_write(write, home, command, theirs):
+    write("CRONLITE = {}\ntry: import helper\nexcept ImportError: pass")
+    os.chown(write("open('imported', 'w')", theirs), 65534, 65534)
+    refused = home.cli(command, "pipeline.py", status=None)
+    assert refused.returncode
+    assert f"{home.path}/{theirs}" in refused.stdout + refused.stderr
     assert not (home.path / "imported").exists()
 
 

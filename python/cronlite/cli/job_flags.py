@@ -112,6 +112,7 @@ class JobFlag(click.Option):
         is_path = self.key in _PATHS or (
             self.key == "calendar" and calendars.is_file(word) and os.path.exists(word)
         )
+        is_path = is_path or (self.key == "python" and "/" in word)
         # A relative path means what it means in the caller's shell, wherever the job runs.
         if not (is_path and word) or word[0] in "~$":
             return word

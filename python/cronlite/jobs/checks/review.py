@@ -81,7 +81,9 @@ class Review:
                 self.errors += (each for each in error.found if isinstance(each, FileProblem))
         self._review_settings()
         unsafe = writable_by_others(self._files.values(), agent.places) if agent else []
-        self._reader = reader = JobFileReader(Overrides(variables, self._settings.vars))
+        self._reader = reader = JobFileReader(
+            Overrides(variables, self._settings.vars), agent and agent.places
+        )
         for file in self._files.values():
             if not (unsafe and file.endswith(".py")):  # To read it is to run it.
                 reader.read(file)

@@ -43,7 +43,9 @@ class JobSet(msgspec.Struct):
 class JobFileReader:
     """Gathers the valid jobs of several files, and a line for each thing that is wrong."""
 
-    def __init__(self, overrides: Overrides | None = None) -> None:
+    def __init__(self, overrides: Overrides | None = None, guarded: Places | None = None) -> None:
+        self._guarded = guarded
+        """The agent whose rule on who may write a file holds for the modules that it imports."""
         self.found = JobSet()
         self.overrides = overrides or Overrides()
         self._templates: dict[str, str] = {}
@@ -57,7 +59,7 @@ class JobFileReader:
 
     def read(self, path: str) -> None:
         try:
-            document = _read_document(path)
+            document = _read_document(path, self._guarded)
         except Fault as fault:
             self._report(path, fault)
             return
@@ -172,12 +174,12 @@ class JobFileReader:
         return sound
 
 
-def _read_document(path: str) -> dict[str, Any] | None:
+def _read_document(path: str, guarded: Places | None) -> dict[str, Any] | None:
     if not path.endswith(".py"):
         return read_toml(path)
     from cronlite.jobs.files.python_file import read_python
 
-    return read_python(path)
+    return read_python(path, guarded)
 
 
 def _unknown_section(name: str, value: object) -> Fault:
@@ -236,7 +238,7 @@ def read_job_files(
     """
     if places and (problems := writable_by_others(paths, places)):
         raise FileError(problems)
-    reader = JobFileReader(Overrides(variables, from_settings))
+    reader = JobFileReader(Overrides(variables, from_settings), places)
     for path in paths:
         reader.read(path)
     if reader.problems:

@@ -7,29 +7,33 @@ import importlib
 import os
 import sys
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import chdir, contextmanager, redirect_stdout
+from importlib.machinery import PathFinder
 from types import ModuleType
 from typing import Any
 
 from cronlite.jobs.calls import decorator
 from cronlite.jobs.calls.caller import module_at
 from cronlite.jobs.calls.functions import jobs_of
+from cronlite.jobs.errors import FileProblem
+from cronlite.jobs.files.ownership import writable_by_others
 from cronlite.jobs.job import Job
 from cronlite.jobs.keys.kinds import Fault, combined, shown
+from cronlite.places import Places
 
 _OTHER_SECTIONS = "CRONLITE"
 _OWN_FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 
 
-def read_python(path: str) -> dict[str, Any]:
+def read_python(path: str, guarded: Places | None) -> dict[str, Any]:
     """Raises Fault, like `read_toml`."""
     file = os.path.realpath(path)
     if not (os.path.isfile(file) and file.endswith(".py")):
         raise Fault("cannot be read: there is no such Python file")
     root, name = module_at(file)
     functions: list[Any] = []
-    with _importing_from(root, functions):
+    with _importing_from(root, functions), _OwnershipGuard(root, guarded):
         module = _import(name, file)
         sections = getattr(module, _OTHER_SECTIONS, {})
         if not isinstance(sections, Mapping) or "jobs" in sections:
@@ -63,9 +67,37 @@ def _importing_from(root: str, functions: list[Any]) -> Iterator[None]:
         sys.path[:], sys.dont_write_bytecode = search, no_bytecode
 
 
+class _OwnershipGuard:
+    """Keeps root from importing a module of the folder that another user could have written."""
+
+    def __init__(self, root: str, places: Places | None) -> None:
+        self._root = root
+        self._places = places
+        self._problems: list[FileProblem] = []
+
+    def __enter__(self) -> None:
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
+
+    def __exit__(self, *_: object) -> None:
+        sys.meta_path.remove(self)
+        if self._problems:  # Even if the file caught the ImportError.
+            raise Fault(f"imports what root must not: {self._problems[0]}")
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
+        spec = PathFinder.find_spec(name, path) if self._places else None
+        if self._places and spec and _lies_in(self._root, name, spec.origin):
+            files = [file for file in (spec.origin, spec.cached) if file and os.path.lexists(file)]
+            if problems := writable_by_others(files, self._places):
+                self._problems += problems
+                raise ImportError(name)
+
+
 def _is_from(root: str, name: str) -> bool:
-    """Whether a module was found in `root` itself, as opposed to a virtualenv inside it."""
-    file = getattr(sys.modules.get(name), "__file__", None)
+    return _lies_in(root, name, getattr(sys.modules.get(name), "__file__", None))
+
+
+def _lies_in(root: str, name: str, file: object) -> bool:
+    """Whether a module is found in `root` itself, as opposed to a virtualenv inside it."""
     return isinstance(file, str) and file.startswith(os.path.join(root, name.partition(".")[0]))
 
 
