@@ -1,6 +1,6 @@
 """Lengths of time, counts and lists, as they stand in a sentence."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 _TIME_UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 
@@ -32,6 +32,14 @@ def listing(names: Sequence[str], most: int = 5, conjunction: str = "and") -> st
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
     return f" {conjunction} ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def pairs(values: Mapping[str, str], longest: int | None = None) -> str:
+    """`rows=1200 file='a b.csv'`, on one line."""
+    from shlex import quote
+
+    line = " ".join(f"{key}={quote(text)}" for key, text in values.items()).replace("\n", "\\n")
+    return line if longest is None or len(line) <= longest else f"{line[:longest]}..."
 
 
 def expression_line(expression: str | Sequence[str] | None) -> str:

@@ -3,6 +3,8 @@
 import json
 import resource
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -101,3 +103,27 @@ def test_an_env_file_can_extend_the_path_that_the_job_has(shared, tmp_path):
     command = 'test "$PATH" = /opt/bin:/bin'
     shared.add("extended", command, env={"PATH": "/bin"}, env_file=str(tmp_path / "env"))
     assert shared.run("extended")["state"] == "success"
+
+
+DIES_BEFORE_A_RELEASE = """
+import os
+from cronlite.cli import main
+from cronlite.runner.link import Runners
+
+def release(self, release=Runners.release):
+    if any(launch.job == "load" for launch in self._prepared):
+        os._exit(9)
+    release(self)
+
+Runners.release = release
+main()
+"""
+
+
+def test_an_attempt_that_the_next_agent_starts_has_its_inputs(home):
+    home.add("extract", "echo output.rows=12 > $CRONLITE_RESULT", expression="@after 1h")
+    home.add("load", 'echo "$ROWS"', depends_on=["extract"], inputs={"ROWS": "extract.rows"})
+    dying = [sys.executable, "-c", DIES_BEFORE_A_RELEASE, "start"]
+    assert subprocess.run(dying, env=home.env, timeout=60).returncode == 9
+    run = home.start().wait_for_run("load", "success")
+    assert (len(run["attempts"]), home.client.log(run["id"])) == (1, b"12\n")

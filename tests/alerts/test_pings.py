@@ -84,9 +84,10 @@ def test_a_server_in_trouble_holds_up_no_run_and_is_shown_without_its_key(home, 
 
 def test_start_and_success_are_events_for_other_targets(home, pager):
     home.start()
-    home.add("job", notify={"on": ["start", "success"]})
+    home.add("job", "echo output.rows=12 > $CRONLITE_RESULT", notify={"on": ["start", "success"]})
     home.run("job")
     assert [alert["event"] for alert in pager.wait(2)] == ["start", "success"]
+    assert "Outputs: rows=12" in str(pager.wait(2)[1])
 
 
 def test_the_client_yields_every_event_whatever_jobs_ask_for(agent):

@@ -29,6 +29,8 @@ class DropFolder:
         self.must_run = defaultdict(set)
         """Those of them that it has matched ever since."""
         self.globs = {}
+        self.unscanned = defaultdict(set)
+        """The globs that each job has had since a watcher last looked. They still count."""
         self.restored = False
         """After a restore, a file that may have run already is recorded as missed."""
         self.runs = {}
@@ -42,8 +44,9 @@ class DropFolder:
         self.files[path] = Found(Seen(1, version, 1, FOLDER), self.a_moment_apart(), held)
         self.a_moment_apart()
         for job, glob in self.globs.items():
-            if fnmatch(path, glob):
+            if any(fnmatch(path, each) for each in self.unscanned[job] | {glob}):
                 self.may_run[job].add(version)
+            if fnmatch(path, glob):
                 self.must_run[job].add(version)
         self.notify(path, "written", *([] if held else ["closed"]))
 
@@ -72,7 +75,9 @@ class DropFolder:
         globs = {job.name: job.on_file.glob for job in jobs if job.on_file}
         for job in self.globs.keys() - globs.keys():
             self.may_run[job], self.must_run[job] = set(), set()
+            self.unscanned[job].clear()
         for job, glob in globs.items():
+            self.unscanned[job].add(glob)
             unmatched = (each for path, each in self.files.items() if not fnmatch(path, glob))
             self.must_run[job] -= {each.seen.modified_ns for each in unmatched}
         self.globs = globs
@@ -100,6 +105,7 @@ class DropFolder:
                 self.commit(News(job, news, looked=job in fresh, scanned=job in fresh))
 
     def begin(self, job, watch):
+        self.unscanned[job].clear()
         globs = [(Glob(each.pattern), each.since) for each in watch.globs]
         arrivals = Arrivals(
             read_seen_files(self.rig.coordinator._db, job),

@@ -38,6 +38,7 @@ def test_a_rerun_of_a_past_day_gets_that_days_inputs(shop):
     view = shop.reports.run(shop.runs("load")[0].id)
     assert view["attempts"][-1]["inputs"] == {"ROWS": "007"}
     assert view["upstream"][0]["outputs"] == {"rows": "007"}
+    assert shop.reports.why("extract.eu", at="2027-03-01")["notes"] == ["Its outputs: rows=007"]
 
 
 def test_a_runs_outputs_are_those_of_its_last_success(shop):

@@ -22,12 +22,14 @@ from cronlite.store.jobs import find_entry
 from cronlite.store.outbox import Message
 from cronlite.store.queries.jobs import descendants
 from cronlite.store.queries.owed import missed_at
+from cronlite.wording import pairs
 
 MOST_LISTED = 50
 MOST_CAUSES = 5
 MOST_OUTPUT = 128 * 1024
 LARGEST_DOCUMENT = 10 * 1024 * 1024
 LONGEST_SUBJECT = 200
+_QUOTED_OUTPUTS = 2000
 
 _TOGETHER = {
     "missed": "{jobs} jobs missed slots",
@@ -115,8 +117,11 @@ class MessageWriter:
                     output = _quoted("Its sensor's last look wrote", run["sensor_output"])
             case "output":
                 facts, output = [], self._output(run, alert.at, True)
-            case "start" | "success" | "recovery":
+            case "start":
                 facts, repair = [], None
+            case "success" | "recovery":
+                outputs = spelled_out(pairs(run["outputs"], _QUOTED_OUTPUTS))
+                facts, repair = [f"Outputs: {outputs}"] * bool(outputs), None
             case "missed":
                 groups = self._reports.failures(job=alert.job)["failures"]
                 facts = [f"Cause: {run['reason']}", *self._held_up(run)]

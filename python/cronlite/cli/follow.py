@@ -193,6 +193,6 @@ def _print_state(run: "RunView") -> None:
             if state == "success"
             else reason and f": {reason}"
         )
-        outputs = state == "success" and phrases.pairs(run["outputs"])
-        gave = f": {outputs:.{_LONGEST_OUTPUTS}}" if outputs else ""
+        outputs = state == "success" and phrases.pairs(run["outputs"], _LONGEST_OUTPUTS)
+        gave = f": {outputs}" if outputs else ""
         say(*title, " ", phrases.outcome(state), rest or "", gave, err=True)

@@ -9,6 +9,7 @@ from cronlite.cli.output import Style, Styled, styled
 from cronlite.wording import count as count
 from cronlite.wording import duration as duration
 from cronlite.wording import listing as listing
+from cronlite.wording import pairs as pairs
 
 if TYPE_CHECKING:
     from cronlite.reports.views.runs import RunBrief
@@ -100,15 +101,6 @@ def command_line(command: str | Sequence[str]) -> str:
     import shlex
 
     return command if isinstance(command, str) else shlex.join(command)
-
-
-def pairs(values: Mapping[str, str]) -> str:
-    """`rows=1200 file='a b.csv'`, on one line."""
-    import shlex
-
-    return " ".join(f"{key}={shlex.quote(text)}" for key, text in values.items()).replace(
-        "\n", "\\n"
-    )
 
 
 def state(name: str) -> Styled:

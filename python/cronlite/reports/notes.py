@@ -19,8 +19,9 @@ from cronlite.runs import causes
 from cronlite.runs.states import OPEN_STATES
 from cronlite.store.queries import runs as queries
 from cronlite.store.queries.jobs import last_change
-from cronlite.wording import count, duration
+from cronlite.wording import count, duration, pairs
 
+_QUOTED = 400
 _NEAR = 3 * 3600
 
 
@@ -28,6 +29,8 @@ def run_notes(reading: Reading, chain: list[Link]) -> Iterator[str]:
     run, root = chain[0].run, chain[-1].run
     if run is None:
         return
+    if run.state == "success" and run.outputs_from:
+        yield f"Its outputs: {pairs(queries.outputs_of(reading.db, [run])[run.id], _QUOTED)}"
     if run.overdue:
         yield ("It missed its deadline." if not run.is_open else "It is past its deadline.")
     held = run.origin == "catch_up" and holds.covering(reading, run.job, run.logical_time)

@@ -211,6 +211,7 @@ class Requests:
         if repair and not run.manual and verdict.block.job != run.job:
             both = backfill_range(entry, time, time, force=run.state == "success")
             why = f"{why}, or run both with `{both['command']}`"
+        why = f"{why}; --ignore-upstreams runs it regardless"
         raise ConflictError(f"{run.job} for {entry.time_text(time)} would be blocked: {why}")
 
     def _descendant_runs(self, root: Entry, record: Run | None, time: int) -> list[Slot]:

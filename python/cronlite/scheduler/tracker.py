@@ -119,7 +119,8 @@ class Tracker:
         """Open an ended run again, with fresh budgets."""
         self.apply(run, cause, request.actor if cause is not _DUE else None)
         self._take_up(run, request)
-        if self.catalog.children(run.job) or self.catalog.entries[run.job].job.after_previous:
+        entry = self.catalog.entries.get(run.job)
+        if self.catalog.children(run.job) or (entry and entry.job.after_previous):
             self.reopened.append(run)
         return run
 
