@@ -1,5 +1,6 @@
 """How long each view of the web page takes to show, on a large store."""
 
+from itertools import product
 from statistics import median
 
 import pytest
@@ -21,21 +22,36 @@ window.painted = new Promise((resolve) => {
 """
 
 
+def add_large_pipeline(home):
+    """A root, 33 chains of six and a last job, with one slot filled as far as a failure lets it."""
+    jobs = [{"name": "wide", "expression": "0 2 * * *"}]
+    for chain, step in product(range(33), range(6)):
+        parent = f"wide-{chain}-{step - 1}" if step else "wide"
+        jobs.append({"name": f"wide-{chain}-{step}", "depends_on": [parent]})
+    jobs.append({"name": "wide-last", "depends_on": [f"wide-{chain}-5" for chain in range(33)]})
+    jobs[100]["command"] = "false"
+    home.client.add_jobs({"command": "true", **job} for job in jobs)
+    home.client.wait_backfill(home.client.start_backfill("wide", "24h", "now", pipeline=True)["id"])
+
+
 def views(home):
     """Each view's address, and a selector for what it must show."""
     run = home.runs("sales-report", state="success", limit=1)[0]["id"]
     failed = home.runs(state="failed", limit=1)[0]["id"]
     backfill = home.client.start_backfill("sales-orders", "7d", "now", force=True)["id"]
+    add_large_pipeline(home)
     return {
         "overview": ("/", ".trouble"),
         "look back": ("/past?at=20h+ago", "tbody tr"),
         "pipelines": ("/pipelines", ".strip .mark"),
         "a pipeline": ("/pipelines/sales-publish", ".node"),
+        "a pipeline of 200 jobs": ("/pipelines/wide", ".cause-node"),
         "jobs": ("/jobs", ".strip .mark"),
         "jobs, searched": ("/jobs?text=publish", ".strip .mark"),
         "a job": ("/jobs/sales-sync", ".bars a"),
         "runs": ("/runs", "tbody tr"),
         "runs that went wrong": ("/runs?state=failed,blocked,missed", "tbody tr"),
+        "runs that failed lately": ("/runs?state=failed&since=6h", ".card"),
         "a run": (f"/runs/{run}", ".node"),
         "a failed run": (f"/runs/{failed}", ".cause .output"),
         "timeline": ("/timeline", ".lane .attempt"),

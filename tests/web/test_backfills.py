@@ -3,6 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.web.accessibility import flaws
+
 RANGE = "from=2024-03-01&to=2024-03-03"
 
 
@@ -25,11 +27,21 @@ def test_a_whole_pipeline_is_filled_and_its_failures_are_followed_to_their_repai
     shares = page.get_by_role("group", name="Planned jobs").locator("tbody tr")
     span = "Fri 1 Mar 2024 02:00 UTCTue 5 Mar 2024 02:00 UTC5"
     expect(shares).to_have_text([job + span for job in ("load", "bill", "mail")])
-    page.get_by_role("button", name="Start 15 runs").click()
+    page.get_by_label("Variables").fill("MODE")
+    expect(page.locator("main .banner")).to_contain_text("as NAME=value")
+    page.get_by_label("Variables").fill("CRONLITE_JOB=x")
+    expect(page.locator("main .banner")).to_have_text(
+        "Variables: cronlite sets CRONLITE_JOB itself"
+    )
+    page.get_by_label("Variables").fill("MODE=hush")
+    expect(page.get_by_role("button", name="Start")).to_have_text("Start 15 runs")
+    assert "hush" not in page.url
+    page.get_by_role("button", name="Start").click()
 
     expect(page.locator(".heading .badge")).to_have_text("Failed")
     failures = page.get_by_role("region", name="Latest failures")
     expect(failures.locator(".name")).to_have_text(["bill"] * 3)
+    assert flaws(page) == []
     assert "--" not in page.locator("main").inner_text()
     page.get_by_role("link", name="still to repair").click()
     expect(page.locator("tbody .badge.is-success")).to_have_count(0)
@@ -40,6 +52,9 @@ def test_a_whole_pipeline_is_filled_and_its_failures_are_followed_to_their_repai
     expect(page.locator(".heading .badge")).to_have_text("Success")
     expect(visitor.open("/backfills/1").locator(".heading .badge")).to_have_text("Repaired")
     assert len(forked.runs(state="success")) == 15
+    assert [each["env"] for each in forked.client.backfills()["backfills"]] == [
+        {"MODE": "hush"}
+    ] * 2
 
 
 def test_the_form_starts_what_it_shows_before_its_preview_has_come(visitor, proxy, forked):

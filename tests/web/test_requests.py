@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.web.test_views import flaws
+from tests.web.accessibility import flaws
 
 
 def dialog_of(page, button):

@@ -20,6 +20,14 @@ def test_only_the_buttons_that_the_login_may_use_are_shown(visitor, home):
     expect(buttons).to_have_text(["Pause", "Trigger"])
     page.get_by_role("button", name="Trigger theirs").click()
     assert home.wait_for_run("theirs", "failed")["attempts"][0]["actor"] == "nobody (web)"
+    visitor.open("/jobs/theirs/backfill")
+    expect(page.locator("main .tick input")).to_have_count(3)
+    expect(page.get_by_label("With downstream").or_(page.get_by_label("Variables"))).to_have_count(
+        0
+    )
+    expect(visitor.open("/pipelines/theirs").locator("main a[href*='/backfill']")).to_have_count(0)
+    expect(visitor.open("/").get_by_role("button", name="Acknowledge")).to_have_count(1)
+    expect(page.get_by_role("button", name="Hold")).to_have_count(0)
     visitor.open("/jobs/other")
     expect(page.locator("main")).to_contain_text('{"KEY":"***"}')
     for name in ("Pause", "Trigger", "Backfill", "Rerun other"):

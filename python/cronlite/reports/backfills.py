@@ -67,7 +67,7 @@ def backfill_view(reading: Reading, backfill: Backfill) -> BackfillView:
         "stopped_by_failures": failed
         and not backfill.keep_going
         and backfill.failed >= FAILURES_TO_STOP
-        and queries.count_listed(reading.db, backfill.id) < backfill.total,
+        and done < backfill.total,
         "unrepaired": unrepaired,
         "repaired": repaired,
         "repair": command_of(repair),

@@ -154,7 +154,7 @@ class Reading:
         self.learn_zones(row[1] for row in rows)
         briefs: list[RunBrief] = []
         for run_id, job, logical_time, state, reason, repair, slots, *rest in rows:
-            started, finished, outputs = rest[:3]
+            started, finished, outputs, cause = rest[:4]
             tz = self.tz(job)
             briefs.append(
                 {
@@ -164,6 +164,7 @@ class Reading:
                     "state": state,
                     "reason": words.with_repair(reason, repair),
                     "short_reason": reason,
+                    "cause": cause,
                     "slots": slots,
                     "started_at": None if started is None else stamp(started, tz),
                     "duration": None if started is None else elapsed(started, finished or now),

@@ -33,7 +33,8 @@ def check_given_env(job: Job, env: Mapping[str, str] | None) -> dict[str, str] |
         return None
     edit_job(job, {"env": env})
     if taken := [key for key in env if key.startswith("CRONLITE_")]:
-        raise InvalidError(f"env: cronlite sets {taken[0]} itself; `rerun` runs a past slot")
+        problem = f"cronlite sets {taken[0]} itself"
+        raise InvalidError(f"env: {problem}; `rerun` runs a past slot").blame("env", problem)
     return dict(env)
 
 

@@ -90,6 +90,7 @@ class Cell(TypedDict):
     logical_time: str
     state: State | None
     """None for a slot that has no record."""
+    marked: bool
     reason: str | None
     duration: float | None
     runs: int
@@ -111,8 +112,9 @@ class GridRow(TypedDict):
 class Grid(TypedDict):
     name: str
     state: PipelineState | None
-    """Like `name` and `owing`, as in the list of pipelines, whichever job was asked for."""
+    """Like `name`, `owing` and `size`, as in the list of pipelines, whichever job was asked for."""
     owing: list[str]
+    size: int
     zone: str
     own_slots: bool
     """Whether the job asked for has other slots than the one that names the pipeline."""

@@ -20,6 +20,7 @@ class RunBrief(TypedDict):
     reason: str | None
     short_reason: str | None
     """Without the repair that a blocked run's reason ends with."""
+    cause: CauseKind | None
     slots: int
     """Over 1 for a stretch of slots that share one record."""
     members: NotRequired[int]
@@ -91,7 +92,6 @@ class RunView(RunBrief):
     """The file whose delivery it is for. Bytes that are not UTF-8 stand as `\\xNN`."""
     summary: str
     """How it stands and why, to follow the job's name."""
-    cause: CauseKind | None
     marked: MarkView | None
     """Set if a person settled it with `mark`."""
     created_at: str

@@ -117,7 +117,7 @@ def runs_then(db: Connection, ids: Iterable[int], at: float) -> list[tuple[Any, 
     return db.execute(
         f"""SELECT runs.id, job, logical_time, coalesce(changes.state, 'waiting'), changes.reason,
         NULL, slots, started_at, iif(finished_at <= :at, finished_at, NULL),
-        iif(changes.event = 'succeed', outputs, NULL),
+        iif(changes.event = 'succeed', outputs, NULL), changes.cause,
         coalesce(changes.at, created_at), runs.state, attempts.number
         FROM json_each(:ids) CROSS JOIN runs ON runs.id = value LEFT JOIN {_STATE_THEN}
         LEFT JOIN attempts ON attempts.run_id = runs.id AND attempts.number = (

@@ -32,10 +32,10 @@ _SELECT_ATTEMPTS = f"""SELECT run_id, number, started_at, origin, actor, backfil
 
 
 def brief_rows(db: Connection, ids: Iterable[int]) -> list[tuple[Any, ...]]:
-    """Id, job, logical time, state, reason, repair, slots, last attempt's ends, outputs."""
+    """Id, job, logical time, state, reason, repair, slots, last attempt's ends, outputs, cause."""
     return db.execute(
         f"""SELECT runs.id, job, logical_time, state, reason, repair, slots, started_at,
-        finished_at, {OUTPUTS}
+        finished_at, {OUTPUTS}, cause
         FROM json_each(?) CROSS JOIN runs ON runs.id = value {_LATEST_ATTEMPT}""",
         (as_json(list(ids)),),
     ).fetchall()

@@ -11,6 +11,7 @@ import { mayOperate, mayOperateDownstream } from "../frame/session.js";
 import { count, timeText } from "./format.js";
 import { icon } from "./icons.js";
 import { linkButton } from "./layout.js";
+import { explained } from "./problems.js";
 import { runAddress } from "./states.js";
 
 const underWay = new Set();
@@ -32,7 +33,7 @@ export async function act(text, path, body, done, refuse) {
     if (repeated) notify("Your earlier try had got through, so this one started nothing more.");
   } catch (error) {
     const unsure = " It may have been done. If you try again, it will not be done twice.";
-    const message = error.message + (error.status === 0 ? unsure : "");
+    const message = explained(error) + (error.status === 0 ? unsure : "");
     if (refuse) refuse(message);
     else notify(`${text}: ${message}`, { topic, refused: true });
   }
@@ -88,13 +89,13 @@ export function repairButton({ job, run_id, at }) {
 }
 
 /** If a repair is a backfill, the way to its preview. */
-export function backfillLink(repair, text) {
+export function backfillLink(repair, text, more) {
   if (repair?.kind !== "backfill") return null;
   const ticks = ["upstream", "downstream", "pipeline", "force"].map((key) => [
     key,
     repair[key] && 1,
   ]);
-  const query = { from: repair.first, to: repair.last, ...Object.fromEntries(ticks) };
+  const query = { from: repair.first, to: repair.last, ...Object.fromEntries(ticks), ...more };
   return backfillButton(repair.job, query, text);
 }
 
@@ -134,7 +135,9 @@ export function acknowledgeButton({ id, job, kind }) {
       unacknowledged === 0 ? "That has been settled since." : `${subject} is back on the list.`,
     );
   const action = { text: "Undo", onclick: () => act("Undo", `${path}/unack`, body, undone) };
-  return button(looks, `${path}/ack`, body, () => notify(`Acknowledged ${subject}.`, { action }));
+  return button(looks, `${path}/ack`, body, () =>
+    notify(`Acknowledged ${subject}, with what it blocks.`, { action }),
+  );
 }
 
 /** `total` is left out while no preview of this very request has come. */

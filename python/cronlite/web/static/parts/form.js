@@ -8,7 +8,7 @@ import { redraw } from "../frame/screen.js";
 const TYPING_PAUSE = 120;
 const LONGEST_NAME = 128;
 
-const labels = new Map();
+const labels = new Map([["env", "Variables"]]);
 
 let timer = 0;
 let typed = null;

@@ -4,8 +4,9 @@ import { h, remembered } from "../frame/dom.js";
 import { moveByArrows } from "../frame/keyboard.js";
 import { amended } from "../frame/router.js";
 import { clockOf, dayOf, duration, timeText, weekdayOf } from "./format.js";
+import { foldLink, tally } from "./groups.js";
 import { scrolling } from "./layout.js";
-import { describeRun, jobLink, mark, slotAddress, stateName } from "./states.js";
+import { describeRun, jobLink, mark, slotAddress, stateName, stateOf } from "./states.js";
 
 /** Labels for the columns: days under months if each has its own day, else times under days. */
 function labels(columns) {
@@ -27,10 +28,11 @@ function labels(columns) {
 function cellMark(job, cell) {
   if (!cell) return null;
   const took = cell.duration ? `, ${duration(cell.duration)}` : "";
-  const several = cell.runs > 1 ? `; the worst of ${cell.runs} runs` : "";
+  const states = cell.states ? `: ${tally(cell.states)}` : "";
+  const several = cell.runs > 1 ? `; the worst of ${cell.runs} runs${states}` : "";
   const label = `${describeRun({ job, ...cell })}${took}${several}`;
   const href = slotAddress(job, cell);
-  return mark(cell.state ?? "not_recorded", {
+  return mark(stateOf(cell) ?? "not_recorded", {
     label,
     href,
     "data-several": cell.runs > 1,
@@ -70,7 +72,7 @@ export const gridTable = remembered(({ columns, rows }, chosen) => {
       across("th", ({ logical_time }) => label(logical_time)),
     ),
   );
-  const row = ({ job, paused, cells }) =>
+  const row = ({ job, group, members, paused, cells }) =>
     h(
       "tr",
       { key: job },
@@ -78,6 +80,7 @@ export const gridTable = remembered(({ columns, rows }, chosen) => {
         "th",
         { scope: "row", title: job },
         jobLink(job),
+        foldLink({ group, members }),
         paused && [" ", h("span.tag", null, "paused")],
       ),
       across("td", (_, index) => cellMark(job, cells[index])),

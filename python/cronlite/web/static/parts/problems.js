@@ -41,7 +41,7 @@ export function problemTitle(error) {
 }
 
 /** A refusal of one parameter goes by its field's label, and not by a flag or a route. */
-function explained({ message, problem }) {
+export function explained({ message, problem }) {
   const { name, problem: text } = problem?.parameter ?? {};
   return name ? `${labelOf(name) ?? name}: ${text}` : message;
 }

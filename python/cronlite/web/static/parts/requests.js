@@ -7,6 +7,7 @@ import { isOwner, mayOperate, mayOperateDownstream } from "../frame/session.js";
 import { act, announceStart } from "./actions.js";
 import { field, menu, tick } from "./form.js";
 import { timeText } from "./format.js";
+import { variablesField, variablesIn } from "./variables.js";
 
 const MARKS = [
   ["success", "A success: the work was done some other way"],
@@ -32,26 +33,6 @@ export function requestButton(text, { path, body, done, ...dialog }) {
     { type: "button", key: text, "aria-haspopup": "dialog", onclick },
     text,
   );
-}
-
-function variablesField() {
-  const props = { name: "env", rows: 4, spellcheck: "false", autocapitalize: "off" };
-  return h(
-    "label.field",
-    null,
-    h("span", null, "Variables, one NAME=value on each line"),
-    h("textarea", props),
-  );
-}
-
-function variablesIn(text = "") {
-  const pair = (line) => {
-    const [, name, value] = line.match(/^\s*([^=\s]+)=(.*)$/) ?? [];
-    if (!name) throw new RangeError(`Variables: write “${line}” as NAME=value.`);
-    return [name, value];
-  };
-  const lines = text.split(/\r?\n/).filter((line) => line.trim());
-  return lines.length ? Object.fromEntries(lines.map(pair)) : undefined;
 }
 
 function downstreamTick(job) {

@@ -9,6 +9,8 @@ const MOST_LINKS = 10;
 
 // Verdicts and troubles that are no state of a run: whose look they borrow, and their name.
 const BORROWED = {
+  marked_success: ["marked", "Marked success"],
+  marked_skipped: ["marked-skipped", "Marked skipped"],
   repaired: ["success", "Repaired"],
   pending: ["waiting", "Pending"],
   overdue: ["late", "Past deadline"],
@@ -25,6 +27,15 @@ const BORROWED = {
 
 /** For a filter of runs. */
 export const WENT_WRONG = "failed,blocked,missed,cancelled";
+
+/** The state of a run or a cell as it is shown: a person's mark is not the job's own success. */
+export function stateOf({ state, cause, marked }) {
+  return marked || cause === "marked" ? `marked_${state}` : state;
+}
+
+export function runBadge(run) {
+  return run ? badge(stateOf(run), runAddress(run.id)) : badge("never_ran");
+}
 
 export function look(state) {
   return `is-${BORROWED[state]?.[0] ?? state}`;
@@ -79,8 +90,9 @@ export function slotAddress(job, { run_id, logical_time }) {
   return run_id ? runAddress(run_id) : address(`/jobs/${job}`, { at: logical_time });
 }
 
-export function describeRun({ job, logical_time, state, reason, short_reason = reason }) {
-  const what = `${job}, ${timeText(logical_time)}: ${stateName(state ?? "not_recorded")}`;
+export function describeRun(run) {
+  const { job, logical_time, reason, short_reason = reason } = run;
+  const what = `${job}, ${timeText(logical_time)}: ${stateName(stateOf(run) ?? "not_recorded")}`;
   return reason ? `${what} (${short_reason})` : what;
 }
 

@@ -2,13 +2,14 @@
 
 import { get, post } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
-import { mayOperate, mayOperateDownstream } from "../frame/session.js";
+import { isOwner, mayOperate, mayOperateDownstream } from "../frame/session.js";
 import { startBackfillButton } from "../parts/actions.js";
 import { jobShares, plannedRunsCard, RUNS_A_PAGE, warnings } from "../parts/backfill-preview.js";
 import { field, queryAsTyped, queryForm, tick } from "../parts/form.js";
 import { count, moment } from "../parts/format.js";
 import { card, empty, heading } from "../parts/layout.js";
 import { orRefusal, refusalBanner } from "../parts/problems.js";
+import { variablesField, variablesIn, variablesText } from "../parts/variables.js";
 
 // A plan is made on the scheduler's thread, so it is renewed only after many times what it took.
 const PLAN_LASTS = 20;
@@ -21,15 +22,26 @@ const OPTIONS = [
   ["keep_going", "Keep going", "Do not stop after three failed runs in a row."],
 ];
 
-function requestOf(query) {
+/** The variables may be secrets, so they are `kept` and no address holds them. */
+function requestOf(query, { given, typed }) {
   if (!query.from || !query.to) return null;
   return {
     from: query.from,
     to: query.to,
     whole_days: true,
     parallel: Number(query.parallel || 1),
+    env: typed === undefined ? given : variablesIn(typed),
     ...Object.fromEntries(OPTIONS.map(([name]) => [name, Boolean(query[name])])),
   };
+}
+
+function readForm(query, kept) {
+  try {
+    return { request: requestOf(query, kept) };
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error;
+    return { fault: error };
+  }
 }
 
 function planFor(name, body, kept) {
@@ -54,7 +66,10 @@ function optionsFor(job, query) {
   return OPTIONS.filter(([name]) => allowed[name] !== false || query[name]);
 }
 
-function form(job, query) {
+function form(job, query, kept) {
+  const oninput = ({ target }) => {
+    kept.typed = target.value;
+  };
   return queryForm(
     "Backfill",
     { class: "card padded stack" },
@@ -78,10 +93,19 @@ function form(job, query) {
       null,
       optionsFor(job, query).map(([name, label, detail]) => tick(label, name, query[name], detail)),
     ),
+    isOwner() &&
+      h(
+        "div",
+        null,
+        variablesField({ name: null, rows: 2, oninput }, variablesText(kept.given ?? {})),
+      ),
   );
 }
 
-function preview({ job, plan, request, offset }, query) {
+function preview({ job, plan, request, offset }, query, kept) {
+  // The button starts what the form shows, even before the preview has caught up with that.
+  const { request: wanted, fault } = readForm(queryAsTyped(), kept);
+  if (fault) return refusalBanner(fault);
   if (!plan) {
     const advice = "The runs that it would make appear here. Nothing starts until you say so.";
     return card("Preview", {}, empty("Choose a range", advice));
@@ -94,8 +118,6 @@ function preview({ job, plan, request, offset }, query) {
     const advice = "Every slot has succeeded. To run them again, tick Repeat successes.";
     return card("Preview", { aside: [range, leftAlone] }, empty("Nothing to run", advice));
   }
-  // The button starts what the form shows, even before the preview has caught up with that.
-  const wanted = requestOf(queryAsTyped());
   const current = JSON.stringify(wanted) === JSON.stringify(request);
   const start = wanted && startBackfillButton(job.name, wanted, current && plan.total);
   const aside = [current ? [range, leftAlone] : h("span", null, "Updating…"), start];
@@ -113,7 +135,9 @@ export default {
   title: ({ params }) => `Backfill ${params.name}`,
 
   async load({ params: { name }, query, kept }) {
-    const request = requestOf(query);
+    // `like` is the id of a backfill whose variables this one starts with.
+    if (query.like) kept.given ??= (await get(`/backfills/${Number(query.like)}`)).env;
+    const { request } = readForm(query, kept);
     const offset = Number(query.offset) || 0;
     const [job, plan] = await Promise.all([
       get(`/jobs/${name}`),
@@ -122,7 +146,7 @@ export default {
     return { job, plan, request, offset };
   },
 
-  draw: (data, { params: { name }, query }) => [
+  draw: (data, { params: { name }, query, kept }) => [
     heading(`Backfill ${name}`, {
       trail: [
         ["Jobs", "/jobs"],
@@ -130,7 +154,7 @@ export default {
       ],
       about: `${data.job.explanation}. A date, or a number of days such as 5d, means that whole day in ${data.job.zone}.`,
     }),
-    form(data.job, query),
-    preview(data, query),
+    form(data.job, query, kept),
+    preview(data, query, kept),
   ],
 };

@@ -3,6 +3,7 @@
 import { get } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
 import { amended } from "../frame/router.js";
+import { isOwner } from "../frame/session.js";
 import { backfillLink, cancelBackfillButton } from "../parts/actions.js";
 import { backfillBadge, backfillProgress } from "../parts/backfill-progress.js";
 import { count, duration, elapsed, moment, number } from "../parts/format.js";
@@ -11,6 +12,7 @@ import {
   card,
   choices,
   empty,
+  facts,
   figures,
   heading,
   pager,
@@ -65,6 +67,20 @@ function outcome({ state, reason, repaired, unrepaired, stopped_by_failures: gav
   );
 }
 
+function action(backfill) {
+  if (backfill.state === "running") return cancelBackfillButton(backfill);
+  const { id, env, parallel, keep_going: keepGoing, repair_action: repair } = backfill;
+  const hasVariables = Object.keys(env).length > 0;
+  if (hasVariables && !isOwner()) return null;
+  const alike = { like: hasVariables && id, parallel, keep_going: keepGoing && 1 };
+  return backfillLink(repair, "Run what is left", alike);
+}
+
+function variablesCard({ env }) {
+  const pairs = Object.entries(env).map(([name, value]) => [name, h("code", null, value)]);
+  return pairs.length > 0 && card("Variables", {}, facts(pairs));
+}
+
 function runsCard(backfill, page, query) {
   const aside =
     (backfill.failed > 0 || query.wrong) &&
@@ -117,15 +133,13 @@ export default {
         moment(backfill.last),
         ` · started by ${backfill.actor}`,
       ],
-      actions:
-        backfill.state === "running"
-          ? cancelBackfillButton(backfill)
-          : backfillLink(backfill.repair_action, "Run what is left"),
+      actions: action(backfill),
     }),
     outcome(backfill),
     failures && failuresCard(failures),
     h("div.card.padded", null, backfillProgress(backfill)),
     totals(backfill),
+    variablesCard(backfill),
     runsCard(backfill, page, query),
   ],
 };

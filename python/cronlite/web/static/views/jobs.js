@@ -4,10 +4,19 @@ import { moveByArrows } from "../frame/keyboard.js";
 import { amended } from "../frame/router.js";
 import { pauseButton, triggerButton } from "../parts/actions.js";
 import { field, matches, menu, queryForm, suggesting } from "../parts/form.js";
-import { relative } from "../parts/format.js";
+import { number, relative } from "../parts/format.js";
+import { foldLink, tally } from "../parts/groups.js";
 import { empty, heading, pager, table } from "../parts/layout.js";
 import { orRefusal, refusalBanner } from "../parts/problems.js";
-import { badge, describeRun, jobLink, mark, runAddress } from "../parts/states.js";
+import {
+  badge,
+  describeRun,
+  jobLink,
+  mark,
+  runAddress,
+  runBadge,
+  stateOf,
+} from "../parts/states.js";
 
 const PAUSED = [
   ["", "All"],
@@ -17,23 +26,29 @@ const PAUSED = [
 
 function name(job) {
   const tag = (text) => [" ", h("a.tag", { href: amended({ tag: text, cursor: null }) }, text)];
-  return [jobLink(job.name), (job.tags ?? []).map(tag), h("span.detail", null, job.explanation)];
+  const standing = job.members > 0 && [
+    tally(job.states),
+    !job.paused && job.paused_members > 0 && `${number(job.paused_members)} paused`,
+  ];
+  const details = [job.explanation, ...(standing || [])].filter(Boolean).join(" · ");
+  return [
+    jobLink(job.name),
+    foldLink(job),
+    (job.tags ?? []).map(tag),
+    h("span.detail", null, details),
+  ];
 }
 
 function recent(job) {
   const square = (run) =>
-    mark(run.state, { key: run.id, label: describeRun(run), href: runAddress(run.id) });
+    mark(stateOf(run), { key: run.id, label: describeRun(run), href: runAddress(run.id) });
   return h("span.strip", null, job.recent.map(square));
 }
 
 const COLUMNS = [
   ["Job", name],
   ["Recent runs", recent, "right tight roomy"],
-  [
-    "Latest",
-    ({ last_run: run }) => (run ? badge(run.state, runAddress(run.id)) : badge("never_ran")),
-    "tight",
-  ],
+  ["Latest", (job) => runBadge(job.last_run), "tight"],
   ["Next", (job) => (job.paused ? badge("paused") : relative(job.next_run)), "right tight"],
   [
     "[Actions]",
@@ -69,9 +84,11 @@ function list({ jobs, next, refusal }, query) {
 export default {
   section: "Jobs",
   title: () => "Jobs",
-  load: ({ query: { text, tag, paused, cursor } }) =>
+  load: ({ query: { text, tag, paused, unfold, cursor } }) =>
     Promise.all([
-      orRefusal(get("/jobs", { text, tag, paused, cursor, limit: 50, recent: 10 })),
+      orRefusal(
+        get("/jobs", { text, tag, paused, fold: true, unfold, cursor, limit: 50, recent: 10 }),
+      ),
       matches(text),
       matches(tag),
     ]),

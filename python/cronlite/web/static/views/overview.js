@@ -4,7 +4,13 @@ import { get } from "../frame/agent.js";
 import { h } from "../frame/dom.js";
 import { address, amended } from "../frame/router.js";
 import { session } from "../frame/session.js";
-import { acknowledgeButton, backfillLink, cancelButton, rerunButton } from "../parts/actions.js";
+import {
+  acknowledgeButton,
+  backfillLink,
+  cancelButton,
+  repairButton,
+  rerunButton,
+} from "../parts/actions.js";
 import { backfillProgress } from "../parts/backfill-progress.js";
 import {
   count,
@@ -15,6 +21,8 @@ import {
   secondsSince,
   sentence,
 } from "../parts/format.js";
+import { foldLink } from "../parts/groups.js";
+import { holdBanners, holdButton } from "../parts/holds.js";
 import { banner, card, empty, heading, linkButton } from "../parts/layout.js";
 import { pipelineList } from "../parts/pipeline-list.js";
 import { badge, durationOf, jobLink, mark, meter, runAddress, runLink } from "../parts/states.js";
@@ -24,19 +32,28 @@ const MOST_SHOWN = 1000;
 const NEXT_SHOWN = 6;
 const PIPELINES_SHOWN = 6;
 
-function repairs({ kind, job, run, count: runs, repair_action: repair }) {
-  if (kind === "slow") return cancelButton(run);
+function rerun({ kind, run, members, repair_action: repair }) {
+  if (!repair || kind === "blocked") return null;
+  if (members) return repair.kind === "rerun" ? repairButton(repair) : backfillLink(repair);
+  return run.slots === 1 && rerunButton(run, { primary: kind === "failed" });
+}
+
+function repairs(item) {
+  const { kind, job, run, members, count: runs, repair_action: repair } = item;
+  if (kind === "slow") return !members && cancelButton(run);
   if (!run || kind === "overdue") return null;
-  const several = runs > 1 || run.slots > 1;
   const state = kind === "stalled" ? "waiting,retrying" : run.state;
   const all = address("/runs", { job, state, owed: 1 });
-  const reruns = kind !== "blocked" && repair && run.slots === 1;
   return [
     acknowledgeButton({ job, kind }),
-    several && linkButton(`See all ${number(runs)}`, all),
-    (kind !== "failed" && backfillLink(repair)) ||
-      (reruns && rerunButton(run, { primary: kind === "failed" })),
+    members ? linkButton("See all", all) : runs > 1 && linkButton(`See all ${number(runs)}`, all),
+    (kind !== "failed" && backfillLink(repair)) || rerun(item),
   ];
+}
+
+/** For a line that stands for several members of a group. */
+function together({ members }) {
+  return members > 0 && [" ", h("span.tag", null, count(members, "job"))];
 }
 
 function trouble(item) {
@@ -51,6 +68,7 @@ function trouble(item) {
       null,
       h("a.name", { href }, job),
       ` ${summary}`,
+      foldLink(item),
       lastLine && h("code.last-line.one-line", null, lastLine),
     ),
     h("div.buttons", null, repairs(item)),
@@ -73,7 +91,7 @@ function running(run, usual) {
     "li",
     { key: run.id },
     mark(run.state),
-    h("div.grows", null, runLink(run)),
+    h("div.grows", null, runLink(run), together(run)),
     h("span.quiet", null, durationOf(run), usual >= 1 && `, usually ${duration(usual)}`),
     share > 0 && h("span.roomy", null, meter("Share of its usual duration", [["running", share]])),
   );
@@ -84,7 +102,7 @@ function waiting(run) {
     "li",
     { key: run.id },
     mark(run.state),
-    h("div.grows", null, runLink(run), h("span.detail", null, run.short_reason)),
+    h("div.grows", null, runLink(run), together(run), h("span.detail", null, run.short_reason)),
   );
 }
 
@@ -118,11 +136,17 @@ function nowCard(status) {
 }
 
 function nextCard({ upcoming }) {
-  const item = ({ job, time }) =>
+  const item = ({ job, members, time }) =>
     h(
       "li",
       { key: `${job} ${time}` },
-      h("div.grows", null, jobLink(job), h("span.detail", null, moment(time))),
+      h(
+        "div.grows",
+        null,
+        jobLink(job),
+        together({ members }),
+        h("span.detail", null, moment(time)),
+      ),
       h("span.soon", null, relative(time)),
     );
   return card(
@@ -134,8 +158,9 @@ function nextCard({ upcoming }) {
   );
 }
 
-/** The shell has its own banner for a missing or unhealthy agent. */
+/** Holds, and a missing or unhealthy agent, have banners of their own. */
 function isNews({ kind, message }) {
+  if (kind === "hold") return false;
   return kind !== "agent" || (session.fires_schedules && !session.problems.includes(message));
 }
 
@@ -156,7 +181,7 @@ export default {
 
   async load({ query }) {
     const [status, { pipelines }] = await Promise.all([
-      get("/status", { limit: query.limit ?? SHOWN }),
+      get("/status", { limit: query.limit ?? SHOWN, unfold: query.unfold }),
       get("/pipelines", { limit: PIPELINES_SHOWN }),
     ]);
     return { status, pipelines };
@@ -167,8 +192,9 @@ export default {
       heading(sentence(status.headline.replace(/^Needs attention: /, "")), {
         beside: status.all_clear && status.jobs > 0 && mark("success"),
         about: about(status),
-        actions: linkButton("Look back", "/past", "backfills"),
+        actions: [status.jobs > 0 && holdButton(), linkButton("Look back", "/past", "backfills")],
       }),
+      holdBanners(status.holds),
       status.problems.filter(isNews).map(({ message }) => banner(message, { bad: true })),
       attentionCard(status),
     ];

@@ -11,7 +11,7 @@ import { GRAPH_LIMIT, graphCard } from "../parts/graph.js";
 import { gridTable } from "../parts/grid.js";
 import { lanes, lanesLegend } from "../parts/lanes.js";
 import { card, choices, empty, heading, offsetPager, pager } from "../parts/layout.js";
-import { badge, jobLinks, legend, runAddress } from "../parts/states.js";
+import { badge, jobLinks, legend, runAddress, stateOf } from "../parts/states.js";
 import { waitsCard } from "../parts/waits.js";
 
 const ROWS = 40;
@@ -26,11 +26,13 @@ function gridCard(grid, chosen, name, query) {
       [`By ${grid.name}`, amended({ own: null, ...fresh }), !query.own],
       [`By ${name}`, amended({ own: 1, ...fresh }), Boolean(query.own)],
     ]);
-  const seen = new Set(grid.rows.flatMap(({ cells }) => cells.map((cell) => cell?.state)));
+  const seen = new Set(grid.rows.flatMap(({ cells }) => cells.filter(Boolean).map(stateOf)));
   const options = {
     aside: [grid.zone, slotsOf, pager(query, grid.next, { first: "Latest", more: "Earlier" })],
     footer: grid.columns.length > 0 && [
-      legend(RUN_STATES.filter((state) => seen.has(state))),
+      legend(
+        [...RUN_STATES, "marked_success", "marked_skipped"].filter((state) => seen.has(state)),
+      ),
       offsetPager("jobs", Number(query.offset ?? 0), ROWS, grid.total),
     ],
   };
@@ -61,16 +63,16 @@ export default {
   title: (_, { grid }) => `Pipeline ${grid.name}`,
 
   async load({ params: { name }, query }) {
-    const { cursor, offset, own } = query;
+    const { cursor, offset, own, unfold } = query;
     const paging = { columns: COLUMNS, limit: ROWS, cursor, offset };
-    const grid = await get(`/jobs/${name}/grid`, { whole: !own, ...paging });
+    const grid = await get(`/jobs/${name}/grid`, { whole: !own, unfold, ...paging });
     const column = chosenColumn(grid, name, query.at);
     const run = column?.run_id;
     const slot = column
       ? { job: own ? name : grid.name, at: column.logical_time }
       : { job: name, at: query.at };
     const [graph, timeline] = await Promise.all([
-      get("/graph", { ...slot, limit: GRAPH_LIMIT }),
+      get("/graph", { ...slot, unfold, limit: GRAPH_LIMIT }),
       run && get("/timeline", { run, limit: TIMELINE_RUNS }),
     ]);
     return { grid, graph, timeline, column };
@@ -84,7 +86,7 @@ export default {
       heading(grid.name, {
         trail: [["Pipelines", "/pipelines"]],
         beside: grid.state && badge(grid.state),
-        about: `${count(grid.total, "job")}. A square opens its run; a circle chooses the time drawn below.`,
+        about: `${count(grid.size, "job")}. A square opens its run; a circle chooses the time drawn below.`,
         actions: rights && backfillButton(grid.name, { pipeline: 1 }),
       }),
       grid.owing.length > 0 && h("p.banner", null, "Needs attention: ", jobLinks(grid.owing)),

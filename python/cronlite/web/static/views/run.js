@@ -74,7 +74,7 @@ export default {
       get(`/runs/${id}`),
       get(`/runs/${id}/why`),
       // The job may have been removed; its runs are still shown.
-      orRefusal(get("/graph", { run: id, limit: GRAPH_LIMIT })),
+      orRefusal(get("/graph", { run: id, unfold: query.unfold, limit: GRAPH_LIMIT })),
     ]);
     const attempt =
       run.attempts.find((one) => one.number === Number(query.attempt)) ?? run.attempts.at(-1);
