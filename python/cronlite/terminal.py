@@ -82,7 +82,7 @@ def draw(line: str, style: Style = PLAIN) -> tuple[list[tuple[str, Style]], Styl
             if piece[-1] != "K":
                 step = max(amount, 1)
                 column = {"G": step - 1, "C": column + step, "D": max(column - step, 0)}[piece[-1]]
-                column = min(column, len(letters) + _WIDEST_MOVE)
+                column = min(column, max(len(letters), _WIDEST_MOVE))
             elif amount == 1:
                 erased = min(column + 1, len(letters))
                 letters[:erased], styles[:erased] = " " * erased, [PLAIN] * erased

@@ -50,6 +50,7 @@ def search(source, text, *, fixed=False, ignore_case=None, offset=0, limit=100):
         ("abcd\b\b\x1b[1K", "   d"),
         ("ab\b\b\b\bx\ntyp_\bo", "xb\ntypo"),
         ("done\r", "done"),
+        ("\x1b[400Cx" * 3, " " * 400 + "x" + " " * 99 + "xx"),
         ("a\x1b[2Cb\x1b[3Dc", "ac b"),
         ("\x1b[?25l\x1b]8;;http://x\x1b\\link\x1b]8;;\a\x1b(B\x1b[m\a", "link"),
         ("unknown \x1b[2J stays", "unknown \x1b[2J stays"),
@@ -105,8 +106,9 @@ def test_a_log_has_the_same_rows_and_numbers_from_wherever_it_is_read(log, seed)
     [
         (BAR, " 50000 of 50000 [####################]"),
         ("Copying  0%" + "".join(f"\b\b\b{n % 100:2}%" for n in range(50_000)), "Copying 99%"),
+        ("".join(f"\x1b[2K\x1b[1Gstep {n}" for n in range(50_000)), "step 49999"),
     ],
-    ids=["returns", "backspaces"],
+    ids=["returns", "backspaces", "cursor"],
 )
 def test_a_long_progress_bar_does_not_push_the_error_out_of_the_tail(log, bar, left):
     source = log(f"start\nerror: disk full\n{bar}\n")

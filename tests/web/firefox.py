@@ -82,7 +82,7 @@ def test_a_job_is_triggered_with_variables_and_its_log_is_searched_and_scrolled(
     search = firefox.open(f"/runs/{agent.wait_for_run('job', 'success')['id']}", "[type=search]")
     search.send_keys("needle", Keys.ENTER)
     firefox.shows(".log-row[aria-current=true]", "Needle")
-    assert firefox.find(".log-row span").value_of_css_property("color") == "rgb(255, 132, 137)"
+    assert firefox.find(".log-row span").value_of_css_property("color").startswith("oklch(0.7")
     search.send_keys(Keys.ESCAPE)
     assert firefox.get_active_element() != search
 

@@ -1,5 +1,6 @@
 """The page on a bad connection, and beside an agent that is stopped, idle or replaced."""
 
+import re
 import signal
 
 import pytest
@@ -40,11 +41,20 @@ def test_what_happened_behind_a_cut_connection_shows_once_it_is_back(visitor, pr
     page = visitor.open("/")
     proxy.cut()
     agent.run("broken")
-    expect(page.get_by_role("alert")).to_contain_text("This is how things stood")
+    expect(page.get_by_role("alert")).to_contain_text(re.compile(r"This view is \d+s old"))
     expect(page.locator(".side .pulse")).to_have_text("Offline")
     proxy.mend()
     expect(page.locator(".trouble")).to_contain_text("broken")
     expect(page.locator(".side .pulse")).to_have_text("Live")
+
+
+def test_a_view_whose_file_could_not_be_fetched_shows_once_it_can(visitor, agent):
+    visitor.context.route("**/parts/heat-map.js", lambda route: route.abort())
+    page = visitor.log_in(agent)
+    page.get_by_role("link", name="Upcoming", exact=True).click()
+    expect(page.get_by_text("The agent does not answer").first).to_be_visible()
+    visitor.context.unroute("**/parts/heat-map.js")
+    expect(page.locator("h1")).to_have_text("The week ahead")
 
 
 def test_a_slow_connection_is_not_offline_and_impatient_clicks_start_one_run(visitor, proxy, agent):

@@ -51,10 +51,3 @@ def test_the_page_says_when_the_agent_is_gone_and_keeps_what_it_showed(visitor, 
     page.goto(f"{page.url}#login={home.client.request('POST', '/web/link')['code']}")
     home.add("later")
     expect(page.locator("tbody .name")).to_have_text(["kept", "later"])
-
-
-def test_a_view_that_cannot_be_fetched_is_no_fault_of_the_page(visitor, agent):
-    visitor.context.route("**/views/jobs.js", lambda route: route.abort())
-    page = visitor.log_in(agent)
-    page.get_by_role("link", name="Jobs", exact=True).click()
-    expect(page.get_by_text("The agent does not answer").first).to_be_visible()

@@ -1,5 +1,7 @@
 """The log viewer, and a run's attempts."""
 
+import re
+
 from playwright.sync_api import expect
 
 # The first row in view, and how far it is from the top of the box.
@@ -57,7 +59,9 @@ def test_a_long_log_is_scrolled_through_without_a_jump_and_downloads_whole(visit
     page = visitor.open(f"/runs/{agent.run('chatty')['id']}")
     log = page.locator(".log")
     expect(page.locator(".log-row").last).to_have_text("100%")
-    expect(log.get_by_text("100%")).to_have_css("color", "rgb(95, 215, 148)")
+    expect(log.get_by_text("100%")).to_have_css(
+        "color", re.compile(r"^oklch\(.* 15\d\.\d+\)$")
+    )  # Green.
 
     proxy.latency = 0.1
     for edge, to in [("first", "0")] * 5 + [("last", "box.scrollHeight")]:
@@ -109,6 +113,21 @@ def test_an_error_in_the_middle_is_found_and_its_line_has_a_link(visitor, page, 
     page.get_by_role("searchbox").fill("full(")
     page.get_by_role("button", name="Find").click()
     expect(page.locator(".log-matches")).to_contain_text("( has no partner")
+
+
+def test_the_cut_of_a_capped_log_is_scrolled_across_while_it_grows(visitor, home):
+    home.configure('log_max = "2K"')
+    page = visitor.log_in(home.start())
+    run, step = in_steps(home, "seq 1000 5000", "seq 5001 9000")
+    rows = visitor.open(f"/runs/{run}").locator(".log-row")
+    expect(rows.last).to_have_text("5000")
+    step()
+    expect(rows.last).to_have_text("9000")
+    page.get_by_role("button", name="Start").click()
+    expect(rows.first).to_have_text("1000")
+    expect(page.locator(".log-row.cut")).to_have_text(re.compile("37,957 bytes of output cut"))
+    page.locator(".log").evaluate("box => { box.scrollTop = box.scrollHeight; }")
+    expect(rows.last).to_have_text("9000")
 
 
 def test_a_rerun_shows_its_own_output_and_every_attempt_has_a_link(visitor, page, agent):

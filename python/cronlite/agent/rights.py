@@ -25,14 +25,14 @@ class Rights(NamedTuple):
     def may_operate(self, job: str) -> bool:
         return job in self.operated or self.has("operate")
 
-    def operated_downstream(self, catalog: Catalog) -> list[str]:
+    def operated_downstream(self, catalog: Catalog) -> set[str]:
         """Those of `operated` behind which every job is operated too."""
         whole: set[str] = set()
         entries = [catalog.entries[name] for name in self.operated & catalog.entries.keys()]
         for entry in sorted(entries, key=lambda entry: entry.depth, reverse=True):
             if whole.issuperset(catalog.children(entry.job.name)):
                 whole.add(entry.job.name)
-        return sorted(whole)
+        return whole
 
     @property
     def sight(self) -> Sight:

@@ -7,7 +7,7 @@ rows from wherever it is read. The cut in a capped log is a row of its own.
 
 import re
 from collections.abc import Iterator
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 
 from cronlite import terminal
 from cronlite.runner.logs import cut_mark, log_cut, log_end, read_log
@@ -19,7 +19,9 @@ LONGEST_DRAWN = 4 * BLOCK
 TAIL_BYTES = 4096
 CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
+_MOST_DRAWN_FOR_A_TAIL = 512 * 1024
 _NEWLINE = re.compile(b"\n")
+_GOES_BACK = re.compile(rb"\r(?!\n)|\x08+|\x1b\[\d{0,3}[GD]")
 
 
 class KeptOutput:
@@ -78,11 +80,10 @@ class KeptOutput:
             return self.read(row.start, row.stop).decode(errors="replace")
         head = self.read(row.start, row.start + 2 * BLOCK)
         rest = self.read(row.stop - 3 * BLOCK, row.stop)
-        mover = b"\r" if b"\r" in rest.rstrip(b"\r\n") else b"\b"
         # Joined where the cursor goes back in both, so that it is in the same column.
-        head = head[: head.rfind(mover)].rstrip(mover) if mover in head else head
-        rest = rest.lstrip(mover)
-        return (head + rest[max(rest.find(mover), 0) :]).decode(errors="replace")
+        last = max((found.start() for found in _GOES_BACK.finditer(head)), default=len(head))
+        first = next(islice(_GOES_BACK.finditer(rest), 1, None), None)
+        return (head[:last] + rest[first.start() if first else 0 :]).decode(errors="replace")
 
     def _spans(self, start: int, end: int) -> list[tuple[int, int]]:
         kept = [(start, min(end, self.cut.start)), (max(start, self.cut.stop), end)]
@@ -103,7 +104,7 @@ class KeptOutput:
             edges = [at] if self.cut and at == self.cut.stop else []
             if b"\n" in block:
                 edges += [at + found.end() for found in _NEWLINE.finditer(block)]
-            elif len(block) == BLOCK and b"\r" not in block and b"\b" not in block:
+            elif len(block) == BLOCK and not is_rewritten(block):
                 edges.append(at + 3 - len(block[:3].lstrip(CONTINUATION_BYTES)))
             if self.cut and at + len(block) == self.cut.start:
                 edges.append(self.cut.start)
@@ -115,16 +116,17 @@ def log_tail(path: str) -> str:
     output = KeptOutput(path)
     data = output.read(max(output.size - TAIL_BYTES, output.cut.stop), output.size)
     if is_rewritten(data) and len(data) < output.size:
-        data = b""
-        for count, row in enumerate(output.rows_before(output.size)):
-            if len(data) >= TAIL_BYTES or count >= TAIL_BYTES:
-                break
+        data, drawn = b"", 0
+        for row in output.rows_before(output.size):
             data = terminal.plain(output.text(row)).encode() + data
+            drawn += min(len(row), LONGEST_DRAWN)
+            if len(data) >= TAIL_BYTES or drawn >= _MOST_DRAWN_FOR_A_TAIL:
+                break
     return tail_text(data)
 
 
 def is_rewritten(data: bytes) -> bool:
-    return b"\b" in data or b"\r" in data.replace(b"\r\n", b"")
+    return _GOES_BACK.search(data) is not None
 
 
 def tail_text(data: bytes) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
@@ -11,6 +11,7 @@ from aiohttp import web
 from cronlite.agent.daemon import Daemon
 from cronlite.agent.rights import Rights
 from cronlite.errors import InvalidError, NotFoundError, UnauthorizedError, UnavailableError
+from cronlite.jobs.catalog import Catalog
 from cronlite.web.assets import Asset, assets
 from cronlite.web.logins import CODE_LIFETIME, IDLE_LIFETIME, ExpiringSecrets, Holder, Kept
 
@@ -156,6 +157,7 @@ class Site(Generic[Holder]):
 
     async def _session(self, request: web.Request) -> web.Response:
         rights, agent = request[RIGHTS], self._daemon.health.state()
+        catalog = self._daemon.coordinator.catalog
         # The causes can name paths and other people's jobs.
         problems = (
             agent.problems if rights.role else ["its owner can see why"] * (not agent.healthy)
@@ -163,8 +165,8 @@ class Site(Generic[Holder]):
         return _reply(
             {
                 "role": rights.role,
-                "operated": sorted(rights.operated),
-                "operated_downstream": rights.operated_downstream(self._daemon.coordinator.catalog),
+                "operated": _with_groups(rights.operated, catalog),
+                "operated_downstream": _with_groups(rights.operated_downstream(catalog), catalog),
                 "fires_schedules": agent.fires_schedules,
                 "problems": problems,
             }
@@ -179,6 +181,12 @@ class Site(Generic[Holder]):
 
     def _version(self) -> str:
         return f"{os.getpid()}.{self._daemon.version}"
+
+
+def _with_groups(jobs: Set[str], catalog: Catalog) -> list[str]:
+    """The jobs, and each group all of whose members are among them."""
+    groups = {catalog.entries[name].job.group for name in jobs & catalog.entries.keys()}
+    return sorted(jobs | {each for each in groups if each and catalog.groups[each].keys() <= jobs})
 
 
 async def _read(request: web.Request, shape: type[Body]) -> Body:

@@ -1,10 +1,10 @@
 // What surrounds every view: the navigation, the state of the connection, the theme.
 
-import { relative } from "../parts/format.js";
+import { duration } from "../parts/format.js";
 import { icon } from "../parts/icons.js";
 import { logOut } from "./agent.js";
 import { h } from "./dom.js";
-import { connection } from "./live.js";
+import { connection, now } from "./live.js";
 import { notify } from "./notices.js";
 import { go } from "./router.js";
 import { session } from "./session.js";
@@ -107,15 +107,11 @@ function warning() {
   const say = (key, lead, ...more) =>
     h("p.banner.bad.pinned", { role: "alert", key }, h("strong", null, lead), " ", more);
   if (connection.lost) {
-    const heard = connection.heardAt && new Date(connection.heardAt).toISOString();
+    const age = duration(Math.ceil((now() - connection.heardAt) / 1000));
     return say(
       "lost",
       "Offline. The agent does not answer.",
-      heard && [
-        "This is how things stood ",
-        h("span", { "aria-live": "off" }, relative(heard)),
-        ". ",
-      ],
+      connection.heardAt && ["This view is ", h("span", { "aria-live": "off" }, age), " old. "],
       "Check that it runs and that your SSH tunnel is up.",
     );
   }

@@ -54,6 +54,7 @@ export function definition(job) {
     name, description, paused, expression, dialect, timezone, zone, command, depends_on, children,
     tags, source, retry_strategy, max_retries, created_at, explanation, next_run, last_run,
     last_success_at, problem, warnings, next_runs, changes, group, members, states, paused_members,
+    paused_in_file, catch_up, catch_up_in_force, catch_up_reason,
     ...rest
   } = job;
   const entries = [expression ?? []].flat();
@@ -70,6 +71,13 @@ export function definition(job) {
     ["depends_on", links(depends_on)],
     ["needed by", links(children)],
     ["retries", max_retries !== 0 && retries],
+    [
+      "catch_up",
+      (catch_up || job.next_runs?.length > 0) && [
+        catch_up_in_force,
+        h("span.detail", null, catch_up_reason),
+      ],
+    ],
     ...Object.entries(rest).map(([key, given]) => [key, given !== null && value(key, given)]),
     ["tags", tags?.map((tag) => [h("a.tag", { href: address("/jobs", { tag }) }, tag), " "])],
     ["defined in", source && h("code", null, source)],

@@ -9,6 +9,8 @@ import { count, number, sentence } from "./format.js";
 import { highlighted } from "./log-lines.js";
 
 const LONGEST_SHOWN = 400;
+const LEAD_IN = 60;
+const NARROW_LEAD_IN = 10;
 
 export class LogSearch {
   matches = [];
@@ -89,6 +91,13 @@ function summary({ matches, next, busy, problem }) {
   return `${next === null ? "" : "The first "}${count(matches.length, "matching line")}`;
 }
 
+/** A part of the line in which the match is in sight. */
+function excerpt(text, wanted) {
+  const leadIn = matchMedia("(width < 44rem)").matches ? NARROW_LEAD_IN : LEAD_IN;
+  const first = Math.max(0, text.toLowerCase().indexOf(wanted.toLowerCase()) - leadIn);
+  return (first ? "…" : "") + text.slice(first, first + LONGEST_SHOWN);
+}
+
 export function searchResults({ search, chosen }) {
   const item = (match) =>
     h(
@@ -98,7 +107,7 @@ export function searchResults({ search, chosen }) {
         "a",
         { href: amended({ byte: match.offset }), "aria-current": match.offset === chosen },
         h("span.quiet", null, number(match.number)),
-        h("code.one-line", null, highlighted(match.text.slice(0, LONGEST_SHOWN), search.wanted)),
+        h("code.one-line", null, highlighted(excerpt(match.text, search.wanted), search.wanted)),
       ),
     );
   const more = h("button.button", { type: "button", onclick: () => search.findMore() }, "More");

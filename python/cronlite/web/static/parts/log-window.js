@@ -19,6 +19,8 @@ export class LogWindow {
   leaps = 0;
   /** The offset that the last leap was to, or null for the end. */
   place = null;
+  /** The offset of the first line in view. */
+  top = 0;
   #turn = Promise.resolve();
 
   constructor(runId, attempt) {
@@ -42,6 +44,7 @@ export class LogWindow {
       await this.#replace(offset);
       this.following = offset === null;
       this.place = offset;
+      this.top = offset ?? this.size;
       this.leaps += 1;
     });
   }

@@ -22,8 +22,6 @@ export class LogReader {
   search = null;
   chosen = null;
   fetching = false;
-  /** The offset of the first line in view. */
-  top = 0;
 
   constructor(runId, attempt) {
     this.runId = runId;
@@ -58,7 +56,7 @@ export class LogReader {
     const { log } = this;
     log.following = isAtBottom(box) && (log.following || log.isAtEnd);
     const first = [...box.children].findIndex((row) => row.offsetTop >= box.scrollTop);
-    this.top = log.lines[first]?.offset ?? log.start;
+    log.top = log.lines[first]?.offset ?? log.start;
     const below = box.scrollHeight - box.clientHeight - box.scrollTop;
     const wantsEarlier = box.scrollTop < MARGIN && log.start > 0;
     const wantsLater = below < MARGIN && !log.isAtEnd && !log.following;
@@ -116,6 +114,7 @@ function lines(reader) {
     "data-arrival": reader.chosen !== null,
     "--digits": String(log.lines.at(-1).number).length,
     onscroll: (event) => reader.scrolled(event.currentTarget),
+    onscrollend: redraw,
     onappear,
     onclick,
   };
@@ -134,7 +133,7 @@ function position(reader) {
     type: "range",
     max: POSITIONS,
     "aria-label": "Place in the output",
-    ".value": log.following ? POSITIONS : Math.floor((POSITIONS * reader.top) / log.size),
+    ".value": log.following ? POSITIONS : Math.floor((POSITIONS * log.top) / log.size),
     onchange,
   });
   return h(
