@@ -19,7 +19,7 @@ SEARCHES = {
     "a text that every line nearly has": "error:",
     "one of three words": "fatal|denied|disk",
     "a pattern": r"d[a-z]+k f.*l$",
-    "a pattern that backtracking never ends": r"(\w+ ?)+ full$",
+    "a pattern with nested repeats": r"(\w+ ?)+ full$",
 }
 ENDLESS = "((a{255}){255}){255}"
 

@@ -105,3 +105,35 @@ def test_a_chart_reaches_the_oldest_run_that_is_kept(visitor, page, agent):
     page.get_by_role("link", name="Earlier runs").click()
     expect(page.locator(".bars a").first).to_have_attribute("title", re.compile("^Wed 1 Jan 2020"))
     expect(page.get_by_role("link", name="Earlier runs")).to_have_count(0)
+
+
+def test_a_group_shows_its_members_and_is_triggered_as_one(visitor, page, agent):
+    agent.client.add_jobs([{"name": "copy", "command": "true", "for_each": {"TO": ["a", "b"]}}])
+    visitor.open("/jobs/copy").get_by_role("button", name="Trigger copy").click()
+    expect(page.get_by_role("status")).to_contain_text("Started copy.a and 1 other job")
+    members = page.get_by_role("region", name="Members")
+    expect(members.locator(".badge")).to_have_text(["Success", "Success"])
+    expect(page.get_by_role("region", name="Definition").locator("dt")).to_have_text(
+        ["command", "timezone", "for_each"]
+    )
+    members.get_by_role("link", name="copy.b").click()
+    expect(page.locator(".trail a")).to_have_text(["Jobs", "copy"])
+
+
+def test_a_run_shows_the_file_that_it_is_for(visitor, page, agent):
+    (agent.path / "in").mkdir()
+    agent.add("ingest", on_file={"glob": f"{agent.path}/in/*.csv", "settle": "0.1s"})
+    delivered = agent.path / "in" / "<b>.csv"
+    delivered.write_text("1,2\n")
+    visitor.open(f"/runs/{agent.wait_for_run('ingest', 'success')['id']}")
+    expect(page.locator(".heading .about")).to_contain_text(str(delivered))
+
+
+def test_a_slot_that_has_no_run_is_marked_from_its_job(visitor, page, agent):
+    agent.add("daily", expression="0 2 * * *", timezone="UTC")
+    visitor.open("/jobs/daily?at=2024-03-01")
+    dialog = dialog_of(page, "Mark")
+    dialog.get_by_label("Reason").fill("loaded by hand")
+    dialog.get_by_role("button", name="Mark").click()
+    expect(page.get_by_role("region", name="Cause")).to_contain_text("loaded by hand")
+    assert agent.runs("daily")[0]["logical_time"].startswith("2024-03-01T02:00")

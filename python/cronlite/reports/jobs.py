@@ -90,7 +90,11 @@ def job(reading: Reading, name: str) -> JobView:
     """One job, with its warnings, next runs and latest changes. Or a group or a tag, as one."""
     if members := reading.several(name):
         view = _group_view(reading, name, members, 0)
-        return {**job(reading, members[0]), **view} if view["group"] else view
+        if not view["group"]:
+            return view
+        # The member's own variables are no part of the template.
+        member = {key: value for key, value in job(reading, members[0]).items() if key != "env"}
+        return cast("JobView", {**member, **view})
     found = queries.listed(reading.db, [name])
     entry = found[0].entry if found else reading.require_entry(name)
     [view] = _views(reading, found)

@@ -59,11 +59,13 @@ function button({ job, text, subject, iconName, primary }, path, body, done) {
 }
 
 export function announceStart(run) {
-  const behind = run.behind.length ? `, with ${count(run.behind.length, "run")} behind it` : "";
+  const more = run.behind.length - run.together.length;
+  const behind = more > 0 ? `, with ${count(more, "run")} behind` : "";
   const href = runAddress(run.id);
   // An earlier attempt may be chosen there, whose output is not what was just asked for.
   if (href === location.pathname) go(href);
-  notify(`Started ${run.job} for ${timeText(run.logical_time)}${behind}.`, {
+  const others = run.together.length ? ` and ${count(run.together.length, "other job")}` : "";
+  notify(`Started ${run.job}${others} for ${timeText(run.logical_time)}${behind}.`, {
     link: href !== location.pathname && { href, text: "Watch" },
   });
 }

@@ -47,7 +47,7 @@ function timeRow(time, text) {
 
 function actions(job, why) {
   // A slot that has a run is marked on that run's page.
-  const isUnrecorded = !job.members && why.ok === false && why.logical_time && !why.run_id;
+  const isUnrecorded = !job.members && ["not_recorded", "before_job"].includes(why.state);
   const linked = job.depends_on.length > 0 || job.children.length > 0;
   return [
     linked && linkButton("Pipeline", `/pipelines/${job.name}`, "pipelines"),
