@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from cronlite.alerts.group_waits import GroupWaits
 from cronlite.jobs import recipients
 from tests.harness import wait_for
 
@@ -149,3 +150,29 @@ def test_output_with_a_type_is_the_mail_or_is_attached_to_the_failure(home, send
     *explanation, document = mail.iter_parts() if status else [mail]
     assert (document.get_content_type(), document.get_content()) == ("text/html", "<b>é</b>\n")
     assert ["exit 1" in part.get_content() for part in explanation] == [True] * status
+
+
+def test_members_that_fail_one_by_one_are_one_alert_whose_command_repairs_all(home, pager):
+    script = f'test -e {home.path}/mended || {{ sleep "0.$((N % 4 * 3))"; echo "no $N"; exit 1; }}'
+    home.start("--workers", "8").add("pull", script, for_each={"N": list(range(16))})
+    home.add("join", depends_on="pull")
+    home.client.trigger("pull")
+    [alert] = all_received(home, pager)
+    assert alert["subject"].endswith("pull: 16 of 16 jobs failed")
+    assert "and 6 more" in alert["text"] and "> no " in alert["text"]
+    assert alert["repair"] == "cronlite rerun pull"
+    (home.path / "mended").touch()
+    home.cli("rerun", "pull")
+    assert pager.wait(2)[1]["subject"].endswith("pull: 16 of 16 jobs recovered")
+
+
+def test_a_member_that_hangs_delays_its_groups_alerts_only_so_long():
+    waits, failed = GroupWaits(), [("pull", "failure")]
+
+    def waiting(now, raised=failed, at_work=True):
+        return bool(waits.waiting(raised, now, lambda _: at_work))
+
+    assert [waiting(now) for now in (100, 109, 110)] == [True, True, False]
+    assert [waiting(now) for now in (111, 709, 710)] == [True, True, False]
+    assert not waiting(711, at_work=False)
+    assert not waiting(712, [("pull", "deadline")])

@@ -133,3 +133,27 @@ def test_check_and_graph_report_a_read_that_nothing_orders(home, cronlite):
     cronlite("apply", "shop.toml")
     for job in ([], ["audit"], ["report"]):
         assert cronlite("graph", *job).err.count(f"audit: {warning}") == 1
+
+
+def test_a_job_is_renamed_while_it_runs_and_keeps_its_log(agent, cronlite):
+    job = 'command = "echo begun; until test -e go; do sleep 0.02; done; echo ended"\n'
+    file = agent.path / "jobs.toml"
+    file.write_text(f"[jobs.old]\n{job}")
+    cronlite("apply", file)
+    run = agent.client.trigger("old")
+    file.write_text(f"[jobs.new]\n{job}")
+    assert 'renamed_from = "old"' in cronlite("apply", file, "--dry-run").err
+    file.write_text(f'[jobs.new]\n{job}renamed_from = "old"')
+    cronlite("check", file)
+    assert cronlite("apply", file).out.split() == [
+        ">",
+        "new",
+        "was",
+        "old",
+        "Jobs:",
+        "1",
+        "renamed.",
+    ]
+    (agent.path / "go").touch()
+    assert agent.client.wait(run["id"])["job"] == "new"
+    assert cronlite("logs", "new").out == "begun\nended\n"

@@ -30,6 +30,7 @@ EVERY_KEY = {
     "description": "Zwölf Boxkämpfer\nin two lines",
     "tags": ["etl", "team:data"],
     "paused": True,
+    "renamed_from": "orders",
     "for_each": {"SHOP": ["north", "south"]},
     "expression": "0 0 2 ? * 2",
     "timezone": "Asia/Kolkata",

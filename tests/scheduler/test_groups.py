@@ -267,3 +267,14 @@ def test_an_input_names_one_job(rig):
     rig.add("push", for_each={"C": ["a"]}, depends_on="pull", inputs={"N": "pull.rows"})
     assert rig.reports.export(["push.a"])["jobs"][0]["inputs"] == {"N": "pull.a.rows"}
     assert rig.reports.export(["push"])["jobs"][0]["inputs"] == {"N": "pull.rows"}
+
+
+def test_members_are_reminded_of_together(rig):
+    rig.add("pull", for_each={"C": ["a", "b"]}, expression="0 2 1 * *", timezone="UTC")
+    rig.go("02:00")
+    rig.finish("pull.a", 1)
+    rig.go("03:00")
+    rig.finish("pull.b", 1)
+    rig.go("2027-03-03T12:00")
+    times = rig.query("SELECT count(*) FROM alerts WHERE event = 'reminder' GROUP BY at")
+    assert times == [(2,), (2,)]

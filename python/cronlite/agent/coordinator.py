@@ -5,7 +5,7 @@ import random
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 
 from cronlite.agent.host_checks import HostChecks
@@ -113,6 +113,7 @@ class Coordinator:
                 yield scheduler
             except CronliteError as error:
                 refusal = error
+            scheduler = self.scheduler  # The caller may have had it start afresh.
             if also_write and not refusal:
                 also_write(writer.connection())
             (scheduler.settle if self._holding_back else scheduler.advance)()
@@ -161,6 +162,19 @@ class Coordinator:
             yield
         finally:
             self._holding_back = False
+
+    def start_afresh_after(
+        self, rewrite: Callable[[sqlite3.Connection], None], renamed: Mapping[str, str]
+    ) -> None:
+        """Within a step: change the records directly, and build the scheduler from them again.
+
+        All its memory is keyed by jobs' names, and a restart already rebuilds that.
+        """
+        old = self.scheduler
+        old.settle()
+        rewrite(self.connection())
+        self._build_scheduler({run: renamed.get(job, job) for run, job in old.probing.items()})
+        self.scheduler.go_on_from(old)
 
     def connection(self) -> sqlite3.Connection:
         """The writing connection, for use within a step."""
@@ -273,12 +287,15 @@ class Coordinator:
             yield self._db
 
     def _load(self) -> None:
+        self._build_scheduler(self._probing)
+        self._db.rollback()
+
+    def _build_scheduler(self, probing: dict[int, str]) -> None:
         writer = self._writer
         snapshot = writer.snapshot()
-        snapshot.probing = self._probing
+        snapshot.probing = probing
         self.catalog = Catalog(read_entries(self._db))
         self.file_pools: dict[str, tuple[str, Pool]] = read_pools(self._db)
-        self._db.rollback()
         self.scheduler = Scheduler(
             self.catalog,
             writer.history,

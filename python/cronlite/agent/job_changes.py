@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from cronlite.agent.coordinator import Coordinator
+from cronlite.agent.renaming import carry_out, check_renames, notices
 from cronlite.errors import ConflictError, InvalidError
 from cronlite.host.cgroups import memory_limit_problem
 from cronlite.host.kernel import await_file_clock
@@ -18,6 +19,7 @@ from cronlite.jobs.groups import by_group
 from cronlite.jobs.job import Job
 from cronlite.jobs.keys.table import keys_of, refusal
 from cronlite.jobs.parsing import edit_job
+from cronlite.jobs.renames import Renames
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.jobs.settings import Settings, unknown_pool, unknown_targets
 from cronlite.jobs.templates import expand, template_of
@@ -46,11 +48,17 @@ class JobChanges:
         owners: Mapping[str, SourceFile] | None = None,
         dry_run: bool = False,
     ) -> Plan:
-        catalog = self._coordinator.catalog
+        renames = Renames(self._coordinator.catalog, jobs, lambda old: owned_by_file(old, "rename"))
+        check_renames(self._coordinator, renames)
+        if renamed := {renames.names[old] for old in renames.revision.removed}:
+            paused = {name for name in renamed if renames.catalog[name].job.paused}
+            jobs = [replace(job, paused=True) if job.name in paused else job for job in jobs]
+            remove = {*remove, *renamed.difference(job.name for job in jobs)}
+            owners = {**dict.fromkeys(renamed, SourceFile()), **(owners or {})}
         self._require_resumable([job.name for job in jobs if not job.paused])
         self._check(jobs, self._coordinator.file_pools, {})
-        revision = catalog.plan(jobs, self._now, owners=owners, remove=remove)
-        return self._apply_revision(revision, jobs, dry_run)
+        revision = renames.catalog.plan(jobs, self._now, owners=owners, remove=remove)
+        return self._apply_revision(revision, jobs, dry_run, renames)
 
     def edit(self, name: str, changes: Mapping[str, Any]) -> Plan:
         """Change a job, or a template and so its members."""
@@ -116,8 +124,10 @@ class JobChanges:
         )
         if match.conflicts:
             raise ConflictError(match.conflicts[0].cause)
+        check_renames(coordinator, match.renames)
         self._check(wanted.jobs, pools, wanted.sources)
-        plan = self._apply_revision(match.plan(self._now), wanted.jobs, dry_run)
+        revision = match.plan(self._now)
+        plan = self._apply_revision(revision, wanted.jobs, dry_run, match.renames, is_replaced)
         if not dry_run and pools != coordinator.file_pools:
             write_pools(coordinator.connection(), pools)
             coordinator.file_pools = pools
@@ -158,15 +168,36 @@ class JobChanges:
             job, why = refused
             raise InvalidError(f"{files[job.name]}: {why}" if job.name in files else why)
 
-    def _apply_revision(self, revision: Revision, offered: list[Job], dry_run: bool) -> Plan:
-        coordinator, entries = self._coordinator, self._coordinator.catalog.entries
+    def _apply_revision(
+        self,
+        revision: Revision,
+        offered: list[Job],
+        dry_run: bool,
+        renames: Renames | None = None,
+        is_applied: Callable[[str], bool] = lambda _: False,
+    ) -> Plan:
+        """`revision` is one of the catalog as it is after the `renames`."""
+        coordinator = self._coordinator
+        renames = renames or Renames(coordinator.catalog, [], lambda _: None)
+        entries, old_names = renames.catalog.entries, {n: o for o, n in renames.names.items()}
         pairs: list[tuple[Entry | None, Entry | None]] = [
             *((entries.get(entry.job.name), entry) for entry in revision.entries),
             *((entries[name], None) for name in revision.removed),
         ]
         changes = [change for old, new in pairs if (change := self._describe(old, new))]
+        told = dict(notices(renames, revision, is_applied))
+        for change in changes:
+            if change["action"] != "remove" and change["job"] in old_names:
+                change["action"], change["renamed_from"] = "rename", old_names[change["job"]]
+                change["keys"] = [key for key in change["keys"] if key != "renamed_from"]
+            about = (change["job"], change["group"] or "") if change["action"] != "remove" else ()
+            said = (change["notice"], *(told.pop(name, None) for name in about))
+            change["notice"] = "; ".join(filter(None, said)) or None
         if not dry_run and pairs:
+            if renames.names:
+                carry_out(coordinator, renames)
             coordinator.scheduler.revise(revision)
+            entries = coordinator.catalog.entries
             if any(entry.job.on_file for entry in revision.entries):
                 await_file_clock()
             actions = [action for change in changes for action in _actions(change, entries)]
@@ -191,6 +222,7 @@ class JobChanges:
         return JobChange(
             job=either.job.name,
             group=either.job.group,
+            renamed_from=None,
             action="change" if old and new else "add" if new else "remove",
             keys=keys,
             next_run=self._next_run(new),
@@ -233,6 +265,8 @@ def _actions(change: JobChange, entries: Mapping[str, Entry]) -> list[tuple[str,
     if change["action"] == "remove":
         return [(name, "removed")]
     actions = ["added"] if change["action"] == "add" else ["edited"] if keys != ["paused"] else []
+    if change["action"] == "rename":
+        actions = ["renamed"]
     paused = entries[name].job.paused
     if "paused" in keys or (change["action"] == "add" and paused):
         actions.append("paused" if paused else "resumed")

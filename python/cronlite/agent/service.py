@@ -61,13 +61,14 @@ class Service:
         """For a command that the scheduler has no part in."""
         return self._coordinator.transaction()
 
-    def add_job(self, job: Job, actor: str) -> None:
+    def add_job(self, job: Job, actor: str) -> list[str]:
+        """Returns what the person must be told, as does `edit_job`."""
         with self._coordinator.step():
             catalog, jobs = self._coordinator.catalog, expand([job])
             for name in (job.name, *(each.name for each in jobs)):
                 if name in catalog.entries or name in catalog.groups:
                     raise _taken(name)
-            JobChanges(self._coordinator, actor).put(jobs)
+            return _notices(JobChanges(self._coordinator, actor).put(jobs))
 
     def add_jobs(self, jobs: list[Job], actor: str, *, dry_run: bool = False) -> Plan:
         """Add all or none. A job that is there already, paused or not, is no change."""
@@ -88,10 +89,8 @@ class Service:
         return plan
 
     def edit_job(self, name: str, changes: Mapping[str, Any], actor: str) -> list[str]:
-        """Returns what the person must be told of today's slots."""
         with self._coordinator.step():
-            plan = JobChanges(self._coordinator, actor).edit(name, changes)
-        return [change["notice"] for change in plan["changes"] if change["notice"]][:_MOST_NOTICES]
+            return _notices(JobChanges(self._coordinator, actor).edit(name, changes))
 
     def remove_job(self, name: str, actor: str) -> None:
         """Remove a job. Its history stays."""
@@ -421,6 +420,10 @@ class Service:
     def _require_agent(self) -> None:
         if self._coordinator.mode is Mode.OFFLINE:
             raise UnavailableError("that needs an agent; start one with `cronlite start`")
+
+
+def _notices(plan: Plan) -> list[str]:
+    return [change["notice"] for change in plan["changes"] if change["notice"]][:_MOST_NOTICES]
 
 
 def _given_env(entries: list[Entry], env: Mapping[str, str] | None) -> dict[str, str] | None:

@@ -1,7 +1,7 @@
 """What an alert says: the cause, what it holds up, the command that repairs it, and the output."""
 
 import socket
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from datetime import datetime
 from sqlite3 import Connection
@@ -16,13 +16,15 @@ from cronlite.reports import Reports
 from cronlite.reports.views.runs import LogSource, RunView
 from cronlite.runner.logs import log_end, read_range
 from cronlite.runs.records import Alert
+from cronlite.runs.repairs import rerun_owed
 from cronlite.runs.words import missed_slots
 from cronlite.store.history import StoredHistory
 from cronlite.store.jobs import find_entry
 from cronlite.store.outbox import Message
+from cronlite.store.queries.groups import groups_of, members
 from cronlite.store.queries.jobs import descendants
 from cronlite.store.queries.owed import missed_at
-from cronlite.wording import pairs
+from cronlite.wording import count, pairs
 
 MOST_LISTED = 50
 MOST_CAUSES = 5
@@ -40,6 +42,9 @@ _TOGETHER = {
 }
 SENT_TOGETHER = frozenset(_TOGETHER)
 """The events that one cause, such as an outage, brings to many jobs at once."""
+SENT_BY_GROUP = {"failure": "failed", "recovery": "recovered"}
+"""The events of which the members of one group share a message, each with its verb."""
+_MOST_MEMBERS = 10
 
 
 class MessageWriter:
@@ -94,6 +99,22 @@ class MessageWriter:
             subject = f"{alerts[-1].summary} (and {len(alerts) - 1:,} more)"
         only = next(iter(causes)) if len(causes) == 1 else None
         return message(event, subject, parts, alerts[0].job if jobs == 1 else None, None, only)
+
+    def of_group(self, group: str, alerts: Sequence[Alert]) -> Message:
+        """One message for its members' alerts of one event, with the details of the first."""
+        first, jobs = alerts[0], len({alert.job for alert in alerts})
+        with self._snapshot() as db:
+            size = max(jobs, len(members(db, group)))
+        subject = f"{group}: {jobs:,} of {count(size, 'job')} {SENT_BY_GROUP[first.event]}"
+        parts = [_listed([alert.summary for alert in alerts], "\n", _MOST_MEMBERS)]
+        repair = rerun_owed(group)["command"] if first.event == "failure" else None
+        if repair:
+            parts += (f"`cronlite failures {group}` tells of each.", _repair(repair))
+            with suppress(NotFoundError):
+                run = self._reports.run(first.run_id or 0)
+                parts += (f"The first was {first.job}.", *self._held_up(run))
+                parts += self._output(run, first.at, False)
+        return message(first.event, subject, parts, None, None, repair)
 
     def _details(self, alert: Alert, all_output: bool) -> tuple[list[str], str | None]:
         if alert.event == "agent":
@@ -177,10 +198,13 @@ class MessageWriter:
                         runs.append(behind)
             blocked = dict.fromkeys(run.job for run in runs[1:])
             below = descendants(db, view["job"], len(blocked) + 1000)
-        later = [job for job in below if job not in blocked]
+            group_of = groups_of(db, [*blocked, *below])
+        later = _by_group([job for job in below if job not in blocked], group_of)
         lines = []
         if blocked:
-            lines.append(f"Blocked until it is repaired: {_listed(list(blocked), ', ')}")
+            lines.append(
+                f"Blocked until it is repaired: {_listed(_by_group(blocked, group_of), ', ')}"
+            )
         if later:
             lines.append(
                 f"{'Also downstream' if blocked else 'Downstream'}: {_listed(later, ', ')}"
@@ -251,9 +275,16 @@ def _repair(*commands: str) -> str:
     return "To repair it:\n" + "\n".join(f"    {command}" for command in commands)
 
 
-def _listed(items: Sequence[str], between: str) -> str:
-    more = len(items) - MOST_LISTED
-    return between.join([*items[:MOST_LISTED], *([f"and {more:,} more"] if more > 0 else [])])
+def _by_group(jobs: Iterable[str], group_of: Mapping[str, str]) -> list[str]:
+    together: dict[str, list[str]] = {}
+    for job in jobs:
+        together.setdefault(group_of.get(job, job), []).append(job)
+    return [f"members of {name}" if each[1:] else each[0] for name, each in together.items()]
+
+
+def _listed(items: Sequence[str], between: str, most: int = MOST_LISTED) -> str:
+    more = len(items) - most
+    return between.join([*items[:most], *([f"and {more:,} more"] if more > 0 else [])])
 
 
 def _quoted(heading: str, output: str | None, margin: str = "> ") -> list[str]:

@@ -37,15 +37,15 @@ class Outbox:
         self._changes: list[Callable[[sqlite3.Connection], None]] = []
         self._unwritten: dict[int, Message] = {}
 
-    def post(self, messages: Iterable[tuple[str, Message]], alerts_until: int = 0) -> None:
-        """Add messages, in place of the raised alerts up to that id."""
+    def post(self, messages: Iterable[tuple[str, Message]], alerts: Collection[int] = ()) -> None:
+        """Add messages, in place of the raised alerts with these ids."""
         now, rows = time.time(), []
         for recipient, message in messages:
             self._last_id += 1
             self.waiting.setdefault(recipient, []).append(Waiting(self._last_id, now, message.job))
             self._unwritten[self._last_id] = message
             rows.append((self._last_id, recipient, message))
-        self._write(partial(stored.post, until=alerts_until, messages=rows, now=now))
+        self._write(partial(stored.post, alerts=alerts, messages=rows, now=now))
 
     async def read(self, waiting: Waiting) -> Message:
         def from_the_store() -> Message:

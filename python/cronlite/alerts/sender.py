@@ -7,14 +7,15 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import Protocol, Self
 
 from msgspec.structs import replace
 
 from cronlite.alerts.delivery import deliver
-from cronlite.alerts.messages import SENT_TOGETHER, MessageWriter, bare
+from cronlite.alerts.group_waits import GroupWaits
+from cronlite.alerts.messages import SENT_BY_GROUP, SENT_TOGETHER, MessageWriter, bare
 from cronlite.alerts.outbox import Outbox, OutboxStore
 from cronlite.background import Background
 from cronlite.jobs.catalog import Catalog
@@ -25,6 +26,7 @@ from cronlite.reports import Reports
 from cronlite.runs.owed import REMINDED_AFTER
 from cronlite.runs.records import Alert
 from cronlite.store import outbox
+from cronlite.store.queries.groups import groups_of, members_at_work
 from cronlite.wording import count
 
 QUIET = 0.5
@@ -62,6 +64,7 @@ class AlertSender:
         self._abort = threading.Event()
         self._raised_at: float | None = None
         self._gathering = self._leaving = False
+        self._group_waits = GroupWaits()
         self._rounds: dict[str, asyncio.Event] = {}
         """For each recipient with messages waiting: set to have its round look again."""
         self._resting: set[str] = set()
@@ -142,8 +145,10 @@ class AlertSender:
         message = self._word([Alert("agent", "", time.time(), summary)], set())
         self._post([(recipient, message) for recipient in recipients])
 
-    def _post(self, messages: list[tuple[str, outbox.Message]], alerts_until: int = 0) -> None:
-        self._outbox.post(messages, alerts_until)
+    def _post(
+        self, messages: list[tuple[str, outbox.Message]], alerts: Collection[int] = ()
+    ) -> None:
+        self._outbox.post(messages, alerts)
         news: dict[str, set[str | None]] = {}
         for recipient, message in messages:
             news.setdefault(recipient, set()).add(message.job)
@@ -165,26 +170,41 @@ class AlertSender:
                 self._raised_at = None
                 await self._outbox.written.wait()  # Or it would read the last alerts again.
                 try:
-                    until, messages = await self._background.in_thread(self._compose)
+                    taken, messages, some_wait = await self._background.in_thread(self._compose)
                 except Exception as error:
                     log.error("cannot read the alerts, and will try again: %s", error)
                     self._raised_at = time.monotonic()
                     await asyncio.sleep(AFTER_AN_ERROR)
                 else:
-                    self._post(messages, until)
+                    if taken:
+                        self._post(messages, taken)
+                    if some_wait:
+                        self._raised_at = self._raised_at or time.monotonic()
         finally:
             self._gathering = False
 
-    def _compose(self) -> tuple[int, list[tuple[str, outbox.Message]]]:
+    def _compose(self) -> tuple[list[int], list[tuple[str, outbox.Message]], bool]:
+        """The alerts that are due, their messages, and whether others wait for their groups."""
         with self._source.snapshot() as db:
-            alerts = outbox.raised_alerts(db)
+            raised = outbox.raised_alerts(db)
+            group_of = groups_of(db, {alert.job for alert in raised.values()})
+            events = ((group_of[a.job], a.event) for a in raised.values() if a.job in group_of)
+            waiting = self._group_waits.waiting(
+                events, time.monotonic(), lambda g: not self._leaving and members_at_work(db, g)
+            )
+        due = {n: alert for n, alert in raised.items() if group_of.get(alert.job) not in waiting}
+        return list(due), self._messages(due, group_of), bool(waiting)
+
+    def _messages(
+        self, alerts: dict[int, Alert], group_of: dict[str, str]
+    ) -> list[tuple[str, outbox.Message]]:
         printed = {alert.run_id for alert in alerts.values() if alert.event == "output"}
         failed = {(alert.run_id, alert.at) for alert in alerts.values() if alert.event == "failure"}
         missed = {(a.job, a.at): n for n, a in alerts.items() if a.event == "missed" and a.run_id}
         reachable: dict[str, bool] = {}
         groups: dict[tuple[str, int], list[Alert]] = {}
         """By recipient and the number of their first alert."""
-        of_event: dict[tuple[str, str], int] = {}
+        of_event: dict[tuple[str, str, str | None], int] = {}
         of_job: dict[tuple[str, str], int] = {}
         for number, raised in alerts.items():
             if (
@@ -199,31 +219,35 @@ class AlertSender:
                 continue  # The failure's message has the output.
             entry = self._source.catalog.entries.get(alert.job)
             job = alert.removed_job or (entry.job if entry else None)
+            # A failure whose whole output is wanted keeps a message of its own.
+            by_group = alert.event in SENT_BY_GROUP and alert.run_id not in printed
+            group = group_of.get(alert.job) if by_group else None
             for recipient in recipients_of(job, self._settings):
                 if recipient not in reachable:
                     # Like cron, drop local mail where none can be sent; `status` says so.
                     by_default = recipient.startswith(ACCOUNT_PREFIX)
                     reachable[recipient] = not (by_default and obstacle(recipient, self._settings))
                 if reachable[recipient]:
-                    first = of_event.get((recipient, alert.event), 0)
+                    first = of_event.get((recipient, alert.event, group), 0)
                     overtakes = first < of_job.get((recipient, alert.job), 1)
-                    if overtakes or alert.event not in SENT_TOGETHER:
-                        first = of_event[recipient, alert.event] = number
+                    if overtakes or not (group or alert.event in SENT_TOGETHER):
+                        first = of_event[recipient, alert.event, group] = number
                     of_job[recipient, alert.job] = first
                     groups.setdefault((recipient, first), []).append(alert)
-        messages = [(to, self._word(group, printed)) for (to, _), group in groups.items()]
-        return max(alerts, default=0), messages
+        return [(to, self._word(together, printed)) for (to, _), together in groups.items()]
 
     def _word(self, alerts: list[Alert], printed: set[int | None]) -> outbox.Message:
         first = alerts[0]
         entry = self._source.catalog.entries.get(first.job)
         notify = (entry and entry.job.notify) or self._settings.notify
         try:
-            if len(alerts) > 1:
+            if len(alerts) > 1 and first.event in SENT_BY_GROUP:
+                message = self._writer.of_group((entry and entry.job.group) or first.job, alerts)
+            elif len(alerts) > 1:
                 message = self._writer.several(alerts)
             else:
                 message = self._writer.one(first, all_output=first.run_id in printed)
-            if first.event in ("output", "failure"):
+            if first.event in ("output", "failure") and len(alerts) == 1:
                 message.document = self._writer.document(first, notify)
         except Exception:
             log.exception("an alert for %s goes out without its details", first.job)

@@ -51,7 +51,7 @@ Source = Annotated[
 def add_job(body: JobKeys) -> Command[ShowJob]:
     """Add a job."""
     job = Job.parse(body)
-    return _then_show(job.name, lambda service, actor: service.add_job(job, actor))
+    return lambda service, actor: ShowJob(job.name, service.add_job(job, actor))
 
 
 def edit_job(name: str, body: JobPatch) -> Command[ShowJob]:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _MARKS: dict[str, tuple[str, Style]] = {
     "add": ("+", "green"),
     "change": ("~", "yellow"),
+    "rename": (">", "yellow"),
     "remove": ("-", "red"),
 }
 _MOST_WARNINGS, _MOST_MEMBERS = 20, 3
@@ -156,11 +157,17 @@ def show_plan(plan: "Plan") -> None:
         for change in shown:
             if notice := change.get("notice"):
                 output.warn(notice)
+            was = change.get("renamed_from")
+            details = "; ".join(
+                filter(None, (was and f"was {was}" + ", ..." * (shown is not several), keys))
+            )
             name = change["job"] if shown is several else phrases.group(who, len(several))
-            rows.append((styled(*_MARKS[action]), name, keys, _move(change)))
+            rows.append((styled(*_MARKS[action]), name, details, _move(change)))
     output.table(None, rows)
     verbs = (
-        ("to add", "to change", "to remove") if plan["dry_run"] else ("added", "changed", "removed")
+        ("to add", "to change", "to rename", "to remove")
+        if plan["dry_run"]
+        else ("added", "changed", "renamed", "removed")
     )
     counts = [sum(change["action"] == action for change in changes) for action in _MARKS]
     parts = [f"{count:,} {verb}" for count, verb in zip(counts, verbs, strict=True) if count]

@@ -105,6 +105,9 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
     paused: Annotated[
         bool, "Whether its slots pass without a run. A file's `true` holds against `resume`."
     ] = False
+    renamed_from: Annotated[
+        str | None, NAME, "Its earlier name, whose history, open runs and children it takes over."
+    ] = None
     for_each: Annotated[
         Mapping[str, tuple[str, ...]] | None,
         ForEach(),
@@ -426,6 +429,8 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
             times = Counter(dependency.job for dependency in self.depends_on)
             twice = (name for name in times if times[name] > 1)
             faults += [Fault(f"names {n!r} twice; keep one entry", "depends_on") for n in twice]
+        if self.renamed_from == self.name:
+            faults.append(Fault("is the job's own name; give the one that it had", "renamed_from"))
         if self.for_each:
             clashes = self.for_each.keys() & self.env.keys()
             faults += [Fault("is set by `for_each` too; keep one", "env", n) for n in clashes]

@@ -33,8 +33,8 @@ def edit_job(job: Job, changes: Mapping[str, Any]) -> Job:
         raise InvalidError(f"job {job.name!r}: expected a table of keys, found {shown(changes)}")
     if changes.get("name", job.name) != job.name:
         raise InvalidError(
-            f"job {job.name!r}: name: a job's history goes by its name, so it cannot change; "
-            "add a job with the new name and remove this one"
+            f"job {job.name!r}: name: cannot change in an edit; add a job with the new name and "
+            f'`renamed_from = "{job.name}"`, which takes this one over'
         )
     # Nulls stay at the top, where a mistyped key must be refused even if it only resets.
     resets = {key: None for key, value in changes.items() if value is None}

@@ -83,6 +83,8 @@ class SharedKeys(TypedDict, total=False):
     """Labels to filter by."""
     paused: bool
     """Whether its slots pass without a run. A file's `true` holds against `resume`."""
+    renamed_from: str | None
+    """Its earlier name, whose history, open runs and children it takes over."""
     for_each: Mapping[str, Sequence[str | int | bool] | str | int | bool] | None
     """Makes it a template: one job, `NAME.VALUE`, for each value of these variables."""
     expression: str | Sequence[str | datetime] | None

@@ -31,6 +31,7 @@ class Alerts:
         self._dispatcher = dispatcher
         self._tracker = tracker
         self.default = default
+        self._group_reminders: dict[str, float] = {}
         self.announced: list[Announcement] = []
 
     def run_ended(self, entry: Entry, ended: Ended) -> None:
@@ -295,7 +296,16 @@ class Alerts:
         tracker = self._tracker
         tracker.writes.alerts.append(Alert(event, job, tracker.now, summary, run_id))
         if event not in ("start", "success", "recovery", "output"):
-            self._remind_at(job, None)
+            self._remind_at(job, self._with_its_group(job))
+
+    def _with_its_group(self, job: str) -> float | None:
+        """Members that were told of within half a day are reminded of in one message."""
+        now, group = self._tracker.now, self._tracker.catalog.entries[job].job.group
+        if group is None:
+            return None
+        if not REMINDED_AFTER / 2 < self._group_reminders.get(group, 0) - now <= REMINDED_AFTER:
+            self._group_reminders[group] = now + REMINDED_AFTER
+        return self._group_reminders[group]
 
     def _remind_at(self, job: str, time: float | None) -> None:
         time = self._tracker.edit_progress(job).remind_at = (

@@ -120,6 +120,15 @@ class Scheduler:
             self.holds.set_timers()
         tracker.now = max(now, tracker.now)
 
+    def go_on_from(self, earlier: "Scheduler") -> None:
+        """Take the place of another in the middle of a step, with what only it knows."""
+        self.observe(earlier.tracker.now)
+        self.follow_strays(earlier.tracker.strays)
+        orders = earlier.take_orders()
+        self._lifecycle.orders.kills += orders.kills
+        self._alerts.announced += orders.announcements
+        self.deliveries.to_watch |= earlier.deliveries.to_watch | earlier.deliveries.watches.keys()
+
     def agent_started(self) -> None:
         for entry in self.tracker.catalog.entries.values():
             if not entry.has_slots:

@@ -58,10 +58,10 @@ def raised_alerts(db: Connection) -> dict[int, Alert]:
 
 
 def post(
-    db: Connection, until: int, messages: Iterable[tuple[int, str, Message]], now: float
+    db: Connection, alerts: Iterable[int], messages: Iterable[tuple[int, str, Message]], now: float
 ) -> None:
-    """Replace the alerts up to the id `until` by their messages."""
-    db.execute("DELETE FROM alerts WHERE id <= ?", (until,))
+    """Replace the alerts with these ids by their messages."""
+    db.executemany("DELETE FROM alerts WHERE id = ?", zip(alerts))
     db.executemany(
         "INSERT INTO outbox VALUES (?, ?, ?, 0, NULL, ?)",
         [(id, recipient, now, as_json(message)) for id, recipient, message in messages],

@@ -48,7 +48,7 @@ CREATE TABLE list_ends (  -- jobs whose expression is a list that runs out
 CREATE TABLE job_changes (
     job     TEXT NOT NULL,
     at      REAL NOT NULL,
-    action  TEXT NOT NULL,  -- added, edited, paused, resumed or removed
+    action  TEXT NOT NULL,  -- added, edited, renamed, paused, resumed or removed
     actor   TEXT NOT NULL
 );
 CREATE INDEX job_changes_by_job ON job_changes (job, at);

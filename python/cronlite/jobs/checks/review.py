@@ -182,6 +182,7 @@ class Review:
         replaced = functools.cache(self._is_replaced)
         stored = Catalog(agent.entries if agent else ())
         match = Match(stored, reader.found, replaced)
+        stored = match.renames.catalog
         self._pools |= reader.pool_files.keys()
         if agent:
             self._pools.update(self._merge_pools(match, agent))

@@ -12,6 +12,7 @@ from cronlite.jobs.files.job_file import JobSet
 from cronlite.jobs.groups import by_group
 from cronlite.jobs.job import Job, Pool
 from cronlite.jobs.parts import BUILT_IN_POOLS
+from cronlite.jobs.renames import Renames
 
 FilePools = dict[str, tuple[str, Pool]]
 """Each pool that a job file defines, with that file, or with jobs.d for any file in it."""
@@ -23,9 +24,10 @@ class Match:
     def __init__(
         self, catalog: Catalog, wanted: JobSet, is_replaced: Callable[[str], bool]
     ) -> None:
-        self._catalog = catalog
         self._wanted = wanted
         self._is_replaced = is_replaced
+        self.renames = Renames(catalog, wanted.jobs, self._objection)
+        self._catalog = catalog = self.renames.catalog
         self._owners = {
             job.name: SourceFile(wanted.sources[job.name], job.paused) for job in wanted.jobs
         }
@@ -36,7 +38,10 @@ class Match:
             if all(_paused_by_hand(catalog.entries[each]) for each in catalog.groups[name])
         }
         self._changed: list[Job] = []
-        self.conflicts: list[FileProblem] = []
+        self.conflicts = [
+            FileProblem(wanted.sources[name], None, None, problem)
+            for name, problem in self.renames.problems.items()
+        ]
         self.removed = {
             name
             for name, entry in catalog.entries.items()
@@ -97,9 +102,12 @@ class Match:
                     self._claim(entries[old], heir)
                     self.removed.add(old)
 
-    def _claim(self, old: Entry, heir: str) -> None:
+    def _objection(self, old: Entry) -> str | None:
         is_anothers = old.source and not self._is_replaced(old.source)
-        if is_anothers and (cause := owned_by_file(old, "take over")):
+        return owned_by_file(old, "take over") if is_anothers else None
+
+    def _claim(self, old: Entry, heir: str) -> None:
+        if cause := self._objection(old):
             problem = FileProblem(self._wanted.sources[heir], None, None, cause)
             if problem not in self.conflicts[-1:]:
                 self.conflicts.append(problem)

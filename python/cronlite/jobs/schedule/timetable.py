@@ -49,7 +49,7 @@ class Timetable:
     def slot_gained(self, old: "Timetable", now: float) -> int | None:
         """The past slot that a change from `old`, made `now`, has reached back to include."""
         since = self.eras[-1].since
-        return since + 1 if self is not old and since < int(now) else None
+        return since + 1 if since < int(now) and self.eras != old.eras else None
 
     def rewound(self, now: float) -> "Timetable":
         """This timetable after the clock went back: the present timing holds from now."""

@@ -62,7 +62,7 @@ class JobView(TypedDict):
 
 class JobEvent(TypedDict):
     at: str
-    action: Literal["added", "edited", "paused", "resumed", "removed"]
+    action: Literal["added", "edited", "renamed", "paused", "resumed", "removed"]
     actor: str
 
 
@@ -86,13 +86,15 @@ class Export(TypedDict):
 class JobChange(TypedDict):
     job: str
     group: str | None
-    action: Literal["add", "change", "remove"]
+    action: Literal["add", "change", "rename", "remove"]
+    renamed_from: str | None
     keys: list[str]
     """The keys that differ; empty for a follower whose slots move with its upstream."""
     next_run: str | None
     previous_next_run: str | None
     notice: str | None
-    """What becomes of today's slot, if the change moves it to a time that has passed."""
+    """What becomes of today's slot, if the change moves it to a time that has passed; or advice
+    on a rename."""
 
 
 class Resumed(TypedDict):
