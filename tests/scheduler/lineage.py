@@ -8,6 +8,7 @@ from contextlib import suppress
 from datetime import datetime
 
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
+from tests.scheduler.names import joined_after
 
 RETRIES_PER_SLOT = 2
 USED = """SELECT id, job, logical_time FROM inputs JOIN runs ON id = upstream_id WHERE run_id = ?"""
@@ -25,6 +26,13 @@ STATES_THAT_MEET = {
 def outputs_of(run_id, attempt):
     """Each attempt's are its own, and some attempts give none."""
     return {"by": f"{run_id}-{attempt}"} if (run_id + attempt) % 5 else None
+
+
+def source_of(job):
+    """The job that its input comes from. Of a group, that has the same value as it, or is alone."""
+    name = job.inputs["IN"].removesuffix(".by")
+    members = [each.job for each in job.depends_on if each.job.startswith(f"{name}.")]
+    return f"{name}.{job.env['N']}" if members and "N" in job.env else (members or [name])[0]
 
 
 class Lineage:
@@ -48,7 +56,7 @@ class Lineage:
                 attempt,
             ):
                 unable.add((change.run_id, attempt))
-                source = self.rig.jobs[job].job.inputs["IN"].removesuffix(".by")
+                source = source_of(self.rig.jobs[job].job)
                 assert source not in self.expected(change.run_id), "an input was there, and missed"
         return unable
 
@@ -70,7 +78,7 @@ class Lineage:
         if job.depends_on:
             assert given == self.expected(run.id), f"{run} got {given}"
         if job.inputs:
-            [(_, outputs)] = given[job.inputs["IN"].removesuffix(".by")]
+            [(_, outputs)] = given[source_of(job)]
             assert launch.env["IN"] == outputs["by"]
         if backfill := run.request.backfill_id:
             assert launch.env.get("ASKED") == self.backfill_env.get(backfill)
@@ -100,6 +108,8 @@ class Lineage:
                 met.append(True)
                 continue
             needed = self.rig.query(COVERING, dependency.job, slot)
+            if not needed and joined_after(self.rig, dependency, slot):
+                continue
             ids = {used_id for used_id, job, _ in used if job == dependency.job}
             with_outputs = {row[0] for row in needed if self.outputs.get(row[0])}
             assert {each for each in ids if self.outputs.get(each)} <= with_outputs, (

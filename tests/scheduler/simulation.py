@@ -24,6 +24,7 @@ from cronlite.runs.result_file import Report
 from cronlite.scheduler.scheduler import Mode
 from tests.scheduler.drop_folder import GLOBS, DropFolder
 from tests.scheduler.lineage import RETRIES_PER_SLOT, Lineage, outputs_of
+from tests.scheduler.names import Names, joined_after
 from tests.scheduler.oracle import Oracle
 from tests.scheduler.rig import Rig
 
@@ -56,6 +57,7 @@ class Simulation(Rig):
         self.oracle = Oracle(self)
         self.folder = DropFolder(self)
         self.lineage = Lineage(self)
+        self.names = Names(self)
         self.calendar = Path(folder, "closed.txt")
         self.calendar.write_text("2027-03-02\n")
         pool = {"slots": POOL_SLOTS, "retry_slots": 1, "retries_per_minute": 4, "retry_budget": 50}
@@ -70,6 +72,8 @@ class Simulation(Rig):
             self.edit_job: 3,
             self.pause_or_resume: 2,
             self.remove_job: 1,
+            self.names.rename: 1.5,
+            self.names.add_or_resize_group: 2.5,
             self.move_calendar: 0.5,
             self.trigger: 3,
             self.rerun: 5,
@@ -147,7 +151,7 @@ class Simulation(Rig):
 
     def acknowledge(self):
         if self.coin():
-            self.service.ack_job(self.any_job(), "simulation")
+            self.service.ack_job(self.any_name(), "simulation")
         else:
             self.service.ack(self.recent_run(), "simulation")
 
@@ -178,19 +182,23 @@ class Simulation(Rig):
         self.edit(self.any_job(), changes | ({"inputs": inputs} if "depends_on" in changes else {}))
 
     def edit(self, name, changes):
-        affected = [name, *(each.job.name for each in self.coordinator.catalog.descendants([name]))]
+        catalog = self.coordinator.catalog
+        name = (name in self.jobs and self.jobs[name].job.group) or name
+        own = [each.job.name for each in catalog.select(name)]
+        affected = [*own, *(each.job.name for each in catalog.descendants(own))]
         self.edited_at |= dict.fromkeys(affected, sys.maxsize)
         try:
             self.service.edit_job(name, changes, "simulation")
         finally:
-            self.edited_at |= dict.fromkeys(affected, self.newest_id())
+            own = [each.job.name for each in catalog.select(name)]
+            self.edited_at |= dict.fromkeys([*own, *affected], self.newest_id())
 
     def pause_or_resume(self):
         verb = self.random.choice([self.service.pause, self.service.resume, self.service.resume])
-        verb([self.any_job()], "simulation")
+        verb([self.any_name()], "simulation")
 
     def remove_job(self):
-        self.service.remove_job(self.any_job(), "simulation")
+        self.service.remove_job(self.any_name(), "simulation")
 
     def move_calendar(self):
         """The file is away for a few events."""
@@ -206,7 +214,7 @@ class Simulation(Rig):
         follow_calendars(self.coordinator)
 
     def trigger(self):
-        self.service.trigger(self.any_job(), "simulation", downstream=self.coin())
+        self.service.trigger(self.any_name(), "simulation", downstream=self.coin())
 
     def rerun(self):
         env, launches = self.random_env(), len(self.launched)
@@ -214,7 +222,7 @@ class Simulation(Rig):
         if self.coin():
             run = self.service.rerun(self.recent_run(), "simulation", env=env, **options)
         else:
-            run = self.service.rerun_job(self.any_job(), "simulation", env=env, **options)
+            run = self.service.rerun_job(self.any_name(), "simulation", env=env, **options)
         for launch in self.launched[launches:]:
             assert launch.run_id != run["id"] or launch.env.get("ASKED") == env.get("ASKED")
 
@@ -227,7 +235,7 @@ class Simulation(Rig):
         ago = self.random.choice([0, 300, 5000])
         slot = self.coordinator.catalog[name].timetable.latest(int(self.now - ago))
         at = datetime.fromtimestamp(slot, UTC).isoformat() if slot and self.coin() else None
-        self.service.mark_job(name, *how, at=at)
+        self.service.mark_job(self.random.choice([name, name, self.any_name()]), *how, at=at)
 
     def cancel(self):
         self.service.cancel(self.recent_run(), "simulation")
@@ -239,7 +247,7 @@ class Simulation(Rig):
         [(number,)] = self.query("SELECT coalesce(max(id), 0) + 1 FROM backfills")
         flags["env"] = env = self.random_env()
         self.lineage.backfill_env[number] = env.get("ASKED")
-        self.backfill(self.any_job(), *ends, parallel=self.random.choice([1, 1, 2]), **flags)
+        self.backfill(self.any_name(), *ends, parallel=self.random.choice([1, 1, 2]), **flags)
 
     def cancel_backfill(self):
         running = list(self.coordinator.scheduler.backfills.running) or [0]
@@ -286,6 +294,7 @@ class Simulation(Rig):
     def _carry_out(self, orders, events):
         self.succeeded |= {each.change.run_id for each in events if each.change.event == "succeed"}
         self.oracle.watch(events)
+        self.names.watch(events)
         self.started |= self.lineage.watch(events)
         for job, *_, change, _ in events:
             if change.cause == "overlap" and change.event == "skip":
@@ -334,14 +343,17 @@ class Simulation(Rig):
                     dependency.job,
                     self.slot_needed(run, dependency.job),
                 )
-                assert needed == [("success",)], f"{run} ran on an upstream that is {needed}"
+                slot = self.slot_needed(run, dependency.job)
+                if needed or not joined_after(self, dependency, slot):
+                    assert needed == [("success",)], f"{run} ran on an upstream that is {needed}"
 
     def slot_needed(self, run, upstream):
         try:
             return self.jobs[upstream].timetable.latest(run.logical_time)
         except ScheduleError:  # Its calendar has gone since the run was let through.
             used = "SELECT logical_time FROM inputs JOIN runs ON id = upstream_id"
-            return self.query(f"{used} WHERE run_id = ? AND job = ?", run.id, upstream)[0][0]
+            found = self.query(f"{used} WHERE run_id = ? AND job = ?", run.id, upstream)
+            return found[0][0] if found else 0
 
     def drain(self):
         """With every job paused and every attempt succeeding, everything must end."""
@@ -398,6 +410,11 @@ class Simulation(Rig):
     def any_job(self):
         return self.random.choice(list(self.jobs) or ["none"])
 
+    def any_name(self):
+        """Of a job, a group or a tag."""
+        several = [*self.coordinator.catalog.groups, "tag:db"]
+        return self.any_job() if self.random.random() < 0.7 else self.random.choice(several)
+
     def newest_id(self):
         return self.query("SELECT coalesce(max(id), 0) FROM runs")[0][0]
 
@@ -412,9 +429,8 @@ class Simulation(Rig):
 
     def random_keys(self):
         choice = self.random.choice
-        upstreams = self.random.sample(
-            list(self.jobs), min(len(self.jobs), choice([0, 1, 1, 2, 2]))
-        )
+        names = sorted({entry.job.group or name for name, entry in self.jobs.items()})
+        upstreams = self.random.sample(names, min(len(names), choice([0, 1, 1, 2, 2])))
         depends_on = [
             {
                 "job": name,
