@@ -50,18 +50,17 @@ def _entries(jobs: Sequence[Job], name: str, now: float) -> dict[str, Entry]:
     known = names | {job.name for job in jobs}
     if name not in known:
         raise no_such_job(name, known, f"the file has {listing(sorted(names)) or 'none'}")
-    outside = {
-        job.name: tuple(each for each in job.depends_on if each.job not in known) for job in jobs
-    }
+    given = next(job for job in jobs if job.name == name)
+    outside = tuple(each for each in given.depends_on if each.job not in known)
     kept = [
-        replace(job, depends_on=tuple(each for each in job.depends_on if each.job in known))
+        replace(job, inputs={}, depends_on=tuple(d for d in job.depends_on if d.job in known))
         for job in jobs
     ]
     entries = Catalog(Catalog().plan(kept, now).entries).entries
     entry = entries[name]
-    whole = replace(entry.job, depends_on=entry.job.depends_on + outside[name])
+    whole = replace(entry.job, inputs=given.inputs, depends_on=entry.job.depends_on + outside)
     entries[name] = replace(entry, job=whole)
-    return entries | {each.job: entries[name] for each in outside[name]}
+    return entries | {each.job: entries[name] for each in outside}
 
 
 def _slot_meant(entry: Entry, at: str | None, now: float) -> int:
