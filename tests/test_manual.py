@@ -38,7 +38,7 @@ def test_job_files_and_settings_are_valid(block, tmp_path):
     path.write_text(block)
     tables = tomllib.loads(block)
     if "jobs" in tables:
-        assert {job.name for job in read_job_files([str(path)]).jobs} == set(tables["jobs"])
+        assert [job.name for job in read_job_files([str(path)]).definitions] == list(tables["jobs"])
     else:
         settings, problems = read_settings(str(path))
         assert settings.to_dict() and not problems
