@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Iterator
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
+import msgspec
+
 from cronlite.jobs.entry import Entry
 from cronlite.runs.records import Progress
 from cronlite.store.jobs import ENTRY_COLUMNS, entry_from, read_entries
@@ -256,21 +258,25 @@ def unschedulable(db: Connection) -> list[tuple[str, str]]:
 def by_timing(db: Connection, tag: str | None) -> list[SameTiming]:
     """Jobs that will fire, in groups that fire alike."""
     source = "jobs" if tag is None else "tags CROSS JOIN jobs ON tag = ? AND name = tags.job"
-    # Looking for the word spares parsing the definitions that have no jitter.
-    key = """iif(instr(definition, '"jitter"'), json_extract(definition, '$.{}'), NULL)"""
     rows = db.execute(
-        f"""SELECT timing, iif(timing IS NULL, next_slot, NULL) AS due, follows, jitter, seed,
+        f"""SELECT timing, iif(timing IS NULL, next_slot, NULL) AS due, follows, spread,
         group_concat(name, ' ')
         FROM (
             SELECT name, next_slot, json_extract(eras, '$[#-1][1]') AS timing,
-            depth > 0 AND json_extract(definition, '$.expression') IS NULL AS follows,
-            {key.format("jitter")} AS jitter, {key.format("jitter_seed")} AS seed
+            depth > 0 AND json_extract(definition, '$.expression') IS NULL AS follows, iif(
+                definition GLOB '*"jitter"*', json_extract(definition, '$.jitter', '$.jitter_seed'),
+                NULL
+            ) AS spread
             FROM {source} CROSS JOIN progress ON progress.job = name
             WHERE paused = 0 AND problem IS NULL AND next_slot IS NOT NULL
-        ) GROUP BY timing, due, follows, jitter, seed""",
+        ) GROUP BY timing, due, follows, spread""",
         () if tag is None else (tag,),
     )
-    return [SameTiming(*row) for row in rows]
+    found = []
+    for timing, due, follows, spread, names in rows:
+        jitter, seed = msgspec.json.decode(spread) if spread else (None, None)
+        found.append(SameTiming(timing, due, follows, jitter, seed, names))
+    return found
 
 
 def connected(db: Connection, *jobs: str) -> list[str]:

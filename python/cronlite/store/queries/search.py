@@ -80,6 +80,7 @@ def search_runs(
             values,
         )
         # These sort after every run of the window itself, so a full page has no room for them.
+        values["time"], values["id"] = min((time, run_id), (wanted.since, 0))
         for source in _ACTIVE if wanted.active and len(found) < limit else ():
             found += db.execute(
                 f"""SELECT logical_time, id FROM runs INDEXED BY {source} AND last_slot < :since
