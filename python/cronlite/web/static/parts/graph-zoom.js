@@ -9,7 +9,7 @@ const LEAST_LEGIBLE = 0.8;
 const WHEEL_PER_DOUBLING = 300;
 
 function zoomOf(box) {
-  return Number(box.style.getPropertyValue("--zoom") || 1);
+  return Number(getComputedStyle(box).getPropertyValue("--zoom"));
 }
 
 function fittingZoom(box) {
