@@ -228,3 +228,16 @@ def test_a_graph_that_is_cut_short_keeps_the_job_that_failed(host):
     host.finish("far", 1)
     graph = host.reports.graph("root", at="02:00", limit=4)
     assert {"root", "far"} < {node["job"] for node in graph["nodes"]}
+
+
+def test_the_latest_graph_and_timeline_are_those_of_the_grids_last_column(host):
+    host.add_night()
+    assert host.reports.graph("orders", latest=True)["logical_time"] is None
+    assert host.reports.timeline(pipeline="orders", latest=True)["rows"] == []
+    for time in ("02:05", "03:00", "2027-03-02T01:00", "2027-03-02T02:05"):
+        host.go(time, finishing=True)
+        column = host.reports.grid("orders", whole=True)["columns"][-1]
+        graph = host.reports.graph("orders", latest=True)
+        assert graph == host.reports.graph("report", at=column["logical_time"])
+        timeline = host.reports.timeline(pipeline="orders", latest=True)
+        assert timeline == host.reports.timeline(run=column["run_id"])

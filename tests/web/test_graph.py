@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from cronlite.jobs.job import Job
+from tests.harness import wait_for
 from tests.scheduler.rig import Rig
 from tests.web.browser import DESKTOP, PHONE
 
@@ -65,7 +66,9 @@ def test_a_graph_opens_on_its_cause_and_fits_or_zooms(visitor, home, viewport, c
 
     expect(nodes).to_have_count(chains * 6 + 2)
     expect(cause.locator("strong")).to_have_text(culprit)
-    assert is_inside(cause, box) and cause.bounding_box()["height"] >= 23
+    box.scroll_into_view_if_needed()
+    wait_for(lambda: is_inside(cause, box))
+    assert cause.bounding_box()["height"] >= 23
     assert nodes.evaluate_all(CUT_NAMES) == 0
     behind = [step(chains - 1, 4), step(chains - 1, 5), "last"]
     expect(page.locator(".held-up strong")).to_have_text(behind)

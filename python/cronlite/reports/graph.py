@@ -14,7 +14,7 @@ from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.reports.alignment import Members
 from cronlite.reports.arguments import Time
 from cronlite.reports.folding import Fold, fold
-from cronlite.reports.grid import Column, column_of, fill, verdict
+from cronlite.reports.grid import Column, column_of, fill, latest_column, verdict
 from cronlite.reports.jobs import explanation, next_run
 from cronlite.reports.reading import Reading
 from cronlite.reports.views.pipelines import Edge, Graph, Node
@@ -34,13 +34,15 @@ def graph(
     job: str | None = None,
     *,
     at: Time | None = None,
+    latest: bool = False,
     run: int | None = None,
     unfold: Sequence[str] = (),
     limit: int = 500,
 ) -> Graph:
     """The pipeline that `job` is in, or all of them. A group is one node, unless in `unfold`.
 
-    Nodes carry the runs that go with the job's slot `at` a time, or with one `run`.
+    Nodes carry the runs that go with the job's slot `at` a time, with the pipeline's `latest`
+    logical time, or with one `run`.
     """
     if at is not None and job is None:
         raise InvalidError("a time means one job's slot; name a job of the pipeline too")
@@ -48,15 +50,19 @@ def graph(
         return of_run(reading, run, unfold, limit)
     if job is None:
         return of_all(reading, unfold, limit)
-    return of_job(reading, job, at, unfold, limit)
+    return of_job(reading, job, at, unfold, limit, latest=latest)
 
 
-def of_job(reading: Reading, job: str, at: Time | None, unfold: Sequence[str], limit: int) -> Graph:
+def of_job(
+    reading: Reading, job: str, at: Time | None, unfold: Sequence[str], limit: int, *, latest: bool
+) -> Graph:
     asked = reading.require_jobs(job)
     members = Members(reading, queries.connected(reading.db, *asked))
     rows = fold(reading, members.nearest_first, [*unfold, job] if asked == [job] else unfold)
     if at is None:
-        return _graph(reading, members.name, rows, limit)
+        column = latest_column(reading, members) if latest else None
+        time = reading.stamp(column.time, members.lead.job.name) if column else None
+        return _graph(reading, members.name, rows, limit, column, time)
     anchor = members.eldest(asked)
     slot = anchor.timetable.latest(int(reading.parse(at, job)[1]))
     if slot is None:

@@ -119,12 +119,11 @@ def grid(
     lead = members.lead
     anchor = lead if whole else members.eldest(asked)
     shown, earlier = columns_of(reading, members, anchor, last, columns)
-    latest = shown
-    if anchor is not lead or last is not None:
-        latest = columns_of(reading, members, lead, None, 2)[0]
+    has_latest = shown and anchor is lead and last is None
+    latest = shown[-1] if has_latest else latest_column(reading, members)
     return {
         "name": members.name,
-        "state": verdict(latest[-1]) if latest else None,
+        "state": verdict(latest) if latest else None,
         "owing": _owing(reading, members),
         "size": len(members.entries),
         "zone": anchor.zone,
@@ -148,6 +147,11 @@ def grid(
 
 def _owing(reading: Reading, members: Members) -> list[str]:
     return [row.name for row in fold(reading, owing_jobs(reading.db, members.entries))[:_NAMED]]
+
+
+def latest_column(reading: Reading, members: Members) -> Column | None:
+    columns = columns_of(reading, members, members.lead, None, 1)[0]
+    return columns[-1] if columns else None
 
 
 def columns_of(
@@ -260,13 +264,13 @@ def _verdicts(reading: Reading, anchor: Entry, columns: list[Column]) -> list[Gr
         {
             "logical_time": reading.stamp(column.time, anchor.job.name),
             "state": verdict(column),
-            "run_id": _telling_run(column),
+            "run_id": telling_run(column),
         }
         for column in columns
     ]
 
 
-def _telling_run(column: Column) -> int | None:
+def telling_run(column: Column) -> int | None:
     """The worst run; of equals the first, which is that of the job whose column it is."""
     records = [part.worst for part in column.parts.values() if part.worst]
     return max(records, key=lambda record: record.badness).run_id if records else None

@@ -7,7 +7,7 @@ from typing import Literal
 from cronlite.errors import InvalidError
 from cronlite.reports.alignment import Members
 from cronlite.reports.arguments import Time
-from cronlite.reports.grid import column_of
+from cronlite.reports.grid import column_of, latest_column, telling_run
 from cronlite.reports.reading import Reading
 from cronlite.reports.views.pipelines import Span, Timeline
 from cronlite.runs import words
@@ -29,14 +29,22 @@ def timeline(
     until: Time | None = None,
     job: str | None = None,
     pipeline: str | None = None,
+    latest: bool = False,
     run: int | None = None,
     tag: str | None = None,
     limit: int = 500,
 ) -> Timeline:
     """Attempts and waits in a window, by default the last six hours. `limit` counts runs.
 
-    With `run`, it shows instead the runs of its pipeline that go with it.
+    With `run`, it shows instead the runs of its pipeline that go with it. With `pipeline` and
+    `latest`, it shows those of the latest logical time.
     """
+    if latest and pipeline is not None:
+        members = Members(reading, connected(reading.db, *reading.require_jobs(pipeline)))
+        column = latest_column(reading, members)
+        run = telling_run(column) if column else None
+        if run is None:
+            return _timeline(reading, [], reading.now, reading.now, None, truncated=False)
     if run is not None:
         return of_run(reading, run, limit)
     start, end = reading.parse_range(since, until, job)

@@ -48,9 +48,23 @@ function showCause(box) {
   box.scrollBy(target.x - middle.x, target.y - middle.y);
 }
 
+/** Measuring a large graph lays it out, which can wait while it is out of sight. */
+function showCauseWhenSeen(box) {
+  if (box.getBoundingClientRect().top < innerHeight || !box.querySelector(".compact")) {
+    showCause(box);
+    return;
+  }
+  const watch = (entries, observer) => {
+    if (!entries.some(({ isIntersecting }) => isIntersecting)) return;
+    observer.disconnect();
+    showCause(box);
+  };
+  new IntersectionObserver(watch, { rootMargin: "200px" }).observe(box);
+}
+
 /** For the box. A touch pans it by itself, and a pinch on a touchpad arrives as a wheel. */
 export const ZOOMABLE = {
-  onappear: showCause,
+  onappear: showCauseWhenSeen,
   onwheel(event) {
     if (!event.ctrlKey) return;
     event.preventDefault();

@@ -63,19 +63,28 @@ export default {
   title: (_, { grid }) => `Pipeline ${grid.name}`,
 
   async load({ params: { name }, query }) {
-    const { cursor, offset, own, unfold } = query;
+    const { at, cursor, offset, own, unfold } = query;
     const paging = { columns: COLUMNS, limit: ROWS, cursor, offset };
-    const grid = await get(`/jobs/${name}/grid`, { whole: !own, unfold, ...paging });
-    const column = chosenColumn(grid, name, query.at);
-    const run = column?.run_id;
-    const slot = column
-      ? { job: own ? name : grid.name, at: column.logical_time }
-      : { job: name, at: query.at };
-    const [graph, timeline] = await Promise.all([
-      get("/graph", { ...slot, unfold, limit: GRAPH_LIMIT }),
-      run && get("/timeline", { run, limit: TIMELINE_RUNS }),
+    const loadingGrid = get(`/jobs/${name}/grid`, { whole: !own, unfold, ...paging });
+    const details = (forGraph, forTimeline) =>
+      Promise.all([
+        get("/graph", { ...forGraph, unfold, limit: GRAPH_LIMIT }),
+        forTimeline && get("/timeline", { ...forTimeline, limit: TIMELINE_RUNS }),
+      ]);
+    const ofChosenColumn = (grid) => {
+      const column = chosenColumn(grid, name, at);
+      if (!column) return details({ job: name, at });
+      const slot = { job: own ? name : grid.name, at: column.logical_time };
+      return details(slot, column.run_id && { run: column.run_id });
+    };
+    // The latest column's graph and timeline need not wait for the grid.
+    const [grid, [graph, timeline]] = await Promise.all([
+      loadingGrid,
+      at || cursor || own
+        ? loadingGrid.then(ofChosenColumn)
+        : details({ job: name, latest: true }, { pipeline: name, latest: true }),
     ]);
-    return { grid, graph, timeline, column };
+    return { grid, graph, timeline, column: chosenColumn(grid, name, at) };
   },
 
   draw({ grid, graph, timeline, column }, { params: { name }, query }) {
