@@ -71,10 +71,12 @@ def test_nothing_is_spliced_into_a_command_or_filled_in_twice(write, cronlite):
         check = ["test", "{{ A }}"]
         wait_for = { command = "test {{ C }}", every = "{{ C }}m" }
         description = "{{ A }}"
+        env = { command = "{{ C }}" }
     """
     job = read(write, text)["x.1"]
     assert (job.command, job.check) == ("echo {{ A }} {{ C }} {{ NONE }}", ("test", "{{ A }}"))
     assert (job.wait_for.command, job.wait_for.every) == ("test {{ C }}", 60)
+    assert job.env["command"] == "1"
     assert job.description == job.env["A"] == "{{ C }}"
     assert (
         'command: {{ A }} is not filled in: a command gets it as a variable, so write "$A"'
@@ -122,6 +124,21 @@ def test_bad_templates_and_variables_are_refused(write, keys, refusal):
     head = f'[vars]\nROOT = "/"\nMANY = {list(range(10))}\n[jobs.x]\ncommand = "true"\n'
     with pytest.raises(InvalidError, match=refusal):
         read(write, head + keys)
+
+
+def test_each_member_can_have_its_own_folder_calendar_and_time(write, tmp_path):
+    text = """
+        [jobs.x]
+        for_each = { LAND = ["DE", "FR"], HOUR = [4] }
+        command = "true"
+        expression = "0 {{ HOUR }} * * *"
+        calendar = "{{ LAND }}"
+        working_dir = "lands/{{ LAND }}"
+        priority = "{{ HOUR }}"
+    """
+    job = read(write, text)["x.FR.4"]
+    assert (job.expression, job.calendar, job.priority) == ("0 4 * * *", "FR", 4)
+    assert job.working_dir == f"{tmp_path}/lands/FR"
 
 
 def test_a_template_in_python_takes_any_form_of_a_key(tmp_path):

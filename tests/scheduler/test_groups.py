@@ -278,3 +278,28 @@ def test_members_are_reminded_of_together(rig):
     rig.go("2027-03-03T12:00")
     times = rig.query("SELECT count(*) FROM alerts WHERE event = 'reminder' GROUP BY at")
     assert times == [(2,), (2,)]
+
+
+def test_redoing_a_groups_past_leaves_out_a_new_member_that_has_nothing_to_go_on(rig):
+    shop(rig, "acme")
+    rig.go("12:00", finishing=True)
+    shop(rig, "acme", "bolt")
+    rig.backfill("load", "2027-03-01", "2027-03-01", downstream=True, force=True)
+    rig.finish_all()
+    assert (rig.states("load.bolt"), rig.states("report")) == ([], ["success"])
+    assert rig.last("report").attempts == 2
+    rig.backfill("load", "2027-03-01", "2027-03-01", upstream=True)
+    rig.finish_all()
+    assert rig.states("extract.bolt") == rig.states("load.bolt") == ["success"]
+
+
+def test_a_groups_repair_is_for_the_day_that_was_asked_about(rig):
+    shop(rig, "a", "b", "c", "d")
+    for day in "12":
+        rig.go(f"2027-03-0{day}T02:00")
+        for customer in "abcd":
+            rig.finish(f"extract.{customer}", 1)
+    assert rig.reports.why("report")["repair"] == "cronlite rerun extract"
+    slot = "2027-03-01T02:00:00+00:00"
+    earlier = rig.reports.why("report", at="2027-03-01")["repair"]
+    assert earlier == f"cronlite backfill extract --from {slot} --to {slot}"

@@ -13,7 +13,17 @@ def widened(reading: Reading, repair: Repair | None) -> Repair | None:
         return repair
     if owing_members(reading.db, group) <= FEW:
         return repair
-    if repair["kind"] == "rerun":
+    if repair["kind"] == "backfill":
+        first, last = (int(reading.parse(at, group)[0]) for at in (repair["first"], repair["last"]))
+        return backfill_range(entry, first, last, jobs=group)
+    if "at" in repair:
+        slot, is_manual = int(reading.parse(repair["at"], group)[0]), False
+    elif run := reading.history.run(repair.get("run_id", 0)):
+        slot, is_manual = run.last_slot, bool(run.manual)
+    else:
+        return repair
+    # A group's rerun takes each member's latest trouble, and so would pass over an earlier one.
+    latest = reading.history.latest_unsuccessful(entry.job.name)
+    if latest and latest.last_slot == slot:
         return rerun_owed(group)
-    first, last = (int(reading.parse(time, group)[0]) for time in (repair["first"], repair["last"]))
-    return backfill_range(entry, first, last, jobs=group)
+    return repair if is_manual else backfill_range(entry, slot, slot, jobs=group)

@@ -2,12 +2,14 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from cronlite.errors import ConflictError, InvalidError, TooLargeError
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.schedule.needs import dependent_range, excused_until, needed_range
 from cronlite.runs.run import Run
+from cronlite.scheduler.backfill_gaps import would_block
 from cronlite.scheduler.tracker import Tracker
 from cronlite.selection import as_arguments
 
@@ -80,8 +82,36 @@ def plan_backfill(
             if upstream:
                 _add_needs(tracker, each, slots, needed)
     order = sorted(planned, key=lambda job: (tracker.catalog.entries[job].depth, job))
-    total = sum(map(len, planned.values()))
-    return PlannedSlots({job: planned[job] for job in order}, considered - total)
+    planned = _without_latecomers(tracker, name, {job: planned[job] for job in order})
+    return PlannedSlots(planned, considered - sum(map(len, planned.values())))
+
+
+def _without_latecomers(
+    tracker: Tracker, asked_for: str, planned: dict[str, list[int]]
+) -> dict[str, list[int]]:
+    """Leave out a member's slots from before it joined its group, if they would only be blocked.
+
+    Their records would block the group's children too, on days that had succeeded without them.
+    """
+    entries, groups = tracker.catalog.entries, tracker.catalog.groups
+    began = cache(lambda group: min(entries[member].created_at for member in groups[group]))
+    late = [
+        entry
+        for name, slots in planned.items()
+        if (entry := entries[name]).job.member and entry.job.depends_on and name != asked_for
+        if slots[0] <= entry.created_at > began(entry.job.group)
+    ]
+    blocked = would_block(tracker, planned) if late else {}
+    for entry in late:
+        name = entry.job.name
+        planned[name] = [
+            slot
+            for slot in planned[name]
+            if slot not in blocked[name]
+            or slot > entry.created_at
+            or tracker.slot_record(name, slot)
+        ]
+    return {name: slots for name, slots in planned.items() if slots}
 
 
 def _working_slots(entry: Entry, first: int, last: int) -> list[int]:

@@ -26,6 +26,7 @@ _STRING_OR_COMMENT = re.compile(
 _LONG_KEY = re.compile(rf"\.(?:[\w \t-]++\.){{{MAX_NESTING - 1}}}")
 _SLIPS = (
     (r"<{7}|={7}|>{7}", "finish the merge that left its marks here"),
+    (r"```", "take out the ``` lines that came with it from a web page or a chat"),
     (r"[\d*@]\S*\s+[^=\s]", "if this is a crontab, `cronlite import` reads it"),
     (r"\s*[\w.-]+:(\s|$)", "write key = value; this looks like YAML"),
     (r"\s*[\w.-]+\s*=\s*(True|False)\s*$", "write true and false in lower case"),
@@ -77,6 +78,8 @@ def _advice(text: str, error: ValueError) -> str:
     found = line[int(place[2]) - 1 :][:1]
     if not found.isascii():  # A curly quote or a no-break space looks right.
         return f"; retype the {unicodedata.name(found, 'character').lower()} there"
+    if found == "\r":
+        return "; its lines end in CR alone, so save it with Unix line ends"
     if str(error).startswith("Unescaped"):
         return "; double the backslash, or put the text in 'single quotes'"
     if str(error).startswith(("Invalid", "Expected")):

@@ -63,9 +63,11 @@ class Filler:
 
     def _key(self, table: type[Table], key: str, value: Any) -> Any:
         try:
-            text, typed = (self._fill(value, typed) for typed in (False, True))
+            text, typed = (self._fill(_without_command(key, value), t) for t in (False, True))
         except Fault as fault:
             raise fault.under(key) from None
+        if key == "wait_for" and isinstance(value, dict):
+            text, typed = value | text, value | typed
         if typed != text and key in keys_of(table):
             try:
                 keys_of(table)[key].kind.read(text)
@@ -75,7 +77,7 @@ class Filler:
 
     def _fill(self, value: Any, typed: bool) -> Any:
         if isinstance(value, dict):
-            return {k: v if k == "command" else self._fill(v, typed) for k, v in value.items()}
+            return {key: self._fill(each, typed) for key, each in value.items()}
         if isinstance(value, list):
             filled = ((entry, self._fill(entry, typed)) for entry in value)
             return [
@@ -120,12 +122,20 @@ def with_placeholders(data: Mapping[str, Any]) -> dict[str, Any]:
     if "{{" not in repr(data):
         return {}
     plain = {key: _plain(value) for key, value in data.items() if key not in NOT_FILLED}
-    return {key: value for key, value in plain.items() if _has_placeholder(value)}
+    return {
+        key: value for key, value in plain.items() if _has_placeholder(_without_command(key, value))
+    }
+
+
+def _without_command(key: str, value: Any) -> Any:
+    if key == "wait_for" and isinstance(value, dict):
+        return {inner: each for inner, each in value.items() if inner != "command"}
+    return value
 
 
 def _has_placeholder(value: Any) -> bool:
     if isinstance(value, dict):
-        return any(_has_placeholder(each) for key, each in value.items() if key != "command")
+        return any(map(_has_placeholder, value.values()))
     if isinstance(value, list):
         return any(map(_has_placeholder, value))
     return isinstance(value, str) and bool(PLACEHOLDER.search(value))
