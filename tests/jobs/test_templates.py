@@ -72,15 +72,17 @@ def test_nothing_is_spliced_into_a_command_or_filled_in_twice(write, cronlite):
         wait_for = { command = "test {{ C }}", every = "{{ C }}m" }
         description = "{{ A }}"
         env = { command = "{{ C }}" }
+        systemd = { ExecStartPre = "/bin/echo {{ C }}", Slice = "s{{ C }}.slice" }
     """
     job = read(write, text)["x.1"]
     assert (job.command, job.check) == ("echo {{ A }} {{ C }} {{ NONE }}", ("test", "{{ A }}"))
     assert (job.wait_for.command, job.wait_for.every) == ("test {{ C }}", 60)
+    assert job.systemd == {"ExecStartPre": "/bin/echo {{ C }}", "Slice": "s1.slice"}
     assert job.env["command"] == "1"
     assert job.description == job.env["A"] == "{{ C }}"
     assert (
         'command: {{ A }} is not filled in: a command gets it as a variable, so write "$A"'
-        in cronlite("check", "jobs.toml").stdout
+        in cronlite("check", "--no-host", "jobs.toml").stdout
     )
 
 

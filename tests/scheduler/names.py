@@ -51,7 +51,8 @@ class Names:
         with rig.coordinator.holding_back():
             rig.service.add_jobs(heir, "simulation")
         rig.edited_at = edited_at
-        ended = {row for row in before if row[3] != "retrying"}
+        # Open runs are looked at again, as after a restart, and their ends can free blocked ones.
+        ended = {row for row in before if row[3] not in ("retrying", "blocked")}
         assert ended <= set(rig.query(RECORDS)), "a rename changed a record"
         for name in names:
             held_up = "blocker_job = ?1 AND state IN ('waiting', 'blocked')"

@@ -219,8 +219,10 @@ def _with_absolute_paths(data: dict[str, Any], folder: str) -> dict[str, Any]:
     directory, calendar = data.get("working_dir"), data.get("calendar")
     if isinstance(directory, str) and directory and not directory.startswith(("/", "~")):
         data["working_dir"] = os.path.normpath(os.path.join(folder, directory))
-    if isinstance(calendar, str) and calendar.isprintable() and calendars.is_file(calendar):
-        data["calendar"] = os.path.normpath(os.path.join(folder, os.path.expanduser(calendar)))
+    # A template's first member shows whether `{{ NAME }}` stands for a country or a file.
+    meant = Job.prepared(data)[0]["calendar"] if isinstance(calendar, str) else None
+    if isinstance(meant, str) and meant.isprintable() and calendars.is_file(meant):
+        data["calendar"] = os.path.normpath(os.path.join(folder, os.path.expanduser(str(calendar))))
     return data
 
 

@@ -22,6 +22,8 @@ BRACES = '{{ "{{" }}'
 """How `{{` itself is written where it would otherwise begin a placeholder."""
 PLACEHOLDER = re.compile(rf"\{{\{{\s*(?:({VARIABLE_NAME})|\"\{{\{{\"|'\{{\{{')\s*\}}\}}")
 NOT_FILLED = ("name", "command", "check")
+_HOLDING_COMMANDS = {"wait_for": "command", "systemd": "Exec"}
+"""Tables, each with how its keys that are commands begin."""
 _DEEPEST = 4
 
 
@@ -66,7 +68,7 @@ class Filler:
             text, typed = (self._fill(_without_command(key, value), t) for t in (False, True))
         except Fault as fault:
             raise fault.under(key) from None
-        if key == "wait_for" and isinstance(value, dict):
+        if key in _HOLDING_COMMANDS and isinstance(value, dict):
             text, typed = value | text, value | typed
         if typed != text and key in keys_of(table):
             try:
@@ -128,8 +130,9 @@ def with_placeholders(data: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _without_command(key: str, value: Any) -> Any:
-    if key == "wait_for" and isinstance(value, dict):
-        return {inner: each for inner, each in value.items() if inner != "command"}
+    if key in _HOLDING_COMMANDS and isinstance(value, dict):
+        prefix = _HOLDING_COMMANDS[key]
+        return {name: each for name, each in value.items() if not str(name).startswith(prefix)}
     return value
 
 
