@@ -10,7 +10,7 @@ from datetime import datetime
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from tests.scheduler.names import joined_after
 
-RETRIES_PER_SLOT = 2
+RETRIES_PER_SLOT = 1
 USED = """SELECT id, job, logical_time FROM inputs JOIN runs ON id = upstream_id WHERE run_id = ?"""
 COVERING = """SELECT id, state, cause, owed FROM runs
     WHERE job = ?1 AND NOT manual AND logical_time <= ?2 AND last_slot >= ?2"""
@@ -141,7 +141,8 @@ class Lineage:
             job = rig.jobs[name].job
             if job.needs == "any" and run_id > rig.edited_at.get(name, 0):
                 for each in job.depends_on:
-                    slot = rig.jobs[each.job].timetable.latest(time)
+                    upstream = rig.jobs[each.job].timetable
+                    slot = upstream.timing_at(time) and upstream.latest(time)
                     states = [row[1] for row in rig.query(COVERING, each.job, slot)]
                     is_met = (each.on, each.window, states) == ("success", "latest", ["success"])
                     assert not is_met, f"run {run_id} stayed blocked, though {each.job} succeeded"

@@ -88,6 +88,7 @@ class Simulation(Rig):
             self.sit_for_an_hour: 0.3,
             self.move_schedule: 1.5,
             self.acknowledge: 2,
+            self.clear_the_way: 4,
             self.hold_or_release: 1,
             self.watch_files: 1.5,
             self.folder.write: 8,
@@ -154,6 +155,13 @@ class Simulation(Rig):
             self.service.ack_job(self.any_name(), "simulation")
         else:
             self.service.ack(self.recent_run(), "simulation")
+
+    def clear_the_way(self):
+        """Or a job with `after_previous` would spend most of its life blocked."""
+        for name in [name for name, entry in self.jobs.items() if entry.job.after_previous]:
+            owed = [run for run in self.runs(name) if run.owed and not run.is_open]
+            with self.coordinator.step() as scheduler:
+                scheduler.acknowledge(owed[:-3] or owed[:1], "simulation")
 
     def move_schedule(self):
         """To once a day, a little later or earlier than now."""

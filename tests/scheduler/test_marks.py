@@ -157,3 +157,10 @@ def test_cronlites_own_variables_are_refused(broken):
     with pytest.raises(InvalidError, match="sets CRONLITE_LOGICAL_DATE itself"):
         broken.backfill("orders", "2027-03-01", "2027-03-01", env=env)
     assert broken.busy() == []
+
+
+def test_a_job_can_be_removed_while_a_rerun_of_its_blocked_run_waits(broken):
+    broken.service.hold("repairs", "ana")
+    broken.service.rerun_job("report", "ana")
+    broken.service.remove_job("report", "ana")
+    assert broken.states("report") == ["cancelled"]
