@@ -33,7 +33,7 @@ class Watched(Simulation):
         status = reports.status(limit=1000)
         self.go(0.002)
         if self.now - 0.001 > self.repeated_until:
-            self.seen.append((self.now - 0.001, {run["job"] for run in status["running"]}))
+            self.seen.append((self.now - 0.001, {run["id"] for run in status["running"]}))
         sentences = [
             each["summary"] for each in status["attention"] + reports.failures()["failures"]
         ]
@@ -64,5 +64,7 @@ def test_every_report_has_an_answer_and_the_past_is_as_it_was_seen(tmp_path, see
     for time, running in host.seen:
         jobs = host.reports.status_at(datetime.fromtimestamp(time, UTC).isoformat())["jobs"]
         then = {job["job"] for job in jobs if job["run"] and job["run"]["state"] == "running"}
-        assert then == running & {job["job"] for job in jobs}
+        # A job may have been renamed since, and its past with it.
+        names = {host.reports.run(run_id)["job"] for run_id in running}
+        assert then == names & {job["job"] for job in jobs}
     host.stop()
