@@ -131,6 +131,19 @@ def test_the_real_caller_is_recorded_and_may_pass_no_env(host, who, actor):
     assert_refused(caller.ask("POST", "/web/link", {"port": 80}), 403, "choosing the port")
 
 
+def test_a_group_or_a_tag_reaches_only_an_operators_own_jobs(host):
+    host.add("part", for_each={"WHO": ["nobody", "daemon"]}, operators="{{ WHO }}", tags="parts")
+    alone, reader = (Guest(host, account=name) for name in ("nobody", "daemon"))
+    for name in ("part", "tag:parts"):
+        assert alone.ask("POST", f"jobs/{name}/trigger", {}).status == 202
+        assert reader.ask("POST", f"jobs/{name}/trigger", {}).status == 403
+        assert reader.ask("POST", "pause", {"jobs": [name]}).status == 403
+        for path in (f"jobs/{name}", f"jobs/{name}/why", f"graph?job={name}", "jobs?fold=true"):
+            answer = alone.ask("GET", path)
+            assert answer.status == 200 and b"daemon" not in answer.body
+    assert {run["job"] for run in host.runs("part")} == {"part.nobody"}
+
+
 def test_an_operator_cannot_act_on_another_job_by_any_way(host):
     yearly = {"expression": "@yearly", "timezone": "UTC"}
     host.add("above", **yearly)

@@ -66,6 +66,8 @@ def test_a_script_saved_on_windows_is_named_before_it_fails(cronlite, home):
         ("paused = True", "lower case"),
         ('check = "grep \\d"', "single quotes"),
         ("<<<<<<< HEAD", "merge"),
+        ("```", "take out the ``` lines"),
+        ("paused = true\rnice = 1", "Unix line ends"),
         ("  timeout: 5m", "YAML"),
         ("0 2 * * * true", "cronlite import"),
     ],

@@ -75,6 +75,8 @@ def _report(error: Exception) -> int:
             return MISUSE
         case InvalidError():
             complain(str(error))
+            if _agent_is_older():  # It refuses the options that are new.
+                hint("If an agent of an older version is running, restart it, then try again.")
             return MISUSE
         case CronliteError():
             complain(str(error))

@@ -3,7 +3,6 @@
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -73,11 +72,11 @@ def logs(target: str, at: str | None, as_json: bool, **options: Any) -> None:
     if wanted.grep is None and (wanted.ignore_case or wanted.fixed):
         raise click.UsageError("--ignore-case and --fixed are for --grep")
     client = connect()
-    runs = map(client.run, client.find_runs(target, at=at, started=True))
-    first, shown = next(runs), []
+    first, shown = client.run(client.find_run(target, at=at, started=True)), []
     is_id = target.isdecimal() and int(target) == first["id"]
     several = target != first["job"] and not is_id
-    for run in chain([first], runs):
+    runs = map(client.run, client.find_runs(target, at=at, started=True)) if several else [first]
+    for run in runs:
         if wanted.live and run["state"] not in OPEN_STATES and not is_id:
             latest = client.run(client.find_run(run["job"], at=at))
             run = latest if latest["state"] in OPEN_STATES else run

@@ -71,15 +71,19 @@ class Client(Reads, Waits):
 
     def remove_jobs(self, *names: str) -> list[str]:
         """Remove all or none, and give the jobs' names."""
-        return self._post("remove", jobs=names)["removed"]
+        return self._to_jobs("remove", names, "removed")["removed"]
 
     def pause(self, *names: str) -> list[str]:
         """Let these jobs' slots pass without a run, and give their names."""
-        return self._post("pause", jobs=names)["paused"]
+        return self._to_jobs("pause", names, "paused")["paused"]
 
     def resume(self, *names: str) -> Resumed:
         """Let these jobs run again, from their next slots."""
-        return self._post("resume", jobs=names)
+        return self._to_jobs("resume", names, "resumed")
+
+    def _to_jobs(self, verb: str, names: Sequence[str], done: str) -> Any:
+        """An agent that still runs from before an upgrade answers with no names."""
+        return self._post(verb, jobs=names) or {done: list(names), "left_paused": []}
 
     def hold(
         self, reason: str, *, tag: str | None = None, for_: str | float | timedelta | None = None
@@ -129,7 +133,7 @@ class Client(Reads, Waits):
 
     def reload(self, *, dry_run: bool = False) -> Plan:
         """Read the settings and jobs.d again."""
-        return self._post("reload", dry_run=dry_run)
+        return self._post("reload", dry_run=dry_run or None)
 
     def trigger(
         self, name: str, *, env: Mapping[str, str] | None = None, downstream: bool = False

@@ -17,7 +17,7 @@ _Paths = Sequence[str | os.PathLike[str]]
 
 class Owner(TypedDict):
     source: str
-    replaces: list[str]
+    replaces: list[str] | None
 
 
 def read_set(paths: _Paths, places: Places | None, variables: Mapping[str, Any] | None) -> JobSet:
@@ -57,4 +57,4 @@ def owner_of(paths: _Paths, name: str | None, *, read: bool) -> Owner:
     if is_word and name is None and not read:
         return Owner(source=str(word), replaces=whole)
     inside = job_files_at([path for path in whole if os.path.isdir(path)])
-    return Owner(source=name or whole[0], replaces=[*whole, *inside])
+    return Owner(source=name or whole[0], replaces=[*whole, *inside] if name or inside else None)
