@@ -9,7 +9,7 @@ RUST_SOURCES := $(wildcard Cargo.*) cronlite_core/Cargo.toml $(shell find cronli
 
 .PHONY: help build demo test test-rust test-python test-oldest test-installers lint lint-rust \
 	lint-python lint-web lint-deb test-guest test-chaos soak bench wheel deb clean \
-	test-oldest-sqlite test-migration test-firefox
+	test-oldest-sqlite test-migration test-slurm test-firefox
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -52,6 +52,9 @@ test-firefox: build .venv/.test .venv/.firefox ## Try the web page in Debian's f
 
 test-guest: build .venv/.test ## Try memory and slice limits on Debian's kernel under qemu (root, slow)
 	"$(BIN)/pytest" -v tests/systemd/memory.py
+
+test-slurm: build .venv/.test ## Try `via` on a Slurm cluster of two nodes, in containers (root, slow)
+	"$(BIN)/pytest" -v tests/cluster/slurm.py
 
 test-chaos: build .venv/.test ## Audit the history after 200 rounds of faults, also under systemd (root, slow)
 	CRONLITE_ROUNDS=200 "$(BIN)/pytest" -rP tests/test_chaos.py tests/systemd/test_chaos.py

@@ -86,7 +86,7 @@ def test_a_full_folder(home, tmp_path, score):
         while [run["id"] for run in agent.runs(new.name, limit=1)] != [first + size]:
             time.sleep(0.2)
         costs["opening runs for", size] = cpu_time(agent) - before
-        agent.client.remove_jobs([old.name, new.name])
+        agent.client.remove_jobs(old.name, new.name)
         agent.stop()
     for what in ("taking stock of", "opening runs for"):
         small, large = (costs[what, size] / size for size in SIZES)

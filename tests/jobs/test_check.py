@@ -161,10 +161,12 @@ def test_a_variable_that_cronlite_does_not_set_is_a_warning(write, keys, meant):
 
 def test_the_variables_that_check_knows_are_those_that_are_set(home):
     home.configure(f"[targets.env]\ncommand = 'env > {home.path}/seen'")
-    home.add("env", "env")
+    home.start().add("ingest", on_file={"glob": f"{home.path}/*.csv", "settle": 0})
+    home.add("env", "env", depends_on=["ingest"])
+    (home.path / "a.csv").touch()
     home.cli("alert", "env")
     seen = {
-        JOB_VARIABLES: home.client.log(home.run("env")["id"]).decode(),
+        JOB_VARIABLES: home.client.log(home.wait_for_run("env", "success")["id"]).decode(),
         TARGET_VARIABLES: wait_for((home.path / "seen").read_text),
     }
     for known, text in seen.items():
@@ -229,3 +231,14 @@ def test_a_file_of_jobs_d_is_checked_with_all_that_reload_would_read(cronlite, w
     said = cronlite.attempt("check", path).stdout
     assert "jobs.d/config.toml: workers" in said
     assert "home/config.toml: wrokers" in said
+
+
+def test_via_is_added_by_flag_and_only_its_launcher_is_looked_for(home):
+    added = home.cli("add", "far", "only-there --all", "--via", "env 'A=b c'")
+    assert "only-there" not in added.stderr
+    assert home.client.job("far")["via"] == ["env", "A=b c"]
+    assert "'no-launcher' is not on" in home.cli("edit", "far", "--via", "no-launcher").stderr
+    assert "beside `via`" in home.cli("edit", "far", "--nice", "5", status=2).stderr
+    assert "letters, digits" in home.cli("edit", "far", "--env", "a.b=c", status=2).stderr
+    home.cli("edit", "far", "--via", "")
+    assert "via" not in home.client.job("far")

@@ -38,6 +38,11 @@ class Container:
         self._init = None
         self._cgroups = []
 
+    @property
+    def pid(self):
+        """Of its systemd, as the real machine sees it."""
+        return self._init
+
     def run(self, script, *, user=None, input=""):
         """The output of a shell script, run as root or in a user's login. It must succeed."""
         result = self.attempt(script, user=user, input=input)

@@ -81,8 +81,14 @@ def cronie():
 
 
 def sshd():
-    """A layer in which OpenSSH's server is installed, and stopped."""
-    return _with_package("openssh-server", "bookworm", "ssh.service")
+    """A layer with OpenSSH, stopped, and with what links containers and tries other shells."""
+    return _with_package("openssh-server iproute2 busybox", "bookworm", "ssh.service")
+
+
+def slurm():
+    """A layer like that one, with Slurm and munge too."""
+    packages = "openssh-server iproute2 slurm-wlm munge"
+    return _with_package(packages, "bookworm", "ssh.service slurmctld slurmd")
 
 
 def _with_package(package, release, units):

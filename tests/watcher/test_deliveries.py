@@ -253,3 +253,16 @@ def test_a_template_watches_a_folder_for_each_member(drop):
     drop.put("bolt-1.csv")
     assert home.wait_for_run("ingest.bolt", "success")["file"] == f"{drop.folder}/bolt-1.csv"
     assert home.runs("ingest.acme") == []
+
+
+def test_a_renamed_job_keeps_its_files(drop):
+    drop.add()
+    drop.put("a.csv")
+    drop.all_that_ran()
+    drop.home.stop()
+    drop.put("away.csv")
+    drop.add("load", renamed_from="ingest")
+    drop.home.start()
+    wait_for(lambda: drop.ran("load"))
+    drop.add("take", renamed_from="load")
+    assert (drop.all_that_ran("take"), drop.ran("load")) == ([], ["away.csv=whole"])

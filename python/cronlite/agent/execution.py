@@ -1,5 +1,6 @@
 """Carrying out the scheduler's orders through the runners, and bringing their outcomes back."""
 
+import asyncio
 import json
 import os
 import time
@@ -10,9 +11,11 @@ from cronlite.agent.coordinator import Coordinator
 from cronlite.agent.launches import launch_for
 from cronlite.agent.run_events import RunLog
 from cronlite.host.journal import journal_available
+from cronlite.jobs.job import Job
 from cronlite.runner.link import Runners
 from cronlite.runner.logs import log_size
 from cronlite.runner.messages import Key, Launch
+from cronlite.runner.remote_session import longest_afterlife
 from cronlite.runs import causes
 from cronlite.runs.attempts import Outcome, Stray
 from cronlite.scheduler.lifecycle import PROBE, Orders, Start, without_input
@@ -42,6 +45,7 @@ class Execution:
         self._runners = Runners(
             coordinator.places.runners, coordinator.workers, self._on_outcome, journal=self._journal
         )
+        self._runners.is_launcher = lambda key: self._job_with_via(key) is not None
         self._watchers: Watchers | None = None
         self._looks: list[Start] = []
         self._outcomes: list[Outcome] = []
@@ -115,6 +119,27 @@ class Execution:
     def _on_outcome(self, outcome: Outcome) -> None:
         if outcome.failure == "lost" and outcome.attempt != PROBE and not outcome.log_bytes:
             outcome.log_bytes = log_size(self._coordinator.places.log(*outcome.key))
+        if delay := self._time_to_outwait(outcome):
+            asyncio.get_running_loop().call_later(delay, self._take_outcome, outcome)
+        else:
+            self._take_outcome(outcome)
+
+    def _time_to_outwait(self, outcome: Outcome) -> float:
+        """Work on another host may still run if its runner has died, or was shut down."""
+        unwatched = outcome.started_at is None and outcome.stopped_by is None
+        if outcome.failure != "lost" or not (unwatched or outcome.stopped_by == "shutdown"):
+            return 0
+        if (job := self._job_with_via(outcome.key)) is None:
+            return 0
+        afterlife = longest_afterlife(job.via_timeout, job.stop_timeout)
+        return max(0, afterlife - max(0, time.time() - outcome.finished_at))
+
+    def _job_with_via(self, key: Key) -> Job | None:
+        run = self._coordinator.scheduler.tracker.open.get(key[0])
+        entry = run and self._coordinator.catalog.entries.get(run.job)
+        return entry.job if entry and entry.job.via and key[1] != PROBE else None
+
+    def _take_outcome(self, outcome: Outcome) -> None:
         self._outcomes.append(outcome)
         # When workers are short the CPU is busy, so wait a moment and let outcomes share a commit.
         crowded = time.monotonic() < self._crowded_until and self._coordinator.workers >= _CROWD

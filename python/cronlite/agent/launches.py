@@ -46,11 +46,12 @@ def launch_for(start: Start, places: Places, log_max: int, journal: bool) -> Lau
         return launch
     if job.call:
         python = job.python or target.DEFAULT_PYTHON
-        python = resolve(job, python) if python.startswith("~") else python
+        python = resolve(job, python) if python.startswith("~") and not job.via else python
         launch.command = target.caller_command(python, job.call)
         env[target.CALLER_VARIABLE] = target.caller_source()
     launch.systemd = dict(job.systemd)
     launch.unit = job.unit
+    launch.via, launch.via_timeout = job.via, job.via_timeout
     launch.stdin = job.stdin
     launch.timeout = job.timeout
     launch.memory_max = job.memory_max

@@ -181,7 +181,7 @@ def _check_syntax(job: Job) -> None:
 
 def _compare_programs(job: Job) -> None:
     """Warn if the job would not run the program that the same words run in the caller's shell."""
-    name = None if job.unit else programs.first_program(job.shown_command)
+    name = None if job.unit else programs.first_program(job.via or job.shown_command)
     callers = shutil.which(name) if name and "/" not in name else None
     if name is None or callers is None:
         return

@@ -4,6 +4,7 @@ Flags only turn words into the shapes that a job file would hold. `Job` judges t
 """
 
 import os
+import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -38,12 +39,14 @@ _METAVARS: dict[type[kinds.Kind], str] = {
     kinds.Number: "N",
     kinds.DateTime: "TIME",
     kinds.CommandLine: "COMMAND",
+    kinds.Arguments: "COMMAND",
     kinds.Named: "NAME=VALUE",
     ForEach: "NAME=A,B",
     RetryRules: "RULE",
     Upstream: "JOB",
 }
 _FORMS: dict[type[kinds.Kind], str] = {
+    kinds.Arguments: "As 'ssh storage'.",
     RetryRules: "As 75=rate_limited or oom.max_retries=2.",
     Upstream: "As orders, hourly:window=all or load:on=failure.",
 }
@@ -88,6 +91,11 @@ class JobFlag(click.Option):
                 for name, values in read_pairs([word], self.opts[0]).items():
                     lists.setdefault(name, []).extend(map(str.strip, values.split(",")))
             return lists
+        if isinstance(self.kind, kinds.Arguments):
+            try:
+                return shlex.split(given)
+            except ValueError as error:
+                raise click.BadParameter(str(error).lower(), param=self) from None
         if isinstance(self.kind, kinds.Named):
             return read_pairs(given, self.opts[0])
         if isinstance(self.kind, Expressions):

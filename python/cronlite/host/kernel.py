@@ -12,7 +12,6 @@ _libc = ctypes.CDLL(None, use_errno=True)
 _FLAGS = os.O_NONBLOCK | os.O_CLOEXEC
 _ABSOLUTE, _CANCEL_ON_SET = 1, 2
 _NEVER = 2**31 - 1 if ctypes.sizeof(ctypes.c_long) == 4 else 2**33
-_CLOSE_WRITE, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 0x8, 0x40, 0x80, 0x100, 0x200
 _REALTIME_COARSE, _LONGEST_TICK = 5, 0.05
 _TimerSpec = ctypes.c_long * 4
 
@@ -67,10 +66,14 @@ class FolderWatch(_WatchedDescriptor):
         self, folders: Iterable[str], changed: Callable[[], None], *, removals: bool = False
     ) -> None:
         """With `removals`, only when one is deleted, moved away or replaced."""
-        super().__init__(_libc.inotify_init1(_FLAGS), changed)
-        events = _MOVED_TO | _DELETE | (_MOVED_FROM if removals else _CLOSE_WRITE | _CREATE)
+        from inotify_simple import INotify, flags
+
+        inotify = INotify(nonblocking=True, closefd=False)
+        super().__init__(inotify.fileno(), changed)
+        events = flags.MOVED_FROM if removals else flags.CLOSE_WRITE | flags.CREATE
         for folder in folders:
-            _libc.inotify_add_watch(self._descriptor, os.fsencode(folder), events)
+            with suppress(OSError):
+                inotify.add_watch(folder, events | flags.MOVED_TO | flags.DELETE)
 
 
 def await_file_clock() -> None:

@@ -18,6 +18,7 @@ from cronlite.jobs.globs import variables_in
 from cronlite.jobs.keys.for_each import ForEach, Member
 from cronlite.jobs.keys.inputs import INPUTS, input_faults
 from cronlite.jobs.keys.kinds import (
+    Arguments,
     CommandLine,
     DateTime,
     Duration,
@@ -204,6 +205,14 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
         PROPERTIES,
         'Runs it as a service with these properties, such as `ProtectSystem = "strict"`.',
     ] = field(default_factory=dict)
+    via: Annotated[
+        tuple[str, ...],
+        Arguments(),
+        'A launcher that runs it somewhere else, such as `["ssh", "storage"]`.',
+    ] = ()
+    via_timeout: Annotated[
+        float, Duration(1), "How long the launcher's link may be silent before the work is stopped."
+    ] = 30.0
 
     priority: Annotated[
         int, Number(-1_000_000, 1_000_000), "Higher goes first when workers are short."
@@ -438,6 +447,8 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
             faults.append(Fault("needs a schedule, or there is no previous slot", "after_previous"))
         if self.inputs and "depends_on" not in faulty:
             faults += input_faults(self.inputs, self.depends_on)
+        if self.via:
+            faults += self._via_faults()
         if self.on_file:
             faults += self._on_file_faults(self.on_file, env_known="env" not in faulty)
         if self.on_holiday != "skip" and self.calendar is None and "calendar" not in faulty:
@@ -461,6 +472,16 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
     def _may_have_slots(self) -> bool:
         return not trigger_in(self.expression) if self.expression else bool(self.depends_on)
 
+    def _via_faults(self) -> list[Fault]:
+        cause = "cannot be set beside `via`, as it would not reach the other side; ask the launcher"
+        local = ("unit", "systemd", "memory_max", "nice", "limits")
+        faults = [Fault(cause, key) for key in local if getattr(self, key) not in (None, {})]
+        return faults + self._odd_variables("`via`")
+
+    def _odd_variables(self, carrier: str) -> list[Fault]:
+        cause = f"{carrier} passes only names of letters, digits and `_`"
+        return [Fault(cause, "env", n) for n in self.env if not re.fullmatch(VARIABLE_NAME, n)]
+
     def _service_faults(self) -> list[Fault]:
         if self.unit:
             # A check and a sensor are ordinary processes, to which these keys still apply.
@@ -470,11 +491,7 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
                 for key in ("command", "call", "systemd", "stdin", *unused)
                 if getattr(self, key) != keys_of(Job)[key].default
             ]
-        faults = [
-            Fault("systemd passes only names of letters, digits and `_`", "env", name)
-            for name in self.env
-            if not re.fullmatch(VARIABLE_NAME, name)
-        ]
+        faults = self._odd_variables("systemd")
         if is_on(self.systemd, "DynamicUser"):
             if self.user:
                 faults.append(Fault("cannot be set beside systemd's DynamicUser", "user"))

@@ -29,7 +29,7 @@ REPORTABLE_FAILURES = (
     "not_ready",
 )
 Backoff = Literal["fixed", "linear", "exponential"]
-SEEN_FAILURES = ("exit", "signal", "timeout", "oom", "lost", "cannot_start", "check")
+SEEN_FAILURES = ("exit", "signal", "timeout", "oom", "lost", "cannot_start", "check", "unreachable")
 DEFAULT_MAX_DELAY = 300.0
 
 COUNT = Number(0, 1_000_000)
@@ -95,6 +95,7 @@ AUTO_POLICIES = {
     "rate_limited": RetryPolicy(delay=1, max_delay=60, retry_for="1h"),
     "server_error": RetryPolicy(delay=2, max_delay=120, retry_for="15m"),
     "network_down": RetryPolicy(delay=5, retry_for="2h"),
+    "unreachable": RetryPolicy(delay=5, retry_for="2h"),
     "oom": RetryPolicy(delay=1, max_retries=1),
     "cannot_start": RetryPolicy(max_retries=0),
     "disk_full": RetryPolicy(max_retries=0),

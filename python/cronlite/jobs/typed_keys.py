@@ -141,6 +141,10 @@ class SharedKeys(TypedDict, total=False):
     """Resource limits, such as `nofile = "4096:8192"`."""
     systemd: Mapping[str, str | int | bool | Sequence[str | int | bool]]
     """Runs it as a service with these properties, such as `ProtectSystem = "strict"`."""
+    via: Sequence[str]
+    """A launcher that runs it somewhere else, such as `["ssh", "storage"]`."""
+    via_timeout: str | float | timedelta
+    """How long the launcher's link may be silent before the work is stopped."""
     priority: int
     """Higher goes first when workers are short."""
     pool: str | None

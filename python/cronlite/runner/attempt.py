@@ -20,8 +20,10 @@ from cronlite.runner.executor import (
     Executor,
     NotStarted,
     OnHang,
+    ending,
 )
 from cronlite.runner.existing_unit import ExistingUnit
+from cronlite.runner.launcher import Launcher
 from cronlite.runner.messages import Launch
 from cronlite.runner.output import Output
 from cronlite.runner.spawn import Spawner
@@ -126,6 +128,7 @@ class RunningAttempt:
         else:
             outcome.exit_code = status
             outcome.failure = None if status in launch.success_codes else "exit"
+        outcome.failure = self._state.failure or outcome.failure
         outcome.report = self._read_report(result_file, output)
         # A run that reported `skip=` has produced nothing to check.
         if launch.check and not (outcome.failure or outcome.report.skip):
@@ -153,6 +156,9 @@ class RunningAttempt:
     def _choose_executors(self, spawner: Spawner, output: Output) -> Sequence[Executor]:
         state, context, descendants = self._state, self._context, self._descendants
         assert descendants is not None
+        if self.launch.via:
+            assert self._result_file is not None
+            return [Launcher(state, context, spawner, descendants, output.write, self._result_file)]
         if self.launch.systemd:
             return [TransientService(state, context, spawner, descendants, output.write)]
         children = ChildProcesses(state, context, spawner, descendants, output.write)
@@ -166,7 +172,9 @@ class RunningAttempt:
         while not self._state.stopped_by:
             try:
                 status = self._executors[-1].run(command, None)
-                return None if status == 0 else f"the check {_ending(status)}"
+                if self._state.failure:
+                    return "the check did not finish"
+                return None if status == 0 else f"the check {ending(status)}"
             except NotStarted:
                 break
             except InvalidError as error:
@@ -201,9 +209,3 @@ class RunningAttempt:
             self._state.notes.append(
                 f"it was killed, because the runner could not watch it: {error}"
             )
-
-
-def _ending(status: int | None) -> str:
-    if status is None:
-        return "gave no exit status"
-    return f"exited with {status}" if status >= 0 else f"was killed by signal {-status}"

@@ -51,8 +51,7 @@ class ChildProcesses(Executor):
         self.close()
         spawner, descendants, control = self._spawner, self._descendants, self._state.control
         outcome, argv = self._state.outcome, spawner.argv(command)
-        assert control.wakeup is not None
-        process = Process(self._write, control.wakeup, self._readers)
+        process = self._new_process()
         self._processes.append(process)
         earlier_start, started_at = outcome.started_at, time.time()
         control.hold(process.start(spawner, argv, stdin, descendants))
@@ -91,6 +90,10 @@ class ChildProcesses(Executor):
         outcome.finished_at = process.ended_at or time.time()
         process.collect_last_output()
         return process.status
+
+    def _new_process(self) -> Process:
+        assert self._state.control.wakeup is not None
+        return Process(self._write, self._state.control.wakeup, self._readers)
 
     def _wait(self, process: Process, longest: float | None) -> None:
         stop = self._state.reason_to_stop()

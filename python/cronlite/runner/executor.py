@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from cronlite.runner.control import AttemptControl
-from cronlite.runner.messages import Launch, StoppedBy
+from cronlite.runner.messages import Failure, Launch, StoppedBy
 from cronlite.runs.attempts import Outcome
 
 STOPPED_EARLY = "it was stopped before it started"
@@ -33,6 +33,8 @@ class AttemptState:
         self.stopped_by: StoppedBy | Literal["timeout"] | None = None
         self.skipped: str | None = None
         """Why systemd found nothing to do."""
+        self.failure: Failure | None = None
+        """What an executor knows to have gone wrong, whatever the exit status."""
         self.prepared_at = 0.0
 
     def seconds_left(self) -> float | None:
@@ -70,3 +72,9 @@ class Executor(ABC):
     @abstractmethod
     def close(self) -> None:
         """Free what is held. The outcome does not wait for this."""
+
+
+def ending(status: int | None) -> str:
+    if status is None:
+        return "gave no exit status"
+    return f"exited with {status}" if status >= 0 else f"was killed by signal {-status}"

@@ -43,6 +43,8 @@ class Runners:
         """Outcomes of attempts that the store does not call running. The reader removes them."""
         self.on_news: Callable[[], None] = lambda: None
         """Called when that, `strays` or `hung_starts` has changed."""
+        self.is_launcher: Callable[[Key], bool] = lambda _: False
+        """Whether an attempt is of a job with `via`."""
         self._folder = os.path.abspath(folder)
         self._workers = workers
         self._on_outcome = on_outcome
@@ -311,7 +313,7 @@ class Runners:
         for connection in dead:
             connection.unrecorded.update(unknown)
         for connection in dead:
-            await kill_unwatched(connection.folder, unknown)
+            await kill_unwatched(connection.folder, unknown, self.is_launcher)
         crashed = any(connection.folder.unfinished for connection in dead)
         lost_reason = lost_reason or (_RUNNER_DIED if crashed else _UNACCOUNTED)
         for key in unknown:
@@ -328,7 +330,7 @@ class Runners:
         """Deal with the attempts of a runner that has ended under this agent."""
         folder, unknown = connection.folder, {}
         if connection.strays:
-            await kill_unwatched(folder, list(connection.strays))
+            await kill_unwatched(folder, list(connection.strays), self.is_launcher)
             connection.strays = {}
             self.on_news()
         for key, launch in list(connection.awaited.items()):
@@ -339,7 +341,7 @@ class Runners:
         if not was_own or (connection.greeted and not connection.said_farewell):
             if unknown or folder.unfinished:
                 log.error("The runner died with %d attempts. %s", len(unknown), folder.last_error())
-            await kill_unwatched(folder, unknown)
+            await kill_unwatched(folder, unknown, self.is_launcher)
             for key, launch in unknown.items():
                 self._deliver(connection, without_status(key, "lost", _RUNNER_DIED, launch))
         else:

@@ -17,7 +17,9 @@ VERSION = 2
 Key = tuple[int, int]
 """A run's id and an attempt's number."""
 
-Failure = Literal["exit", "signal", "timeout", "oom", "lost", "cannot_start", "check"]
+Failure = Literal[
+    "exit", "signal", "timeout", "oom", "lost", "cannot_start", "check", "unreachable"
+]
 StoppedBy = Literal["cancel", "shutdown"]
 
 
@@ -59,6 +61,9 @@ class Launch(msgspec.Struct, kw_only=True, omit_defaults=True):
     """If there are any, each command runs as a transient service with these properties."""
     unit: str | None = None
     """The service to start in place of `command`."""
+    via: Sequence[str] = ()
+    """If there is one, each command runs on the other side of this launcher."""
+    via_timeout: float = 30.0
     outlives_agent: bool = True
     file: bytes | None = None
     """CRONLITE_FILE exactly, as `env` holds only UTF-8."""

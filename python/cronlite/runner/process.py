@@ -39,6 +39,8 @@ class Process:
         """The exit code, or minus the signal, once the process has ended."""
         self.usage: resource.struct_rusage | None = None
         self.ended_at: float | None = None
+        self.keeps_input_open = False
+        """For `send`, until `end_input`."""
         self._write = write
         self._readers = readers or {}
         self._wakeup = wakeup
@@ -69,7 +71,7 @@ class Process:
                 self._watch(self._writer, select.POLLOUT)
                 spawner.account.give(source)
                 os.set_blocking(self._writer, False)
-                self._input = memoryview(stdin.encode())
+                self._input = memoryview(os.fsencode(stdin))
             self._child = child = spawner.spawn(argv, source, output, descendants)
         finally:
             os.close(output)
@@ -78,6 +80,19 @@ class Process:
         descendants.leader, self._pidfd = child.pid, child.pidfd
         self._poll.register(self._pidfd, select.POLLIN)
         return child
+
+    def send(self, data: bytes) -> None:
+        if self._writer in self._open:
+            self._input = memoryview(bytes(self._input) + data)
+            self._watch(self._writer, select.POLLOUT)
+            self._feed()
+
+    def end_input(self) -> None:
+        if self._writer in self._watched:
+            self._unwatch(self._writer)
+        if self._writer in self._open:
+            self._open.remove(self._writer)
+            os.close(self._writer)
 
     def kill_unreleased(self) -> None:
         if self._child and self.status is None:
@@ -157,10 +172,10 @@ class Process:
             return
         except BrokenPipeError:
             self._input = self._input[:0]
-        if not self._input:
+        if not self._input and self.keeps_input_open:
             self._unwatch(self._writer)
-            self._open.remove(self._writer)
-            os.close(self._writer)
+        elif not self._input:
+            self.end_input()
 
     def _watch(self, descriptor: int, event: int) -> None:
         self._open.add(descriptor)

@@ -3,8 +3,9 @@
 import asyncio
 import os
 import signal
+import threading
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 
 from cronlite.host.cgroups import unified_tree
@@ -17,6 +18,7 @@ from cronlite.runner.log_rows import log_tail
 from cronlite.runner.logs import log_end, log_size
 from cronlite.runner.messages import Failure, Key, Launch
 from cronlite.runner.process_tree import ProcessTree
+from cronlite.runner.remote_session import LAUNCHER_CLEANS_UP_WITHIN
 from cronlite.runner.service import stop_services
 from cronlite.runs.attempts import Outcome
 
@@ -52,13 +54,27 @@ async def _connect(folder: RunnerFolder, pid: int) -> Connection:
     return connection
 
 
-async def kill_unwatched(folder: RunnerFolder, keys: Collection[Key]) -> None:
-    """Kill whatever these attempts still have running, so that no retry runs beside them."""
+async def kill_unwatched(
+    folder: RunnerFolder, keys: Collection[Key], is_launcher: Callable[[Key], bool]
+) -> None:
+    """Kill whatever these attempts still have running, so that no retry runs beside them.
+
+    The launcher of a `via` job is given time to clean up, as the work itself is elsewhere.
+    """
+    launchers = set(filter(is_launcher, keys))
 
     def kill() -> None:
         cgroup = folder.cgroup or _find_cgroup(scope.name_for(folder.name))
         for key in keys:
-            (Cgroup(ScopeCgroup(cgroup), key) if cgroup else ProcessTree(folder.name, key)).kill()
+            left = Cgroup(ScopeCgroup(cgroup), key) if cgroup else ProcessTree(folder.name, key)
+            if key in launchers:
+                left.terminate()
+                timer = threading.Timer(LAUNCHER_CLEANS_UP_WITHIN, left.kill)
+                timer.daemon = True
+                with suppress(RuntimeError):
+                    timer.start()
+            else:
+                left.kill()
         stop_services(folder.name, keys)
 
     if keys:

@@ -43,7 +43,7 @@ class ResultFiles:
             with self._remaking:
                 if not self._is_in_place():
                     self._make()
-        name, flags = key_name(key), os.O_RDONLY | os.O_CREAT | os.O_EXCL
+        name, flags = key_name(key), os.O_RDWR | os.O_CREAT | os.O_EXCL
         try:
             return f"{self.path}/{name}", os.open(name, flags, 0o600, dir_fd=self._descriptor)
         except FileExistsError:

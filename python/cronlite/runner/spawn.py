@@ -21,6 +21,7 @@ from cronlite.jobs.files.job_secrets import read_secrets
 from cronlite.runner.descendants import Descendants, Limit
 from cronlite.runner.messages import Launch
 
+_OF_THIS_HOST = ("CRONLITE_HOME", "CRONLITE_RESULT", "CRONLITE_INPUTS")
 _LOCALE_FILES = ("/etc/locale.conf", "/etc/default/locale")
 _EXEC_ADVICE: dict[int | None, str] = {
     errno.ENOENT: "its interpreter is missing: check its #! line, and for Windows line ends",
@@ -52,6 +53,8 @@ class Spawner:
 
     def __init__(self, launch: Launch, defaults: Defaults, result_path: str) -> None:
         self._launch = launch
+        self._secret_names: Sequence[str] = ()
+        self._env_without_secrets: dict[str, str] | None = None
         self.limits = _limits_for(launch, defaults) if launch.limits else defaults.limits
         self.account = account = Account.named(launch.user) if launch.user else defaults.account
         account.require_unexpired()
@@ -80,11 +83,19 @@ class Spawner:
             secrets = read_secrets(self.account, self.folder, path, give_up, self._env)
         except StepError as error:
             raise self.explain(error, ()) from None
+        self._secret_names, self._env_without_secrets = list(secrets), dict(self._env)
         for name, value in secrets.items():
             protected = name.startswith("CRONLITE_") or name in self._launch.overrides
             if not (protected and name in self._env):
                 self._env[name] = value
         return secrets
+
+    def take_own_variables(self) -> dict[str, str]:
+        """The job's variables without this host's. Those of `env_file` are then not passed here."""
+        names = [*self._launch.env, *self._secret_names]
+        own = {name: self._env[name] for name in names if name not in _OF_THIS_HOST}
+        self._env = self._env_without_secrets or self._env
+        return own
 
     def argv(self, command: str | Sequence[str]) -> Sequence[str]:
         return [self._launch.shell, "-c", command] if isinstance(command, str) else command

@@ -11,7 +11,7 @@ from cronlite.runs.causes import GaveUp
 from cronlite.runs.result_file import Report
 from cronlite.runs.run import Spent
 
-_BEYOND_REPORTS = ("oom", "lost", "cannot_start")
+_BEYOND_REPORTS = ("oom", "lost", "cannot_start", "unreachable")
 _SHELL_CANNOT_RUN = (126, 127)
 _ORDINARY = "ordinary"
 _DEFAULT_SENSOR = Sensor(command="true")

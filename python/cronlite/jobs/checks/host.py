@@ -97,7 +97,9 @@ def unknown_accounts(key: str, names: Iterable[str]) -> list[JobWarning]:
 def missing_programs(job: Job) -> list[JobWarning]:
     """The programs that a job's commands start with, and that it would not find."""
     wanted = [(key, first_program(command)) for key, command in job.commands()]
-    if job.shell != "/bin/sh" and isinstance(job.command, str):
+    if job.via:  # Only the launcher and a sensor run on this host.
+        wanted = [("via", job.via[0]), *(each for each in wanted if each[0] == "wait_for.command")]
+    elif job.shell != "/bin/sh" and isinstance(job.command, str):
         wanted.append(("shell", job.shell))
     found = ((key, program and _program_problem(job, program)) for key, program in wanted)
     return [JobWarning(key, problem, is_error=True) for key, problem in found if problem]

@@ -370,6 +370,18 @@ class CommandLine(Kind):
         return {"anyOf": [self._line.schema(), arguments]}
 
 
+class Arguments(CommandLine):
+    label = "a list of arguments"
+
+    def read(self, value: Any) -> str | tuple[str, ...]:
+        if isinstance(value, str):
+            raise Fault(f'expected a list such as ["ssh", "storage"], found {shown(value)}')
+        return () if value in ([], ()) else super().read(value)
+
+    def schema(self) -> Schema:
+        return {"type": "array", "items": self._argument.schema()}
+
+
 def read_each(values: Iterable[tuple[int, Any]], read: Callable[[Any], Any]) -> list[Any]:
     """Read a list's entries, each given with its index."""
     entries = []
