@@ -167,6 +167,16 @@ def test_a_file_is_imported_with_its_package(call, home):
     assert call("", call="shop.load:main")[1] == "shop\n"
 
 
+def test_it_runs_behind_a_launcher(call):
+    source = "def step(run):\n print(1)\n return {'day': run.logical_time.date()}"
+    outcome, log = call(source, via=["env", "-i", "PATH=/usr/bin:/bin"])
+    assert (outcome.failure, outcome.report.outputs, log) == (
+        None,
+        {"day": "2025-03-02"},
+        "there\n",
+    )
+
+
 def test_with_cronlite_at_hand_report_works_too(call):
     source = "import cronlite\ndef step(): cronlite.report(http_status=503)"
     assert call(source, python=sys.executable)[0].failure == "server_error"
