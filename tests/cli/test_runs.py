@@ -154,3 +154,21 @@ def test_the_last_lines_are_those_that_a_terminal_would_show(cronlite, agent):
     assert agent.client.status()["attention"][0]["last_line"] == "gave up"
     alert = agent.path / "alert"
     wait_for(lambda: alert.exists() and "> disk full\n> gave up\n" in alert.read_text())
+
+
+def test_a_whole_pipeline_is_backfilled_and_its_failure_found_and_acknowledged(cronlite, home):
+    home.start().add("load", expression="0 2 * * *", timezone="UTC")
+    home.add("mail", depends_on=["load"])
+    home.add("bill", "false", depends_on=["load"])
+    whole = ("backfill", "mail", "--pipeline", "--from", "2024-03-01", "--to", "2 Mar 2024")
+    assert "2 of load, 2 of bill and 2 of mail" in cronlite(*whole, "--dry-run").out
+    assert "4 of 6 runs done" in cronlite(*whole, status=1).out
+
+    lately = ("history", "--state", "failed", "--since", "5m")
+    assert "--active lists them" in cronlite(*lately).err
+    assert cronlite(*lately, "--active").out.count("bill") == 2
+    assert "nothing" in cronlite("ack", "bill", "--kind", "missed").out
+    cronlite("ack", "bill", "--kind", "failed")
+    assert "bill" not in cronlite("history", "--owed").out
+    assert "Put 2 failures back" in cronlite("ack", "bill", "--undo").out
+    assert cronlite("history", "--owed").out.count("bill") == 2
