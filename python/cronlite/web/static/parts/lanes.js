@@ -90,7 +90,7 @@ export const lanes = remembered(({ since, until, now, rows }) => {
   const ahead = Date.parse(now) < end && h("div.ahead", { "--from": place(Date.parse(now)) });
   return h(
     "div.lanes",
-    { onkeydown: moveByArrows },
+    { onkeydown: moveByArrows, "--lanes": rows.length },
     h("div.ruler", { "aria-hidden": true }, ticks(start, end, until).map(tick), ahead),
     rows.map(lane),
   );
