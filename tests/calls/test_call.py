@@ -168,13 +168,10 @@ def test_a_file_is_imported_with_its_package(call, home):
 
 
 def test_it_runs_behind_a_launcher(call):
-    source = "def step(run):\n print(1)\n return {'day': run.logical_time.date()}"
+    source = "def step(run):\n print('there')\n return {'day': run.logical_time.date()}"
     outcome, log = call(source, via=["env", "-i", "PATH=/usr/bin:/bin"])
-    assert (outcome.failure, outcome.report.outputs, log) == (
-        None,
-        {"day": "2025-03-02"},
-        "there\n",
-    )
+    assert (outcome.failure, log) == (None, "there\n")
+    assert outcome.report.outputs == {"day": "2025-03-02"}
 
 
 def test_with_cronlite_at_hand_report_works_too(call):
