@@ -21,7 +21,7 @@ def check_doubles(entries: list[Entry]) -> Iterator[Finding]:
     jobs = [entry.job for entry in entries if entry.job.runs_by_itself]
     # One that is enabled but stopped comes back at the next boot.
     files = manager.call(
-        "systemctl", "list-unit-files", "--type=timer", "--state=enabled", "--no-legend"
+        "systemctl", "list-unit-files", "--state=enabled", "--no-legend", "*.timer"
     )
     enabled = [name for line in files.stdout.splitlines() if "@." not in (name := line.split()[0])]
     found = {timer.name: timer for timer in read_timers(["*.timer", *enabled])}
