@@ -10,8 +10,8 @@ import time
 import pytest
 
 from cronlite import Job
-from cronlite.agent.rehearsal import Rehearsal
-from cronlite.agent.rehearsal_plan import plan_rehearsal
+from cronlite.agent.try_plan import plan_try
+from cronlite.agent.try_run import TryRun
 from cronlite.errors import InvalidError
 from cronlite.jobs.calls.target import caller_source
 from cronlite.jobs.checks.host import missing_programs
@@ -28,8 +28,8 @@ def call(home):
         (home.path / "steps.py").write_text(textwrap.dedent(source))
         usual = {"call": "steps:step", "python": PYTHON, "working_dir": home.path}
         job = Job(name="j", expression="30 2 * * *", timezone="Asia/Kolkata", **usual | keys)
-        start, log = plan_rehearsal([job], "j", time.time(), at="2025-03-02"), []
-        outcome = Rehearsal(start, home.places).run(log.extend)
+        start, log = plan_try([job], "j", time.time(), at="2025-03-02"), []
+        outcome = TryRun(start, home.places).run(log.extend)
         return outcome, b"".join(log).decode()
 
     return call

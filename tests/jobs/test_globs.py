@@ -8,7 +8,7 @@ from cronlite.errors import InvalidError
 from cronlite.jobs.globs import Glob, escape
 from cronlite.jobs.job import Job
 from cronlite.jobs.parsing import decode_job, encode_job
-from cronlite.watcher.folders import Reading
+from cronlite.watcher.folders import FolderReader
 
 NAMES = ["a", "b", "ab.csv", ".a", ".b.csv", "1.csv", "a\nb"]
 PARTS = ["*", "**", "a", "?", "*.csv", ".*", "[ab]", "[!a]*", "a*", "[0-9].csv"]
@@ -26,7 +26,7 @@ def test_matching_and_scanning_agree_with_pythons_glob(tmp_path):
     for _ in range(400):
         pattern = "/".join([str(tmp_path), *draw.choices(PARTS, k=draw.randint(1, 4))])
         wanted, ours = set(glob.glob(pattern, recursive=True)) & paths, Glob(pattern)
-        reading = Reading(ours)
+        reading = FolderReader(ours)
         reading.scan([ours.base])
         assert set(reading.files) == set(filter(ours.matches, paths)) == wanted, pattern
         matched += bool(wanted)

@@ -12,8 +12,8 @@ from cronlite.agent.configuration import Configuration, preview_reload, read_con
 from cronlite.agent.coordinator import Coordinator
 from cronlite.agent.host_zones import follow_calendars, follow_zones
 from cronlite.agent.job_changes import JobChanges
+from cronlite.agent.named_jobs import jobs_named, slots_named
 from cronlite.agent.rights import OWNER, Rights
-from cronlite.agent.targets import jobs_named, slots_named
 from cronlite.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.files.job_file import JobSet
@@ -25,7 +25,7 @@ from cronlite.reports import Reports
 from cronlite.reports.arguments import check_argument
 from cronlite.reports.views.diagnosis import HoldView
 from cronlite.reports.views.jobs import Plan, Resumed
-from cronlite.reports.views.runs import BackfillPlan, BackfillView, Marked, RunView, Started
+from cronlite.reports.views.runs import BackfillPlan, BackfillView, MarkedRun, RunView, StartedRun
 from cronlite.runs import causes, words
 from cronlite.runs.environment import check_given_env, time_variables
 from cronlite.runs.origins import Request
@@ -184,7 +184,7 @@ class Service:
         *,
         env: Mapping[str, str] | None = None,
         downstream: bool = False,
-    ) -> Started:
+    ) -> StartedRun:
         """Run a job now, ignoring its upstreams. Answers at once."""
         with self._coordinator.step() as scheduler:
             self._require_agent()
@@ -211,7 +211,7 @@ class Service:
         downstream: bool = False,
         ignore_upstreams: bool = False,
         env: Mapping[str, str] | None = None,
-    ) -> Started:
+    ) -> StartedRun:
         """Add an attempt to a run, under the job's current definition. Answers at once."""
         with self._coordinator.step() as scheduler:
             self._require_agent()
@@ -229,7 +229,7 @@ class Service:
         downstream: bool = False,
         ignore_upstreams: bool = False,
         env: Mapping[str, str] | None = None,
-    ) -> Started:
+    ) -> StartedRun:
         """Rerun a job's slot `at` a time, or else its latest unsuccessful one. Answers at once."""
         with self._coordinator.step() as scheduler:
             self._require_agent()
@@ -253,7 +253,7 @@ class Service:
 
     def mark_job(
         self, name: str, as_: causes.MarkedAs, reason: str, actor: str, *, at: str | None = None
-    ) -> Marked:
+    ) -> MarkedRun:
         """Settle a job's slot `at` a time, or else its latest unsuccessful one."""
         mark = _mark(as_, reason, actor)
         with self._coordinator.step() as scheduler:
@@ -404,7 +404,7 @@ class Service:
         refusal = f"every job behind {listing(names)}; leave out --downstream"
         self._rights.require_operator(behind, refusal)
 
-    def _started(self, runs: list[Run], others: set[str], hint: Repair | None = None) -> Started:
+    def _started(self, runs: list[Run], others: set[str], hint: Repair | None = None) -> StartedRun:
         run = runs[0]
         entry = self._coordinator.catalog[run.job]
         seen, sight = time_variables(entry, run.logical_time), self._rights.sight

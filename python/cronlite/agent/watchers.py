@@ -25,7 +25,15 @@ from cronlite.runs.environment import sensor_pattern
 from cronlite.runs.result_file import Report
 from cronlite.scheduler.lifecycle import PROBE, Start
 from cronlite.store.deliveries import read_seen_files
-from cronlite.watcher.messages import LONGEST_LINE, Answer, Begin, Look, Notice, Order, encode
+from cronlite.watcher.messages import (
+    LONGEST_LINE,
+    Answer,
+    Begin,
+    Look,
+    WatcherNotice,
+    WatcherOrder,
+    encode,
+)
 
 log = logging.getLogger("cronlite")
 
@@ -40,7 +48,7 @@ class _Link:
         self.numbers: dict[str, int] = {}
         """The present watch of each of its jobs."""
         self.looks: set[int] = set()
-        self.unsent = Order()
+        self.unsent = WatcherOrder()
         self.unbegun: set[str] = set()
         self.woken = asyncio.Event()
 
@@ -106,7 +114,7 @@ class Watchers:
                 return
             failures = 1 + failures * (time.monotonic() < began + 10 * _AGAIN_AFTER)
             link.numbers = {job: next(self._numbers) for job in link.numbers}
-            link.unsent, link.unbegun = Order(), set(link.numbers)
+            link.unsent, link.unbegun = WatcherOrder(), set(link.numbers)
             if failures > 1:
                 await self._commit(
                     link, [(n, News(job, problem=problem)) for job, n in link.numbers.items()]
@@ -134,7 +142,7 @@ class Watchers:
             try:
                 with suppress(asyncio.IncompleteReadError, ConnectionError):
                     while True:
-                        notice = msgspec.json.decode(await reader.readuntil(), type=Notice)
+                        notice = msgspec.json.decode(await reader.readuntil(), type=WatcherNotice)
                         if notice.refusal:
                             return notice.refusal
                         for answer in notice.answers:
@@ -150,7 +158,7 @@ class Watchers:
     async def _send(self, link: _Link, writer: asyncio.StreamWriter) -> None:
         while True:
             link.woken.clear()
-            order, link.unsent = link.unsent, Order()
+            order, link.unsent = link.unsent, WatcherOrder()
             order.begin = [self._begin(link, job) for job in link.unbegun & link.numbers.keys()]
             link.unbegun = set()
             writer.write(await self._background.in_thread(self._encode_with_files, order))
@@ -166,7 +174,7 @@ class Watchers:
         watch = self._coordinator.scheduler.deliveries.watches[job]
         return Begin(link.numbers[job], watch, on_file.settle, [])
 
-    def _encode_with_files(self, order: Order) -> bytes:
+    def _encode_with_files(self, order: WatcherOrder) -> bytes:
         for begin in order.begin:
             with self._coordinator.snapshot() as db:
                 begin.seen = read_seen_files(db, begin.watch.job)

@@ -10,9 +10,9 @@ from typing import Any, NotRequired, TypedDict, get_args, get_origin
 import msgspec
 
 from cronlite import __version__
+from cronlite.api.idempotency import KEY_HEADER
 from cronlite.api.logs import LOG_HEADERS
 from cronlite.api.long_polls import Id, Polled
-from cronlite.api.repeats import KEY_HEADER
 from cronlite.api.replies import JSON, PROBLEM, Reply
 from cronlite.api.route import Route, ShowJob
 from cronlite.jobs.job import Job, Pool

@@ -13,8 +13,8 @@ from cronlite.agent.daemon import Daemon
 from cronlite.agent.rights import Rights
 from cronlite.api.access import AccessControl, check_command
 from cronlite.api.connections import Activity, Connections
+from cronlite.api.idempotency import KEY_HEADER, do_once
 from cronlite.api.logs import PIECE, LogPiece, read_piece
-from cronlite.api.repeats import KEY_HEADER, do_once
 from cronlite.api.replies import Reply, StoppingError, check_size
 from cronlite.api.route import Route, ShowJob
 from cronlite.background import Background

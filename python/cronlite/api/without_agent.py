@@ -14,7 +14,7 @@ from cronlite.jobs.files.settings_file import keep_as_last_good, settings_in_for
 from cronlite.places import Places
 
 
-class Postponed(NamedTuple):
+class Unanswered(NamedTuple):
     """Why there is no answer yet. Nothing was changed."""
 
     needs: Literal["agent", "store_lock", "change"]
@@ -23,7 +23,7 @@ class Postponed(NamedTuple):
     wait: float = 0
 
 
-def answer(places: Places, method: str, target: str, body: bytes) -> Reply | Postponed:
+def answer(places: Places, method: str, target: str, body: bytes) -> Reply | Unanswered:
     path, _, query = target.partition("?")
     route = find_route(ROUTES, method, path)
     arguments = route.arguments(path, query, body)
@@ -33,9 +33,9 @@ def answer(places: Places, method: str, target: str, body: bytes) -> Reply | Pos
         if route.kind != "alert":
             upgrade(places)  # Here, and not in an on-demand agent, so that its progress shows.
     except StoreBusyError:
-        return Postponed("store_lock")
+        return Unanswered("store_lock")
     if route.kind == "stream" or route.moves_runs(arguments):
-        return Postponed("agent")
+        return Unanswered("agent")
     settings, problem = settings_in_force(
         places, only_reading=route.kind in ("read", "search", "poll")
     )
@@ -47,7 +47,7 @@ def answer(places: Places, method: str, target: str, body: bytes) -> Reply | Pos
             with reports_without_agent(places, settings) as reports:
                 result, fresh = route.function(reports, **arguments)
             if not fresh:
-                return Postponed("change", route.reply(result), arguments["wait"])
+                return Unanswered("change", route.reply(result), arguments["wait"])
         case "alert":
             result = route.function(settings, **arguments)
         case _:
@@ -60,7 +60,7 @@ def answer(places: Places, method: str, target: str, body: bytes) -> Reply | Pos
                     if isinstance(result, ShowJob):
                         result = result.read(service.reports)
             except StoreBusyError:
-                return Postponed("store_lock")
+                return Unanswered("store_lock")
     reply = route.reply(result)
     reply.headers.update(warning_header(problem))
     return reply

@@ -17,7 +17,7 @@ from cronlite.runs.states import OPEN_STATES
 
 if TYPE_CHECKING:
     from cronlite.api.client import Client
-    from cronlite.reports.views.runs import RunView, Started
+    from cronlite.reports.views.runs import RunView, StartedRun
 
 MOST_REPORTED = 20
 # A lone carriage return, as progress meters write, would hide what came before it.
@@ -27,7 +27,7 @@ _LINE = re.compile(r"[^\n\t]+")
 
 
 def follow_started(
-    client: "Client", started: "Started", *, wait: bool, as_json: bool, downstream: bool
+    client: "Client", started: "StartedRun", *, wait: bool, as_json: bool, downstream: bool
 ) -> None:
     """Watch a run and those behind it to their ends, and exit with 1 if any failed."""
     if started["together"]:
@@ -63,7 +63,7 @@ def follow_started(
 
 
 def _follow_several(
-    client: "Client", started: "Started", *, wait: bool, as_json: bool, downstream: bool
+    client: "Client", started: "StartedRun", *, wait: bool, as_json: bool, downstream: bool
 ) -> None:
     """Their outputs would mingle, so only how each ends is shown."""
     asked = {started["id"], *started["together"]}

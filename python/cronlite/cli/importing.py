@@ -16,7 +16,7 @@ from cronlite.cli import output, phrases
 from cronlite.cli.command import connect, find_places, wants_own_agent
 from cronlite.cli.output import say, styled
 from cronlite.errors import ConflictError, UnavailableError
-from cronlite.host.timers import Timer
+from cronlite.host.timers import SystemdTimer
 from cronlite.importers.crontab.secrets import secrets_in, secrets_written, write_new_file
 from cronlite.importers.crontab.sources import Source
 from cronlite.importers.crontab.switch_over import stop_cron
@@ -34,7 +34,9 @@ _MOST_NAMES = 8
 
 
 class Import:
-    def __init__(self, sources: list[Source], timers: list[Timer], options: ImportOptions) -> None:
+    def __init__(
+        self, sources: list[Source], timers: list[SystemdTimer], options: ImportOptions
+    ) -> None:
         self.options = options
         self.plan = ImportPlan(sources, self._stored_jobs(), options, timers, _roots_places())
         self.new = self.plan.new

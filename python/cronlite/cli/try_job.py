@@ -58,12 +58,12 @@ def try_job(
     The work is real, but nothing is recorded: there is one attempt, with no upstreams, sensor or
     alerts. The exit status is the attempt's. Ctrl-C stops all of its processes.
     """
-    from cronlite.agent.rehearsal import Rehearsal
-    from cronlite.agent.rehearsal_plan import plan_rehearsal
+    from cronlite.agent.try_plan import plan_try
+    from cronlite.agent.try_run import TryRun
     from cronlite.jobs.files.sets import read_files
 
     places = _places()
-    start = plan_rehearsal(
+    start = plan_try(
         read_files([file], places, read_pairs(var, "--var"), any_owner=True).jobs,
         name,
         time.time(),
@@ -72,9 +72,9 @@ def try_job(
         outputs=read_pairs(inputs, "--input"),
         file=os.fsencode(os.path.abspath(delivery)) if delivery else None,
     )
-    entry, slot, rehearsal = start.entry, start.run.logical_time, Rehearsal(start, places)
+    entry, slot, try_run = start.entry, start.run.logical_time, TryRun(start, places)
     hint(f"Trying {name} for {entry.time_text(slot)}.")
-    outcome = rehearsal.run(lambda chunks: write_output(chunks, err=as_json))
+    outcome = try_run.run(lambda chunks: write_output(chunks, err=as_json))
     try:
         state = _state(outcome)
         if as_json:
@@ -82,9 +82,9 @@ def try_job(
         else:
             _print_ending(name, state, outcome)
     finally:
-        if rehearsal.interrupted_by:
-            signal.signal(rehearsal.interrupted_by, signal.SIG_DFL)
-            signal.raise_signal(rehearsal.interrupted_by)
+        if try_run.interrupted_by:
+            signal.signal(try_run.interrupted_by, signal.SIG_DFL)
+            signal.raise_signal(try_run.interrupted_by)
     raise click.exceptions.Exit(_exit_status(outcome))
 
 

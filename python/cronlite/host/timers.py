@@ -27,7 +27,7 @@ _SECONDS_IN = {
 }
 
 
-class Timer(NamedTuple):
+class SystemdTimer(NamedTuple):
     name: str
     unit: str
     calendar: list[str]
@@ -43,15 +43,15 @@ class Timer(NamedTuple):
         return self.shown["ActiveState"] == "active"
 
 
-def read_timers(names: Sequence[str]) -> list[Timer]:
+def read_timers(names: Sequence[str]) -> list[SystemdTimer]:
     return sorted(map(_timer, manager.show(names, *_SHOWN)), key=lambda timer: timer.name)
 
 
-def active_timers() -> list[Timer]:
+def active_timers() -> list[SystemdTimer]:
     return [timer for timer in read_timers(["*.timer"]) if timer.active]
 
 
-def _timer(shown: manager.Properties) -> Timer:
+def _timer(shown: manager.Properties) -> SystemdTimer:
     # systemd lists entries in the reverse of their order in the file.
     calendar = _ENTRY.findall(shown["TimersCalendar"])[::-1]
     spans = _ENTRY.findall(shown["TimersMonotonic"])[::-1]
@@ -62,7 +62,7 @@ def _timer(shown: manager.Properties) -> Timer:
     ]
     if since_boot := _seconds(shown["NextElapseUSecMonotonic"]):
         slots.append(time.time() - time.monotonic() + since_boot)
-    return Timer(
+    return SystemdTimer(
         name=shown["Id"],
         unit=shown["Unit"],
         calendar=[expression for _, expression, _ in calendar],

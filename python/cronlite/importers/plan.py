@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from cronlite.accounts import user_name
-from cronlite.host.timers import Timer
+from cronlite.host.timers import SystemdTimer
 from cronlite.importers.anacron import convert_anacrontab
 from cronlite.importers.crontab.convert import Conversion, convert
 from cronlite.importers.crontab.reader import LineNote
@@ -52,7 +52,7 @@ class ImportPlan:
         sources: list[Source],
         stored: list[Job],
         options: ImportOptions,
-        timers: Sequence[Timer] = (),
+        timers: Sequence[SystemdTimer] = (),
         roots_places: Places | None = None,
     ) -> None:
         self._dry_run = options.dry_run

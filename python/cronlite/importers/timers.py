@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from cronlite.errors import InvalidError
 from cronlite.host import manager, systemd
-from cronlite.host.timers import Timer, active_timers, read_timers
+from cronlite.host.timers import SystemdTimer, active_timers, read_timers
 from cronlite.importers.crontab.names import slug
 from cronlite.jobs.job import Job
 from cronlite.jobs.keys.kinds import Fault
@@ -30,7 +30,7 @@ _NOT_CARRIED = re.compile(
 
 
 class PlannedTimer(NamedTuple):
-    timer: Timer
+    timer: SystemdTimer
     job: Job
     is_new: bool
     """If not, `job` is the stored one that starts the timer's unit."""
@@ -39,7 +39,7 @@ class PlannedTimer(NamedTuple):
 class TimerPlan:
     """Its notes are each a timer's name and a text."""
 
-    def __init__(self, timers: Sequence[Timer], stored: list[Job], *, active: bool) -> None:
+    def __init__(self, timers: Sequence[SystemdTimer], stored: list[Job], *, active: bool) -> None:
         self.planned: list[PlannedTimer] = []
         self.warnings: list[tuple[str, str]] = []
         self.left: list[tuple[str, str]] = []
@@ -89,7 +89,7 @@ class TimerPlan:
         return " && ".join(steps)
 
 
-def find_timers(names: Sequence[str], *, every: bool) -> list[Timer]:
+def find_timers(names: Sequence[str], *, every: bool) -> list[SystemdTimer]:
     """The named timers, and with `every` all that are active."""
     if not (names or every):
         return []
@@ -102,11 +102,11 @@ def find_timers(names: Sequence[str], *, every: bool) -> list[Timer]:
     return [*{each.name: each for each in timers + (active_timers() if every else [])}.values()]
 
 
-def _own_tag(timer: Timer) -> str:
+def _own_tag(timer: SystemdTimer) -> str:
     return f"timer:{timer.name.removesuffix('.timer')}"[:128]
 
 
-def _job(timer: Timer, name: str, *, paused: bool) -> Job:
+def _job(timer: SystemdTimer, name: str, *, paused: bool) -> Job:
     if timer.shown["UnitFileState"] == "transient":
         raise Fault("it is transient, and its service would vanish with it")
     if problem := manager.unit_problem(timer.unit):
@@ -137,7 +137,7 @@ def _job(timer: Timer, name: str, *, paused: bool) -> Job:
     return read_table(Job, keys)
 
 
-def _warnings(timer: Timer) -> Iterator[str]:
+def _warnings(timer: SystemdTimer) -> Iterator[str]:
     if not timer.active:
         yield "the timer is not active, so its job is new work"
     repeats = timer.calendar or any(key in _REPEATING for key, _ in timer.spans)
@@ -153,7 +153,7 @@ def _warnings(timer: Timer) -> Iterator[str]:
         yield f"{setting.strip()} is not carried"
 
 
-def _needs_mask(timer: Timer) -> bool:
+def _needs_mask(timer: SystemdTimer) -> bool:
     """A package may pull its timer in by a link that `disable` does not remove."""
     is_packaged = timer.shown["FragmentPath"].startswith(("/usr/", "/lib/"))
     return is_packaged and (timer.shown["UnitFileState"] == "static" or os.geteuid() != 0)

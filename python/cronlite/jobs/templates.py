@@ -63,7 +63,7 @@ def template_of(members: Sequence[Job]) -> Job:
     )
 
 
-def folded(jobs: Iterable[Job], whole: Iterable[str]) -> list[Job]:
+def with_templates(jobs: Iterable[Job], whole: Iterable[str]) -> list[Job]:
     """`jobs` with each of the `whole` groups as its template, in place of its first member."""
     groups: dict[str | None, list[Job]] = {name: [] for name in whole}
     firsts = []

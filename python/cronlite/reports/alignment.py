@@ -42,7 +42,7 @@ class RunTimes(Timetable):
         return self.latest(time)
 
 
-class Members:
+class PipelineJobs:
     """The jobs of one pipeline."""
 
     def __init__(self, reading: Reading, names: Sequence[str]) -> None:

@@ -68,7 +68,7 @@ def troubles(reading: Reading) -> list[Trouble]:
     return sorted([*found, *_slow_runs(reading)], key=lambda each: order.index(each.kind))
 
 
-def by_group(
+def folded_items(
     reading: Reading, found: list[Trouble], unfold: Sequence[str]
 ) -> list[Callable[[], Attention]]:
     """One item for each trouble, or for many members of a group that have the same kind."""

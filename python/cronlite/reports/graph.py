@@ -11,7 +11,7 @@ from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Dependency
 from cronlite.jobs.schedule.needs import needed_range
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
-from cronlite.reports.alignment import Members
+from cronlite.reports.alignment import PipelineJobs
 from cronlite.reports.arguments import Time
 from cronlite.reports.folding import Fold, fold
 from cronlite.reports.grid import Column, column_of, fill, latest_column, verdict
@@ -57,27 +57,27 @@ def of_job(
     reading: Reading, job: str, at: Time | None, unfold: Sequence[str], limit: int, *, latest: bool
 ) -> Graph:
     asked = reading.require_jobs(job)
-    members = Members(reading, queries.connected(reading.db, *asked))
-    rows = fold(reading, members.nearest_first, [*unfold, job] if asked == [job] else unfold)
+    pipeline = PipelineJobs(reading, queries.connected(reading.db, *asked))
+    rows = fold(reading, pipeline.nearest_first, [*unfold, job] if asked == [job] else unfold)
     if at is None:
-        column = latest_column(reading, members) if latest else None
-        time = reading.stamp(column.time, members.lead.job.name) if column else None
-        return _graph(reading, members.name, rows, limit, column, time)
-    anchor = members.eldest(asked)
+        column = latest_column(reading, pipeline) if latest else None
+        time = reading.stamp(column.time, pipeline.lead.job.name) if column else None
+        return _graph(reading, pipeline.name, rows, limit, column, time)
+    anchor = pipeline.eldest(asked)
     slot = anchor.timetable.latest(int(reading.parse(at, job)[1]))
     if slot is None:
         raise NotFoundError(f"{job} has no slot or run at or before {at}")
-    [column] = fill(reading, members, anchor.job.name, [slot], {})
-    return _graph(reading, members.name, rows, limit, column, reading.stamp(slot, job))
+    [column] = fill(reading, pipeline, anchor.job.name, [slot], {})
+    return _graph(reading, pipeline.name, rows, limit, column, reading.stamp(slot, job))
 
 
 def of_run(reading: Reading, run_id: int, unfold: Sequence[str], limit: int) -> Graph:
     run = reading.require_run(run_id)
     reading.require_entry(run.job)
-    members = Members(reading, queries.connected(reading.db, run.job))
-    column, time = column_of(reading, members, run), reading.stamp(run.logical_time, run.job)
-    rows = fold(reading, members.nearest_first, [*unfold, run.job])
-    return _graph(reading, members.name, rows, limit, column, time)
+    pipeline = PipelineJobs(reading, queries.connected(reading.db, run.job))
+    column, time = column_of(reading, pipeline, run), reading.stamp(run.logical_time, run.job)
+    rows = fold(reading, pipeline.nearest_first, [*unfold, run.job])
+    return _graph(reading, pipeline.name, rows, limit, column, time)
 
 
 def of_all(reading: Reading, unfold: Sequence[str], limit: int) -> Graph:

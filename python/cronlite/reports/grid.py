@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
-from cronlite.reports.alignment import Members, RunTimes
+from cronlite.reports.alignment import PipelineJobs, RunTimes
 from cronlite.reports.arguments import Time, name_cursor, number_cursor
 from cronlite.reports.folding import Fold, fold
 from cronlite.reports.reading import Reading
@@ -70,22 +70,22 @@ def pipelines(reading: Reading, *, limit: int = 50, cursor: str | None = None) -
             continue
         names = connected(reading.db, name)
         seen.update(names)
-        members = Members(reading, names)
-        needed = (each.job for entry in members.entries.values() for each in entry.job.depends_on)
-        if any(job < name and job in members.entries for job in needed):
+        pipeline = PipelineJobs(reading, names)
+        needed = (each.job for entry in pipeline.entries.values() for each in entry.job.depends_on)
+        if any(job < name and job in pipeline.entries for job in needed):
             continue  # An earlier page had it.
         if len(found) == limit:
             return {"pipelines": found, "next": after}
-        lead, after = members.lead, name
-        recent = _verdicts(reading, lead, columns_of(reading, members, lead, None, _RECENT)[0])
+        lead, after = pipeline.lead, name
+        recent = _verdicts(reading, lead, columns_of(reading, pipeline, lead, None, _RECENT)[0])
         found.append(
             {
-                "name": members.name,
+                "name": pipeline.name,
                 "size": len(names),
-                "jobs": [row.name for row in fold(reading, members.entries)[:_NAMED]],
+                "jobs": [row.name for row in fold(reading, pipeline.entries)[:_NAMED]],
                 "logical_time": recent[-1]["logical_time"] if recent else None,
                 "state": recent[-1]["state"] if recent else None,
-                "owing": _owing(reading, members),
+                "owing": _owing(reading, pipeline),
                 "recent": recent,
             }
         )
@@ -114,28 +114,28 @@ def grid(
     if last is None and until is not None:
         last = int(reading.parse(until, job)[1])
     asked = reading.require_jobs(job)
-    members = Members(reading, connected(reading.db, *asked))
-    rows = fold(reading, members.entries, [*unfold, job] if asked == [job] else unfold)
-    lead = members.lead
-    anchor = lead if whole else members.eldest(asked)
-    shown, earlier = columns_of(reading, members, anchor, last, columns)
+    pipeline = PipelineJobs(reading, connected(reading.db, *asked))
+    rows = fold(reading, pipeline.entries, [*unfold, job] if asked == [job] else unfold)
+    lead = pipeline.lead
+    anchor = lead if whole else pipeline.eldest(asked)
+    shown, earlier = columns_of(reading, pipeline, anchor, last, columns)
     has_latest = shown and anchor is lead and last is None
-    latest = shown[-1] if has_latest else latest_column(reading, members)
+    latest = shown[-1] if has_latest else latest_column(reading, pipeline)
     return {
-        "name": members.name,
+        "name": pipeline.name,
         "state": verdict(latest) if latest else None,
-        "owing": _owing(reading, members),
-        "size": len(members.entries),
+        "owing": _owing(reading, pipeline),
+        "size": len(pipeline.entries),
         "zone": anchor.zone,
-        "own_slots": members.eldest(asked).timetable is not lead.timetable,
+        "own_slots": pipeline.eldest(asked).timetable is not lead.timetable,
         "columns": _verdicts(reading, anchor, shown),
         "rows": [
             {
                 "job": row.name,
                 "group": row.group,
                 "members": row.members,
-                "depth": members.entries[row.jobs[0]].depth,
-                "paused": all(members.entries[name].job.paused for name in row.jobs),
+                "depth": pipeline.entries[row.jobs[0]].depth,
+                "paused": all(pipeline.entries[name].job.paused for name in row.jobs),
                 "cells": [_row_cell(reading, row, column) for column in shown],
             }
             for row in rows[offset : offset + limit]
@@ -145,24 +145,24 @@ def grid(
     }
 
 
-def _owing(reading: Reading, members: Members) -> list[str]:
-    return [row.name for row in fold(reading, owing_jobs(reading.db, members.entries))[:_NAMED]]
+def _owing(reading: Reading, pipeline: PipelineJobs) -> list[str]:
+    return [row.name for row in fold(reading, owing_jobs(reading.db, pipeline.entries))[:_NAMED]]
 
 
-def latest_column(reading: Reading, members: Members) -> Column | None:
-    columns = columns_of(reading, members, members.lead, None, 1)[0]
+def latest_column(reading: Reading, pipeline: PipelineJobs) -> Column | None:
+    columns = columns_of(reading, pipeline, pipeline.lead, None, 1)[0]
     return columns[-1] if columns else None
 
 
 def columns_of(
-    reading: Reading, members: Members, anchor: Entry, until: int | None, count: int
+    reading: Reading, pipeline: PipelineJobs, anchor: Entry, until: int | None, count: int
 ) -> tuple[list[Column], int | None]:
     """The anchor's latest slots, oldest first, and the slot before them if there is one."""
-    count = max(1, min(count, MOST_CELLS // len(members.entries)))
+    count = max(1, min(count, MOST_CELLS // len(pipeline.entries)))
     name, timetable, now = anchor.job.name, anchor.timetable, int(reading.now)
-    pruned = pruned_times(reading.db, members.entries)
+    pruned = pruned_times(reading.db, pipeline.entries)
     # The pipeline's own columns reach back to the first run of any of its jobs.
-    oldest = oldest_time(reading.db, members.entries if anchor is members.lead else [name])
+    oldest = oldest_time(reading.db, pipeline.entries if anchor is pipeline.lead else [name])
     floor = max(min(int(anchor.created_at) + 1, oldest or now + 1), pruned.get(name, MIN_TIME) + 1)
     times: list[int] = []
     coming = None
@@ -175,7 +175,7 @@ def columns_of(
     except TIMETABLE_ERRORS:
         pass  # Its calendar reaches no further back.
     wanted = [*reversed(times[:count]), *([] if coming is None else [coming])]
-    columns = fill(reading, members, name, wanted, pruned)
+    columns = fill(reading, pipeline, name, wanted, pruned)
     # The slot to come has a column as soon as an upstream has begun on it.
     if coming is not None and not _run_ids(columns[-1:]) - _run_ids(columns[-2:-1]):
         columns.pop()
@@ -185,10 +185,10 @@ def columns_of(
 
 
 def fill(
-    reading: Reading, members: Members, job: str, times: list[int], pruned: dict[str, int]
+    reading: Reading, pipeline: PipelineJobs, job: str, times: list[int], pruned: dict[str, int]
 ) -> list[Column]:
-    entries = members.entries
-    aligned = [members.align(job, time) for time in times]
+    entries = pipeline.entries
+    aligned = [pipeline.align(job, time) for time in times]
     keys = list({(name, *span): None for spans in aligned for name, span in spans.items()})
     ranges = ((*key, isinstance(entries[key[0]].timetable, RunTimes)) for key in keys)
     records = worst_in(reading.db, ranges)
@@ -200,7 +200,7 @@ def fill(
             max(first, pruned.get(name, MIN_TIME) + 1),
         )
         slots = 1 if first == last else entry.timetable.count(kept_from, last)
-        expected, joined = slots, members.first_expected(entry)
+        expected, joined = slots, pipeline.first_expected(entry)
         if joined > kept_from:
             kept_from, expected = (
                 joined,
@@ -231,11 +231,11 @@ def _lacks_a_record(reading: Reading, entry: Entry, first: int, last: int) -> bo
     return not all(map(timetable.holiday, slots))
 
 
-def column_of(reading: Reading, members: Members, run: Run) -> Column:
+def column_of(reading: Reading, pipeline: PipelineJobs, run: Run) -> Column:
     """What goes with one run. A trigger opens all the runs that follow it in the same second."""
     if not run.manual:
-        return fill(reading, members, run.job, [run.logical_time], {})[0]
-    ids = manual_ids(reading.db, members.entries, run.logical_time)
+        return fill(reading, pipeline, run.job, [run.logical_time], {})[0]
+    ids = manual_ids(reading.db, pipeline.entries, run.logical_time)
     # Of two triggers in one second, each has the runs that were opened next to it.
     together = sorted(runs_by_id(reading.db, ids).values(), key=lambda each: -abs(each.id - run.id))
     parts = {}

@@ -13,7 +13,7 @@ from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Job
 from cronlite.jobs.recipients import alerts_go_nowhere
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
-from cronlite.jobs.templates import folded, template_of
+from cronlite.jobs.templates import template_of, with_templates
 from cronlite.reports import folding
 from cronlite.reports.arguments import job_cursor
 from cronlite.reports.reading import Reading
@@ -141,7 +141,7 @@ def export(reading: Reading, names: Sequence[str] = (), *, tag: str | None = Non
     sizes, counts = groups.group_sizes(reading.db), Counter(job.group for job in jobs)
     # A caller who sees only some jobs may see a part of a group, which no template would make.
     whole = [g for g in sizes if sizes[g] == counts[g] and reading.sight.jobs is None]
-    jobs = folded(
+    jobs = with_templates(
         jobs, [group for group in whole if sizes[group] > 1 or group in names or not names]
     )
     used = {job.pool for job in jobs}

@@ -7,19 +7,21 @@ from cronlite.reports.views.diagnosis import Firing
 from cronlite.store.queries.trouble import awaiting_jitter
 
 
-class Start(NamedTuple):
+class ComingStart(NamedTuple):
     time: int
     job: str
     slot: int
 
 
-def delayed_starts(reading: Reading, tag: str | None = None) -> list[Start]:
+def delayed_starts(reading: Reading, tag: str | None = None) -> list[ComingStart]:
     """The starts still to come of slots that have passed."""
-    found = (Start(int(time), job, slot) for time, job, slot in awaiting_jitter(reading.db, tag))
+    found = (
+        ComingStart(int(time), job, slot) for time, job, slot in awaiting_jitter(reading.db, tag)
+    )
     return [start for start in found if start.time > reading.now]
 
 
-def firings(reading: Reading, starts: list[Start]) -> list[Firing]:
+def firings(reading: Reading, starts: list[ComingStart]) -> list[Firing]:
     reading.learn_zones(start.job for start in starts)
     return [
         {"job": job, "time": reading.stamp(time, job), "logical_time": reading.stamp(slot, job)}

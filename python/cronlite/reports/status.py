@@ -10,14 +10,14 @@ from cronlite.jobs.files.settings_file import settings_in_force
 from cronlite.jobs.schedule.jitter import jittered
 from cronlite.reports.absence import absence
 from cronlite.reports.alert_delivery import delivery_problems, jobs_whose_alerts_go_nowhere
-from cronlite.reports.attention import HEADLINES, by_group, troubles
+from cronlite.reports.attention import HEADLINES, folded_items, troubles
 from cronlite.reports.backfills import backfill_view
 from cronlite.reports.folding import FEW, fold
 from cronlite.reports.holds import holds
 from cronlite.reports.jobs import next_runs
 from cronlite.reports.list_ends import lists_running_out
 from cronlite.reports.reading import Reading
-from cronlite.reports.starts import Start, delayed_starts, firings
+from cronlite.reports.starts import ComingStart, delayed_starts, firings
 from cronlite.reports.stats import usual_duration
 from cronlite.reports.views.diagnosis import (
     AgentView,
@@ -54,7 +54,7 @@ def status(reading: Reading, *, unfold: Sequence[str] = (), limit: int = 20) -> 
     found = troubles(reading)
     faults = list(problems(reading, total))
     counts = trouble.open_counts(db)
-    items = by_group(reading, found, unfold)
+    items = folded_items(reading, found, unfold)
     waiting = _in_state(reading, "retrying", unfold, limit)
     waiting += _in_state(reading, "waiting", unfold, limit - len(waiting))
     running = _in_state(reading, "running", unfold, limit)
@@ -199,7 +199,7 @@ def _next_firings(reading: Reading, unfold: Sequence[str], limit: int) -> list[F
         reading.remember([entry])
         for slot in next_runs(entry, next_slot, reading.now, 1):
             time = jittered(slot, job.name, job.jitter, job.jitter_seed) if job.jitter else slot
-            insort(starts, Start(int(time), job.name, slot))
+            insort(starts, ComingStart(int(time), job.name, slot))
     found = firings(reading, starts[:limit])
     for firing in found:
         if row := folds.get(firing["job"]):

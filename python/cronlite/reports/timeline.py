@@ -5,7 +5,7 @@ from itertools import zip_longest
 from typing import Literal
 
 from cronlite.errors import InvalidError
-from cronlite.reports.alignment import Members
+from cronlite.reports.alignment import PipelineJobs
 from cronlite.reports.arguments import Time
 from cronlite.reports.grid import column_of, latest_column, telling_run
 from cronlite.reports.reading import Reading
@@ -40,8 +40,10 @@ def timeline(
     `latest`, it shows those of the latest logical time.
     """
     if latest and pipeline is not None:
-        members = Members(reading, connected(reading.db, *reading.require_jobs(pipeline)))
-        column = latest_column(reading, members)
+        pipeline_jobs = PipelineJobs(
+            reading, connected(reading.db, *reading.require_jobs(pipeline))
+        )
+        column = latest_column(reading, pipeline_jobs)
         run = telling_run(column) if column else None
         if run is None:
             return _timeline(reading, [], reading.now, reading.now, None, truncated=False)
@@ -71,8 +73,8 @@ def of_run(reading: Reading, run_id: int, limit: int) -> Timeline:
     run = reading.require_run(run_id)
     ids = [run.id]
     if reading.entry(run.job):
-        members = Members(reading, connected(reading.db, run.job))
-        ids += sorted(set(column_of(reading, members, run).run_ids.values()) - {run.id})
+        pipeline_jobs = PipelineJobs(reading, connected(reading.db, run.job))
+        ids += sorted(set(column_of(reading, pipeline_jobs, run).run_ids.values()) - {run.id})
     runs = list(queries.runs_by_id(reading.db, ids[:limit]).values())
     start = min(each.created_at for each in runs)
     end = max(reading.now if each.is_open else each.changed_at for each in runs)

@@ -21,7 +21,7 @@ from cronlite.jobs.schedule.timing import Timing
 from cronlite.reports.arguments import Time
 from cronlite.reports.load import JointStarts, count_load, pile_ups
 from cronlite.reports.reading import Reading
-from cronlite.reports.starts import Start, delayed_starts, firings
+from cronlite.reports.starts import ComingStart, delayed_starts, firings
 from cronlite.reports.views.diagnosis import ClockEffect, Upcoming
 from cronlite.store.queries import MAX_TIME
 from cronlite.store.queries.jobs import by_timing
@@ -36,7 +36,7 @@ _GRAVITY = ("moved", "not_repeated", "dropped", "repeated")
 _decode_timing = msgspec.json.Decoder(Timing).decode
 
 
-class _Group(NamedTuple):
+class _SameSlots(NamedTuple):
     """Jobs that have the same slots, from `start` until just before `end`."""
 
     names: list[str]
@@ -121,7 +121,7 @@ def _hour_edges(start: int, end: int, zone: tzinfo) -> list[int]:
     return edges
 
 
-def _groups(reading: Reading, tag: str | None, start: int, end: int) -> Iterator[_Group]:
+def _groups(reading: Reading, tag: str | None, start: int, end: int) -> Iterator[_SameSlots]:
     soonest = int(reading.now) + 1
     for same in by_timing(reading.db, tag):
         if same.timing is None:
@@ -136,7 +136,9 @@ def _groups(reading: Reading, tag: str | None, start: int, end: int) -> Iterator
         last = MAX_TIME if timing.ends_at is None else timing.ends_at + 1
         names, follows = sorted(same.names.split()), bool(same.follows)
         try:
-            group = _Group(names, timing.schedule(), first, last, follows, jitter, same.jitter_seed)
+            group = _SameSlots(
+                names, timing.schedule(), first, last, follows, jitter, same.jitter_seed
+            )
             if timing.calendar:
                 group.count_in(first, end)
         except TIMETABLE_ERRORS:
@@ -145,11 +147,11 @@ def _groups(reading: Reading, tag: str | None, start: int, end: int) -> Iterator
 
 
 def _first_starts(
-    groups: list[_Group], delayed: list[Start], start: int, end: int, limit: int
-) -> list[Start]:
+    groups: list[_SameSlots], delayed: list[ComingStart], start: int, end: int, limit: int
+) -> list[ComingStart]:
     """No run starts before its slot, so the search ends once the slots lie past the list."""
 
-    def slots(group: _Group) -> Iterator[tuple[int, str, _Group]]:
+    def slots(group: _SameSlots) -> Iterator[tuple[int, str, _SameSlots]]:
         found = group.slots_in(group.start, end, 1)
         while found:
             yield from ((found[0], name, group) for name in group.names)
@@ -160,12 +162,12 @@ def _first_starts(
         if len(first) == limit and (slot, name) > first[-1][:2]:
             break
         if start <= (time := group.start_of(name, slot)) < end:
-            insort(first, Start(time, name, slot))
+            insort(first, ComingStart(time, name, slot))
             del first[limit:]
     return first
 
 
-def _exact_until(groups: list[_Group], start: int, end: int) -> int:
+def _exact_until(groups: list[_SameSlots], start: int, end: int) -> int:
     """How far ahead each slot's own delay can be worked out in reasonable time."""
     spread = [group for group in groups if group.jitter]
     first = min((group.start for group in spread), default=start)
@@ -175,8 +177,8 @@ def _exact_until(groups: list[_Group], start: int, end: int) -> int:
 
 
 def _starts(
-    groups: list[_Group],
-    delayed: list[Start],
+    groups: list[_SameSlots],
+    delayed: list[ComingStart],
     edges: list[int],
     start: int,
     exact_until: int,
@@ -214,7 +216,9 @@ def _between(times: list[int], start: int, end: int) -> list[int]:
     return times[bisect_left(times, start) : bisect_left(times, end)]
 
 
-def _clock_effects(groups: list[_Group], start: int, end: int, zone: tzinfo) -> list[ClockEffect]:
+def _clock_effects(
+    groups: list[_SameSlots], start: int, end: int, zone: tzinfo
+) -> list[ClockEffect]:
     found = []
     for group in groups:
         first, last = max(start, group.start), min(end, group.end)

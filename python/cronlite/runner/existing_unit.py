@@ -15,13 +15,13 @@ from cronlite.host.service_status import ServiceStatus
 from cronlite.runner.context import RunnerContext
 from cronlite.runner.descendants import Descendants
 from cronlite.runner.executor import AttemptState
-from cronlite.runner.service import Service
+from cronlite.runner.service import ServiceExecutor
 from cronlite.runner.unit_journal import UnitOutput, start_trouble
 
 _SHOWN = "Id", "LoadState", "ActiveState", "SubState", "Requires", "BindsTo"
 
 
-class ExistingUnit(Service):
+class ExistingUnit(ServiceExecutor):
     def __init__(
         self,
         state: AttemptState,

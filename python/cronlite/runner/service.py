@@ -32,7 +32,7 @@ _REEXECUTE_SECONDS = 30
 _SYSTEMDS_OWN_CODES = range(200, 246)
 
 
-class Service(Executor):
+class ServiceExecutor(Executor):
     def __init__(
         self, state: AttemptState, context: RunnerContext, descendants: Descendants
     ) -> None:

@@ -18,7 +18,7 @@ from cronlite.jobs.keys.service import VARIABLE_NAME, is_on, settings_of
 from cronlite.runner.context import RunnerContext
 from cronlite.runner.descendants import Descendants
 from cronlite.runner.executor import AttemptState
-from cronlite.runner.service import Service
+from cronlite.runner.service import ServiceExecutor
 from cronlite.runner.spawn import Spawner
 from cronlite.runner.unit_journal import start_trouble
 
@@ -44,7 +44,7 @@ _NEEDING_NAMESPACE = re.compile(
 )
 
 
-class TransientService(Service):
+class TransientService(ServiceExecutor):
     def __init__(
         self,
         state: AttemptState,

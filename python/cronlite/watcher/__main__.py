@@ -11,7 +11,7 @@ import sys
 from cronlite.errors import InvalidError
 from cronlite.host.libc import become_keeping_leases
 from cronlite.host.users import Account
-from cronlite.watcher.messages import Notice, encode
+from cronlite.watcher.messages import WatcherNotice, encode
 from cronlite.watcher.server import serve
 
 
@@ -24,7 +24,9 @@ def main(user: str = "") -> None:
         if account.credentials:
             become_keeping_leases(*account.credentials)
     except (InvalidError, OSError) as error:
-        connection.sendall(encode(Notice(refusal=f"cannot look for files as {user}: {error}")))
+        connection.sendall(
+            encode(WatcherNotice(refusal=f"cannot look for files as {user}: {error}"))
+        )
     else:
         asyncio.run(serve(connection, account))
 

@@ -50,12 +50,12 @@ _FILESYSTEMS = {
 }
 
 
-class Folder(NamedTuple):
+class SeenFolder(NamedTuple):
     inode: int
     filesystem: Filesystem
 
     @classmethod
-    def at(cls, path: str) -> "Folder":
+    def at(cls, path: str) -> "SeenFolder":
         status, facts = os.stat(f"{path}/."), (ctypes.c_ulong * 32)()
         if _libc.statfs(os.fsencode(path), facts):
             raise OSError(number := ctypes.get_errno(), os.strerror(number))
@@ -69,7 +69,7 @@ class Folder(NamedTuple):
         return Found(seen, status.st_ctime, held)
 
 
-class Reading:
+class FolderReader:
     """One piece of work on a thread. While `steps` grows, its filesystem is answering."""
 
     def __init__(self, glob: Glob, *, only_files: bool = True) -> None:
@@ -89,7 +89,7 @@ class Reading:
         while folders:
             path, positions = folders.pop()
             try:
-                folder = Folder.at(path)
+                folder = SeenFolder.at(path)
                 if on_folder:
                     on_folder(path)
                 folders += self._list(path, folder, positions)
@@ -100,7 +100,7 @@ class Reading:
                 self.silent |= not folder.filesystem.notifies
 
     def examine(self, questions: Iterable[Question]) -> list[Found | Absent | None]:
-        folder_at = cache(Folder.at)
+        folder_at = cache(SeenFolder.at)
         answers: list[Found | Absent | None] = []
         for path, is_due, _ in questions:
             self.steps += 1
@@ -115,7 +115,9 @@ class Reading:
                 )
         return answers
 
-    def _list(self, path: str, folder: Folder, positions: Positions) -> list[tuple[str, Positions]]:
+    def _list(
+        self, path: str, folder: SeenFolder, positions: Positions
+    ) -> list[tuple[str, Positions]]:
         glob, inner = self._glob, []
         with os.scandir(path) as entries:
             for entry in entries:
@@ -132,7 +134,7 @@ class Reading:
                     self._note(error, "look at", entry.path)
         return inner
 
-    def _examine(self, path: str, folder: Folder, *, in_full: bool) -> Found | Absent:
+    def _examine(self, path: str, folder: SeenFolder, *, in_full: bool) -> Found | Absent:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
             return Absent(folder.inode) if self._only_files else folder.found(status)

@@ -16,7 +16,7 @@ from cronlite.jobs.globs import Glob, is_within
 from cronlite.runs.deliveries import News
 from cronlite.watcher import notifications as masks
 from cronlite.watcher.arrivals import Arrivals, Event
-from cronlite.watcher.folders import NOT_THERE, Reading, shown
+from cronlite.watcher.folders import NOT_THERE, FolderReader, shown
 from cronlite.watcher.messages import Begin
 from cronlite.watcher.notifications import Notifications
 
@@ -141,7 +141,7 @@ class JobWatch:
         self._woken.set()
 
     async def _scan_all(self) -> None:
-        base, reading, began = self._glob.base, Reading(self._glob), time.monotonic()
+        base, reader, began = self._glob.base, FolderReader(self._glob), time.monotonic()
         self._scan_at = self._watch_problem = None
         self._new_folders.clear()
         self._deleted_folders = 0
@@ -150,56 +150,56 @@ class JobWatch:
 
         def scan() -> None:
             self._watch_the_way(above)
-            reading.scan([base], lambda path: self._watch(path, masks.CONTENTS, folders))
+            reader.scan([base], lambda path: self._watch(path, masks.CONTENTS, folders))
 
         try:
-            await self._on_thread(reading, scan)
+            await self._on_thread(reader, scan)
         finally:
             self._notifications.remove(self._folders - folders, self._in_folder)
             self._notifications.remove(self._above - above, self._on_the_way)
             self._folders, self._above = folders, above
-        self._arrivals.scanned(reading.files, time.monotonic())
-        if not reading.problem:
-            self._arrivals.scanned_all(reading.files, reading.folder_inodes)
-        missing = base not in reading.folder_inodes and f"there is no folder {shown(base)}"
-        self._set_problem(reading.problem or missing or self._watch_problem)
+        self._arrivals.scanned(reader.files, time.monotonic())
+        if not reader.problem:
+            self._arrivals.scanned_all(reader.files, reader.folder_inodes)
+        missing = base not in reader.folder_inodes and f"there is no folder {shown(base)}"
+        self._set_problem(reader.problem or missing or self._watch_problem)
         self._rest = max(_POLL_EVERY, _REST_AFTER_SCAN * min(time.monotonic() - began, 6))
-        if reading.silent or self.problem:
+        if reader.silent or self.problem:
             self._scan_within(self._rest)
-        await self._report(looked=True, scanned=not reading.problem)
+        await self._report(looked=True, scanned=not reader.problem)
 
     async def _scan_new_folders(self) -> None:
-        roots, reading = self._new_folders, Reading(self._glob)
+        roots, reader = self._new_folders, FolderReader(self._glob)
         self._new_folders = set()
 
         def scan() -> None:
-            reading.scan(roots, lambda path: self._watch(path, masks.CONTENTS, self._folders))
+            reader.scan(roots, lambda path: self._watch(path, masks.CONTENTS, self._folders))
 
-        await self._on_thread(reading, scan)
-        self._arrivals.scanned(reading.files, time.monotonic())
-        if reading.silent or reading.problem or self._watch_problem:
+        await self._on_thread(reader, scan)
+        self._arrivals.scanned(reader.files, time.monotonic())
+        if reader.silent or reader.problem or self._watch_problem:
             self._scan_within(_POLL_EVERY)
 
     async def _examine(self) -> None:
         if questions := self._arrivals.questions(time.monotonic()):
-            reading = Reading(self._glob)
-            answers = await self._on_thread(reading, lambda: reading.examine(questions))
+            reader = FolderReader(self._glob)
+            answers = await self._on_thread(reader, lambda: reader.examine(questions))
             for question, answer in zip(questions, answers, strict=True):
                 self._arrivals.examined(question, answer, time.monotonic())
-            if reading.problem:
+            if reader.problem:
                 self._scan_within(self._rest)
 
-    async def _on_thread(self, reading: Reading, work: Callable[[], Result]) -> Result:
+    async def _on_thread(self, reader: FolderReader, work: Callable[[], Result]) -> Result:
         """Returns once the notifications of all that `work` saw have been taken in."""
-        done, steps = asyncio.ensure_future(self._threads.in_thread(work)), reading.steps
+        done, steps = asyncio.ensure_future(self._threads.in_thread(work)), reader.steps
         try:
             while not (await asyncio.wait([done], timeout=STALLED_AFTER))[0]:
-                if reading.steps == steps:
+                if reader.steps == steps:
                     self._set_problem(f"the filesystem of {shown(self._glob.base)} does not answer")
                     self._problem_since -= _PROBLEM_TOLD_AFTER
                     self._scan_within(self._rest)
                     await self._report()
-                steps = reading.steps
+                steps = reader.steps
         finally:
             done.cancel()
         self._notifications.pass_on()

@@ -33,18 +33,18 @@ class Answer(msgspec.Struct):
     """When what it matches will have settled, if it stays as it is."""
 
 
-class Order(msgspec.Struct, omit_defaults=True):
+class WatcherOrder(msgspec.Struct, omit_defaults=True):
     begin: list[Begin] = []
     end: list[str] = []
     look: list[Look] = []
 
 
-class Notice(msgspec.Struct, omit_defaults=True):
+class WatcherNotice(msgspec.Struct, omit_defaults=True):
     news: list[tuple[int, News]] = []
     answers: list[Answer] = []
     refusal: str | None = None
     """Why the watcher cannot work at all. It then exits."""
 
 
-def encode(message: Order | Notice) -> bytes:
+def encode(message: WatcherOrder | WatcherNotice) -> bytes:
     return msgspec.json.encode(message) + b"\n"

@@ -8,7 +8,7 @@ from cronlite.background import Background
 from cronlite.jobs.globs import Glob
 from cronlite.runs.deliveries import Seen
 from cronlite.watcher.arrivals import Found, Question
-from cronlite.watcher.folders import Reading, shown
+from cronlite.watcher.folders import FolderReader, shown
 from cronlite.watcher.job_watch import STALLED_AFTER
 from cronlite.watcher.messages import Answer, Look
 
@@ -16,7 +16,7 @@ _MOST_REMEMBERED = 10_000
 
 
 class _Sight(NamedTuple):
-    reading: Reading
+    reader: FolderReader
     done: asyncio.Future[None]
 
 
@@ -29,45 +29,45 @@ class Sensors:
         """By run: a hash of what its last look matched, and when that was first seen."""
 
     async def look(self, look: Look, glob: Glob) -> Answer:
-        reading = Reading(glob, only_files=False)
+        reader = FolderReader(glob, only_files=False)
         if (earlier := self._stalled.get(glob.base)) is None or earlier.done.done():
             self._stalled.pop(glob.base, None)
-            work = self._threads.in_thread(_read, reading, glob, look.settle is not None)
+            work = self._threads.in_thread(_read, reader, glob, look.settle is not None)
             done, steps = asyncio.ensure_future(work), 0
             while not (await asyncio.wait([done], timeout=STALLED_AFTER))[0]:
-                if steps == (steps := reading.steps):
-                    self._stalled[glob.base] = _Sight(reading, done)
+                if steps == (steps := reader.steps):
+                    self._stalled[glob.base] = _Sight(reader, done)
                     break
         if glob.base in self._stalled:
             return Answer(
                 look.run_id, False, f"the filesystem of {shown(glob.base)} does not answer"
             )
-        if not reading.files or look.settle is None:
-            return Answer(look.run_id, bool(reading.files), reading.problem or "")
-        if held := next((path for path, found in reading.files.items() if found.held), None):
+        if not reader.files or look.settle is None:
+            return Answer(look.run_id, bool(reader.files), reader.problem or "")
+        if held := next((path for path, found in reader.files.items() if found.held), None):
             return Answer(look.run_id, False, f"{shown(held)} is open for writing", look.settle)
-        left = look.settle - self._quiet_for(look.run_id, reading)
+        left = look.settle - self._quiet_for(look.run_id, reader)
         if left > 0:
             return Answer(look.run_id, False, "it is there, and has yet to settle", left)
         del self._unchanged_since[look.run_id]
         return Answer(look.run_id, True)
 
-    def _quiet_for(self, run_id: int, reading: Reading) -> float:
+    def _quiet_for(self, run_id: int, reader: FolderReader) -> float:
         """A file's own times count only where they come from this host's clock."""
-        files, now = reading.files, time.monotonic()
+        files, now = reader.files, time.monotonic()
         matched: frozenset[tuple[str, Seen]] = frozenset((p, f.seen) for p, f in files.items())
         before, since = self._unchanged_since.pop(run_id, (None, now))
         since = since if before == hash(matched) else now
         self._unchanged_since[run_id] = hash(matched), since
         if len(self._unchanged_since) > _MOST_REMEMBERED:
             del self._unchanged_since[next(iter(self._unchanged_since))]
-        age = 0 if reading.silent else time.time() - max(f.changed_at for f in files.values())
+        age = 0 if reader.silent else time.time() - max(f.changed_at for f in files.values())
         return max(now - since, age)
 
 
-def _read(reading: Reading, glob: Glob, in_full: bool) -> None:
-    reading.scan([glob.base])
+def _read(reader: FolderReader, glob: Glob, in_full: bool) -> None:
+    reader.scan([glob.base])
     if in_full:
-        questions = [Question(path, True, 0) for path in reading.files]
-        answers = zip(reading.files, reading.examine(questions), strict=True)
-        reading.files = {path: found for path, found in answers if isinstance(found, Found)}
+        questions = [Question(path, True, 0) for path in reader.files]
+        answers = zip(reader.files, reader.examine(questions), strict=True)
+        reader.files = {path: found for path, found in answers if isinstance(found, Found)}

@@ -15,7 +15,7 @@ from cronlite.host.users import Account
 from cronlite.jobs.globs import Glob, escape
 from cronlite.runs.deliveries import News
 from cronlite.watcher.job_watch import FILES_IN_ONE_STEP, JobWatch
-from cronlite.watcher.messages import LONGEST_LINE, Begin, Look, Notice, Order, encode
+from cronlite.watcher.messages import LONGEST_LINE, Begin, Look, WatcherNotice, WatcherOrder, encode
 from cronlite.watcher.notifications import Notifications, changed_mount_points
 from cronlite.watcher.sensors import Sensors
 
@@ -33,11 +33,11 @@ class Watcher:
         self._sensors = Sensors(self._threads)
         self._watches: dict[str, tuple[JobWatch, asyncio.Task[None]]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
-        self._unsent, self._unsent_files = Notice(), 0
+        self._unsent, self._unsent_files = WatcherNotice(), 0
         self._checking_groups = False
         threading.Thread(target=self._follow_mounts, daemon=True).start()
 
-    def take(self, order: Order) -> None:
+    def take(self, order: WatcherOrder) -> None:
         for job in (*order.end, *(begin.watch.job for begin in order.begin)):
             if ended := self._watches.pop(job, None):
                 ended[1].cancel()
@@ -73,7 +73,7 @@ class Watcher:
             self._checking_groups = True
             self._start(self._exit_when_groups_change(self._account.credentials))
 
-    def _outgoing(self) -> Notice:
+    def _outgoing(self) -> WatcherNotice:
         if not (self._unsent.news or self._unsent.answers):
             self._loop.call_soon(self._send)
         return self._unsent
@@ -81,7 +81,7 @@ class Watcher:
     def _send(self) -> None:
         if self._unsent.news or self._unsent.answers:
             self._writer.write(encode(self._unsent))
-            self._unsent, self._unsent_files = Notice(), 0
+            self._unsent, self._unsent_files = WatcherNotice(), 0
 
     async def _exit_when_groups_change(self, credentials: tuple[int, int, tuple[int, ...]]) -> None:
         """A new group may cure a folder that it cannot read. The agent starts another."""
@@ -126,6 +126,6 @@ async def serve(connection: socket.socket, account: Account) -> None:
     watcher = Watcher(account, writer)
     try:
         while True:
-            watcher.take(msgspec.json.decode(await reader.readuntil(), type=Order))
+            watcher.take(msgspec.json.decode(await reader.readuntil(), type=WatcherOrder))
     except (asyncio.IncompleteReadError, ConnectionError):
         os._exit(0)

@@ -23,7 +23,13 @@ if TYPE_CHECKING:
     from cronlite.reports.arguments import Time
     from cronlite.reports.views.diagnosis import HoldView
     from cronlite.reports.views.jobs import JobView, Plan, Resumed
-    from cronlite.reports.views.runs import BackfillPlan, BackfillView, Marked, RunView, Started
+    from cronlite.reports.views.runs import (
+        BackfillPlan,
+        BackfillView,
+        MarkedRun,
+        RunView,
+        StartedRun,
+    )
     from cronlite.runs.causes import MarkedAs
     from cronlite.runs.owed import OwedKind
 
@@ -137,17 +143,17 @@ class Client(Reads, Waits):
 
     def trigger(
         self, name: str, *, env: Mapping[str, str] | None = None, downstream: bool = False
-    ) -> Started:
+    ) -> StartedRun:
         """Run a job now. This returns at once; `wait` gives the result."""
         return self._post(f"{job_route(name)}/trigger", env=env, downstream=downstream)
 
-    def rerun(self, run_id: int, **options: Unpack[RerunOptions]) -> Started:
+    def rerun(self, run_id: int, **options: Unpack[RerunOptions]) -> StartedRun:
         """Add an attempt to a run. What it blocked goes on if that succeeds."""
         return self._post(f"runs/{run_id:d}/rerun", **options)
 
     def rerun_job(
         self, name: str, *, at: Time | None = None, **options: Unpack[RerunOptions]
-    ) -> Started:
+    ) -> StartedRun:
         """Rerun a job's slot `at` a time, or else its latest unsuccessful one."""
         return self._post(f"{job_route(name)}/rerun", at=at, **options)
 
@@ -155,7 +161,9 @@ class Client(Reads, Waits):
         """Settle a run as "success" or "skipped", without an attempt. What it blocked goes on."""
         return self._post(f"runs/{run_id:d}/mark", reason=reason, **{"as": as_})
 
-    def mark_job(self, name: str, as_: MarkedAs, reason: str, *, at: Time | None = None) -> Marked:
+    def mark_job(
+        self, name: str, as_: MarkedAs, reason: str, *, at: Time | None = None
+    ) -> MarkedRun:
         """Settle a job's slot `at` a time, or else its latest unsuccessful one."""
         return self._post(f"{job_route(name)}/mark", reason=reason, at=at, **{"as": as_})
 

@@ -146,12 +146,12 @@ class RunPage(TypedDict):
     next: str | None
 
 
-class Marked(RunView):
+class MarkedRun(RunView):
     together: list[int]
     """For a group or a tag: the runs of its other jobs."""
 
 
-class Started(Marked):
+class StartedRun(MarkedRun):
     behind: list[int]
     """The other runs that this set going, or that go on if it succeeds; also those `together`."""
     hint: str | None

@@ -20,7 +20,7 @@ _READ_BYTES = 1 << 20
 _POLL_SECONDS = 0.02
 
 
-class Rehearsal:
+class TryRun:
     """It takes the signals that end a program, and stops the attempt as `cancel` would."""
 
     def __init__(self, start: Start, places: Places) -> None:

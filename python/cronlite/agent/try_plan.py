@@ -17,7 +17,7 @@ from cronlite.times import parse_time
 from cronlite.wording import listing
 
 
-def plan_rehearsal(
+def plan_try(
     jobs: Sequence[Job],
     name: str,
     now: float,
