@@ -1,22 +1,18 @@
 """A job's definition. TOML, JSON, Python and the command line share these keys."""
 
 import math
-import re
-from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime, time
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Unpack
 
 from msgspec import field
 from msgspec.structs import replace
 
-from cronlite import calendars, zones
-from cronlite._core import Schedule
 from cronlite.jobs.access import ACCOUNTS
 from cronlite.jobs.calls.target import DEFAULT_PYTHON, CallTarget
-from cronlite.jobs.globs import variables_in
+from cronlite.jobs.conflicts import conflicts_in
 from cronlite.jobs.keys.for_each import ForEach, Member
-from cronlite.jobs.keys.inputs import INPUTS, input_faults
+from cronlite.jobs.keys.inputs import INPUTS
 from cronlite.jobs.keys.kinds import (
     Arguments,
     CommandLine,
@@ -33,7 +29,7 @@ from cronlite.jobs.keys.kinds import (
 )
 from cronlite.jobs.keys.limits import LIMITS, Umask
 from cronlite.jobs.keys.placeholders import Filler, with_placeholders
-from cronlite.jobs.keys.service import PROPERTIES, UNIT, VARIABLE_NAME, ServiceProperties, is_on
+from cronlite.jobs.keys.service import PROPERTIES, UNIT, ServiceProperties
 from cronlite.jobs.keys.table import Table, keys_of
 from cronlite.jobs.parts import NAME, Dependency, Needs, Notify, OnFile, Pool, Sensor, Upstream
 from cronlite.jobs.retry import (
@@ -48,7 +44,6 @@ from cronlite.jobs.retry import (
 )
 from cronlite.jobs.schedule.expression import Expressions, needs_anchor, needs_seed, trigger_in
 from cronlite.jobs.schedule.timing import Timing, timestamp_in
-from cronlite.problems import ScheduleError
 
 if TYPE_CHECKING:
     from cronlite.jobs.typed_keys import JobKeys
@@ -72,11 +67,6 @@ _USER = Word(r"[^\s:/\x00-\x1f]{1,256}", "give the name of an account", "a user'
 _DATA = Several(Text(), "a list of names")
 
 _BLANK = RetryPolicy()
-_WORK_KEYS = ("command", "call", "unit")
-_PROCESS_KEYS = (
-    *("user", "env", "inputs", "path", "stop_timeout"),
-    *("memory_max", "nice", "umask", "limits"),
-)
 
 
 class _WorkingDir(Word):
@@ -429,105 +419,4 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
         return f"job {shown(name)}" if isinstance(name, str) else "job"
 
     def conflicts(self, faulty: Collection[str | None]) -> list[Fault]:
-        faults = self._service_faults() if self.unit or self.systemd else []
-        if self.command and self.call:
-            faults.append(Fault("cannot be set beside `command`; keep one", "call"))
-        elif not (self.command or self.call or self.unit or any(k in faulty for k in _WORK_KEYS)):
-            faults.append(Fault("is missing", "command"))
-        if len(self.depends_on) > 1:
-            times = Counter(dependency.job for dependency in self.depends_on)
-            twice = (name for name in times if times[name] > 1)
-            faults += [Fault(f"names {n!r} twice; keep one entry", "depends_on") for n in twice]
-        if self.renamed_from == self.name:
-            faults.append(Fault("is the job's own name; give the one that it had", "renamed_from"))
-        if self.for_each:
-            clashes = self.for_each.keys() & self.env.keys()
-            faults += [Fault("is set by `for_each` too; keep one", "env", n) for n in clashes]
-        if self.after_previous and not faulty and not self._may_have_slots:
-            faults.append(Fault("needs a schedule, or there is no previous slot", "after_previous"))
-        if self.inputs and "depends_on" not in faulty:
-            faults += input_faults(self.inputs, self.depends_on)
-        if self.via:
-            faults += self._via_faults()
-        if self.on_file:
-            faults += self._on_file_faults(self.on_file, env_known="env" not in faulty)
-        if self.on_holiday != "skip" and self.calendar is None and "calendar" not in faulty:
-            faults.append(Fault("needs a `calendar` to say which days are holidays", "on_holiday"))
-        if self.expression or self.timezone or self.calendar or self.starts_at or self.ends_at:
-            faults += self._schedule_faults(dialect_known="dialect" not in faulty)
-        return faults
-
-    def _on_file_faults(self, on_file: OnFile, *, env_known: bool) -> list[Fault]:
-        cause = "cannot be set beside `on_file`; for a slot that needs a file, use `wait_for.path`"
-        faults = [Fault(cause, key) for key in ("expression", "depends_on") if getattr(self, key)]
-        for name, form in variables_in(on_file.glob) if env_known else ():
-            if form or not (name in self.env or name in (self.for_each or ())):
-                cause = f"can never match: ${name} is not in the job's `env`; write a plain $ as $$"
-                if name.startswith("CRONLITE_") or form:
-                    cause = f"can never match: a glob has no slot or run; put `*` for ${name}"
-                faults.append(Fault(cause, "on_file", "glob"))
-        return faults
-
-    @property
-    def _may_have_slots(self) -> bool:
-        return not trigger_in(self.expression) if self.expression else bool(self.depends_on)
-
-    def _via_faults(self) -> list[Fault]:
-        cause = "cannot be set beside `via`, as it would not reach the other side; ask the launcher"
-        local = ("unit", "systemd", "memory_max", "nice", "limits")
-        faults = [Fault(cause, key) for key in local if getattr(self, key) not in (None, {})]
-        return faults + self._odd_variables("`via`")
-
-    def _odd_variables(self, carrier: str) -> list[Fault]:
-        cause = f"{carrier} passes only names of letters, digits and `_`"
-        return [Fault(cause, "env", n) for n in self.env if not re.fullmatch(VARIABLE_NAME, n)]
-
-    def _service_faults(self) -> list[Fault]:
-        if self.unit:
-            # A check and a sensor are ordinary processes, to which these keys still apply.
-            unused = () if self.has_process else _PROCESS_KEYS
-            return [
-                Fault("cannot be set beside `unit`; change the unit with `systemctl edit`", key)
-                for key in ("command", "call", "systemd", "stdin", *unused)
-                if getattr(self, key) != keys_of(Job)[key].default
-            ]
-        faults = self._odd_variables("systemd")
-        if is_on(self.systemd, "DynamicUser"):
-            if self.user:
-                faults.append(Fault("cannot be set beside systemd's DynamicUser", "user"))
-        elif "User" in self.systemd:
-            faults.append(Fault("use the job's `user` instead", "systemd", "User"))
-        return faults
-
-    def _schedule_faults(self, *, dialect_known: bool) -> list[Fault]:
-        faults = []
-
-        def attempt(key: str, check: "Callable[..., object]", *given: object) -> None:
-            try:
-                check(*given)
-            except ScheduleError as error:
-                entry = () if error.index is None else (error.index,)
-                faults.append(Fault(error.message, key, *entry))
-
-        if self.timezone:
-            attempt("timezone", zones.tzinfo, self.timezone)
-        if not faults and self.starts_at and self.ends_at:
-            first, last = self.bounds(self.timezone or zones.host_zone())
-            if first is not None and last is not None and last < first:
-                faults.append(
-                    Fault("lies before `starts_at`, so the job would never run", "ends_at")
-                )
-        if self.calendar and not self.calendar.startswith("/") and calendars.is_file(self.calendar):
-            advice = f"give the whole path of {shown(self.calendar)}, beginning with `/`"
-            faults.append(Fault(advice, "calendar"))
-        elif self.calendar:
-            attempt("calendar", calendars.load_calendar, self.calendar)
-        if self.expression and dialect_known:
-            attempt("expression", self._parse_expression, self.expression)
-            if not faults and self.calendar and (timing := self.timing("UTC", 0)):
-                attempt("on_holiday", timing.schedule)
-        return faults
-
-    def _parse_expression(self, expression: str | tuple[str, ...]) -> None:
-        if not trigger_in(expression):
-            Schedule(expression, "UTC", dialect=self.dialect, seed=self.name or "unnamed")
+        return conflicts_in(self, faulty)

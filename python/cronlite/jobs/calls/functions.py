@@ -7,6 +7,7 @@ from typing import Any
 
 from cronlite.jobs.calls.decorator import declared_on
 from cronlite.jobs.calls.target import target_of
+from cronlite.jobs.conflicts import WORK_KEYS
 from cronlite.jobs.job import Job
 from cronlite.jobs.keys.kinds import Fault
 from cronlite.jobs.keys.table import refusal
@@ -27,7 +28,7 @@ def jobs_of(function: Any, defaults: Container[str] = ()) -> Iterator[dict[str, 
         implied["catch_up"] = "all"
     implied = {key: value for key, value in implied.items() if key not in defaults}
     for keys in declared_on(function):
-        if other := next((key for key in ("call", "command", "unit") if key in keys), None):
+        if other := next((key for key in WORK_KEYS if key in keys), None):
             raise Fault("the function is what it runs; for anything else use Job(...)", other)
         yield {**implied, **keys, "call": target}
 

@@ -3,6 +3,7 @@
 import json
 
 from cronlite.jobs.calls.target import CallTarget
+from cronlite.jobs.conflicts import WORK_KEYS
 from cronlite.jobs.job import Job
 from cronlite.jobs.keys import kinds
 from cronlite.jobs.keys.table import Key, Nested, Table, keys_of
@@ -31,7 +32,6 @@ _BY_KIND: dict[type[kinds.Kind], str] = {
     CallTarget: f"str | {_FUNCTION}",
 }
 _BY_JSON_TYPE = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
-_NOT_FOR_FUNCTIONS = ("command", "call", "unit")
 
 
 def typed_keys_source() -> str:
@@ -46,7 +46,7 @@ class _Writer:
     def source(self) -> str:
         keys = dict(keys_of(Job))
         name = keys.pop("name")._replace(required=False)
-        own = [keys.pop(key) for key in _NOT_FOR_FUNCTIONS]
+        own = [keys.pop(key) for key in WORK_KEYS]
         self._add("SharedKeys", "TypedDict", list(keys.values()))
         self._add("FunctionKeys", "SharedKeys", [name])
         self._add("JobKeys", "SharedKeys", own)
