@@ -249,3 +249,14 @@ def test_relative_paths_start_where_a_linked_file_really_is(write, tmp_path, lin
     link.symlink_to(tmp_path / "release" / linked)
     [job] = read_job_files([f"{tmp_path}/etc/jobs.d/shop.toml"]).jobs
     assert job.working_dir == f"{tmp_path}/release"
+
+
+def test_a_templates_glob_takes_its_variable_beside_a_placeholder():
+    keys = {"name": "load", "for_each": {"SHOP": ["a", "b"]}, "on_file": {"glob": "/in/$SHOP/*"}}
+    members = expand([Job(**keys, command="true", description="For {{ SHOP }}")])
+    assert [(job.description, job.env["SHOP"]) for job in members] == [
+        ("For a", "a"),
+        ("For b", "b"),
+    ]
+    with pytest.raises(InvalidError, match=r"can never match: \$SHOP"):
+        Job(**keys, unit="load.service")  # Its members have no variables.

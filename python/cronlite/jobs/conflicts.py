@@ -28,7 +28,6 @@ _PROCESS_KEYS = (
 
 
 def conflicts_in(job: "Job", faulty: Collection[str | None]) -> list[Fault]:
-    """`faulty` keys have a fault of their own, and so stand at their defaults."""
     faults = _service_faults(job) if job.unit or job.systemd else []
     if job.command and job.call:
         faults.append(Fault("cannot be set beside `command`; keep one", "call"))
@@ -61,8 +60,9 @@ def conflicts_in(job: "Job", faulty: Collection[str | None]) -> list[Fault]:
 def _on_file_faults(job: "Job", on_file: OnFile, *, env_known: bool) -> list[Fault]:
     cause = "cannot be set beside `on_file`; for a slot that needs a file, use `wait_for.path`"
     faults = [Fault(cause, key) for key in ("expression", "depends_on") if getattr(job, key)]
+    known = {*job.env, *((job.for_each or ()) if job.has_process else ())}
     for name, form in variables_in(on_file.glob) if env_known else ():
-        if form or not (name in job.env or name in (job.for_each or ())):
+        if form or name not in known:
             cause = f"can never match: ${name} is not in the job's `env`; write a plain $ as $$"
             if name.startswith("CRONLITE_") or form:
                 cause = f"can never match: a glob has no slot or run; put `*` for ${name}"

@@ -95,9 +95,12 @@ def _names(template: Job) -> Iterator[tuple[str, dict[str, str]]]:
 
 def _member(blank: Job, name: str, values: dict[str, str], recent: LastValues) -> Job:
     job = replace(blank, name=name, member=Member(blank.name, values))
+    faults: list[Fault] = []
     if blank.patterns:
         keys, faults = read_keys(Job, Filler(values).keys(Job, blank.patterns), recent)
         job = replace(job, **keys)
-        if faults := faults or job.conflicts(()):
-            raise combined([Fault(f"for {name}: {each.cause}", *each.place) for each in faults])
-    return replace(job, env={**job.env, **values}) if job.has_process else job
+    if job.has_process:
+        job = replace(job, env={**job.env, **values})
+    if blank.patterns and (faults := faults or job.conflicts(())):
+        raise combined([Fault(f"for {name}: {each.cause}", *each.place) for each in faults])
+    return job
