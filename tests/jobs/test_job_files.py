@@ -230,6 +230,8 @@ def test_jobs_of_jobs_d_run_in_their_users_home(write, tmp_path):
         "command = './bin/run --all'",
         "command = 'true && python3 \"bin/run\"'",
         "command = ['sh', 'bin/run']",
+        "call = 'bin/tasks.py:main'",
+        "call = 'bin.tasks:main'",
         "command = 'run'\npath = ['bin']",
         "command = 'true'\nenv_file = 'bin/run'",
         "command = 'true'\nwait_for.path = 'bin/ready'",

@@ -208,6 +208,11 @@ def _relative_paths(job: Job) -> Iterator[tuple[str, str]]:
     for key, command in job.commands():
         lines = simple_commands(command) if isinstance(command, str) else [command]
         yield from ((key, word) for words in lines for word in words)
+    if job.call:
+        module = job.call.rpartition(":")[0]
+        top = module.partition(".")[0]
+        files = (module,) if module.endswith(".py") else (top, f"{top}.py")
+        yield from (("call", file) for file in files)
     yield from (("path", folder) for folder in job.path)
     yield "env_file", job.env_file or ""
     yield "wait_for.path", (job.wait_for and job.wait_for.path) or ""
