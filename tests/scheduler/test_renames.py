@@ -156,3 +156,20 @@ def test_a_refused_rename_changes_nothing(rig, jobs, refusal):
     with pytest.raises((ConflictError, InvalidError), match=refusal):
         apply(rig, **jobs)
     assert (rig.reports.export(), rig.reports.runs()) == before
+
+
+def test_each_kind_of_repair_names_it_anew(rig):
+    apply(rig, old=HOURLY, daily=rollup("old"), manual={}, after={**HOURLY, "depends_on": "manual"})
+    rig.go("03:30", finishing=True)
+    before = rig.last("daily").repair["command"]
+    assert before.startswith("cronlite backfill old ")
+    apply(
+        rig,
+        new={**HOURLY, "renamed_from": "old"},
+        daily=rollup("new"),
+        by_hand={"renamed_from": "manual"},
+        after={**HOURLY, "depends_on": "by_hand"},
+    )
+    assert rig.last("daily").repair["command"] == before.replace(" old ", " new ")
+    after = rig.last("after")
+    assert after.repair["command"] == f"cronlite trigger by_hand && cronlite rerun {after.id}"

@@ -11,7 +11,7 @@ def widened(reading: Reading, repair: Repair | None) -> Repair | None:
     entry = reading.entry(repair.get("job", "")) if repair else None
     if not (repair and entry and (group := entry.job.group)):
         return repair
-    if owing_members(reading.db, group) <= FEW:
+    if repair["kind"] == "other" or owing_members(reading.db, group) <= FEW:
         return repair
     if repair["kind"] == "backfill":
         first, last = (int(reading.parse(at, group)[0]) for at in (repair["first"], repair["last"]))

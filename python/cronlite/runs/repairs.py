@@ -50,21 +50,28 @@ def backfill_range(
 
     `jobs` is a group or a tag that is to be run in place of the job alone.
     """
-    job, start, end = jobs or entry.job.name, entry.stamp(first), entry.stamp(last)
-    upstream = upstream or bool(entry.job.depends_on)
-    reach = " --pipeline" if pipeline else " --upstream" * upstream + " --downstream" * downstream
-    return Repair(
+    repair = Repair(
         kind="backfill",
-        command=f"cronlite backfill {as_arguments(job)} --from {start} --to {end}{reach}"
-        + " --force" * force,
-        job=job,
-        first=start,
-        last=end,
-        upstream=upstream,
+        command="",
+        job=jobs or entry.job.name,
+        first=entry.stamp(first),
+        last=entry.stamp(last),
+        upstream=upstream or bool(entry.job.depends_on),
         downstream=downstream,
         pipeline=pipeline,
         force=force,
     )
+    repair["command"] = _backfill_command(repair)
+    return repair
+
+
+def trigger_upstream(job: str, then_rerun: int | None = None) -> Repair:
+    """For an upstream that has never run."""
+    repair = Repair(kind="other", command=f"cronlite trigger {job}", job=job)
+    if then_rerun:
+        repair["command"] += f" && cronlite rerun {then_rerun}"
+        repair["run_id"] = then_rerun
+    return repair
 
 
 def other_command(command: str) -> Repair:
@@ -73,3 +80,21 @@ def other_command(command: str) -> Repair:
 
 def command_of(repair: Repair | None) -> str | None:
     return repair["command"] if repair else None
+
+
+def for_renamed_job(repair: Repair, job: str) -> Repair:
+    """A blocked run's repair, once the job that it names is called `job`."""
+    if repair["kind"] == "other":
+        return trigger_upstream(job, repair.get("run_id"))
+    if repair["kind"] == "rerun":
+        return rerun_slot(job, repair["at"]) if "at" in repair else rerun_run(job, repair["run_id"])
+    renamed: Repair = {**repair, "job": job}
+    renamed["command"] = _backfill_command(renamed)
+    return renamed
+
+
+def _backfill_command(repair: Repair) -> str:
+    reach = ("pipeline",) if repair.get("pipeline") else ("upstream", "downstream")
+    flags = "".join(f" --{flag}" for flag in (*reach, "force") if repair.get(flag))
+    jobs = as_arguments(repair["job"])
+    return f"cronlite backfill {jobs} --from {repair['first']} --to {repair['last']}{flags}"

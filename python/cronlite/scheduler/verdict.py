@@ -12,7 +12,13 @@ from cronlite.jobs.job import Dependency
 from cronlite.jobs.schedule.needs import excused_until, needed_range, window_start
 from cronlite.runs import causes
 from cronlite.runs.causes import Cause
-from cronlite.runs.repairs import Repair, backfill_range, other_command, rerun_run, rerun_slot
+from cronlite.runs.repairs import (
+    Repair,
+    backfill_range,
+    rerun_run,
+    rerun_slot,
+    trigger_upstream,
+)
 from cronlite.runs.run import Run, Standing
 from cronlite.scheduler.restore import RESTORED
 from cronlite.scheduler.tracker import Tracker
@@ -195,9 +201,7 @@ class Judge:
         if record is None and dependency.joined_later and upstream.has_slots:
             return
         if record is None:
-            block = causes.Blocked(
-                name, None, "never_ran", other_command(f"cronlite trigger {name}")
-            )
+            block = causes.Blocked(name, None, "never_ran", trigger_upstream(name))
             verdict.block = verdict.block or block
             return
         if record.slots == 1:
@@ -218,7 +222,7 @@ class Judge:
         if record is None and run.rules.repeats:
             record = history.latest_run(name)
         if record is None:
-            repair = other_command(f"cronlite trigger {name} && cronlite rerun {run.id}")
+            repair = trigger_upstream(name, then_rerun=run.id)
             verdict.block = verdict.block or causes.Blocked(name, time, "never_ran", repair)
         else:
             _weigh(verdict, dependency, upstream, [_need(record)])

@@ -204,6 +204,10 @@ def _repair(command: str, upstream: str) -> repairs.Repair:
             return repairs.rerun_run(upstream, int(run_id))
         case [_, "rerun", job, "--at", time]:
             return repairs.rerun_slot(job, time)
+        case [_, "trigger", job]:
+            return repairs.trigger_upstream(job)
+        case [_, "trigger", job, "&&", _, "rerun", run_id]:
+            return repairs.trigger_upstream(job, int(run_id))
         case [_, "backfill", job, "--from", first, "--to", last, *reach]:
             return repairs.Repair(
                 kind="backfill",

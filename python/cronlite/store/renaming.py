@@ -1,6 +1,5 @@
 """Moving all that is recorded under some jobs' names to other names."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping
 from sqlite3 import Connection
 from typing import Any
@@ -11,7 +10,7 @@ from cronlite.jobs.catalog import Revision
 from cronlite.jobs.renames import Renames
 from cronlite.runs import words
 from cronlite.runs.causes import BaseCause, Cause
-from cronlite.runs.repairs import Repair
+from cronlite.runs.repairs import for_renamed_job
 from cronlite.runs.run import Run
 from cronlite.store.jobs import write_revision
 from cronlite.store.rows import RUN_COLUMNS, as_json, run_row, select_runs, upsert
@@ -22,7 +21,6 @@ _TABLES_WITH_A_JOB = """SELECT tables.name FROM sqlite_master AS tables
     CROSS JOIN pragma_table_info(tables.name) AS columns
     WHERE tables.type = 'table' AND columns.name = 'job'"""
 _OLD = "IN (SELECT old FROM temp.renames)"
-_JOB_IN_A_COMMAND = re.compile(r"(cronlite (?:rerun|backfill|trigger|mark) )(\S+)")
 
 
 def slot_range(db: Connection, job: str) -> tuple[int, int] | None:
@@ -93,20 +91,9 @@ def _renamed(cause: Any, names: Mapping[str, str]) -> Cause:
         value = getattr(cause, field)
         if field == "job":
             changes[field] = names.get(value, value)
-        elif field == "repair" and value:
-            changes[field] = _renamed_repair(value, names)
+        elif field == "repair" and value and value.get("job") in names:
+            changes[field] = for_renamed_job(value, names[value["job"]])
         elif isinstance(value, BaseCause):
             changes[field] = _renamed(value, names)
     renamed: Cause = replace(cause, **changes)
-    return renamed
-
-
-def _renamed_repair(repair: Repair, names: Mapping[str, str]) -> Repair:
-    renamed = repair.copy()
-    if "job" in repair:
-        renamed["job"] = names.get(repair["job"], repair["job"])
-    if "run_id" not in repair:
-        renamed["command"] = _JOB_IN_A_COMMAND.sub(
-            lambda found: found[1] + names.get(found[2], found[2]), repair["command"]
-        )
     return renamed
