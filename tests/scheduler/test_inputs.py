@@ -165,7 +165,7 @@ def test_stats_has_the_outputs_that_are_numbers(shop):
         ({"N": "extrakt.rows"}, "'extrakt' is not an upstream of this job; did you mean 'extract'"),
         ({"N": "rows"}, "name an upstream and one of its outputs"),
         ({"N": "hourly.rows"}, "many runs of hourly; read .CRONLITE_INPUTS"),
-        ({"CRONLITE_JOB": "extract.rows"}, "does not begin with CRONLITE_"),
+        ({"CRONLITE_JOB": "extract.rows"}, "nor CRONLITE_"),
     ],
 )
 def test_an_input_that_could_never_work_is_refused(inputs, words):

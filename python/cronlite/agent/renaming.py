@@ -55,7 +55,7 @@ def notices(
         yield new, f"{new} looks like {old}, which this removes; {advice}"
     for old in renames.revision.removed:
         renamed = entries[renames.names[old]].job
-        name = renamed.group or renamed.name
+        name = renamed.declared_name
         for child in map(entries.__getitem__, renames.catalog.children(renamed.name)):
             if child.source and not is_applied(child.source):
                 yield name, f"{child.job.name} now depends on {name}; say so in {child.source} too"

@@ -159,9 +159,7 @@ class Service:
         self, reason: str, actor: str, *, tag: str | None = None, for_: str | float | None = None
     ) -> HoldView:
         """Start nothing, or nothing with a tag, until `release` or `for` a duration."""
-        check_argument("reason", reason)
-        if not reason.strip():
-            raise InvalidError("reason: say why, for whoever finds the jobs on hold")
+        reason = _one_line_reason(reason, "finds the jobs on hold")
         try:
             seconds = parse_duration(for_) if isinstance(for_, str) else for_
         except ValueError as error:
@@ -169,7 +167,7 @@ class Service:
         if seconds is not None and not 1 <= seconds <= _LONGEST_HOLD:
             raise InvalidError("for: give from 1s to 366d, or leave it out to hold until released")
         with self._coordinator.step() as scheduler:
-            scheduler.holds.begin(tag, " ".join(reason.split()), actor, seconds)
+            scheduler.holds.begin(tag, reason, actor, seconds)
         return next(hold for hold in self.reports.holds() if hold["tag"] == tag)
 
     def release(self, actor: str, *, tag: str | None = None) -> int:
@@ -427,17 +425,21 @@ def _notices(plan: Plan) -> list[str]:
 
 
 def _given_env(entries: list[Entry], env: Mapping[str, str] | None) -> dict[str, str] | None:
-    one_of_each = {entry.job.group or entry.job.name: entry.job for entry in entries}
+    one_of_each = {entry.job.declared_name: entry.job for entry in entries}
     given, *_ = (check_given_env(job, env) for job in one_of_each.values())
     return given
 
 
 def _mark(as_: causes.MarkedAs, reason: str, actor: str) -> Mark:
+    kind = causes.MarkedSuccess if as_ == "success" else causes.MarkedSkipped
+    return kind(actor, _one_line_reason(reason, "reads the run's history"))
+
+
+def _one_line_reason(reason: str, for_whoever: str) -> str:
     check_argument("reason", reason)
     if not reason.strip():
-        raise InvalidError("reason: say why, for whoever reads the run's history")
-    kind = causes.MarkedSuccess if as_ == "success" else causes.MarkedSkipped
-    return kind(actor, " ".join(reason.split()))
+        raise InvalidError(f"reason: say why, for whoever {for_whoever}")
+    return " ".join(reason.split())
 
 
 def _taken(name: str) -> ConflictError:

@@ -44,7 +44,7 @@ def plan_try(
 
 def _entries(jobs: Sequence[Job], name: str, now: float) -> dict[str, Entry]:
     """The jobs as they would be stored. An upstream from another file counts as having no slots."""
-    names = {job.group or job.name for job in jobs}
+    names = {job.declared_name for job in jobs}
     if members := [job.name for job in jobs if job.group == name]:
         raise InvalidError(f"{name} is a template; name one of its jobs, such as {members[0]}")
     known = names | {job.name for job in jobs}

@@ -1,14 +1,12 @@
 """An attempt's output: as bytes, as lines, or searched. Offsets count the bytes that were cut."""
 
-import os
 from typing import Annotated, NamedTuple
 
 import msgspec
 
 from cronlite.api.long_polls import Polled, Wait
-from cronlite.errors import UnavailableError
 from cronlite.reports import Reports
-from cronlite.reports.log_lines import lines_around
+from cronlite.reports.log_lines import kept_output, lines_around
 from cronlite.reports.log_patterns import pattern_for
 from cronlite.reports.views.logs import LogLines, LogMatches
 from cronlite.reports.views.runs import LogSource
@@ -120,20 +118,16 @@ def search_log(
 
 
 def read_piece(source: LogSource, offset: int, limit: int) -> LogPiece:
-    path = source["path"]
-    tail = None if source["live"] or os.path.exists(path) else source["tail"].encode()
-    try:
-        size = log_end(path) if tail is None else len(tail)
+    with kept_output(source) as output:
+        size = output.size
         start = position = min(offset, size) if offset >= 0 else max(size + offset, 0)
-        if tail is not None:
-            data = tail[start : start + limit]
+        if output.tail is not None:
+            data = output.tail[start : start + limit]
             return LogPiece(source, start, data, start + len(data), size)
         data = b""
         while len(data) < limit and position < size:
-            more, position = read_log(path, position, limit - len(data))
+            more, position = read_log(source["path"], position, limit - len(data))
             if not more:  # Pruned meanwhile, or damaged: a reader must not wait for the rest.
                 size = position
             data += more
-    except OSError as error:
-        raise UnavailableError(f"cannot read the log {path}: {error.strerror}") from None
     return LogPiece(source, start, data, position, max(size, position))

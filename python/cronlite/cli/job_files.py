@@ -194,7 +194,7 @@ def _warn_of_changed(found: "JobSet", plan: "Plan") -> None:
     from cronlite.jobs.checks.host import job_warnings
 
     changed = {change["job"] for change in plan["changes"]}
-    jobs = {job.group or job.name: job for job in found.jobs if job.name in changed}
+    jobs = {job.declared_name: job for job in found.jobs if job.name in changed}
     warnings = (f"job {name!r}: {text}" for name, job in jobs.items() for text in job_warnings(job))
     for warning in islice(warnings, _MOST_WARNINGS):
         output.warn(warning)

@@ -324,6 +324,11 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
         return self.member.group if self.member else None
 
     @property
+    def declared_name(self) -> str:
+        """Its template's name if it has one, and else its own."""
+        return self.member.group if self.member else self.name
+
+    @property
     def has_process(self) -> bool:
         """Whether cronlite starts anything for it that gets variables."""
         return not self.unit or bool(self.check or self.wait_for)

@@ -123,7 +123,7 @@ def _renames_its_group(job: Job) -> bool:
 
 def likely_renames(added: Iterable[Job], removed: Iterable[Job]) -> dict[str, str]:
     """For each added job or template, the removed one that alone runs the same thing."""
-    sides = [{job.group or job.name: job for job in jobs} for jobs in (added, removed)]
+    sides = [{job.declared_name: job for job in jobs} for jobs in (added, removed)]
     found: dict[str, str] = {}
     for exactly in (False, True) if all(sides) else ():
         new, old = (_by_likeness(side, exactly) for side in sides)

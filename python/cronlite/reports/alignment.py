@@ -72,7 +72,7 @@ class PipelineJobs:
 
     @property
     def name(self) -> str:
-        return self.lead.job.group or self.lead.job.name
+        return self.lead.job.declared_name
 
     def eldest(self, names: Sequence[str]) -> Entry:
         """The one that stands for several, as its slots reach furthest back."""

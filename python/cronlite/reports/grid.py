@@ -18,6 +18,7 @@ from cronlite.reports.views.pipelines import (
     PipelinePage,
     PipelineState,
 )
+from cronlite.runs.causes import LOST_SKIPS
 from cronlite.runs.run import Run
 from cronlite.runs.states import FAULT_STATES, OPEN_STATES
 from cronlite.store.queries import MIN_TIME
@@ -224,7 +225,7 @@ def fill(
 def _lacks_a_record(reading: Reading, entry: Entry, first: int, last: int) -> bool:
     """For a range with fewer records than slots. A backfill leaves none for a holiday."""
     timetable = entry.timetable
-    if not any(era.timing and era.timing.calendar for era in timetable.eras):
+    if not timetable.has_calendar:
         return True
     recorded = reading.history.slot_records(entry.job.name, first, last)
     slots = set(timetable.slots(first, last, MOST_CELLS)) - {run.logical_time for run in recorded}
@@ -286,7 +287,7 @@ def verdict(column: Column) -> PipelineState:
         return "running"
     if any(part.unrecorded for part in parts):
         return "pending"
-    lost = any(record.cause in ("paused", "overlap") for record in records)
+    lost = any(record.cause in LOST_SKIPS for record in records)
     return "skipped" if lost or "success" not in states else "success"
 
 

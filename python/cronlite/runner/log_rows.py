@@ -29,15 +29,15 @@ class KeptOutput:
 
     def __init__(self, path: str, tail: bytes | None = None) -> None:
         self._path = path
-        self._tail = tail
+        self.tail = tail
         self.size = log_end(path) if tail is None else len(tail)
         cut = log_cut(path) if tail is None else range(0)
         self.cut = range(min(cut.start, self.size), min(cut.stop, self.size))
 
     def read(self, start: int, end: int) -> bytes:
         """Exactly these bytes. NULs stand for any that were cut or pruned since."""
-        if self._tail is not None:
-            return self._tail[start:end]
+        if self.tail is not None:
+            return self.tail[start:end]
         data = b""
         while (position := start + len(data)) < end:
             more, after = read_log(self._path, position, end - position)

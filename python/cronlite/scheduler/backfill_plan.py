@@ -118,7 +118,7 @@ def _working_slots(entry: Entry, first: int, last: int) -> list[int]:
     timetable = entry.timetable
     slots = timetable.slots(first, last, MAX_RUNS + 1) if first <= last else []
     _check_size(len(slots))
-    if any(era.timing and era.timing.calendar for era in timetable.eras):
+    if timetable.has_calendar:
         return [slot for slot in slots if not timetable.holiday(slot)]
     return slots
 

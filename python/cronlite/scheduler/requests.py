@@ -19,7 +19,7 @@ from cronlite.scheduler.upstreams import Upstreams
 from cronlite.scheduler.verdict import WIDEST_WINDOW
 
 # Skips that no upstream had a part in, which a repair upstream therefore leaves alone.
-_OWN_SKIPS = ("paused", "overlap", "holiday")
+_OWN_SKIPS = causes.LOST_SKIPS | {"holiday"}
 
 
 class Slot(NamedTuple):

@@ -12,9 +12,8 @@ from cronlite.runs.states import State
 from cronlite.store.queries import MIN_TIME
 from cronlite.store.queries.owed import acknowledged_at, last_acknowledged, owed_runs, owed_work
 from cronlite.store.rows import SELECT_BACKFILLS, select_run, select_runs
-from cronlite.store.schema import FAULTY, UNSUCCESSFUL, one_of
+from cronlite.store.schema import FAULTY, LOST, NEWEST_FIRST, UNSUCCESSFUL, one_of
 
-_NEWEST_FIRST = "ORDER BY logical_time DESC, manual DESC"
 _UNSUCCESSFUL = f"INDEXED BY runs_unsuccessful WHERE {UNSUCCESSFUL} AND job = ?"
 
 
@@ -47,13 +46,13 @@ class StoredHistory:
         return select_runs(self._connect(), clauses, job, first, last)
 
     def latest_run(self, job: str, until: int | None = None) -> Run | None:
-        clauses = f"WHERE job = ? AND logical_time <= ? {_NEWEST_FIRST}"
+        clauses = f"WHERE job = ? AND logical_time <= ? {NEWEST_FIRST}"
         return select_run(self._connect(), clauses, job, 2**62 if until is None else until)
 
     def latest_unsuccessful(self, job: str) -> Run | None:
-        lost = "state = 'skipped' AND cause IN ('overlap', 'paused')"
+        lost = f"state = 'skipped' AND {LOST}"
         for kind in (f"{FAULTY} AND manual = 0", FAULTY, lost):
-            clauses = f"{_UNSUCCESSFUL} AND {kind} {_NEWEST_FIRST}"
+            clauses = f"{_UNSUCCESSFUL} AND {kind} {NEWEST_FIRST}"
             if run := select_run(self._connect(), clauses, job):
                 return run
         return None
@@ -70,7 +69,7 @@ class StoredHistory:
             return self.blocked_by(run.job, run.logical_time, run.last_slot)
         # Thousands of deliveries can share a second.
         users = (user for user in self.users_of(run.id) if user.state == "blocked")
-        for_any_run = self.blocked_by(run.job, first=1, last=0)
+        for_any_run = self.blocked_by(run.job, first=1, last=0)  # Only those that name no time.
         return [user for user in users if user.blocker_id == run.id] + for_any_run
 
     def blocked_runs(self, job: str, since: int | None = None) -> list[Run]:
@@ -80,7 +79,7 @@ class StoredHistory:
     def record_before(self, job: str, slot: int, *, root: bool = False) -> Run | None:
         clauses = f"""INDEXED BY runs_by_job WHERE job = ? AND logical_time < ? AND manual = 0
             AND NOT (state = 'skipped' AND NOT owed AND {one_of("cause", PASSING_SKIPS)})
-            AND NOT (? AND state = 'blocked' AND owed AND blocker_job = job) {_NEWEST_FIRST}"""
+            AND NOT (? AND state = 'blocked' AND owed AND blocker_job = job) {NEWEST_FIRST}"""
         return select_run(self._connect(), clauses, job, slot, root)
 
     def retries_at(self, logical_time: int) -> dict[str, int]:

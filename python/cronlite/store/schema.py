@@ -5,6 +5,7 @@ from importlib.resources import files
 from string import Template
 from typing import get_args
 
+from cronlite.runs.causes import LOST_SKIPS
 from cronlite.runs.origins import Origin
 from cronlite.runs.states import FAULT_STATES, OPEN_STATES, STATES
 
@@ -17,6 +18,9 @@ def one_of(column: str, values: Iterable[str]) -> str:
 
 
 OPEN = one_of("state", OPEN_STATES)
+NEWEST_FIRST = "ORDER BY logical_time DESC, manual DESC"
+LATEST_RUN = f"(SELECT id FROM runs WHERE job = jobs.name {NEWEST_FIRST} LIMIT 1)"
+LOST = one_of("cause", LOST_SKIPS)
 FAULTY = one_of("state", FAULT_STATES)
 
 PLAIN_STATES = ("success", "running", "waiting")

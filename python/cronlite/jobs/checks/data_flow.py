@@ -32,7 +32,7 @@ def unordered_reads(parents_first: Sequence[Job]) -> list[UnorderedRead]:
     writers: dict[tuple[str, str], list[str]] = {}
     for job in parents_first if readers else ():
         for data in filter(readers.__contains__, job.writes):
-            writers.setdefault((data, job.group or job.name), []).append(job.name)
+            writers.setdefault((data, job.declared_name), []).append(job.name)
     writes, found = list(writers.items()), dict[tuple[str, str, str], UnorderedRead]()
     for start in range(0, len(writes), _AT_ONCE):
         some = writes[start : start + _AT_ONCE]
@@ -40,7 +40,7 @@ def unordered_reads(parents_first: Sequence[Job]) -> list[UnorderedRead]:
         for bit, ((data, owner), names) in enumerate(some):
             for reader in readers[data]:
                 if not in_order[reader.name] >> bit & 1:
-                    key = reader.group or reader.name, owner, "" if reader.member else data
+                    key = reader.declared_name, owner, "" if reader.member else data
                     writer = owner if names[1:] else names[0]
                     found.setdefault(key, UnorderedRead(reader, data, writer))
     return list(found.values())

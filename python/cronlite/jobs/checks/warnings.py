@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from cronlite.jobs.keys.kinds import suggest
 from cronlite.jobs.keys.placeholders import PLACEHOLDER
 from cronlite.jobs.keys.table import keys_of
 from cronlite.jobs.schedule.timetable import Era, Timetable
-from cronlite.jobs.schedule.timing import list_ending_soon
+from cronlite.jobs.schedule.timing import LIST_NOTICE, list_end
 from cronlite.problems import ScheduleError
 
 JOB_VARIABLES = (
@@ -190,8 +191,9 @@ def _schedule_warnings(job: Job, now: float) -> Iterator[JobWarning]:
     if over and not any(warning.code == "never_fires" for warning in warnings):
         key = "ends_at" if job.ends_at else "expression"
         yield JobWarning(key, "no slot lies ahead, so the job never fires again")
-    elif not over and (last := list_ending_soon(timing, now)):
-        yield JobWarning("expression", f"the list runs out after {last:%Y-%m-%d %H:%M}; extend it")
+    elif not over and (last := list_end(timing)) and last <= now + LIST_NOTICE:
+        end = datetime.fromtimestamp(last, zones.tzinfo(timing.zone))
+        yield JobWarning("expression", f"the list runs out after {end:%Y-%m-%d %H:%M}; extend it")
 
 
 def _retry_warnings(job: Job) -> Iterator[JobWarning]:

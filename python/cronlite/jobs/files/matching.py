@@ -137,5 +137,5 @@ def owned_by_file(entry: Entry, verb: str, detail: str = "") -> str | None:
     if is_set_name(owner):
         owner, cure = f"the set {owner!r}", f"apply that again (`cronlite apply --name {owner}`)"
     owner += f", {detail}" if detail else ""
-    name = entry.job.group or entry.job.name
+    name = entry.job.declared_name
     return f"cannot {verb} job {name!r}: it belongs to {owner}; change it there, then {cure}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from cronlite.jobs.keys.kinds import Fault, Named, Word
-from cronlite.jobs.keys.service import VARIABLE_NAME
+from cronlite.jobs.keys.placeholders import VARIABLE
 from cronlite.jobs.parts import Dependency
 from cronlite.spelling import suggestion
 
@@ -11,10 +11,7 @@ OUTPUT_KEY = r"[\w-]{1,128}"
 """A job's name can hold dots, so a key holds none."""
 
 INPUTS = Named(
-    Word(
-        f"(?!CRONLITE_){VARIABLE_NAME}",
-        "a variable's name is letters, digits and `_`, and does not begin with CRONLITE_",
-    ),
+    VARIABLE,
     Word(rf".+\.{OUTPUT_KEY}", "name an upstream and one of its outputs, as in extract.rows"),
     "a table of `job.key`",
 )

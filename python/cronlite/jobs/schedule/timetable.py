@@ -41,6 +41,11 @@ class Timetable:
     def timing(self) -> Timing | None:
         return self.eras[-1].timing
 
+    @property
+    def has_calendar(self) -> bool:
+        """Whether any of its slots, past or to come, can be a holiday."""
+        return any(era.timing and era.timing.calendar for era in self.eras)
+
     def changed(self, timing: Timing | None, since: float) -> "Timetable":
         """This timetable with `timing` in force after `since`."""
         past = tuple(era for era in self.eras if era.since < int(since))

@@ -1,6 +1,6 @@
 """A job's schedule, with its zone, seed and anchor resolved."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 
 import msgspec
 from msgspec.structs import replace
@@ -42,20 +42,6 @@ def fire_alike(one: Timing | None, other: Timing | None) -> bool:
     if one is None or other is None:
         return one is other
     return one == other or one.schedule() == other.schedule()
-
-
-def list_ending_soon(timing: Timing, now: float) -> datetime | None:
-    """The last slot of a list that has none a week from now, unless the job is meant to end."""
-    if isinstance(timing.expression, str):
-        return None
-    horizon = int(now) + LIST_NOTICE
-    if timing.ends_at is not None and timing.ends_at <= horizon:
-        return None
-    # Holidays are left out, so that a calendar which runs out is not taken for a list which does.
-    schedule = replace(timing, calendar=None, on_holiday="skip").schedule()
-    if schedule.next_timestamp(horizon) is not None:
-        return None
-    return schedule.previous_run(datetime.fromtimestamp(horizon + 1, UTC))
 
 
 def list_end(timing: Timing) -> int | None:

@@ -7,15 +7,15 @@ from typing import NamedTuple
 from cronlite.runs.states import STATES, State
 from cronlite.store.queries.runs import OUTPUTS
 from cronlite.store.rows import as_json, texts
-from cronlite.store.schema import PLAIN_STATES, UNSUCCESSFUL, one_of
+from cronlite.store.schema import LOST, PLAIN_STATES, UNSUCCESSFUL, one_of
 
 # An OFFSET keeps SQLite from flattening a subquery, and so from working out its columns twice.
 _KEEP_APART = "LIMIT -1 OFFSET 0"
 _IN_WINDOW = "job = :job AND logical_time BETWEEN :since AND :until"
-BADNESS = """CASE state
+BADNESS = f"""CASE state
     WHEN 'failed' THEN 9 WHEN 'blocked' THEN 8 WHEN 'missed' THEN 7 WHEN 'cancelled' THEN 6
     WHEN 'retrying' THEN 5 WHEN 'running' THEN 4 WHEN 'waiting' THEN 3 WHEN 'success' THEN 1
-    ELSE iif(cause IN ('paused', 'overlap'), 2 + 4 * owed, 0)
+    ELSE iif({LOST}, 2 + 4 * owed, 0)
 END"""
 _IS_PAUSED = "(job IN (SELECT name FROM jobs INDEXED BY jobs_paused WHERE paused = 1))"
 _FIGURES = {

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from cronlite.runs.states import State
 from cronlite.store.queries.figures import BADNESS
 from cronlite.store.rows import as_json
-from cronlite.store.schema import OPEN
+from cronlite.store.schema import LATEST_RUN, OPEN
 
 
 class LastRun(NamedTuple):
@@ -36,9 +36,8 @@ def last_runs(db: Connection, jobs: Iterable[str]) -> list[LastRun]:
     """Each job with its latest run, the worst first. One that has never run counts as the best."""
     rows = db.execute(
         f"""SELECT name, paused, runs.id, state
-        FROM json_each(?) CROSS JOIN jobs ON name = value LEFT JOIN runs ON runs.id = (
-            SELECT id FROM runs WHERE job = name ORDER BY logical_time DESC, manual DESC LIMIT 1
-        ) ORDER BY iif(state IS NULL, -1, {BADNESS}) DESC, paused, name""",
+        FROM json_each(?) CROSS JOIN jobs ON name = value LEFT JOIN runs ON runs.id = {LATEST_RUN}
+        ORDER BY iif(state IS NULL, -1, {BADNESS}) DESC, paused, name""",
         (as_json(list(jobs)),),
     )
     return [LastRun(job, bool(paused), run_id, state) for job, paused, run_id, state in rows]

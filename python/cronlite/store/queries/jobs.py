@@ -12,6 +12,7 @@ from cronlite.runs.records import Progress
 from cronlite.store.jobs import ENTRY_COLUMNS, entry_from, read_entries
 from cronlite.store.queries import MAX_TIME
 from cronlite.store.rows import SELECT_PROGRESS, as_json
+from cronlite.store.schema import LATEST_RUN
 
 FEW_JOBS = 1000
 """Up to this many jobs are looked up one by one. More are so common that a scan soon finds them."""
@@ -33,7 +34,7 @@ _ALL_TAGS = """WITH RECURSIVE known (tag) AS (
 ) SELECT tag FROM known"""
 _SELECT_LISTED = f"""SELECT
     progress.next_slot, progress.problem, progress.last_success_at,
-    (SELECT id FROM runs WHERE job = jobs.name ORDER BY logical_time DESC, manual DESC LIMIT 1),
+    {LATEST_RUN},
     (SELECT group_concat(job, ' ') FROM dependencies WHERE upstream = jobs.name),
     {ENTRY_COLUMNS}
     FROM jobs {{index}} LEFT JOIN progress ON progress.job = jobs.name"""

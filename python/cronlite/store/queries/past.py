@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from cronlite.runs.states import OWING_EVENTS
 from cronlite.store.rows import as_json
-from cronlite.store.schema import OPEN, one_of
+from cronlite.store.schema import LATEST_RUN, OPEN, one_of
 
 PROMPT = 600
 """Most runs see their last change within this long of their logical time, and are found by it.
@@ -130,9 +130,7 @@ def runs_then(db: Connection, ids: Iterable[int], at: float) -> list[tuple[Any, 
 def jobs_now(db: Connection, names: Iterable[str]) -> dict[str, tuple[bool, int | None]]:
     """Those of these jobs that still exist: each with its being paused and its latest run."""
     rows = db.execute(
-        """SELECT name, paused, (
-            SELECT id FROM runs WHERE job = name ORDER BY logical_time DESC, manual DESC LIMIT 1
-        ) FROM json_each(?) CROSS JOIN jobs ON name = value""",
+        f"SELECT name, paused, {LATEST_RUN} FROM json_each(?) CROSS JOIN jobs ON name = value",
         (as_json(list(names)),),
     )
     return {name: (bool(paused), run_id) for name, paused, run_id in rows}

@@ -13,13 +13,13 @@ from cronlite.runs.run import Run
 from cronlite.runs.storage import Change
 from cronlite.store.queries import MAX_TIME, MIN_TIME
 from cronlite.store.rows import SELECT_BACKFILLS, as_json, select_run, select_runs, texts
+from cronlite.store.schema import LOST, NEWEST_FIRST
 
 _LATEST_ATTEMPT = "LEFT JOIN attempts ON run_id = runs.id AND number = runs.attempts"
 OUTPUTS = """iif(outputs_from, (
     SELECT outputs FROM attempts WHERE run_id = runs.id AND number = outputs_from
 ), NULL)"""
 """A run's outputs as JSON, in a query of `runs`."""
-_NEWEST_FIRST = "ORDER BY logical_time DESC, manual DESC"
 
 
 OUTCOME_COLUMNS = tuple(
@@ -104,7 +104,7 @@ def latest_ids(db: Connection, jobs: Iterable[str], count: int) -> list[int]:
     """The newest `count` runs of each job, job by job and oldest first."""
     rows = db.execute(
         f"""SELECT runs.id FROM json_each(?) AS wanted CROSS JOIN runs ON runs.id IN (
-            SELECT id FROM runs WHERE job = wanted.value {_NEWEST_FIRST} LIMIT ?
+            SELECT id FROM runs WHERE job = wanted.value {NEWEST_FIRST} LIMIT ?
         ) ORDER BY job, logical_time, manual""",
         (as_json(list(jobs)), count),
     )
@@ -114,7 +114,7 @@ def latest_ids(db: Connection, jobs: Iterable[str], count: int) -> list[int]:
 def latest_started(db: Connection, job: str) -> Run | None:
     """The job's attempt that is alive, or else its latest run that had one."""
     alive = "INDEXED BY runs_by_state WHERE state = 'running' AND job = ? ORDER BY changed_at DESC"
-    started = f"INDEXED BY runs_by_job WHERE job = ? AND attempts > 0 {_NEWEST_FIRST}"
+    started = f"INDEXED BY runs_by_job WHERE job = ? AND attempts > 0 {NEWEST_FIRST}"
     return select_run(db, alive, job) or select_run(db, started, job)
 
 
@@ -233,9 +233,9 @@ def count_listed_in(db: Connection, backfill_id: int, states: Iterable[str]) -> 
 def filled_slots(db: Connection, job: str, first: int, last: int, since: float) -> set[int]:
     """The slots of a range that have succeeded, or been skipped on purpose, `since` a time."""
     rows = db.execute(
-        """SELECT logical_time FROM runs WHERE job = ? AND logical_time BETWEEN ? AND ?
+        f"""SELECT logical_time FROM runs WHERE job = ? AND logical_time BETWEEN ? AND ?
         AND manual = 0 AND changed_at >= ? AND (
-            state = 'success' OR (state = 'skipped' AND cause NOT IN ('paused', 'overlap'))
+            state = 'success' OR (state = 'skipped' AND NOT {LOST})
         )""",
         (job, first, last, since),
     )
