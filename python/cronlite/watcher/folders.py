@@ -1,5 +1,6 @@
 """Reading folders and files. Any of these calls may stall, so each runs on a thread."""
 
+import asyncio
 import ctypes
 import errno
 import fcntl
@@ -7,7 +8,7 @@ import os
 import stat
 from collections.abc import Callable, Iterable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cronlite.control_codes import spelled_out
 from cronlite.jobs.globs import Glob, Positions
@@ -15,6 +16,7 @@ from cronlite.runs.deliveries import Seen
 from cronlite.watcher.arrivals import Absent, Found, Question
 
 NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ESTALE)
+_STALLED_AFTER = 3.0
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -70,18 +72,31 @@ class SeenFolder(NamedTuple):
 
 
 class FolderReader:
-    """One piece of work on a thread. While `steps` grows, its filesystem is answering."""
+    """One scan, or one round of looks at files, and what it has found."""
 
     def __init__(self, glob: Glob, *, only_files: bool = True) -> None:
-        self.steps = 0
+        self._steps = 0
         self.files: dict[str, Found] = {}
         self.folder_inodes: dict[str, int] = {}
-        self.silent = False
+        self.must_poll = False
         """Whether a folder is on a filesystem that has to be polled."""
         self.problem: str | None = None
         """The first thing that could not be read."""
         self._glob = glob
         self._only_files = only_files
+
+    @property
+    def stall_problem(self) -> str:
+        return f"the filesystem of {shown(self._glob.base)} does not answer"
+
+    async def stalls_before(self, done: asyncio.Future[Any]) -> bool:
+        """For the event loop: wait until the work is `done`, or has got no further for a while."""
+        while True:
+            steps = self._steps
+            if (await asyncio.wait([done], timeout=_STALLED_AFTER))[0]:
+                return False
+            if self._steps == steps:
+                return True
 
     def scan(self, roots: Iterable[str], on_folder: Callable[[str], None] | None = None) -> None:
         """`on_folder` comes before each listing, so that a watch leaves no gap."""
@@ -97,13 +112,13 @@ class FolderReader:
                 self._note(error, "read the folder", path)
             else:
                 self.folder_inodes[path] = folder.inode
-                self.silent |= not folder.filesystem.notifies
+                self.must_poll |= not folder.filesystem.notifies
 
     def examine(self, questions: Iterable[Question]) -> list[Found | Absent | None]:
         folder_at = cache(SeenFolder.at)
         answers: list[Found | Absent | None] = []
         for path, is_due, _ in questions:
-            self.steps += 1
+            self._steps += 1
             folder = None
             try:
                 folder = folder_at(os.path.dirname(path))
@@ -121,7 +136,7 @@ class FolderReader:
         glob, inner = self._glob, []
         with os.scandir(path) as entries:
             for entry in entries:
-                self.steps += 1
+                self._steps += 1
                 try:
                     if glob.accepts(positions, entry.name):
                         status = entry.stat()

@@ -24,7 +24,6 @@ Result = TypeVar("Result")
 
 FILES_IN_ONE_STEP = 200
 """So that the agent's other jobs do not wait behind a flood of files."""
-STALLED_AFTER = 3.0
 _POLL_EVERY = 2.0
 _REST_AFTER_SCAN = 10
 """Times as long as the scan took, if nothing calls for the next one at once."""
@@ -164,7 +163,7 @@ class JobWatch:
         missing = base not in reader.folder_inodes and f"there is no folder {shown(base)}"
         self._set_problem(reader.problem or missing or self._watch_problem)
         self._rest = max(_POLL_EVERY, _REST_AFTER_SCAN * min(time.monotonic() - began, 6))
-        if reader.silent or self.problem:
+        if reader.must_poll or self.problem:
             self._scan_within(self._rest)
         await self._report(looked=True, scanned=not reader.problem)
 
@@ -177,7 +176,7 @@ class JobWatch:
 
         await self._on_thread(reader, scan)
         self._arrivals.scanned(reader.files, time.monotonic())
-        if reader.silent or reader.problem or self._watch_problem:
+        if reader.must_poll or reader.problem or self._watch_problem:
             self._scan_within(_POLL_EVERY)
 
     async def _examine(self) -> None:
@@ -191,15 +190,13 @@ class JobWatch:
 
     async def _on_thread(self, reader: FolderReader, work: Callable[[], Result]) -> Result:
         """Returns once the notifications of all that `work` saw have been taken in."""
-        done, steps = asyncio.ensure_future(self._threads.in_thread(work)), reader.steps
+        done = asyncio.ensure_future(self._threads.in_thread(work))
         try:
-            while not (await asyncio.wait([done], timeout=STALLED_AFTER))[0]:
-                if reader.steps == steps:
-                    self._set_problem(f"the filesystem of {shown(self._glob.base)} does not answer")
-                    self._problem_since -= _PROBLEM_TOLD_AFTER
-                    self._scan_within(self._rest)
-                    await self._report()
-                steps = reader.steps
+            while await reader.stalls_before(done):
+                self._set_problem(reader.stall_problem)
+                self._problem_since -= _PROBLEM_TOLD_AFTER
+                self._scan_within(self._rest)
+                await self._report()
         finally:
             done.cancel()
         self._notifications.pass_on()

@@ -2,46 +2,34 @@
 
 import asyncio
 import time
-from typing import NamedTuple
 
 from cronlite.background import Background
 from cronlite.jobs.globs import Glob
 from cronlite.runs.deliveries import Seen
 from cronlite.watcher.arrivals import Found, Question
 from cronlite.watcher.folders import FolderReader, shown
-from cronlite.watcher.job_watch import STALLED_AFTER
 from cronlite.watcher.messages import Answer, Look
 
 _MOST_REMEMBERED = 10_000
 
 
-class _Sight(NamedTuple):
-    reader: FolderReader
-    done: asyncio.Future[None]
-
-
 class Sensors:
     def __init__(self, threads: Background) -> None:
         self._threads = threads
-        self._stalled: dict[str, _Sight] = {}
+        self._stalled: dict[str, asyncio.Future[None]] = {}
         """By folder, so that further looks at it leave no more threads behind."""
         self._unchanged_since: dict[int, tuple[int, float]] = {}
         """By run: a hash of what its last look matched, and when that was first seen."""
 
     async def look(self, look: Look, glob: Glob) -> Answer:
         reader = FolderReader(glob, only_files=False)
-        if (earlier := self._stalled.get(glob.base)) is None or earlier.done.done():
-            self._stalled.pop(glob.base, None)
-            work = self._threads.in_thread(_read, reader, glob, look.settle is not None)
-            done, steps = asyncio.ensure_future(work), 0
-            while not (await asyncio.wait([done], timeout=STALLED_AFTER))[0]:
-                if steps == (steps := reader.steps):
-                    self._stalled[glob.base] = _Sight(reader, done)
-                    break
-        if glob.base in self._stalled:
-            return Answer(
-                look.run_id, False, f"the filesystem of {shown(glob.base)} does not answer"
-            )
+        if (earlier := self._stalled.get(glob.base)) and not earlier.done():
+            return Answer(look.run_id, False, reader.stall_problem)
+        self._stalled.pop(glob.base, None)
+        work = self._threads.in_thread(_read, reader, glob, look.settle is not None)
+        if await reader.stalls_before(done := asyncio.ensure_future(work)):
+            self._stalled[glob.base] = done
+            return Answer(look.run_id, False, reader.stall_problem)
         if not reader.files or look.settle is None:
             return Answer(look.run_id, bool(reader.files), reader.problem or "")
         if held := next((path for path, found in reader.files.items() if found.held), None):
@@ -61,7 +49,7 @@ class Sensors:
         self._unchanged_since[run_id] = hash(matched), since
         if len(self._unchanged_since) > _MOST_REMEMBERED:
             del self._unchanged_since[next(iter(self._unchanged_since))]
-        age = 0 if reader.silent else time.time() - max(f.changed_at for f in files.values())
+        age = 0 if reader.must_poll else time.time() - max(f.changed_at for f in files.values())
         return max(now - since, age)
 
 
