@@ -2,7 +2,14 @@
 
 from sqlite3 import Connection
 
-from cronlite.jobs.recipients import NO_SENDMAIL, alerts_go_nowhere, label, target_of
+from cronlite.jobs.recipients import (
+    NO_SENDMAIL,
+    alerts_go_nowhere,
+    label,
+    obstacle,
+    recipients_of,
+    target_of,
+)
 from cronlite.jobs.settings import Settings
 from cronlite.store.jobs import find_entry
 from cronlite.store.outbox import backlogs, job_for_each_notify
@@ -17,7 +24,10 @@ def jobs_whose_alerts_go_nowhere(db: Connection, settings: Settings) -> list[str
     for name in job_for_each_notify(db, _MOST_KINDS):
         entry = find_entry(db, name)
         if entry and (warning := alerts_go_nowhere(entry.job, settings)):
-            cause = NO_SENDMAIL if NO_SENDMAIL in warning else warning
+            # Without `sendmail`, the mail of every user has the one cause.
+            first = recipients_of(entry.job, settings)[:1]
+            no_sendmail = any(obstacle(to, settings) == NO_SENDMAIL for to in first)
+            cause = NO_SENDMAIL if no_sendmail else warning
             examples.setdefault(cause, f"For jobs such as {name}, {warning}.")
     return list(examples.values())
 

@@ -28,12 +28,8 @@ def classified(job: Job | None, seen: Outcome) -> Outcome:
         failure = "signal"  # A job that exits 0 on TERM has not done its work.
     if job and (failure or reported):
         failure = classify(job, failure or "exit", seen.exit_code, report)
-    details = [
-        seen.detail,
-        f"HTTP {report.http_status}" if report.http_status and reported else None,
-    ]
-    if report.problem and report.problem not in (seen.detail or ""):
-        details.append(report.problem)
+    status = f"HTTP {report.http_status}" if report.http_status and reported else None
+    details = seen.detail, status, report.problem
     return replace(seen, failure=failure, detail="; ".join(filter(None, details)) or None)
 
 
