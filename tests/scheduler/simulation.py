@@ -161,7 +161,7 @@ class Simulation(Rig):
         for name in [name for name, entry in self.jobs.items() if entry.job.after_previous]:
             owed = [run for run in self.runs(name) if run.owed and not run.is_open]
             with self.coordinator.step() as scheduler:
-                scheduler.acknowledge(owed[:-3] or owed[:1], "simulation")
+                scheduler.acks.acknowledge(owed[:-3] or owed[:1], "simulation")
 
     def move_schedule(self):
         """To once a day, a little later or earlier than now."""

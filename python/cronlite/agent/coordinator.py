@@ -22,7 +22,7 @@ from cronlite.store.database import MEMORY, Readers, UnusableStoreError, explain
 from cronlite.store.facts import write_fact
 from cronlite.store.files import OpenFiles, StoreReplacedError
 from cronlite.store.jobs import read_entries, read_pools
-from cronlite.store.restore import Mark
+from cronlite.store.restore import HighWaterMark
 from cronlite.store.uptimes import begin_uptime, extend_uptime, note_restore
 from cronlite.store.writer import RunEvent, StoreWriter
 
@@ -79,7 +79,7 @@ class Coordinator:
         self._readers = Readers(self.database)
         self._is_open = False
         self._files: OpenFiles | None = None
-        self._mark: Mark | None = None
+        self._mark: HighWaterMark | None = None
         try:
             self._open()
         except (sqlite3.Error, UnavailableError) as error:
@@ -248,7 +248,7 @@ class Coordinator:
             self._db = on_error.enter_context(closing(open_store(self.database)))
             self._writer = StoreWriter(self._db)
             if self.database != MEMORY:
-                self._mark = Mark(self.database, self._db)
+                self._mark = HighWaterMark(self.database, self._db)
                 self._files = OpenFiles(self.database)
                 if self._mark.is_restored(self._db):
                     self._go_on_from_a_backup(self._mark)
@@ -270,7 +270,7 @@ class Coordinator:
             self._is_open = False
             log.warning("a file of the database was deleted; all that it held has been saved")
 
-    def _go_on_from_a_backup(self, mark: Mark) -> None:
+    def _go_on_from_a_backup(self, mark: HighWaterMark) -> None:
         mark.skip_ids(self._db, self.clock())
         self._load()
         self.scheduler.observe(self.clock())

@@ -291,7 +291,7 @@ class Service:
             run = scheduler.require_run(run_id)
             if not run.owed and not run.went_wrong:
                 raise ConflictError(f"run {run_id} is {run.state}; there is nothing to acknowledge")
-            scheduler.acknowledge([run], actor)
+            scheduler.acks.acknowledge([run], actor)
         return self.reports.run(run_id)
 
     def ack_job(self, name: str, actor: str, *, kind: OwedKind | None = None) -> int:
@@ -306,14 +306,14 @@ class Service:
             # The slots that only follow these are then free to run.
             roots = {run.job for run in runs if not run.is_blocked_by_previous}
             runs = [run for run in runs if not (run.is_blocked_by_previous and run.job in roots)]
-            scheduler.acknowledge(runs, actor)
+            scheduler.acks.acknowledge(runs, actor)
         return len(runs)
 
     def unack(self, run_id: int, actor: str) -> RunView:
         """Take back the acknowledgement of a run."""
         with self._coordinator.step() as scheduler:
             run = scheduler.require_run(run_id)
-            if not scheduler.unacknowledge([run], actor):
+            if not scheduler.acks.unacknowledge([run], actor):
                 raise ConflictError(f"run {run_id} has no acknowledgement to take back")
         return self.reports.run(run_id)
 
@@ -324,7 +324,7 @@ class Service:
             runs = history.last_acknowledged(self._with_history(name), states_of(kind))
             if not runs:
                 self._jobs(name)
-            return scheduler.unacknowledge(runs, actor)
+            return scheduler.acks.unacknowledge(runs, actor)
 
     def backfill(
         self, name: str, request: BackfillRequest, actor: str

@@ -22,8 +22,8 @@ from cronlite.store.history import StoredHistory
 from cronlite.store.jobs import find_entry
 from cronlite.store.outbox import Message
 from cronlite.store.queries.groups import groups_of, members
-from cronlite.store.queries.jobs import descendants
 from cronlite.store.queries.owed import missed_at
+from cronlite.store.queries.pipelines import descendants
 from cronlite.wording import count, pairs
 
 MOST_LISTED = 50

@@ -8,8 +8,13 @@ from cronlite.reports.views.runs import BackfillPage, BackfillView
 from cronlite.runs.records import FAILURES_TO_STOP, Backfill
 from cronlite.runs.repairs import Repair, backfill_range, command_of
 from cronlite.runs.states import FAULT_STATES, OPEN_STATES
-from cronlite.store.queries import runs as queries
-from cronlite.store.queries.jobs import connected, descendants
+from cronlite.store.queries.backfills import (
+    backfills_before,
+    count_listed,
+    count_listed_in,
+    filled_slots,
+)
+from cronlite.store.queries.pipelines import connected, descendants
 from cronlite.store.rows import texts
 
 
@@ -26,7 +31,7 @@ def backfills(
     reading: Reading, *, job: str | None = None, limit: int = 50, cursor: str | None = None
 ) -> BackfillPage:
     """Backfills, newest first."""
-    found = queries.backfills_before(reading.db, number_cursor(cursor), job, limit + 1)
+    found = backfills_before(reading.db, number_cursor(cursor), job, limit + 1)
     return {
         "backfills": [backfill_view(reading, each) for each in found[:limit]],
         "next": str(found[limit - 1].id) if len(found) > limit else None,
@@ -36,11 +41,11 @@ def backfills(
 def backfill_view(reading: Reading, backfill: Backfill) -> BackfillView:
     job, failed = backfill.job, backfill.state == "failed"
     done = backfill.succeeded + backfill.failed + backfill.skipped
-    unrepaired = queries.count_listed_in(reading.db, backfill.id, FAULT_STATES) if failed else 0
+    unrepaired = count_listed_in(reading.db, backfill.id, FAULT_STATES) if failed else 0
     repaired = (
         failed
         and not unrepaired
-        and not queries.count_listed_in(reading.db, backfill.id, OPEN_STATES)
+        and not count_listed_in(reading.db, backfill.id, OPEN_STATES)
         and _is_filled(reading, backfill)
     )
     repair = _repair(reading, backfill) if failed and not repaired else None
@@ -78,7 +83,7 @@ def backfill_view(reading: Reading, backfill: Backfill) -> BackfillView:
 def _is_filled(reading: Reading, backfill: Backfill) -> bool:
     """Whether the slots that it never started have been filled since."""
     db, jobs = reading.db, reading.several(backfill.selection) or [backfill.job]
-    if queries.count_listed(db, backfill.id) >= backfill.total:
+    if count_listed(db, backfill.id) >= backfill.total:
         return True
     if backfill.pipeline:
         jobs = connected(db, *jobs)
@@ -89,7 +94,7 @@ def _is_filled(reading: Reading, backfill: Backfill) -> bool:
     for entry in filter(None, map(reading.entry, jobs)):
         name, timetable = entry.job.name, entry.timetable
         first = max(backfill.first, (reading.history.pruned_until(name) or backfill.first - 1) + 1)
-        filled = queries.filled_slots(db, name, first, last, since)
+        filled = filled_slots(db, name, first, last, since)
         try:
             slot = timetable.next_after(first - 1)
             while slot is not None and slot <= last:
@@ -105,7 +110,7 @@ def _repair(reading: Reading, backfill: Backfill) -> Repair | None:
     if (entry := reading.entry(backfill.job)) is None:
         return None
     # Successes that it was to repeat and never started would otherwise be left alone.
-    force = bool(backfill.force) and queries.count_listed(reading.db, backfill.id) < backfill.total
+    force = bool(backfill.force) and count_listed(reading.db, backfill.id) < backfill.total
     return backfill_range(
         entry,
         backfill.first,

@@ -15,6 +15,7 @@ from cronlite.runs.run import Run
 from cronlite.runs.states import OPEN_STATES
 from cronlite.scheduler.slots import GRACE
 from cronlite.store.queries import runs as queries
+from cronlite.store.queries.backfills import backfill_ahead
 from cronlite.store.queries.jobs import last_change, progress_of
 from cronlite.wording import count, duration, listing
 
@@ -213,7 +214,7 @@ def _cause_of(reading: Reading, run: Run) -> Link | None:
 
 
 def _backfill_link(reading: Reading, job: str, slot: int) -> Link | None:
-    ahead = queries.backfill_ahead(reading.db, job, slot)
+    ahead = backfill_ahead(reading.db, job, slot)
     if ahead is None:
         return None
     backfill_id, before = ahead

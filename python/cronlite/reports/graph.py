@@ -13,13 +13,20 @@ from cronlite.jobs.schedule.needs import needed_range
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.reports.alignment import PipelineJobs
 from cronlite.reports.arguments import Time
+from cronlite.reports.explanation import explanation
 from cronlite.reports.folding import Fold, fold
 from cronlite.reports.grid import Column, column_of, fill, latest_column, verdict
-from cronlite.reports.jobs import explanation, next_run
+from cronlite.reports.jobs import next_run
 from cronlite.reports.reading import Reading
 from cronlite.reports.views.pipelines import Edge, Graph, Node
 from cronlite.store.queries import jobs as queries
 from cronlite.store.queries.groups import last_runs
+from cronlite.store.queries.pipelines import (
+    connected,
+    count_in_pipelines,
+    naming_data,
+    upstream_names,
+)
 from cronlite.wording import expression_line
 
 _MOST_WARNINGS = 20
@@ -57,7 +64,7 @@ def of_job(
     reading: Reading, job: str, at: Time | None, unfold: Sequence[str], limit: int, *, latest: bool
 ) -> Graph:
     asked = reading.require_jobs(job)
-    pipeline = PipelineJobs(reading, queries.connected(reading.db, *asked))
+    pipeline = PipelineJobs(reading, connected(reading.db, *asked))
     rows = fold(reading, pipeline.nearest_first, [*unfold, job] if asked == [job] else unfold)
     if at is None:
         column = latest_column(reading, pipeline) if latest else None
@@ -74,7 +81,7 @@ def of_job(
 def of_run(reading: Reading, run_id: int, unfold: Sequence[str], limit: int) -> Graph:
     run = reading.require_run(run_id)
     reading.require_entry(run.job)
-    pipeline = PipelineJobs(reading, queries.connected(reading.db, run.job))
+    pipeline = PipelineJobs(reading, connected(reading.db, run.job))
     column, time = column_of(reading, pipeline, run), reading.stamp(run.logical_time, run.job)
     rows = fold(reading, pipeline.nearest_first, [*unfold, run.job])
     return _graph(reading, pipeline.name, rows, limit, column, time)
@@ -83,14 +90,14 @@ def of_run(reading: Reading, run_id: int, unfold: Sequence[str], limit: int) -> 
 def of_all(reading: Reading, unfold: Sequence[str], limit: int) -> Graph:
     seen: set[str] = set()
     rows: list[Fold] = []
-    for name in queries.upstream_names(reading.db, ""):
+    for name in upstream_names(reading.db, ""):
         if len(rows) >= limit:
             break
         if name not in seen:
-            seen.update(names := queries.connected(reading.db, name))
+            seen.update(names := connected(reading.db, name))
             rows += fold(reading, names, unfold)
     graph = _graph(reading, None, rows, limit)
-    graph["total"] = len(rows) + max(0, queries.count_in_pipelines(reading.db) - len(seen))
+    graph["total"] = len(rows) + max(0, count_in_pipelines(reading.db) - len(seen))
     return graph
 
 
@@ -160,8 +167,8 @@ def _standing(reading: Reading, row: Fold, column: Column | None) -> tuple[str, 
 
 def _unordered_reads(reading: Reading, among: Collection[str] | None) -> list[str]:
     """Those in which one of these jobs, or any, is the reader or the writer."""
-    names = queries.naming_data(reading.db)
-    entries = queries.entries(reading.db, queries.connected(reading.db, *names)) if names else []
+    names = naming_data(reading.db)
+    entries = queries.entries(reading.db, connected(reading.db, *names)) if names else []
     return [
         f"{read.reader.name}: {read.cause}"
         for read in unordered_reads([entry.job for entry in entries])

@@ -23,8 +23,9 @@ from cronlite.runs.run import Run
 from cronlite.runs.states import FAULT_STATES, OPEN_STATES
 from cronlite.store.queries import MIN_TIME
 from cronlite.store.queries.figures import Worst, worst_in
-from cronlite.store.queries.jobs import connected, pruned_times, upstream_names
+from cronlite.store.queries.jobs import pruned_times
 from cronlite.store.queries.owed import owing_jobs
+from cronlite.store.queries.pipelines import connected, upstream_names
 from cronlite.store.queries.runs import manual_ids, oldest_time, runs_by_id
 
 MOST_CELLS = 20_000
@@ -62,7 +63,7 @@ class Column(NamedTuple):
 
 
 def pipelines(reading: Reading, *, limit: int = 50, cursor: str | None = None) -> PipelinePage:
-    """The connected groups of two or more jobs, by the first name among their upstreams."""
+    """The sets of two or more connected jobs, by the first name among their upstreams."""
     after = name_cursor(cursor)
     found: list[Pipeline] = []
     seen: set[str] = set()

@@ -6,16 +6,15 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from cronlite._core import explain
 from cronlite.jobs.catch_up import slot_variable
 from cronlite.jobs.checks.host import job_warnings
 from cronlite.jobs.entry import Entry
-from cronlite.jobs.job import Job
 from cronlite.jobs.recipients import alerts_go_nowhere
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.jobs.templates import template_of, with_templates
 from cronlite.reports import folding
 from cronlite.reports.arguments import job_cursor
+from cronlite.reports.explanation import explanation
 from cronlite.reports.reading import Reading
 from cronlite.reports.views.jobs import Export, JobPage, JobView, Matches
 from cronlite.reports.views.runs import RunBrief
@@ -26,17 +25,9 @@ from cronlite.store.queries import jobs as queries
 from cronlite.store.queries.jobs import Listed
 from cronlite.store.queries.runs import latest_ids
 from cronlite.times import stamp
-from cronlite.units import format_duration
-from cronlite.wording import expression_line, listing
 
 _NEXT_RUNS = 5
 _CHANGES = 10
-_UPSTREAM_CLAUSES = {
-    "success": "after {}",
-    "success_or_skip": "after {}, even if skipped",
-    "failure": "when {} fail{s}",
-    "done": "after {}, whatever the outcome",
-}
 
 
 def jobs(
@@ -181,25 +172,6 @@ def next_run(reading: Reading, listed: Listed) -> str | None:
     return reading.stamp(times[0], listed.entry.job.name) if times else None
 
 
-def explanation(entry: Entry) -> str:
-    job, timing = entry.job, entry.timetable.timing
-    clauses = [_upstream_clause(job)] if job.depends_on else []
-    if job.expression is not None:
-        try:
-            clauses.insert(0, timing.schedule().explain() if timing else explain(job.expression))
-        except TIMETABLE_ERRORS:
-            clauses.insert(0, expression_line(job.expression))
-    if job.on_file:
-        quiet = f", once it is unchanged for {format_duration(job.on_file.settle)}"
-        clauses.append(
-            f"for each file that matches {job.on_file.glob}{quiet * bool(job.on_file.settle)}"
-        )
-    if job.after_previous:
-        clauses.append("once its previous slot is settled")
-    words = ", ".join(clauses) or "only when triggered"
-    return words[0].upper() + words[1:]
-
-
 def _catch_up_reason(reading: Reading, entry: Entry, children: list[str]) -> str | None:
     if entry.job.catch_up or entry.catch_up == "latest":
         return None
@@ -211,20 +183,6 @@ def _catch_up_reason(reading: Reading, entry: Entry, children: list[str]) -> str
         if any((each.job, each.window) == (entry.job.name, "all") for each in child.job.depends_on):
             return f"{child.job.name} needs all its slots"
     return "as its upstreams"
-
-
-def _upstream_clause(job: Job) -> str:
-    conjunction = "or" if job.needs == "any" else "and"
-    names: dict[str, list[str]] = {}
-    for each in job.shown_upstreams():
-        whole = each.window == "all" and each.on != "failure"
-        names.setdefault(each.on, []).append(f"each run of {each.job}" if whole else each.job)
-    return f" {conjunction} ".join(
-        _UPSTREAM_CLAUSES[on].format(
-            listing(jobs, conjunction=conjunction), s="s" * (len(jobs) == 1 or job.needs == "any")
-        )
-        for on, jobs in names.items()
-    )
 
 
 def _views(reading: Reading, found: Sequence[Listed]) -> list[JobView]:

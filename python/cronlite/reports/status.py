@@ -30,8 +30,8 @@ from cronlite.reports.views.runs import RunBrief
 from cronlite.store.database import disk_is_full
 from cronlite.store.facts import read_fact
 from cronlite.store.queries import jobs, trouble
+from cronlite.store.queries.backfills import running_backfills
 from cronlite.store.queries.groups import members_due
-from cronlite.store.queries.runs import running_backfills
 from cronlite.wording import count
 
 _MOST_BEHIND = 2000

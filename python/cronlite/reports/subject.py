@@ -10,7 +10,8 @@ from cronlite.reports.chain import (
     slot_link,
     words_of,
 )
-from cronlite.reports.jobs import explanation, next_runs
+from cronlite.reports.explanation import explanation
+from cronlite.reports.jobs import next_runs
 from cronlite.reports.reading import Reading
 from cronlite.runs.run import Run
 from cronlite.store.queries.figures import state_counts, worst_in

@@ -15,8 +15,9 @@ from cronlite.runs.attempts import Attempt, Outcome
 from cronlite.runs.run import Run
 from cronlite.runs.storage import Change
 from cronlite.store.queries import runs as queries
-from cronlite.store.queries.jobs import connected, depths_of, tagged
+from cronlite.store.queries.jobs import depths_of, tagged
 from cronlite.store.queries.past import active_ids
+from cronlite.store.queries.pipelines import connected
 
 DEFAULT_WINDOW = 6 * 3600
 _SHORTEST_WAIT = 0.001

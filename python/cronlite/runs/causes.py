@@ -42,7 +42,7 @@ DELIBERATE_SKIPS: frozenset[CauseKind] = frozenset(
 """The skips that a child takes over. The others leave work undone, and block it."""
 
 LOST_SKIPS: frozenset[CauseKind] = frozenset({"paused", "overlap"})
-"""Those others: the slot was lost to a pause or to `overlap`."""
+"""The skips that leave work undone."""
 
 PASSING_SKIPS: frozenset[CauseKind] = frozenset({"holiday", "not_needed", "upstream", "paused"})
 """The skips that say nothing of the job's own work, so that `after_previous` looks further back."""

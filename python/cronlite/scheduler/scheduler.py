@@ -10,12 +10,11 @@ from cronlite.jobs.job import Notify, Pool
 from cronlite.runs import causes
 from cronlite.runs.attempts import Outcome, Stray
 from cronlite.runs.inputs import Inputs
-from cronlite.runs.origins import Rank
-from cronlite.runs.owed import SETTLED_BY_LATER_SUCCESS
 from cronlite.runs.records import Alert
 from cronlite.runs.run import Run
 from cronlite.runs.states import TRANSITIONS
 from cronlite.runs.storage import History, Snapshot, Writes
+from cronlite.scheduler.acknowledgements import Acknowledgements
 from cronlite.scheduler.agenda import Timer
 from cronlite.scheduler.alerts import Alerts
 from cronlite.scheduler.backfills import Backfills, Lanes
@@ -81,6 +80,7 @@ class Scheduler:
         )
         self.requests = Requests(tracker, self._upstreams)
         self.marks = Marks(tracker, self._lifecycle, self._alerts)
+        self.acks = Acknowledgements(tracker, self._upstreams, self._alerts)
         self._slotless = SlotlessJobs(tracker, self._slots, self.requests, boot_id)
         self.backfills = Backfills(
             tracker, snapshot, lanes, self._upstreams, self._lifecycle, self._alerts
@@ -199,43 +199,6 @@ class Scheduler:
         if "cancel" not in TRANSITIONS[run.state]:
             raise ConflictError(f"run {run.id} of {run.job} has already ended as {run.state}")
         self._lifecycle.cancel(run, actor)
-
-    def acknowledge(self, runs: list[Run], actor: str) -> None:
-        """Settle owed runs and what they block, but let a job's own next slot go on."""
-        queue, following = list(runs), list[Run]()
-        for run in map(self.tracker.current, queue):  # The list grows as it is walked.
-            if run.owed:
-                self.tracker.apply(run, causes.Acknowledged(), actor)
-                self._alerts.acknowledged(run)
-                for blocked in self._upstreams.blocked_behind(run):
-                    (following if blocked.is_blocked_by_previous else queue).append(blocked)
-        for run in following:
-            if (
-                self.tracker.history.acknowledged_at(run.id) is None
-                and run.id not in self.tracker.open
-            ):
-                self._upstreams.unblock(run, Rank.CATCH_UP)
-
-    def unacknowledge(self, runs: list[Run], actor: str) -> int:
-        """Undo the one `acknowledge` that took these runs, and count those that are owed again."""
-        tracker, queue = self.tracker, list(runs)
-        at = tracker.history.acknowledged_at(runs[0].id) if runs else None
-        if at is None:
-            return 0
-        undone = set()
-        for run in map(tracker.current, queue):  # The list grows as it is walked.
-            if tracker.history.acknowledged_at(run.id) != at:
-                continue
-            if entry := tracker.catalog.entries.get(run.job):
-                succeeded_since = (tracker.progress[run.job].last_success_at or 0) > at
-                if succeeded_since and run.state in SETTLED_BY_LATER_SUCCESS[entry.catch_up]:
-                    continue
-            tracker.apply(run, causes.Unacknowledged(), actor)
-            self._alerts.unacknowledged(run)
-            tracker.reopened.append(run)
-            undone.add(run.id)
-            queue += self._upstreams.blocked_behind(run)
-        return sum(run.id in undone for run in runs)
 
     def require_run(self, run_id: int) -> Run:
         run = self.tracker.run(run_id) if 0 < run_id < 2**63 else None

@@ -24,7 +24,7 @@ _IDS_SKIPPED = 1_000_000
 _IDS_SKIPPED_PER_SECOND = 1000
 
 
-class Mark:
+class HighWaterMark:
     """How far the store had come, in a file that is written after a commit and never before."""
 
     def __init__(self, database: str, db: Connection) -> None:

@@ -1,4 +1,4 @@
-"""The Python client. Its commands are here, its reads in reads.py and its waits in waits.py."""
+"""The Python client. Its commands are here, and the rest is in reads.py, waits.py and logs.py."""
 
 # The agent is trusted to answer with the views that its routes declare.
 # mypy: disable-error-code="no-any-return"
@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from cronlite.api.client.base import job_route
+from cronlite.api.client.logs import Logs
 from cronlite.api.client.reads import Reads
-from cronlite.api.client.waits import Waits
 from cronlite.api.wire import quote
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class RerunOptions(TypedDict, total=False):
     env: Mapping[str, str] | None
 
 
-class Client(Reads, Waits):
+class Client(Reads, Logs):
     """All that the command line can do to jobs and runs. It works while no agent runs, too.
 
     Answers are the API's JSON as plain dicts, and refusals are those of `cronlite.errors`. A time

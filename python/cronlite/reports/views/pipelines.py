@@ -1,4 +1,4 @@
-"""Connected groups of jobs, and runs laid out in time."""
+"""Sets of connected jobs, and runs laid out in time."""
 
 from typing import Literal, NotRequired, TypedDict
 
