@@ -173,3 +173,35 @@ def test_each_kind_of_repair_names_it_anew(rig):
     assert rig.last("daily").repair["command"] == before.replace(" old ", " new ")
     after = rig.last("after")
     assert after.repair["command"] == f"cronlite trigger by_hand && cronlite rerun {after.id}"
+
+
+SHOPS = {"for_each": {"SHOP": ["a", "b"]}}
+
+
+@pytest.mark.parametrize(
+    ("before", "renamed_from", "written"),
+    [
+        ({"old": SHOPS}, "old", "old.{{ SHOP }}"),
+        ({"old-a": {}, "old-b": {}}, "old-{{ SHOP }}", "old-{{SHOP}}"),
+    ],
+)
+def test_a_template_that_names_it_with_a_placeholder_follows(rig, before, renamed_from, written):
+    apply(rig, **before, base={})
+    upstreams = [{"job": written, "on": "done"}, "base"]
+    keys = {**SHOPS, "depends_on": upstreams, "inputs": {"N": f"{written}.n"}}
+    rig.service.add_job(Job(name="load", command="true", **keys), "tester")
+    apply(rig, new={**SHOPS, "renamed_from": renamed_from}, root={"renamed_from": "base"})
+    rig.service.edit_job("load", {"timeout": "1h"}, "tester")
+    [load] = rig.reports.export(["load"])["jobs"]
+    assert load["depends_on"] == [{"job": "new.{{ SHOP }}", "on": "done"}, "root"]
+    assert load["inputs"] == {"N": "new.{{ SHOP }}.n"}
+
+
+def test_every_other_file_that_names_it_is_told_of(rig):
+    apply(rig, old=HOURLY)
+    apply(rig, "one", first={"depends_on": "old"})
+    apply(rig, "two", second={"depends_on": "old", **SHOPS})
+    [change] = apply(rig, new={**HOURLY, "renamed_from": "old"})["changes"]
+    assert change["notice"] == (
+        "first now depends on new; say so in one too; second now depends on new; say so in two too"
+    )

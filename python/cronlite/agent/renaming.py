@@ -53,9 +53,14 @@ def notices(
     for new, old in likely_renames(added, removed).items():
         advice = f'to keep its history, give {new} `renamed_from = "{old}"`'
         yield new, f"{new} looks like {old}, which this removes; {advice}"
+    elsewhere: dict[str, dict[str, None]] = {}
     for old in renames.revision.removed:
         renamed = entries[renames.names[old]].job
         name = renamed.declared_name
         for child in map(entries.__getitem__, renames.catalog.children(renamed.name)):
             if child.source and not is_applied(child.source):
-                yield name, f"{child.job.name} now depends on {name}; say so in {child.source} too"
+                who = child.job.declared_name
+                told = f"{who} now depends on {name}; say so in {child.source} too"
+                elsewhere.setdefault(name, {})[told] = None
+    for name, sentences in elsewhere.items():
+        yield name, "; ".join(sentences)

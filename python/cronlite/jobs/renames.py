@@ -1,13 +1,14 @@
 """`renamed_from`: which jobs take over another name, and the catalog as it is once they have."""
 
-from collections import ChainMap
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
 from cronlite.jobs.catalog import Catalog, Revision
 from cronlite.jobs.entry import Entry
 from cronlite.jobs.job import Dependency, Job
+from cronlite.jobs.keys.placeholders import PLACEHOLDER
 
 
 class Renames:
@@ -23,6 +24,8 @@ class Renames:
         self.names: dict[str, str] = {}
         """The new name for each old one, which may be that of a job that was removed."""
         self.groups: dict[str, str] = {}
+        self._by_pattern: dict[str, str] = {}
+        """For a `renamed_from` that holds `{{ NAME }}`: its template's names, in the same form."""
         self.problems: dict[str, str] = {}
         """Why a job cannot be renamed, by its new name."""
         self.revision = Revision([], [])
@@ -51,6 +54,9 @@ class Renames:
             was, whole = job.renamed_from or "", _renames_its_group(job)
             new = job.group or "" if whole else job.name
             olds = [was + job.name.removeprefix(new)]
+            if job.member and job.patterns and not whole:
+                parts = (job.member.group, *(f"{{{{ {each} }}}}" for each in job.member.values))
+                self._by_pattern[job.patterns["renamed_from"].replace(" ", "")] = ".".join(parts)
             if whole and was not in self.groups:
                 self.groups[was] = new
                 olds += (name for name in self._before.groups.get(was, ()) if name != olds[0])
@@ -99,15 +105,41 @@ class Renames:
         if member and job.name in self.names:
             group = self.groups.get(member.group)
             member = replace(member, group=group) if group else None
-        renamed = ChainMap(self.names, self.groups)
-        sources = ((name, *text.rpartition(".")) for name, text in job.inputs.items())
+        patterns = job.patterns and dict(job.patterns)
+        if patterns and "depends_on" in patterns:
+            patterns["depends_on"] = self._written_upstreams(patterns["depends_on"], job)
+        if patterns and "inputs" in patterns:
+            patterns["inputs"] = self._inputs(patterns["inputs"], job)
         return replace(
             job,
             name=self.names.get(job.name, job.name),
             member=member,
             depends_on=tuple(map(self._link, job.depends_on)),
-            inputs={name: f"{renamed.get(of, of)}.{key}" for name, of, _, key in sources},
+            inputs=self._inputs(job.inputs, job),
+            patterns=patterns,
         )
+
+    def _inputs(self, inputs: Mapping[str, str], child: Job) -> dict[str, str]:
+        sources = ((variable, *text.rpartition(".")) for variable, text in inputs.items())
+        return {variable: self._name(of, child) + dot + key for variable, of, dot, key in sources}
+
+    def _written_upstreams(self, written: Any, child: Job) -> Any:
+        if isinstance(written, list):
+            return [self._written_upstreams(entry, child) for entry in written]
+        if isinstance(written, dict):
+            return written | {"job": self._name(written["job"], child)}
+        return self._name(written, child)
+
+    def _name(self, written: str, child: Job) -> str:
+        """An upstream's new name. One with `{{ NAME }}` keeps that, for `export` and `edit`."""
+        values = child.member.values if child.member else {}
+        meant = PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), written)
+        if meant == written:
+            return self.names.get(written) or self.groups.get(written, written)
+        for old, new in self.groups.items() if meant in self.names else ():
+            if written.startswith(f"{old}."):
+                return new + written.removeprefix(old)
+        return self._by_pattern.get(written.replace(" ", ""), written)
 
     def _link(self, link: Dependency) -> Dependency:
         if link.job not in self.names:
