@@ -45,7 +45,7 @@ def test_a_failed_delivery_stays_owed_and_its_rerun_gets_the_same_file(rig):
     assert rig.reports.failures()["failures"] == []
 
 
-def test_deliveries_outwait_a_pause(rig):
+def test_deliveries_wait_out_a_pause(rig):
     add(rig)
     deliver(rig, "a", "b")
     rig.service.pause(["ingest"], "ana")

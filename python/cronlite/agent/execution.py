@@ -15,7 +15,7 @@ from cronlite.jobs.job import Job
 from cronlite.runner.link import Runners
 from cronlite.runner.logs import log_size
 from cronlite.runner.messages import Key, Launch
-from cronlite.runner.remote_session import longest_afterlife
+from cronlite.runner.remote_session import longest_until_stopped
 from cronlite.runs import causes
 from cronlite.runs.attempts import Outcome, Stray
 from cronlite.scheduler.lifecycle import PROBE, Orders, Start, without_input
@@ -119,20 +119,20 @@ class Execution:
     def _on_outcome(self, outcome: Outcome) -> None:
         if outcome.failure == "lost" and outcome.attempt != PROBE and not outcome.log_bytes:
             outcome.log_bytes = log_size(self._coordinator.places.log(*outcome.key))
-        if delay := self._time_to_outwait(outcome):
+        if delay := self._time_until_surely_stopped(outcome):
             asyncio.get_running_loop().call_later(delay, self._take_outcome, outcome)
         else:
             self._take_outcome(outcome)
 
-    def _time_to_outwait(self, outcome: Outcome) -> float:
+    def _time_until_surely_stopped(self, outcome: Outcome) -> float:
         """Work on another host may still run if its runner has died, or was shut down."""
         unwatched = outcome.started_at is None and outcome.stopped_by is None
         if outcome.failure != "lost" or not (unwatched or outcome.stopped_by == "shutdown"):
             return 0
         if (job := self._job_with_via(outcome.key)) is None:
             return 0
-        afterlife = longest_afterlife(job.via_timeout, job.stop_timeout)
-        return max(0, afterlife - max(0, time.time() - outcome.finished_at))
+        longest = longest_until_stopped(job.via_timeout, job.stop_timeout)
+        return max(0, longest - max(0, time.time() - outcome.finished_at))
 
     def _job_with_via(self, key: Key) -> Job | None:
         run = self._coordinator.scheduler.tracker.open.get(key[0])

@@ -12,7 +12,7 @@ _RETRY_SECONDS = 0.02
 T = TypeVar("T")
 
 
-def outwait(seconds: float, call: Callable[..., T], *arguments: object) -> T:
+def retry_in_shortage(seconds: float, call: Callable[..., T], *arguments: object) -> T:
     """`call(*arguments)`, tried again for this long while it fails by a shortage."""
     deadline = None
     while True:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from cronlite.host.shortages import outwait
+from cronlite.host.shortages import retry_in_shortage
 
 KILL_WAIT_SECONDS = 10.0
 _SHORTAGE_SECONDS = 5
@@ -73,7 +73,7 @@ class Descendants(ABC):
 def read_kernel_file(path: str) -> bytes:
     """The first page of a file in /proc or a cgroup, or nothing if gone. Faster than `open`."""
     try:
-        descriptor = outwait(_SHORTAGE_SECONDS, os.open, path, os.O_RDONLY)
+        descriptor = retry_in_shortage(_SHORTAGE_SECONDS, os.open, path, os.O_RDONLY)
         try:
             return os.read(descriptor, 4096)
         finally:

@@ -68,7 +68,7 @@ class Launcher(ChildProcesses):
 
     def kill(self) -> None:
         super().kill()
-        self._outwait()
+        self._wait_until_surely_stopped()
 
     def _new_session(self) -> RemoteSession:
         launch = self._state.launch
@@ -175,10 +175,10 @@ class Launcher(ChildProcesses):
         state.notes.append(
             f"its end is unknown, as {state.launch.via[0]} {self._given_up or ending(status)}"
         )
-        self._outwait()
+        self._wait_until_surely_stopped()
         state.outcome.finished_at = time.time()
 
-    def _outwait(self) -> None:
+    def _wait_until_surely_stopped(self) -> None:
         """Until the other side has stopped the job by itself. After a shutdown, the agent waits."""
         state, session = self._state, self._session
         while session.has_started and session.status is None:

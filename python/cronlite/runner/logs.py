@@ -11,7 +11,7 @@ import struct
 from contextlib import suppress
 from typing import NamedTuple
 
-from cronlite.host.shortages import outwait
+from cronlite.host.shortages import retry_in_shortage
 from cronlite.runner.folder import make_private_folder, open_private
 
 _HEADER = struct.Struct("<4Q?")
@@ -169,7 +169,7 @@ class LogWriter:
 
     def _create(self, path: str) -> int:
         """A short lack of descriptors delays the output. After a long one it is dropped at once."""
-        return outwait(0 if self._dropped else _SHORTAGE_SECONDS, _create, path)
+        return retry_in_shortage(0 if self._dropped else _SHORTAGE_SECONDS, _create, path)
 
     def _publish(self, ring_file: int, ring: _Ring) -> None:
         os.pwrite(ring_file, _HEADER.pack(*ring), 0)

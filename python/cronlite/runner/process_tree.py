@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cronlite.host.shortages import outwait
+from cronlite.host.shortages import retry_in_shortage
 from cronlite.runner.descendants import Descendants, read_kernel_file
 from cronlite.runner.messages import Key
 from cronlite.runner.orphans import Orphans
@@ -82,7 +82,7 @@ class ProcessTree(Descendants):
 
 
 def _living_processes() -> Iterator[_ProcessInfo]:
-    for name in outwait(_SHORTAGE_SECONDS, os.listdir, "/proc"):
+    for name in retry_in_shortage(_SHORTAGE_SECONDS, os.listdir, "/proc"):
         if name.isdecimal() and (process := _living_process(int(name))):
             yield process
 

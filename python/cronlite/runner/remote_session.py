@@ -23,7 +23,9 @@ _MARGIN = 2.0
 _LONGEST_PREAMBLE = 4096
 
 
-def longest_afterlife(via_timeout: float, stop_timeout: float, *, unanswered: bool = True) -> float:
+def longest_until_stopped(
+    via_timeout: float, stop_timeout: float, *, unanswered: bool = True
+) -> float:
     """How long a job can outlive the last beat. An unanswered one may have arrived very late."""
     return math.ceil(via_timeout) * (1 + unanswered) + math.ceil(stop_timeout) + _MARGIN
 
@@ -76,8 +78,10 @@ class RemoteSession:
     @property
     def surely_ended_at(self) -> float:
         unanswered = self._answers < self._beats
-        afterlife = longest_afterlife(self._via_timeout, self._stop_timeout, unanswered=unanswered)
-        return max(self._sent_at, self._answered_at) + afterlife
+        longest = longest_until_stopped(
+            self._via_timeout, self._stop_timeout, unanswered=unanswered
+        )
+        return max(self._sent_at, self._answered_at) + longest
 
     def order(self, word: bytes) -> bytes:
         self._beats += 1

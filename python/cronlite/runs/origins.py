@@ -30,7 +30,7 @@ class OriginRules(NamedTuple):
     alerts: bool = True
     needs_scheduling_agent: bool = False
     ignores_upstreams: bool = False
-    outwaits_pause: bool = False
+    waits_for_resume: bool = False
     """Nothing would bring the work up again, so a pause makes the run wait."""
 
 
@@ -45,7 +45,7 @@ ORIGINS: dict[Origin, OriginRules] = {
     ),
     "reboot": OriginRules(automatic=True),
     "interval": OriginRules(automatic=True),
-    "file": OriginRules(outwaits_pause=True, needs_scheduling_agent=True),
+    "file": OriginRules(waits_for_resume=True, needs_scheduling_agent=True),
     "trigger": OriginRules(ignores_upstreams=True),
     "rerun": OriginRules(repeats=True, has_deadline=False),
     "backfill": OriginRules(Rank.BACKFILL, repeats=True, has_deadline=False, alerts=False),

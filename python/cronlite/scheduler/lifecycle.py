@@ -254,7 +254,7 @@ class Lifecycle:
     def _wait_of_a_delivery(self, run: Run, entry: Entry) -> Cause | None:
         """A file can be written again while its run waits for its turn or for a retry."""
         tracker = self._tracker
-        if entry.job.paused and run.rules.outwaits_pause and not run.attempts:
+        if entry.job.paused and run.rules.waits_for_resume and not run.attempts:
             return causes.AwaitingResume()
         if run.job in tracker.unscanned or run.file in tracker.changing_files.get(run.job, ()):
             return causes.AwaitingFile()

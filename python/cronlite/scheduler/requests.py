@@ -74,7 +74,7 @@ class Requests:
                 runs[name] = self._open(each, request, pins, file, time)
             elif (downstream or (each.follows_runs and any(pins.values()))) and may_open(name):
                 runs[name] = self._open(each, request, pins, file, time)
-                if each.job.paused and not runs[name].rules.outwaits_pause:
+                if each.job.paused and not runs[name].rules.waits_for_resume:
                     tracker.apply(runs[name], causes.Paused())
         for run in runs.values():
             run.env = env or None
