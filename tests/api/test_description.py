@@ -7,7 +7,10 @@ import sys
 
 import jsonschema
 
+from cronlite.api.openapi import describe
+from cronlite.api.replies import problem
 from cronlite.api.route_table import ROUTES
+from cronlite.errors import InvalidError
 from tests.api.raw import ask
 
 # Generated jobs are stored, scheduled and triggered, but nothing of theirs reaches the runner.
@@ -98,3 +101,9 @@ def test_generated_requests_meet_no_fault_and_answers_match_their_schemas(home, 
     assert f"Tested: {len(ROUTES) - 2}" in done.stdout
     assert "Traceback" not in home.output
     assert home.client.health()["healthy"]
+
+
+def test_a_refusal_is_described_with_the_parameter_at_fault():
+    answer = json.loads(problem(InvalidError("to: too early").blame("to")).body)
+    described = describe(ROUTES)["components"]["schemas"]["Refusal"]["properties"]
+    assert "parameter" in answer and answer.keys() <= described.keys()

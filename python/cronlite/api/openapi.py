@@ -42,6 +42,7 @@ class Refusal(TypedDict):
     schedule: NotRequired[dict[str, Any]]
     cycle: NotRequired[list[str]]
     problems: NotRequired[list[str]]
+    parameter: NotRequired[dict[str, str]]
 
 
 def describe(routes: Sequence[Route]) -> Schema:
