@@ -92,3 +92,13 @@ def test_on_file_survives_every_form():
     job = Job(name="j", command="true", on_file={"glob": "in/*.csv", "settle": 90})
     assert job.to_dict()["on_file"] == {"glob": "in/*.csv", "settle": "1m30s"}
     assert decode_job(encode_job(job)) == pickle.loads(pickle.dumps(job)) == job
+
+
+def test_a_glob_is_matched_through_another_way_to_its_folder():
+    old = Glob("/old/in/*/*.csv")
+    assert old.seen_from("/new/in", "/data/in", "/data/in").matches("/new/in/a/x.csv")
+    assert old.seen_from("/new", "/data", "/data/in").matches("/new/in/a/x.csv")
+    assert not old.seen_from("/new", "/data", "/data/in").matches("/new/out/a/x.csv")
+    assert old.seen_from("/new", "/data/in/a", "/data/in").matches("/new/x.csv")
+    assert not old.seen_from("/new", "/data/in/a/b", "/data/in").matches("/new/x.csv")
+    assert old.seen_from("/new/in", "/data/input", "/data/in") is None

@@ -5,6 +5,7 @@ import shutil
 import signal
 from pathlib import Path
 
+from cronlite import Job
 from tests.harness import wait_for
 
 
@@ -266,3 +267,35 @@ def test_a_renamed_job_keeps_its_files(drop):
     wait_for(lambda: drop.ran("load"))
     drop.add("take", renamed_from="load")
     assert (drop.all_that_ran("take"), drop.ran("load")) == ([], ["away.csv=whole"])
+
+
+def test_a_release_at_a_new_path_loses_and_repeats_no_file_of_a_shared_folder(drop):
+    home, record = drop.home, drop.root / "ran"
+
+    def release(name):
+        (folder := drop.root / name).mkdir()
+        command = f'basename "$CRONLITE_FILE" >> {record}'
+        on_file = {"glob": "in/*.csv", "settle": 0.05}
+        job = Job(name="ingest", command=command, on_file=on_file, working_dir=str(folder))
+        home.client.apply("shop", [job])
+        return folder / "in"
+
+    def all_up_to(name):
+        drop.put(name)
+        wait_for(lambda: record.exists() and name in record.read_text())
+        wait_for(lambda: not home.runs("ingest", state="waiting,running"))
+        return record.read_text().replace(".csv", "").split()
+
+    release("first").symlink_to(drop.folder)
+    assert all_up_to("a.csv") == ["a"]
+    home.stop()
+    drop.put("away.csv")
+    shutil.rmtree(drop.root / "first")
+    release("second").symlink_to(drop.folder)
+    home.start()
+    assert all_up_to("b.csv") == ["a", "away", "b"]
+
+    late_link = release("third")
+    wait_for(drop.problem)
+    late_link.symlink_to(drop.folder)
+    assert all_up_to("c.csv") == ["a", "away", "b", "c"]

@@ -5,6 +5,7 @@ A pattern is matched one name at a time, so a scan enters only the folders that 
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from copy import copy
 from fnmatch import translate
 from itertools import product
 from math import prod
@@ -63,6 +64,21 @@ class Glob:
         folder, _, name = path.rpartition("/")
         return self.accepts(self.positions_in(folder or "/"), name)
 
+    def seen_from(self, base: str, real_base: str, own_real_base: str) -> "Glob | None":
+        """This pattern for paths that begin with another `base`; None if none leads to its files.
+
+        The real bases are those two folders with their links followed.
+        """
+        other = copy(self)
+        if is_within(own_real_base, real_base):
+            other.base = _moved(own_real_base, real_base, base)
+        elif is_within(real_base, own_real_base):
+            other.base = base
+            other._start = self.positions_in(_moved(real_base, own_real_base, self.base))
+        else:
+            return None
+        return other
+
     def _with_skips(self, positions: Iterable[int]) -> Positions:
         """`**` also stands for no folder at all."""
         found = list(positions)
@@ -73,6 +89,10 @@ class Glob:
 
 def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def _moved(path: str, folder: str, to: str) -> str:
+    return (to.rstrip("/") + path.removeprefix(folder.rstrip("/"))).rstrip("/") or "/"
 
 
 def has_wildcard(pattern: str) -> bool:

@@ -28,6 +28,8 @@ class WatchedGlob(Struct, frozen=True):
     working_dir: str
     since: float
     """Files that were there before this are no deliveries."""
+    real_base: bytes | None = None
+    """Where its folder last was, with links followed. The next glob may lead there too."""
 
 
 class Watch(Struct):
@@ -66,5 +68,7 @@ class News(Struct, omit_defaults=True):
     """A scan is over, so each file that is changing has been named."""
     scanned: bool = False
     """That scan could read every folder."""
+    real_base: bytes | None = None
+    """None if there is nothing new to say."""
     problem: str | None = None
     """Empty once there is none; None if there is nothing new to say."""

@@ -53,7 +53,10 @@ class Deliveries:
         glob, watch = WatchedGlob(pattern, folder, tracker.now), self.watches.get(job.name)
         if watch is None or old is None:
             self._save(Watch(job.name, [glob]))
-        elif replace(watch.globs[-1], since=glob.since) != glob or old.job.user != job.user:
+        elif (
+            replace(watch.globs[-1], since=glob.since, real_base=None) != glob
+            or old.job.user != job.user
+        ):
             # What the old glob matches and has not run yet is still a delivery.
             earlier = [replace(watch.globs[-1], since=0)] if watch.scanned else watch.globs
             self._save(replace(watch, globs=[*earlier, glob], scanned=False))
@@ -99,6 +102,9 @@ class Deliveries:
             for run in tracker.open_runs(name):
                 self._lifecycle.reconsider(run)
         watch = self.watches[name]
+        if news.real_base:
+            present = replace(watch.globs[-1], real_base=news.real_base)
+            self._save(watch := replace(watch, globs=[*watch.globs[:-1], present]))
         if news.scanned and (watch.restored_at or not watch.scanned):
             self._save(Watch(name, watch.globs[-1:], scanned=True))
         if news.problem:

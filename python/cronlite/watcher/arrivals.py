@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from cronlite.jobs.globs import Glob
+from cronlite.jobs.globs import Glob, is_within
 from cronlite.runs.deliveries import Seen, Sighting
 
 Event = Literal["created", "written", "closed", "touched", "moved_in", "removed"]
@@ -66,10 +66,17 @@ class Arrivals:
         first_scan: Sequence[tuple[Glob, float]],
         restored_at: float | None,
         clock: Callable[[], float],
+        base: str = "/",
     ) -> None:
         """Until a full scan, a file counts only if it came after one of `first_scan` began."""
         self.news: list[Sighting] = []
         self._seen = {os.fsdecode(path): each for path, each in seen}
+        self._left_behind = {
+            _identity(path, each): path
+            for path, each in self._seen.items()
+            if not is_within(path, base)
+        }
+        """An earlier glob's files, which the present one may reach by another path."""
         self._settle = settle
         self._first_scan = first_scan
         self._restored_at = restored_at
@@ -90,6 +97,10 @@ class Arrivals:
         if event != "written":  # There may be thousands of those, and a close will follow.
             self._unexamined[path] = None
 
+    def count_from(self, first_scan: Sequence[tuple[Glob, float]]) -> None:
+        """In place of `first_scan`, if no full scan is over yet."""
+        self._first_scan = self._first_scan and first_scan
+
     def notifications_lost(self) -> None:
         for candidate in self._candidates.values():
             candidate.unclosed = None
@@ -101,7 +112,10 @@ class Arrivals:
             found, candidate = files[path], self._candidates.get(path)
             if candidate and candidate.anew:
                 continue
-            if self._is_on_record(path, found.seen) or self._was_there_before(path, found):
+            if former := self._former_path(path, found.seen):
+                self._record("noted", path, found.seen)
+                self._forget(former)
+            elif self._is_on_record(path, found.seen) or self._was_there_before(path, found):
                 self._record("noted", path, found.seen)
             elif self._restored_at is not None and found.changed_at <= self._restored_at:
                 self._record("unknown", path, found.seen)
@@ -162,6 +176,9 @@ class Arrivals:
     def _is_on_record(self, path: str, seen: Seen) -> bool:
         return path in self._seen and self._seen[path].is_same_file(seen)
 
+    def _former_path(self, path: str, seen: Seen) -> str | None:
+        return self._left_behind.pop(_identity(path, seen), None) if self._left_behind else None
+
     def _was_there_before(self, path: str, found: Found) -> bool:
         return bool(self._first_scan) and not any(
             found.changed_at > since and glob.matches(path) for glob, since in self._first_scan
@@ -191,16 +208,23 @@ class Arrivals:
     def _absent(self, path: str, folder_inode: int | None) -> None:
         seen = self._seen.get(path)
         if seen is None or self._is_gone(seen, folder_inode):
-            self._seen.pop(path, None)
-            self.news.append(Sighting("gone", os.fsencode(path)))
+            self._forget(path)
         else:
             since = seen.missing_since or self._clock()
             self._record("noted", path, replace(seen, missing_since=since))
+
+    def _forget(self, path: str) -> None:
+        self._seen.pop(path, None)
+        self.news.append(Sighting("gone", os.fsencode(path)))
 
     def _is_gone(self, seen: Seen, folder_inode: int | None) -> bool:
         """A file whose folder is away, as on a share that is not mounted, may come back."""
         expired = seen.missing_since and self._clock() > seen.missing_since + _MISSING_KEPT_FOR
         return seen.folder_inode == folder_inode or bool(expired)
+
+
+def _identity(path: str, seen: Seen) -> tuple[str, Seen]:
+    return os.path.basename(path), replace(seen, missing_since=None)
 
 
 def _is_held(candidate: _Candidate, found: Found, now: float) -> bool:

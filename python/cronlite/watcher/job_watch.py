@@ -4,7 +4,7 @@ import asyncio
 import errno
 import os
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import PurePath
 from typing import TypeVar
@@ -56,8 +56,16 @@ class JobWatch:
         self.problem: str | None = None
         self._job = watch.job
         self._glob = globs[-1][0]
+        self._first_scan = [] if watch.scanned else globs
+        self._earlier_bases = [each.real_base for each in watch.globs[:-1]]
+        self._real_base = self._told_base = watch.globs[-1].real_base
         self._arrivals = Arrivals(
-            begin.seen, begin.settle, () if watch.scanned else globs, watch.restored_at, time.time
+            begin.seen,
+            begin.settle,
+            self._first_scan,
+            watch.restored_at,
+            time.time,
+            self._glob.base,
         )
         self._notifications = notifications
         self._threads = threads
@@ -147,18 +155,24 @@ class JobWatch:
         folders: set[tuple[int, str]] = set()
         above: set[tuple[int, str]] = set()
 
-        def scan() -> None:
+        def scan() -> list[tuple[Glob, float]]:
             self._watch_the_way(above)
             reader.scan([base], lambda path: self._watch(path, masks.CONTENTS, folders))
+            real_base = os.path.realpath(base)
+            if base in reader.folder_inodes:
+                self._real_base = os.fsencode(real_base)
+            return list(self._earlier_globs(real_base))
 
         try:
-            await self._on_thread(reader, scan)
+            earlier = await self._on_thread(reader, scan)
         finally:
             self._notifications.remove(self._folders - folders, self._in_folder)
             self._notifications.remove(self._above - above, self._on_the_way)
             self._folders, self._above = folders, above
+        self._arrivals.count_from([*self._first_scan, *earlier])
         self._arrivals.scanned(reader.files, time.monotonic())
         if not reader.problem:
+            self._first_scan = []
             self._arrivals.scanned_all(reader.files, reader.folder_inodes)
         missing = base not in reader.folder_inodes and f"there is no folder {shown(base)}"
         self._set_problem(reader.problem or missing or self._watch_problem)
@@ -166,6 +180,13 @@ class JobWatch:
         if reader.must_poll or self.problem:
             self._scan_within(self._rest)
         await self._report(looked=True, scanned=not reader.problem)
+
+    def _earlier_globs(self, real_base: str) -> Iterator[tuple[Glob, float]]:
+        """Those that led to the same files, as each release's link to a shared folder does."""
+        for (glob, since), known in zip(self._first_scan, self._earlier_bases, strict=False):
+            its_base = os.fsdecode(known) if known else os.path.realpath(glob.base)
+            if same := glob.seen_from(self._glob.base, real_base, its_base):
+                yield same, since
 
     async def _scan_new_folders(self) -> None:
         roots, reader = self._new_folders, FolderReader(self._glob)
@@ -239,6 +260,8 @@ class JobWatch:
         if looked and (self._told_looked, self._told_scanned) != (True, scanned):
             last.looked = self._told_looked = True
             last.scanned = self._told_scanned = scanned
+        if self._real_base != self._told_base:
+            last.real_base = self._told_base = self._real_base
         is_sure = not self.problem or time.monotonic() >= self._problem_since + _PROBLEM_TOLD_AFTER
         if is_sure and self._told_problem != (self.problem or ""):
             last.problem = self._told_problem = self.problem or ""
