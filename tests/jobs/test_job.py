@@ -32,6 +32,7 @@ EVERY_KEY = {
     "paused": True,
     "renamed_from": "orders",
     "for_each": {"SHOP": ["north", "south"]},
+    "paused_members": ["south"],
     "expression": "0 0 2 ? * 2",
     "timezone": "Asia/Kolkata",
     "dialect": "quartz",

@@ -49,6 +49,7 @@ def test_upcoming_counts_every_firing_in_its_hour(host):
             "time": "2027-03-01T07:30:00+05:30",
             "count": 3,
             "jobs": ["j0", "j1", "j2"],
+            "members": {},
             "repeats": 3,
         }
     ]

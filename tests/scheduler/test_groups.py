@@ -303,3 +303,43 @@ def test_a_groups_repair_is_for_the_day_that_was_asked_about(rig):
     slot = "2027-03-01T02:00:00+00:00"
     earlier = rig.reports.why("report", at="2027-03-01")["repair"]
     assert earlier == f"cronlite backfill extract --from {slot} --to {slot}"
+
+
+@pytest.mark.parametrize("jitter", [0, 600])
+def test_upcoming_has_one_entry_for_each_slot_of_a_group(rig, jitter):
+    rig.add("pull", for_each={"SHOP": range(60)}, jitter=jitter, **NIGHTLY)
+    rig.add("report", depends_on="pull")
+    ahead = rig.reports.upcoming(within="2d")
+    listed = sorted((each["job"], each.get("members", 1)) for each in ahead["firings"])
+    assert listed == [("pull", 60)] * 2 + [("report", 1)] * 2
+    assert ahead["total"] == 122
+    assert ahead["pile_ups"][0]["members"] == {"pull": ahead["pile_ups"][0]["count"]}
+    assert len(rig.reports.upcoming(unfold=["pull"], limit=100)["firings"]) == 61
+    rig.go("02:01")
+    waiting = [each for each in rig.reports.upcoming(within="1h")["firings"] if jitter]
+    assert [each["job"] for each in waiting] == ["pull"] * bool(jitter)
+
+
+def test_a_backfills_preview_can_fold_groups(rig):
+    shop(rig, *"abcde")
+    days = "report", "2027-02-01", "2027-02-02"
+    plan = rig.backfill(*days, upstream=True, dry_run=True, fold=True)
+    listed = [(run["job"], run.get("members")) for run in plan["runs"]]
+    assert listed == [("extract", 5), ("load", 5), ("report", None)] * 2
+    assert len(rig.backfill(*days, upstream=True, dry_run=True)["runs"]) == plan["total"] == 22
+
+
+def test_an_export_keeps_a_pause_of_some_members(rig, make_rig):
+    rig.add("pull", for_each={"REGION": ["eu", "us"], "SHARD": [1, 2]}, **NIGHTLY)
+    rig.service.pause(["pull.us.1"], "tester")
+    [exported] = rig.reports.export()["jobs"]
+    assert exported["paused_members"] == ["us.1"]
+    other = make_rig()
+    other.service.apply("copy", [Job(**exported)], {}, "tester")
+    entries = other.coordinator.catalog.entries
+    assert [name for name, entry in entries.items() if entry.job.paused] == ["pull.us.1"]
+
+    rig.service.edit_job("pull", {"paused_members": ["eu.2"]}, "tester")
+    assert rig.reports.export()["jobs"][0]["paused_members"] == ["eu.2"]
+    with pytest.raises(InvalidError, match=r"makes no member 'pull\.asia'"):
+        rig.service.edit_job("pull", {"paused_members": ["asia"]}, "tester")

@@ -3,13 +3,14 @@
 import heapq
 import math
 from collections.abc import Iterator
-from itertools import islice, repeat
+from itertools import groupby, islice, repeat
 from typing import Annotated
 
 import msgspec
 
 from cronlite.errors import InvalidError
 from cronlite.jobs.entry import Entry
+from cronlite.reports.folding import FEW
 from cronlite.reports.views.runs import BackfillJob, BackfillPlan, PlannedRun
 from cronlite.runs.environment import time_variables
 from cronlite.scheduler.backfill_gaps import would_block
@@ -25,7 +26,8 @@ _MOST_PARALLEL = 100_000
 class BackfillRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     """Both ends are included, and a bare date means that whole day in the job's zone.
 
-    With `whole_days`, so does "5d". `offset` and `limit` choose the runs that a dry run lists.
+    With `whole_days`, so does "5d". `offset` and `limit` choose the runs that a dry run lists,
+    and with `fold` one entry there stands for a slot of many members of a group.
     """
 
     from_: str = msgspec.field(name="from")
@@ -37,8 +39,9 @@ class BackfillRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     force: bool = False
     keep_going: bool = False
     parallel: int = 1
-    env: dict[str, str] | None = None
+    env: dict[str, str | None] | None = None
     dry_run: bool = False
+    fold: bool = False
     offset: Annotated[int, msgspec.Meta(ge=0, le=MAX_RUNS)] = 0
     limit: Annotated[int, msgspec.Meta(ge=1, le=_PREVIEWED_RUNS)] = _PREVIEWED_RUNS
 
@@ -71,7 +74,8 @@ def preview(
     entries = [tracker.catalog.entries[name] for name in plan.slots]
     in_order = heapq.merge(*(zip(each, repeat(n)) for n, each in enumerate(plan.slots.values())))
     blocked, runs = would_block(tracker, plan.slots), []
-    for slot, index in islice(in_order, request.offset, request.offset + request.limit):
+    rows = _folded(in_order, entries) if request.fold else ((*each, 0) for each in in_order)
+    for slot, index, members in islice(rows, request.offset, request.offset + request.limit):
         seen = time_variables(entries[index], slot)
         runs.append(
             PlannedRun(
@@ -82,9 +86,12 @@ def preview(
                 blocked_by=blocked[entries[index].job.name].get(slot),
             )
         )
+        if members:
+            runs[-1]["job"], runs[-1]["members"] = entries[index].job.group or "", members
     jobs = [
         BackfillJob(
             job=each.job.name,
+            group=each.job.group,
             runs=len(slots),
             first=each.stamp(slots[0]),
             last=each.stamp(slots[-1]),
@@ -112,6 +119,22 @@ def preview(
     following = [job for job, slots in blocked.items() if slots and slots[min(slots)] == job]
     view["warnings"] += _warnings(view, following)
     return view
+
+
+def _folded(
+    in_order: Iterator[tuple[int, int]], entries: list[Entry]
+) -> Iterator[tuple[int, int, int]]:
+    """Each slot and index of an entry, with how many members it stands for: 0 for one job."""
+    for slot, runs in groupby(in_order, lambda run: run[0]):
+        together: dict[str, list[int]] = {}
+        for _, index in runs:
+            job = entries[index].job
+            together.setdefault(job.declared_name, []).append(index)
+        for indexes in together.values():
+            if len(indexes) > FEW:
+                yield slot, indexes[0], len(indexes)
+            else:
+                yield from ((slot, index, 0) for index in indexes)
 
 
 def _warnings(plan: BackfillPlan, following: list[str]) -> Iterator[str]:

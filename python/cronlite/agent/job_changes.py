@@ -76,11 +76,13 @@ class JobChanges:
             paused = edit_job(entry.job, changes).paused
             return self.put([replace(entry.job.as_declared(), paused=paused)])
         old = members or {name: entry.job}
+        if members and "paused_members" in changes:
+            changes = {"paused": False, **changes}
         jobs = expand([edit_job(template_of([*old.values()]) if members else entry.job, changes)])
         for index, job in enumerate(jobs):
             if job.name not in old and job.name in catalog.entries:
                 raise ConflictError(f"job {name!r}: for_each: a job is already named {job.name!r}")
-            if job.name in old and "paused" not in changes:
+            if job.name in old and changes.keys().isdisjoint(("paused", "paused_members")):
                 jobs[index] = replace(job, paused=old[job.name].paused)
         owner = SourceFile(entry.source, entry.paused_in_file)
         return self.put(

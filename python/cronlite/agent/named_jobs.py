@@ -50,6 +50,23 @@ def slots_named(
     return found
 
 
+def slots_owed(scheduler: Scheduler, name: str, entries: list[Entry]) -> list[Slot]:
+    """Oldest first. Blocked runs follow by themselves, and a stretch of slots takes a backfill."""
+    tracker = scheduler.tracker
+    found = [
+        Slot(entry, run, run.logical_time)
+        for entry in entries
+        for run in map(tracker.current, tracker.history.owed_runs(entry.job.name))
+        if not run.is_open and run.state != "blocked" and run.slots == 1
+    ]
+    if not found:
+        raise ConflictError(
+            f"{name} owes no run that a rerun would repair; "
+            f"see `cronlite failures {as_arguments(name)}`"
+        )
+    return sorted(found, key=lambda slot: (slot.time, slot.record.id if slot.record else 0))
+
+
 def _to_repair(scheduler: Scheduler, entries: list[Entry]) -> list[Slot]:
     """While any job owes work, a failure that another has long put behind it is left alone."""
     latest = ((entry, scheduler.requests.latest_to_repair(entry.job.name)) for entry in entries)

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from cronlite.agent.backfill_request import BackfillRequest, preview
 from cronlite.agent.configuration import Configuration, preview_reload, read_configuration, take_up
 from cronlite.agent.coordinator import Coordinator
+from cronlite.agent.given_env import GivenEnv, given_values, kept_names, kept_values
 from cronlite.agent.host_zones import follow_calendars, follow_zones
 from cronlite.agent.job_changes import JobChanges
-from cronlite.agent.named_jobs import jobs_named, slots_named
+from cronlite.agent.named_jobs import jobs_named, slots_named, slots_owed
 from cronlite.agent.rights import OWNER, Rights
 from cronlite.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
 from cronlite.jobs.entry import Entry
@@ -27,7 +28,7 @@ from cronlite.reports.views.diagnosis import HoldView
 from cronlite.reports.views.jobs import Plan, Resumed
 from cronlite.reports.views.runs import BackfillPlan, BackfillView, MarkedRun, RunView, StartedRun
 from cronlite.runs import causes, words
-from cronlite.runs.environment import check_given_env, time_variables
+from cronlite.runs.environment import time_variables
 from cronlite.runs.origins import Request
 from cronlite.runs.owed import OwedKind, states_of
 from cronlite.runs.repairs import Repair, backfill_range, command_of
@@ -187,7 +188,7 @@ class Service:
         with self._coordinator.step() as scheduler:
             self._require_agent()
             entry, *along = entries = self._jobs(name)
-            given = _given_env(entries, env)
+            given = given_values(entries, env)
             if downstream:
                 self._require_descendants(entries)
             hint = None if along else scheduler.requests.repair_for_latest_slot(entry)
@@ -199,7 +200,8 @@ class Service:
                 downstream=downstream,
                 may_open=self._rights.may_operate,
             )
-        return self._started(runs, {each.job.name for each in along}, hint)
+        others = {each.job.name for each in along}
+        return self._started(runs, [run for run in runs if run.job in others], hint)
 
     def rerun(
         self,
@@ -208,7 +210,7 @@ class Service:
         *,
         downstream: bool = False,
         ignore_upstreams: bool = False,
-        env: Mapping[str, str] | None = None,
+        env: GivenEnv | None = None,
     ) -> StartedRun:
         """Add an attempt to a run, under the job's current definition. Answers at once."""
         with self._coordinator.step() as scheduler:
@@ -216,7 +218,7 @@ class Service:
             run = scheduler.require_run(run_id)
             slot = Slot(self._job_of(run, "rerun"), run, run.last_slot)
             runs = self._rerun([slot], actor, downstream, ignore_upstreams, env)
-        return self._started(runs, set())
+        return self._started(runs, [])
 
     def rerun_job(
         self,
@@ -224,20 +226,28 @@ class Service:
         actor: str,
         *,
         at: str | None = None,
+        owed: bool = False,
         downstream: bool = False,
         ignore_upstreams: bool = False,
-        env: Mapping[str, str] | None = None,
+        env: GivenEnv | None = None,
     ) -> StartedRun:
-        """Rerun a job's slot `at` a time, or else its latest unsuccessful one. Answers at once."""
+        """Rerun a job's slot `at` a time, all its `owed` runs, or its latest unsuccessful one."""
+        if owed and at is not None:
+            raise InvalidError("give `at` or `owed`, and not both")
         with self._coordinator.step() as scheduler:
             self._require_agent()
-            slots = slots_named(scheduler, name, self._jobs(name), at)
+            jobs = self._jobs(name)
+            slots = (
+                slots_owed(scheduler, name, jobs)
+                if owed
+                else slots_named(scheduler, name, jobs, at)
+            )
             slots = [each for each in slots if not (each.record and each.record.is_open)] or slots
             runs = self._rerun(slots, actor, downstream, ignore_upstreams, env)
-        (entry, _, time), others = slots[0], {slot.entry.job.name for slot in slots[1:]}
+        entry, _, time = slots[0]
         with_upstream = runs[0].repair and not (runs[0].manual or runs[0].is_blocked_by_previous)
         hint = backfill_range(entry, time, time, jobs=name) if with_upstream else None
-        return self._started(runs, others, hint)
+        return self._started(runs, runs[1 : len(slots)], hint)
 
     def mark(self, run_id: int, as_: causes.MarkedAs, reason: str, actor: str) -> RunView:
         """Settle a run without an attempt. What it blocked goes on."""
@@ -331,7 +341,7 @@ class Service:
     ) -> BackfillView | BackfillPlan:
         with self._coordinator.step() as scheduler:
             entry, *_ = entries = self._jobs(name)
-            env = _given_env(entries, request.env)
+            env = given_values(entries, request.env)
             scope = request.scope(entry.zone, scheduler.tracker.now)
             plan = plan_backfill(
                 scheduler.tracker, name, entries, scope, self._rights.sight.includes
@@ -339,6 +349,10 @@ class Service:
             self._rights.require_operator(
                 plan.slots, f"every job that this would run; backfill {name} alone"
             )
+            if None in (request.env or {}).values():
+                span = scope.first, scope.last
+                earlier = scheduler.tracker.history.variables_given(name, plan.slots, span)
+                env = kept_values(request.env, earlier) | (env or {})
             if request.dry_run:
                 return preview(name, entry, request, scope, plan, scheduler)
             self._require_agent()
@@ -367,7 +381,7 @@ class Service:
         actor: str,
         downstream: bool,
         ignore_upstreams: bool,
-        env: Mapping[str, str] | None,
+        env: GivenEnv | None,
     ) -> list[Run]:
         entries = [slot.entry for slot in slots]
         if downstream:
@@ -377,7 +391,8 @@ class Service:
             actor,
             downstream=downstream,
             ignore_upstreams=ignore_upstreams,
-            env=_given_env(entries, env),
+            env=given_values(entries, env),
+            kept=kept_names(env, (each.record.request_env or {} for each in slots if each.record)),
             may_open=self._rights.may_operate,
         )
 
@@ -402,7 +417,9 @@ class Service:
         refusal = f"every job behind {listing(names)}; leave out --downstream"
         self._rights.require_operator(behind, refusal)
 
-    def _started(self, runs: list[Run], others: set[str], hint: Repair | None = None) -> StartedRun:
+    def _started(
+        self, runs: list[Run], together: list[Run], hint: Repair | None = None
+    ) -> StartedRun:
         run = runs[0]
         entry = self._coordinator.catalog[run.job]
         seen, sight = time_variables(entry, run.logical_time), self._rights.sight
@@ -410,7 +427,7 @@ class Service:
             **self.reports.run(run.id),
             "logical_date": seen["CRONLITE_LOGICAL_DATE"],
             "previous_date": seen["CRONLITE_PREVIOUS_DATE"] or None,
-            "together": [run.id for run in runs if run.job in others],
+            "together": [run.id for run in together],
             "behind": [run.id for run in runs[1:] if sight.includes(run.job)],
             "hint": command_of(hint) if hint and sight.includes(hint.get("job", "")) else None,
         }
@@ -422,12 +439,6 @@ class Service:
 
 def _notices(plan: Plan) -> list[str]:
     return [change["notice"] for change in plan["changes"] if change["notice"]][:_MOST_NOTICES]
-
-
-def _given_env(entries: list[Entry], env: Mapping[str, str] | None) -> dict[str, str] | None:
-    one_of_each = {entry.job.declared_name: entry.job for entry in entries}
-    given, *_ = (check_given_env(job, env) for job in one_of_each.values())
-    return given
 
 
 def _mark(as_: causes.MarkedAs, reason: str, actor: str) -> Mark:

@@ -16,13 +16,13 @@ from cronlite.reports import Reports
 from cronlite.reports.views.runs import LogSource, RunView
 from cronlite.runner.logs import log_end, read_range
 from cronlite.runs.records import Alert
-from cronlite.runs.repairs import rerun_owed
+from cronlite.runs.repairs import rerun_owed, with_env
 from cronlite.runs.words import missed_slots
 from cronlite.store.history import StoredHistory
 from cronlite.store.jobs import find_entry
 from cronlite.store.outbox import Message
 from cronlite.store.queries.groups import groups_of, members
-from cronlite.store.queries.owed import missed_at
+from cronlite.store.queries.owed import missed_at, owed_variables
 from cronlite.store.queries.pipelines import descendants
 from cronlite.wording import count, pairs
 
@@ -55,7 +55,14 @@ class MessageWriter:
         self._snapshot = snapshot
 
     def still_true(self, alert: Alert) -> Alert | None:
-        """The alert less the missed slots that a child has had caught up since it was raised."""
+        """The alert less the missed slots that a child has had caught up since it was raised.
+
+        A block is no news once its run has succeeded.
+        """
+        if alert.event == "blocked" and alert.run_id is not None:
+            with self._snapshot() as db:
+                run = StoredHistory(lambda: db).run(alert.run_id)
+            return None if run and run.state == "success" else alert
         if alert.event != "missed" or alert.run_id is None:
             return alert
         with self._snapshot() as db:
@@ -104,10 +111,12 @@ class MessageWriter:
         """One message for its members' alerts of one event, with the details of the first."""
         first, jobs = alerts[0], len({alert.job for alert in alerts})
         with self._snapshot() as db:
-            size = max(jobs, len(members(db, group)))
+            names = members(db, group)
+            given = [name for each in owed_variables(db, names) for name in each]
+        size, cure = max(jobs, len(names)), with_env(rerun_owed(group), given)
         subject = f"{group}: {jobs:,} of {count(size, 'job')} {SENT_BY_GROUP[first.event]}"
         parts = [_listed([alert.summary for alert in alerts], "\n", _MOST_MEMBERS)]
-        repair = rerun_owed(group)["command"] if first.event == "failure" else None
+        repair = cure["command"] if first.event == "failure" else None
         if repair:
             parts += (f"`cronlite failures {group}` tells of each.", _repair(repair))
             with suppress(NotFoundError):

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,10 +12,9 @@ from cronlite.cli import phrases
 from cronlite.cli.command import (
     command,
     connect,
-    env_option,
     jobs_argument,
     program,
-    read_pairs,
+    repeat_env_option,
     wait_option,
 )
 from cronlite.cli.follow import leaving_it_running
@@ -23,7 +23,7 @@ from cronlite.cli.output import and_more, hint, print_json, say, table, terminal
 
 if TYPE_CHECKING:
     from cronlite.api.client import Client
-    from cronlite.reports.views.runs import BackfillPlan, BackfillView
+    from cronlite.reports.views.runs import BackfillJob, BackfillPlan, BackfillView
 
 _BAR = 24
 _SECONDS_BETWEEN_LINES = 5
@@ -49,7 +49,7 @@ _MOST_LISTED = 100
 @click.option(
     "--parallel", type=click.IntRange(1), default=1, metavar="N", help="Runs at once for each job."
 )
-@env_option
+@repeat_env_option
 @click.option("--dry-run", is_flag=True, help="Only list the runs, with the dates they would see.")
 @wait_option
 def backfill(
@@ -61,9 +61,9 @@ def backfill(
     survives a restart of the agent. A bare date is that whole day in the job's zone.
     """
     client = connect()
-    job, env = scope.pop("job"), read_pairs(scope.pop("env"), "--env") or None
+    job, env = scope.pop("job"), scope.pop("env")
     if dry_run:
-        plan = client.plan_backfill(job, **scope)
+        plan = client.plan_backfill(job, fold=not as_json, **scope)
         return print_json(plan) if as_json else _print_plan(plan)
     begun = client.start_backfill(job, keep_going=keep_going, parallel=parallel, env=env, **scope)
     number = begun["id"]
@@ -88,14 +88,23 @@ def backfill(
 def _print_plan(plan: "BackfillPlan") -> None:
     shown = plan["runs"][:_MOST_LISTED] if sys.stdout.isatty() else plan["runs"]
     header = ("JOB", "CRONLITE_LOGICAL_TIME", "CRONLITE_LOGICAL_DATE", "CRONLITE_PREVIOUS_DATE")
-    rows = [(r["job"], r["logical_time"], r["logical_date"], r["previous_date"]) for r in shown]
+    rows = [
+        (
+            phrases.group(r["job"], r.get("members", 0)),
+            r["logical_time"],
+            r["logical_date"],
+            r["previous_date"],
+        )
+        for r in shown
+    ]
     table(header, rows)
-    and_more(plan["total"] - len(shown))
+    left_out = plan["total"] - sum(run.get("members", 1) for run in shown)
+    and_more(left_out)
     if shown:
         say()
-    shares = [f"{job['runs']:,} of {job['job']}" for job in plan["jobs"] if job["runs"]]
-    if len(shares) > 1 or plan["total"] > len(shown):
-        ranges = [(job["job"], job["runs"], job["first"], job["last"]) for job in plan["jobs"]]
+    ranges = list(_ranges(plan))
+    shares = [f"{runs:,} of {name}" for name, runs, _, _ in ranges if runs]
+    if len(shares) > 1 or left_out:
         table(("JOB", "RUNS", "FIRST", "LAST"), ranges, right=[1])
         say()
     split = f": {phrases.listing(shares, 10)}" if len(shares) > 1 else ""
@@ -104,6 +113,18 @@ def _print_plan(plan: "BackfillPlan") -> None:
         say(f"It would leave {phrases.count(plan['left_alone'], 'slot')} alone (see --force).")
     for warning in plan.get("warnings", ()):
         warn(warning)
+
+
+def _ranges(plan: "BackfillPlan") -> Iterator[tuple[str, int, str | None, str | None]]:
+    """Each job's runs, with one row for the members of a group that have the same range."""
+    alike: dict[tuple[str, str | None, str | None], list[BackfillJob]] = {}
+    for job in plan["jobs"]:
+        alike.setdefault((job.get("group") or job["job"], job["first"], job["last"]), []).append(
+            job
+        )
+    for (who, first, last), jobs in alike.items():
+        name = phrases.group(who, len(jobs)) if jobs[1:] else jobs[0]["job"]
+        yield name, sum(job["runs"] for job in jobs), first, last
 
 
 def _show_progress(client: "Client", number: int) -> "BackfillView":

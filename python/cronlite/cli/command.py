@@ -47,6 +47,19 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, 
 env_option = click.option(
     "--env", multiple=True, metavar="NAME=VALUE", help="For the runs it starts. May be repeated."
 )
+repeat_env_option = click.option(
+    "--env",
+    multiple=True,
+    metavar="NAME[=VALUE]",
+    help="For the runs it starts; with no value, as they last had it. May be repeated.",
+    callback=lambda _context, _option, words: (
+        {
+            name: value if equals else None
+            for name, equals, value in (w.partition("=") for w in words)
+        }
+        or None
+    ),
+)
 wait_option = click.option(
     "--wait/--no-wait", default=True, help="Wait for the end (the default), or return at once."
 )

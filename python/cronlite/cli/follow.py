@@ -36,6 +36,8 @@ def follow_started(
     title = f"run {run_id} of {started['job']}"
     if not started["manual"]:
         title += f" for {phrases.moment(started['logical_time'])}"
+    elif started.get("file"):
+        title += f" for {phrases.file_name(started['file'])}"
     elif date := started.get("logical_date"):
         previous = started["previous_date"]
         title += f", with CRONLITE_LOGICAL_DATE={date}"

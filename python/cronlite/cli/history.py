@@ -85,7 +85,7 @@ def print_runs(runs: Sequence["RunView"], *, with_job: bool = True, indent: str 
 def _detail(run: "RunView") -> str:
     stretch = f"{run['slots']:,} slots, until {phrases.moment(run['last_slot'])}"
     late, outputs = run["overdue"] and "past its deadline", phrases.pairs(run["outputs"])
-    file = (run["file"] or "").rpartition("/")[2]
+    file = phrases.file_name(run["file"])
     notes = (run["slots"] > 1 and stretch, file, run["reason"], late, outputs)
     return "; ".join(note for note in notes if note)
 
@@ -103,7 +103,10 @@ def failures(job: str | None, as_json: bool) -> None:
         if index:
             say()
         say(styled(group["job"], "bold"), " ", group["summary"])
-        rows = [(*phrases.run_cells(run), run["reason"]) for run in group["runs"]]
+        rows = [
+            (*phrases.run_cells(run), phrases.file_name(run.get("file")), run["short_reason"])
+            for run in group["runs"]
+        ]
         if len(rows) > 1:
             table(None, rows, right=[0], indent="  ", clip=True)
         if group["repair"]:

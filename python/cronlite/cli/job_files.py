@@ -158,9 +158,10 @@ def show_plan(plan: "Plan") -> None:
             if notice := change.get("notice"):
                 output.warn(notice)
             was = change.get("renamed_from")
-            details = "; ".join(
-                filter(None, (was and f"was {was}" + ", ..." * (shown is not several), keys))
-            )
+            if was and shown is not several:
+                values = change["job"].removeprefix(who)
+                was = was.removesuffix(values) if was.endswith(values) else f"{was}, ..."
+            details = "; ".join(filter(None, (was and f"was {was}", keys)))
             name = change["job"] if shown is several else phrases.group(who, len(several))
             rows.append((styled(*_MARKS[action]), name, details, _move(change)))
     output.table(None, rows)

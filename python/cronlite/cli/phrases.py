@@ -114,3 +114,7 @@ def run_cells(run: "RunBrief") -> tuple[int, str, str, Styled]:
 def outcome(name: str) -> Styled:
     """A state as it follows a subject: "backup succeeded", "report is blocked"."""
     return styled(_OUTCOMES.get(name, f"is {name}"), state(name).style)
+
+
+def file_name(path: str | None) -> str:
+    return (path or "").rpartition("/")[2]

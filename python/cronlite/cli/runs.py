@@ -14,6 +14,7 @@ from cronlite.cli.command import (
     jobs_argument,
     program,
     read_pairs,
+    repeat_env_option,
     run_id_in,
     wait_option,
 )
@@ -61,12 +62,13 @@ def trigger(job: str, env: tuple[str, ...], downstream: bool, wait: bool, as_jso
 )
 @jobs_argument("target", "RUN|JOB")
 @click.option("--at", metavar="TIME", help="The job's slot at this time, or on this day.")
+@click.option("--owed", is_flag=True, help="Every run that the job owes, such as failed files.")
 @click.option("--downstream", is_flag=True, help="Also repeat what had succeeded behind it.")
 @click.option("--ignore-upstreams", is_flag=True, help="Run it however its upstreams stand.")
-@env_option
+@repeat_env_option
 @wait_option
 def rerun(
-    target: str, at: str | None, env: tuple[str, ...], wait: bool, as_json: bool, **options: Any
+    target: str, at: str | None, owed: bool, wait: bool, as_json: bool, **options: Any
 ) -> None:
     """Run a slot again; what it blocked then goes on.
 
@@ -74,10 +76,9 @@ def rerun(
     uses the job's present definition. Of a group or a tag, it is the jobs that owe work.
     """
     client = connect()
-    run_id = None if at else run_id_in(client, target)
-    options["env"] = read_pairs(env, "--env") or None
+    run_id = None if at or owed else run_id_in(client, target)
     if run_id is None:
-        started = client.rerun_job(target, at=at, **options)
+        started = client.rerun_job(target, at=at, owed=owed, **options)
     else:
         started = client.rerun(run_id, **options)
     follow_started(client, started, wait=wait, as_json=as_json, downstream=options["downstream"])
@@ -116,7 +117,8 @@ def mark(target: str, at: str | None, as_: "MarkedAs", reason: str, as_json: boo
     slots = phrases.moment(run["logical_time"]) + f" and {run['slots'] - 1:,} more" * (
         run["slots"] > 1
     )
-    say(f"{run['job']} for {slots} (run {run['id']}) {run['summary']}")
+    which = phrases.file_name(run["file"]) or slots
+    say(f"{run['job']} for {which} (run {run['id']}) {run['summary']}")
     if run["together"]:
         say(f"The same goes for {phrases.count(len(run['together']), 'other job')}.")
 

@@ -8,11 +8,18 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cronlite.cli import phrases
-from cronlite.cli.command import command, complete_job, connect, exit_with_json_if, gather
+from cronlite.cli.command import (
+    command,
+    complete_job,
+    connect,
+    exit_with_json_if,
+    gather,
+    unfold_option,
+)
 from cronlite.cli.output import Styled, and_more, heading, hint, print_facts, say, styled, table
 
 if TYPE_CHECKING:
-    from cronlite.reports.views.diagnosis import JobStats, OutputSeries, Spread, Upcoming
+    from cronlite.reports.views.diagnosis import JobStats, OutputSeries, PileUp, Spread, Upcoming
 
 _BARS = "▁▂▃▄▅▆▇█"
 _NOTABLE_TREND = 0.25
@@ -128,20 +135,34 @@ def _sparkline(values: Sequence[float]) -> str:
 @click.option("--within", default="24h", metavar="DURATION", help="How far ahead; 24h if unset.")
 @click.option("--tag", metavar="TAG", help="Only jobs with this tag.")
 @click.option("-n", "--limit", default=20, metavar="N", help="The most runs to list.")
-def upcoming(within: str, tag: str | None, limit: int, as_json: bool) -> None:
+@unfold_option
+def upcoming(
+    unfold: tuple[str, ...], within: str, tag: str | None, limit: int, as_json: bool
+) -> None:
     """Show what fires next, pile-ups and clock changes."""
-    answer = connect().upcoming(within=within, tag=tag, limit=limit)
+    answer = connect().upcoming(within=within, tag=tag, unfold=unfold, limit=limit)
     exit_with_json_if(as_json, answer)
     until = phrases.moment(answer["until"])
     say(styled(f"{phrases.count(answer['total'], 'run')} due until {until}", "bold"))
     rows = [
-        (phrases.moment(time, weekday=True), phrases.relative(time, answer["since"]), each["job"])
+        (
+            phrases.moment(time, weekday=True),
+            phrases.relative(time, answer["since"]),
+            phrases.group(each["job"], each.get("members", 0)),
+        )
         for each in answer["firings"]
         if (time := each["time"])
     ]
     table(None, rows, indent="  ")
-    and_more(answer["total"] - len(rows))
+    and_more(answer["total"] - sum(each.get("members", 1) for each in answer["firings"]))
     _print_hazards(answer)
+
+
+def _pile_names(pile: "PileUp") -> str:
+    members = pile.get("members", {})
+    named = sum(members.get(job, 1) for job in pile["jobs"])
+    names = ", ".join(phrases.group(job, members.get(job, 0)) for job in pile["jobs"])
+    return names + ", …" * (pile["count"] > named)
 
 
 def _print_hazards(answer: "Upcoming") -> None:
@@ -152,7 +173,7 @@ def _print_hazards(answer: "Upcoming") -> None:
                 phrases.moment(pile["time"], weekday=True),
                 phrases.count(pile["count"], "job"),
                 f"{pile['repeats']:,} times" if pile["repeats"] > 1 else None,
-                ", ".join(pile["jobs"]) + ", …" * (pile["count"] > len(pile["jobs"])),
+                _pile_names(pile),
             )
             for pile in answer["pile_ups"]
         ]

@@ -81,6 +81,8 @@ def try_job(
             _print_json(name, entry.stamp(slot), state, outcome)
         else:
             _print_ending(name, state, outcome)
+        if state == "failed" and entry.job.call and entry.job.depends_on and not inputs:
+            hint("No upstream was run, so `run.inputs` was empty; see --input.")
     finally:
         if try_run.interrupted_by:
             signal.signal(try_run.interrupted_by, signal.SIG_DFL)

@@ -42,6 +42,8 @@ def conflicts_in(job: "Job", faulty: Collection[str | None]) -> list[Fault]:
     if job.for_each:
         clashes = job.for_each.keys() & job.env.keys()
         faults += [Fault("is set by `for_each` too; keep one", "env", n) for n in clashes]
+    if job.paused_members and not job.for_each and "for_each" not in faulty:
+        faults.append(Fault("needs `for_each`; for one job, set `paused`", "paused_members"))
     if job.after_previous and not faulty and not _may_have_slots(job):
         faults.append(Fault("needs a schedule, or there is no previous slot", "after_previous"))
     if job.inputs and "depends_on" not in faulty:

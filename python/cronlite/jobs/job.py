@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from cronlite.jobs.access import ACCOUNTS
 from cronlite.jobs.calls.target import DEFAULT_PYTHON, CallTarget
 from cronlite.jobs.conflicts import conflicts_in
-from cronlite.jobs.keys.for_each import ForEach, Member
+from cronlite.jobs.keys.for_each import VALUE, ForEach, Member
 from cronlite.jobs.keys.inputs import INPUTS
 from cronlite.jobs.keys.kinds import (
     Arguments,
@@ -104,6 +104,11 @@ class Job(Table, frozen=True, kw_only=True, repr_omit_defaults=True):
         ForEach(),
         "Makes it a template: one job, `NAME.VALUE`, for each value of these variables.",
     ] = None
+    paused_members: Annotated[
+        tuple[str, ...],
+        Several(VALUE, "a list of values"),
+        "A template's members that are `paused`, by their VALUE.",
+    ] = ()
 
     expression: Annotated[
         str | tuple[str, ...] | None,

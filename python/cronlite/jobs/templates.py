@@ -41,8 +41,13 @@ def members_of(template: Job) -> list[Job]:
     if not template.for_each:
         return [template]
     recent: LastValues = {}
-    blank = replace(template, for_each=None)
-    return [_member(blank, name, values, recent) for name, values in _names(template)]
+    blank = replace(template, for_each=None, paused_members=())
+    jobs = {name: _member(blank, name, values, recent) for name, values in _names(template)}
+    for value in template.paused_members:
+        if (name := f"{template.name}.{value}") not in jobs:
+            raise Fault(f"`for_each` makes no member {shown(name)}", "paused_members")
+        jobs[name] = replace(jobs[name], paused=True)
+    return list(jobs.values())
 
 
 def template_of(members: Sequence[Job]) -> Job:
@@ -72,7 +77,13 @@ def with_templates(jobs: Iterable[Job], whole: Iterable[str]) -> list[Job]:
             firsts.append(job)
         if job.group in groups:
             groups[job.group].append(job)
-    return [template_of(groups[job.group]) if job.group in groups else job for job in firsts]
+    return [_with_pauses(groups[job.group]) if job.group in groups else job for job in firsts]
+
+
+def _with_pauses(members: Sequence[Job]) -> Job:
+    template = template_of(members)
+    values = (job.name.removeprefix(f"{template.name}.") for job in members if job.paused)
+    return template if template.paused else replace(template, paused_members=tuple(sorted(values)))
 
 
 def _order(value: str) -> tuple[int, str]:

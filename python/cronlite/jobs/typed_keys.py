@@ -87,6 +87,8 @@ class SharedKeys(TypedDict, total=False):
     """Its earlier name, whose history, open runs and children it takes over."""
     for_each: Mapping[str, Sequence[str | int | bool] | str | int | bool] | None
     """Makes it a template: one job, `NAME.VALUE`, for each value of these variables."""
+    paused_members: str | int | bool | Sequence[str | int | bool]
+    """A template's members that are `paused`, by their VALUE."""
     expression: str | Sequence[str | datetime] | None
     """When it is due; with a list, whenever any entry is. Without one it follows its upstreams, or runs only when triggered."""
     timezone: str | PathLike[str] | None

@@ -17,7 +17,7 @@ from cronlite.reports.runs import last_lines
 from cronlite.reports.stats import usual_duration
 from cronlite.reports.views.diagnosis import Attention, AttentionKind
 from cronlite.runs.owed import Owed
-from cronlite.runs.repairs import Repair, command_of
+from cronlite.runs.repairs import Repair, command_of, other_command
 from cronlite.runs.run import Run
 from cronlite.store.queries import trouble
 from cronlite.store.queries.jobs import depths_of, unschedulable
@@ -86,8 +86,10 @@ def _for_row(reading: Reading, row: Fold, first: Trouble, is_unfolded: bool) -> 
     item["group"], item["members"] = row.group, row.members
     if row.members:
         item["job"], item["summary"] = row.name, row.summary(reading, first.job, item["summary"])
-    if not is_unfolded:
-        item["repair_action"] = widened(reading, item["repair_action"])
+    cure = item["repair_action"]
+    is_own = cure is not None and cure.get("job") == first.job
+    if not is_unfolded and (row.members or not is_own):
+        item["repair_action"] = widened(reading, cure, whole=is_own)
         item["repair"] = command_of(item["repair_action"])
     return item
 
@@ -147,8 +149,11 @@ def _unschedulable(job: str, problem: str) -> Attention:
 
 def _owed(reading: Reading, owed: Owed) -> Attention:
     [run] = newest_owed(reading.db, owed, 1)
-    summary = describe(reading, owed, run)
-    return _item(reading, owed.kind, run, owed.slots, summary, repair(reading, [owed], run))
+    summary, cure = describe(reading, owed, run), repair(reading, [owed], run)
+    if reading.entry(owed.job) is None:
+        summary += "; the job has been removed"
+        cure = other_command(f"cronlite ack {owed.job}")
+    return _item(reading, owed.kind, run, owed.slots, summary, cure)
 
 
 def _overdue(reading: Reading, run_id: int, count: int) -> Attention:

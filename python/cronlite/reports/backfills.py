@@ -6,16 +6,22 @@ from cronlite.reports.arguments import check_id, number_cursor
 from cronlite.reports.reading import Reading
 from cronlite.reports.views.runs import BackfillPage, BackfillView
 from cronlite.runs.records import FAILURES_TO_STOP, Backfill
-from cronlite.runs.repairs import Repair, backfill_range, command_of
+from cronlite.runs.repairs import Repair, backfill_range, command_of, with_env
+from cronlite.runs.run import Run
 from cronlite.runs.states import FAULT_STATES, OPEN_STATES
 from cronlite.store.queries.backfills import (
     backfills_before,
     count_listed,
     count_listed_in,
     filled_slots,
+    stopped_backfills,
 )
+from cronlite.store.queries.owed import owes_only_for
 from cronlite.store.queries.pipelines import connected, descendants
 from cronlite.store.rows import texts
+
+_NOTICE_FOR = 7 * 86_400
+_MOST_NOTICES = 3
 
 
 def backfill(reading: Reading, backfill_id: int) -> BackfillView:
@@ -80,6 +86,31 @@ def backfill_view(reading: Reading, backfill: Backfill) -> BackfillView:
     }
 
 
+def repair_with_the_rest(reading: Reading, run: Run) -> Repair | None:
+    """If a backfill stopped over this job's owed runs, the repair of all that it has left."""
+    number = run.request.backfill_id
+    found = None if number is None else reading.history.backfill(number)
+    if found is None or found.state != "failed":
+        return None
+    stopped = found.succeeded + found.failed + found.skipped < found.total
+    return (
+        _repair(reading, found)
+        if stopped and owes_only_for(reading.db, run.job, found.id)
+        else None
+    )
+
+
+def left_unfinished(reading: Reading) -> list[str]:
+    """Notices of stopped backfills whose failures were repaired, but not the runs after those."""
+    stopped = stopped_backfills(reading.db, reading.now - _NOTICE_FOR, _MOST_NOTICES)
+    return [
+        f"Backfill {view['id']} of {view['job']} was stopped, and some of its runs have never "
+        f"begun. To finish it: {view['repair']}"
+        for view in (backfill_view(reading, each) for each in stopped)
+        if view["repair"] and not view["unrepaired"]
+    ]
+
+
 def _is_filled(reading: Reading, backfill: Backfill) -> bool:
     """Whether the slots that it never started have been filled since."""
     db, jobs = reading.db, reading.several(backfill.selection) or [backfill.job]
@@ -111,7 +142,7 @@ def _repair(reading: Reading, backfill: Backfill) -> Repair | None:
         return None
     # Successes that it was to repeat and never started would otherwise be left alone.
     force = bool(backfill.force) and count_listed(reading.db, backfill.id) < backfill.total
-    return backfill_range(
+    repair = backfill_range(
         entry,
         backfill.first,
         backfill.last,
@@ -121,3 +152,4 @@ def _repair(reading: Reading, backfill: Backfill) -> Repair | None:
         force=force,
         jobs=backfill.selection,
     )
+    return with_env(repair, texts(backfill.env))

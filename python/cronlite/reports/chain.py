@@ -7,7 +7,7 @@ from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.reports import holds
 from cronlite.reports.absence import absence
 from cronlite.reports.reading import Reading
-from cronlite.reports.repairs import repair_run, repair_slot
+from cronlite.reports.repairs import as_requested, repair_run, repair_slot
 from cronlite.reports.views.diagnosis import Verdict
 from cronlite.runs import causes, words
 from cronlite.runs.repairs import Repair, command_of, other_command
@@ -109,7 +109,8 @@ def repair_chain(reading: Reading, first: Link, root: Link) -> Repair | None:
         and first.state == "blocked"
         and command_of(first.run.repair) != command_of(for_slot)
     ):
-        return first.run.repair  # It needs more than that slot.
+        # It needs more than that slot.
+        return first.run.repair and as_requested(reading, first.run.repair)
     if run is None:
         return for_slot if first.state == "blocked" else root.repair
     repair = repair_run(reading, run)

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from cronlite.reports.arguments import name_cursor
+from cronlite.reports.backfills import repair_with_the_rest
 from cronlite.reports.chain import (
+    Link,
     follow,
     label,
     link_of,
@@ -17,14 +19,14 @@ from cronlite.reports.chain import (
 from cronlite.reports.folding import FEW, Fold, fold
 from cronlite.reports.group_repairs import widened
 from cronlite.reports.reading import Reading
-from cronlite.reports.repairs import repair_run
+from cronlite.reports.repairs import as_requested, repair_run
 from cronlite.reports.views.runs import FailureGroup, FailurePage
 from cronlite.runs import words
 from cronlite.runs.owed import OWED_KINDS, Owed, OwedKind
-from cronlite.runs.repairs import Repair, backfill_range, command_of
+from cronlite.runs.repairs import Repair, backfill_range, command_of, rerun_all_owed
 from cronlite.runs.run import Run
 from cronlite.store.queries.jobs import progress_of
-from cronlite.store.queries.owed import newest_owed, owed_slot_range, owed_work
+from cronlite.store.queries.owed import newest_owed, owed_slot_range, owed_variables, owed_work
 from cronlite.wording import count
 
 _SHOWN = 5
@@ -106,15 +108,30 @@ def describe(reading: Reading, owed: Owed, newest: Run) -> str:
 
 def repair(reading: Reading, kinds: list[Owed], newest: Run) -> Repair | None:
     """One command for all of a job's owed work of these kinds, or failing that for the newest."""
+    if reading.entry(newest.job) and (whole := repair_with_the_rest(reading, newest)):
+        return whole
     several = sum(each.slots for each in kinds) > newest.slots
+    root = follow(reading, link_of(newest))[-1] if newest.state == "blocked" else None
+    if root and several:
+        several = _range_repairs(reading, newest, root)
     if several and (entry := reading.entry(newest.job)):
+        if newest.file:
+            return as_requested(reading, rerun_all_owed(newest.job))
         ended = (each for each in kinds if each.kind != "stalled")
         spans = [span for each in ended if (span := owed_slot_range(reading.db, each))]
         if spans and (first := min(spans)[0]) < (last := max(span[1] for span in spans)):
-            return backfill_range(entry, first, last)
-    if newest.state == "blocked":
-        return repair_chain(reading, link_of(newest), follow(reading, link_of(newest))[-1])
+            return as_requested(reading, backfill_range(entry, first, last))
+    if root:
+        return repair_chain(reading, link_of(newest), root)
     return repair_run(reading, newest)
+
+
+def _range_repairs(reading: Reading, blocked: Run, root: Link) -> bool:
+    """Whether a backfill of a job's blocked slots would also do what blocks them, as it was."""
+    if blocked.file or root.job == blocked.job:
+        return False
+    given = (root.run and root.run.request_env) or {}
+    return owed_variables(reading.db, [blocked.job]) == [given]
 
 
 def _group(reading: Reading, kinds: list[Owed], *, widen: bool) -> FailureGroup:
@@ -126,6 +143,9 @@ def _group(reading: Reading, kinds: list[Owed], *, widen: bool) -> FailureGroup:
     parts = (describe(reading, each, of_kind[0]) for each, of_kind in zip(kinds, runs, strict=True))
     ended = next((run for run in newest if not run.is_open), newest[0])
     cure = repair(reading, kinds, ended)
+    if widen and cure:
+        cure = widened(reading, cure, whole=cure.get("job") == job)
+    files = {run.id: run.shown_file for run in newest[:_SHOWN]}
     return {
         "job": job,
         "group": None,
@@ -136,7 +156,7 @@ def _group(reading: Reading, kinds: list[Owed], *, widen: bool) -> FailureGroup:
         "first": reading.stamp(min(each.first for each in kinds), job),
         "last": reading.stamp(max(each.last for each in kinds), job),
         "summary": "; also ".join(parts),
-        "repair": command_of(widened(reading, cure) if widen else cure),
+        "repair": command_of(cure),
         "ack": f"cronlite ack {job}",
-        "runs": reading.briefs(run.id for run in newest[:_SHOWN]),
+        "runs": [{**brief, "file": files[brief["id"]]} for brief in reading.briefs(files)],
     }

@@ -4,7 +4,7 @@ import heapq
 import math
 from bisect import bisect
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from datetime import tzinfo
 from typing import NamedTuple
 
@@ -51,7 +51,9 @@ def _minutes(times: list[int]) -> Collection[int]:
     return times if math.gcd(60, *times) == 60 else {time - time % 60 for time in times}
 
 
-def pile_ups(starts: list[JointStarts], load: Counter[int], zone: tzinfo) -> list[PileUp]:
+def pile_ups(
+    starts: list[JointStarts], load: Counter[int], zone: tzinfo, group_of: Mapping[str, str]
+) -> list[PileUp]:
     """The busiest minutes. Those in which the very same jobs start count as one."""
     left = {minute: count for minute, count in load.items() if count >= _PILE}
     found: list[PileUp] = []
@@ -64,11 +66,14 @@ def pile_ups(starts: list[JointStarts], load: Counter[int], zone: tzinfo) -> lis
                 names += each.names
                 if len(same) > 1:
                     same.intersection_update(_minutes(each.times(first, max(same) + 60)))
+        sizes = Counter(group_of.get(name, name) for name in names)
+        shown = heapq.nsmallest(_PILE_NAMES, sizes)
         found.append(
             {
                 "time": stamp(first, zone),
                 "count": count,
-                "jobs": heapq.nsmallest(_PILE_NAMES, names),
+                "jobs": shown,
+                "members": {name: sizes[name] for name in shown if name not in names},
                 "repeats": len(same),
             }
         )

@@ -1,19 +1,49 @@
 """The commands that put things right."""
 
 from cronlite.reports.reading import Reading
-from cronlite.runs.repairs import Repair, backfill_range, rerun_run, rerun_slot
+from cronlite.runs.repairs import (
+    Repair,
+    backfill_range,
+    rerun_all_owed,
+    rerun_run,
+    rerun_slot,
+    with_env,
+)
 from cronlite.runs.run import Run
+from cronlite.store.queries.owed import owed_variables
 
 
 def repair_run(reading: Reading, run: Run) -> Repair | None:
     if not run.went_wrong or (entry := reading.entry(run.job)) is None:
         return None
     if run.state == "blocked":
-        return run.repair
+        return as_requested(reading, run.repair) if run.repair and run.request_env else run.repair
     if run.slots > 1:
         return backfill_range(entry, run.logical_time, run.last_slot)
-    return rerun_run(run.job, run.id)
+    return with_env(rerun_run(run.job, run.id), run.request_env)
 
 
 def repair_slot(reading: Reading, job: str, slot: int) -> Repair:
     return rerun_slot(job, reading.stamp(slot, job))
+
+
+def as_requested(reading: Reading, repair: Repair) -> Repair:
+    """With the `--env` of the runs that it repeats, which would otherwise do other work."""
+    job, history = repair.get("job", ""), reading.history
+    if repair["kind"] == "other":
+        return repair
+    if "run_id" in repair:
+        run = history.run(repair["run_id"])
+        return with_env(repair, run.request_env if run else None)
+    span = span_of(reading, repair)
+    given = owed_variables(reading.db, reading.several(job) or [job], span)
+    if repair["kind"] == "backfill" and len(given) > 1:
+        repair = rerun_all_owed(job)  # A backfill has one set of values for all of its runs.
+    return with_env(repair, (name for each in given for name in each))
+
+
+def span_of(reading: Reading, repair: Repair) -> tuple[int, int] | None:
+    """The first and last slot of a repair that names its slots by time."""
+    ends = [repair.get("at")] * 2 if "at" in repair else [repair.get("first"), repair.get("last")]
+    times = [int(reading.parse(end, repair["job"])[0]) for end in ends if end]
+    return (times[0], times[1]) if times else None

@@ -204,6 +204,7 @@ def _view(
     tz = reading.tz(run.job)
     shown = [_attempt_view(attempt, tz, reading.now) for attempt in attempts]
     logical_time, changed_at = stamp(run.logical_time, tz), stamp(run.changed_at, tz)
+    repair = command_of(repair_run(reading, run))
     retry_at = run.work.wake_at if run.state == "retrying" else None
     finished_at = (shown[-1]["finished_at"] if shown else None) or changed_at
     return {
@@ -211,7 +212,9 @@ def _view(
         "job": run.job,
         "logical_time": logical_time,
         "state": run.state,
-        "reason": words.with_repair(run.reason, command_of(run.repair)),
+        "reason": words.with_repair(
+            run.reason, (repair or command_of(run.repair)) if run.repair else None
+        ),
         "short_reason": run.reason,
         "slots": run.slots,
         "started_at": shown[-1]["started_at"] if shown else None,
@@ -236,7 +239,7 @@ def _view(
         "overdue": bool(run.overdue),
         "needs_attention": bool(run.owed),
         "backfill": run.request.backfill_id,
-        "repair": command_of(repair_run(reading, run)),
+        "repair": repair,
         "attempts": shown,
     }
 

@@ -11,6 +11,8 @@ class ComingStart(NamedTuple):
     time: int
     job: str
     slot: int
+    members: int = 0
+    """If it stands for several members of the job's group."""
 
 
 def delayed_starts(reading: Reading, tag: str | None = None) -> list[ComingStart]:
@@ -23,7 +25,11 @@ def delayed_starts(reading: Reading, tag: str | None = None) -> list[ComingStart
 
 def firings(reading: Reading, starts: list[ComingStart]) -> list[Firing]:
     reading.learn_zones(start.job for start in starts)
-    return [
-        {"job": job, "time": reading.stamp(time, job), "logical_time": reading.stamp(slot, job)}
-        for time, job, slot in starts
-    ]
+    found: list[Firing] = []
+    for time, job, slot, members in starts:
+        at, logical_time = reading.stamp(time, job), reading.stamp(slot, job)
+        found.append({"job": job, "time": at, "logical_time": logical_time})
+        if members:
+            found[-1]["job"] = reading.require_entry(job).job.group or job
+            found[-1]["members"] = members
+    return found

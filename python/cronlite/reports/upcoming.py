@@ -4,10 +4,10 @@ import heapq
 import math
 from bisect import bisect_left, insort
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, tzinfo
 from functools import partial
-from itertools import islice, pairwise, product
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import msgspec
@@ -19,6 +19,7 @@ from cronlite.jobs.schedule.jitter import jittered
 from cronlite.jobs.schedule.timetable import TIMETABLE_ERRORS
 from cronlite.jobs.schedule.timing import Timing
 from cronlite.reports.arguments import Time
+from cronlite.reports.folding import FEW, Fold, fold
 from cronlite.reports.load import JointStarts, count_load, pile_ups
 from cronlite.reports.reading import Reading
 from cronlite.reports.starts import ComingStart, delayed_starts, firings
@@ -66,11 +67,13 @@ def upcoming(
     within: str = "24h",
     tz: str | None = None,
     tag: str | None = None,
+    unfold: Sequence[str] = (),
     limit: int = 50,
 ) -> Upcoming:
     """What fires over the whole host `within` a duration of up to 31 days.
 
     The window begins now, or `since` a later time. `tz` is the zone whose hours are counted.
+    Many members of a group share one entry for each slot, unless the group is in `unfold`.
     """
     zone = tz or reading.host_zone
     shown_in = zones.tzinfo(zone)
@@ -82,6 +85,7 @@ def upcoming(
     delayed = [each for each in delayed_starts(reading, tag) if start <= each.time < end]
     exact_until = _exact_until(groups, start, end)
     starts, hours = _starts(groups, delayed, edges, start, exact_until, end)
+    folds = _folds(reading, groups, unfold)
     minutes = count_load(starts, edges, hours)
     effects = _clock_effects(groups, start, max(end, start + CLOCK_CHANGE_NOTICE), shown_in)
     return {
@@ -90,8 +94,10 @@ def upcoming(
         "exact_until": stamp(max(start, exact_until), shown_in),
         "zone": zone,
         "total": sum(hours),
-        "firings": firings(reading, _first_starts(groups, delayed, start, end, limit)),
-        "pile_ups": pile_ups(starts, minutes, shown_in),
+        "firings": firings(reading, _first_starts(groups, folds, delayed, start, end, limit)),
+        "pile_ups": pile_ups(
+            starts, minutes, shown_in, {job: row.name for job, row in folds.items()}
+        ),
         "clock_changes": effects[:limit],
         "clock_changes_total": len(effects),
         "hours": [
@@ -146,23 +152,45 @@ def _groups(reading: Reading, tag: str | None, start: int, end: int) -> Iterator
         yield group
 
 
+def _folds(reading: Reading, groups: list[_SameSlots], unfold: Sequence[str]) -> dict[str, Fold]:
+    """By member. Only members that have the same slots are folded."""
+    crowded = (each.names for each in groups if len(each.names) > FEW)
+    rows = (row for names in crowded for row in fold(reading, names, unfold, over=FEW))
+    return {job: row for row in rows if row.members for job in row.jobs}
+
+
 def _first_starts(
-    groups: list[_SameSlots], delayed: list[ComingStart], start: int, end: int, limit: int
+    groups: list[_SameSlots],
+    folds: Mapping[str, Fold],
+    delayed: list[ComingStart],
+    start: int,
+    end: int,
+    limit: int,
 ) -> list[ComingStart]:
     """No run starts before its slot, so the search ends once the slots lie past the list."""
 
     def slots(group: _SameSlots) -> Iterator[tuple[int, str, _SameSlots]]:
         found = group.slots_in(group.start, end, 1)
+        names = [name for name in group.names if name not in folds or folds[name].jobs[0] == name]
         while found:
-            yield from ((found[0], name, group) for name in group.names)
+            yield from ((found[0], name, group) for name in names)
             found = group.slots_in(found[0] + 1, end, 1)
 
-    first = sorted(delayed)[:limit]
-    for slot, name, group in islice(heapq.merge(*map(slots, groups)), _MOST_LOOKED_AT):
-        if len(first) == limit and (slot, name) > first[-1][:2]:
+    together: defaultdict[tuple[str, int], list[ComingStart]] = defaultdict(list)
+    for each in sorted(delayed):
+        together[folds[each.job].name if each.job in folds else each.job, each.slot].append(each)
+    first = [
+        same[0]._replace(members=len(same)) if same[1:] else same[0] for same in together.values()
+    ][:limit]
+    looked_at = 0
+    for slot, name, group in heapq.merge(*map(slots, groups)):
+        if looked_at >= _MOST_LOOKED_AT or (len(first) == limit and (slot, name) > first[-1][:2]):
             break
-        if start <= (time := group.start_of(name, slot)) < end:
-            insort(first, ComingStart(time, name, slot))
+        jobs = folds[name].jobs if name in folds else [name]
+        looked_at += len(jobs)
+        times = (group.start_of(job, slot) for job in jobs)
+        if due := [time for time in times if start <= time < end]:
+            insort(first, ComingStart(min(due), name, slot, len(due) if name in folds else 0))
             del first[limit:]
     return first
 

@@ -17,6 +17,7 @@ from cronlite.reports.group_repairs import widened
 from cronlite.reports.jobs import next_runs
 from cronlite.reports.notes import clock_changes, job_notes, other_trouble, run_notes
 from cronlite.reports.reading import Reading
+from cronlite.reports.repairs import as_requested
 from cronlite.reports.runs import last_lines
 from cronlite.reports.subject import asked_for, latest, on_record
 from cronlite.reports.views.diagnosis import Why, WhyStep
@@ -62,7 +63,7 @@ def _of_several(reading: Reading, name: str, jobs: list[str], at: Time | None) -
         every = f"`cronlite failures {as_arguments(name)}` tells of each"
         answer["notes"].insert(0, f"It also went wrong for {listing(others)}; {every}.")
         if at is None and links[0].state == links[1].state == "failed":
-            answer["repair_action"] = rerun_owed(name)
+            answer["repair_action"] = as_requested(reading, rerun_owed(name))
             answer["repair"] = command_of(answer["repair_action"])
     return answer
 

@@ -53,6 +53,7 @@ def gather_inputs(
                 f"{job} for {entries[job].time_text(newest[job].logical_time)} gave no output "
                 f"{key!r}; {suggestion(key, outputs, 'it gave ' + ', '.join(list(outputs)[:10]))}"
                 if outputs
-                else f"it needs {source}, and this run has no outputs of {job} to use"
+                else f"it needs {source}, and this run has no outputs of {job} to use; "
+                f"get them by running {job}, or rerun this with --env {variable}=VALUE"
             )
     return Inputs(variables, msgspec.json.encode(document).decode(), problem)

@@ -1,5 +1,7 @@
 """What puts a run right: a command line for people, and its parts for programs."""
 
+import shlex
+from collections.abc import Iterable
 from typing import Literal, NotRequired, TypedDict
 
 from cronlite.jobs.entry import Entry
@@ -20,6 +22,10 @@ class Repair(TypedDict):
     downstream: NotRequired[bool]
     pipeline: NotRequired[bool]
     force: NotRequired[bool]
+    owed: NotRequired[bool]
+    """A rerun of all that the job owes."""
+    env: NotRequired[list[str]]
+    """The variables to give again, by name alone: a value may be a secret."""
 
 
 def rerun_run(job: str, run_id: int) -> Repair:
@@ -33,6 +39,19 @@ def rerun_slot(job: str, at: str) -> Repair:
 def rerun_owed(jobs: str) -> Repair:
     """For a group or a tag: the latest slot that each of its jobs owes."""
     return Repair(kind="rerun", command=f"cronlite rerun {as_arguments(jobs)}", job=jobs)
+
+
+def rerun_all_owed(jobs: str) -> Repair:
+    command = f"cronlite rerun {as_arguments(jobs)} --owed"
+    return Repair(kind="rerun", command=command, job=jobs, owed=True)
+
+
+def with_env(repair: Repair, names: Iterable[str] | None) -> Repair:
+    """The same, with the values that the request which went wrong gave these variables."""
+    if not (listed := sorted(set(names or ()))) or "env" in repair:
+        return repair
+    flags = "".join(f" --env {shlex.quote(name)}" for name in listed)
+    return {**repair, "command": repair["command"] + flags, "env": listed}
 
 
 def backfill_range(

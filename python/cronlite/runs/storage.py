@@ -115,6 +115,10 @@ class History(Protocol):
 
     def owed(self, job: str) -> list[Owed]: ...
 
+    def variables_given(
+        self, name: str, jobs: Iterable[str], span: tuple[int, int]
+    ) -> list[dict[str, str]]: ...
+
     def owed_runs(self, job: str) -> list[Run]: ...
 
     def acknowledged_at(self, run_id: int) -> float | None:

@@ -61,6 +61,8 @@ def plan_backfill(
             + (
                 ""
                 if entry.has_slots
+                else f"; it runs for files, so use `cronlite rerun {as_arguments(name)} --owed`"
+                if entry.job.on_file
                 else f"; it has no schedule, so use `cronlite trigger {as_arguments(name)}`"
             )
         )

@@ -88,10 +88,15 @@ class Requests:
         downstream: bool,
         ignore_upstreams: bool = False,
         env: dict[str, str] | None = None,
+        kept: Sequence[str] = (),
         may_open: Callable[[str], bool] = lambda _: True,
     ) -> list[Run]:
-        """Open these again. Returns their runs, then the runs that depend on how they go."""
+        """Open these again. Returns their runs, then the runs that depend on how they go.
+
+        Each run has the `kept` variables as its last request gave them.
+        """
         request, asked = Request("rerun", actor), {slot.entry.job.name for slot in slots}
+        earliest = {slot.entry.job.name: slot.time for slot in reversed(slots)}
         repeats: dict[tuple[str, int, int], Slot] = {}
         for entry, record, time in slots:
             if record and record.is_open:
@@ -102,14 +107,21 @@ class Requests:
             for behind in self._descendant_runs(entry, record, time) if downstream else ():
                 repeats[_identity(behind)] = behind
             is_first = asked.isdisjoint(dependency.job for dependency in entry.job.depends_on)
+            is_first &= not entry.job.after_previous or time == earliest[entry.job.name]
             if record and record.state != "blocked" and is_first and not ignore_upstreams:
                 self._require_upstreams(
                     entry, replace(record, logical_time=time, request=request), may_open
                 )
         for slot in slots:
             repeats.pop(_identity(slot), None)
-        runs = [self._repeat(*s, causes.Requested(request, ignore_upstreams), env) for s in slots]
-        runs += [self._repeat(*each, causes.Requested(request), env) for each in repeats.values()]
+
+        def repeat(slot: Slot, ignoring_upstreams: bool) -> Run:
+            before = (slot.record and slot.record.request_env) or {}
+            given = {name: before[name] for name in kept if name in before} | (env or {})
+            return self._repeat(*slot, causes.Requested(request, ignoring_upstreams), given or None)
+
+        runs = [repeat(slot, ignore_upstreams) for slot in slots]
+        runs += [repeat(slot, False) for slot in repeats.values()]
         seen = {run.id for run in runs}
         for run in runs:  # The list grows as it is walked.
             runs += [each for each in self._upstreams.blocked_behind(run) if each.id not in seen]

@@ -10,8 +10,14 @@ from cronlite.runs.records import Backfill
 from cronlite.runs.run import Run
 from cronlite.runs.states import State
 from cronlite.store.queries import MIN_TIME
-from cronlite.store.queries.owed import acknowledged_at, last_acknowledged, owed_runs, owed_work
-from cronlite.store.rows import SELECT_BACKFILLS, select_run, select_runs
+from cronlite.store.queries.owed import (
+    acknowledged_at,
+    last_acknowledged,
+    owed_runs,
+    owed_variables,
+    owed_work,
+)
+from cronlite.store.rows import SELECT_BACKFILLS, select_run, select_runs, texts
 from cronlite.store.schema import FAULTY, LOST, NEWEST_FIRST, UNSUCCESSFUL, one_of
 
 _UNSUCCESSFUL = f"INDEXED BY runs_unsuccessful WHERE {UNSUCCESSFUL} AND job = ?"
@@ -93,6 +99,16 @@ class StoredHistory:
 
     def owed_runs(self, job: str) -> list[Run]:
         return owed_runs(self._connect(), job)
+
+    def variables_given(
+        self, name: str, jobs: Iterable[str], span: tuple[int, int]
+    ) -> list[dict[str, str]]:
+        """The `--env` of the jobs' owed slots in a span, or of `name`'s last backfill there."""
+        db = self._connect()
+        given = list(filter(None, owed_variables(db, jobs, span)))
+        query = """SELECT env FROM backfills WHERE coalesce(selection, job) = ? AND env IS NOT NULL
+            AND last >= ? AND first <= ? ORDER BY id DESC LIMIT 1"""
+        return given or [texts(env) for (env,) in db.execute(query, (name, *span))]
 
     def acknowledged_at(self, run_id: int) -> float | None:
         return acknowledged_at(self._connect(), run_id)

@@ -47,7 +47,8 @@ class BackfillScope(TypedDict, total=False):
 class RerunOptions(TypedDict, total=False):
     downstream: bool
     ignore_upstreams: bool
-    env: Mapping[str, str] | None
+    env: Mapping[str, str | None] | None
+    """None for a value keeps the one that a run was last given."""
 
 
 class Client(Reads, Logs):
@@ -152,10 +153,15 @@ class Client(Reads, Logs):
         return self._post(f"runs/{run_id:d}/rerun", **options)
 
     def rerun_job(
-        self, name: str, *, at: Time | None = None, **options: Unpack[RerunOptions]
+        self,
+        name: str,
+        *,
+        at: Time | None = None,
+        owed: bool = False,
+        **options: Unpack[RerunOptions],
     ) -> StartedRun:
-        """Rerun a job's slot `at` a time, or else its latest unsuccessful one."""
-        return self._post(f"{job_route(name)}/rerun", at=at, **options)
+        """Rerun a job's slot `at` a time, all its `owed` runs, or its latest unsuccessful one."""
+        return self._post(f"{job_route(name)}/rerun", at=at, owed=owed or None, **options)
 
     def mark(self, run_id: int, as_: MarkedAs, reason: str) -> RunView:
         """Settle a run as "success" or "skipped", without an attempt. What it blocked goes on."""
@@ -199,7 +205,7 @@ class Client(Reads, Logs):
         *,
         keep_going: bool = False,
         parallel: int = 1,
-        env: Mapping[str, str] | None = None,
+        env: Mapping[str, str | None] | None = None,
         **scope: Unpack[BackfillScope],
     ) -> BackfillView:
         """Run a job's slots from `first` to `last`, both included. This returns at once."""
@@ -207,10 +213,17 @@ class Client(Reads, Logs):
         return self._post(f"{job_route(name)}/backfill", env=env, **body)
 
     def plan_backfill(
-        self, name: str, first: Time, last: Time, **scope: Unpack[BackfillScope]
+        self,
+        name: str,
+        first: Time,
+        last: Time,
+        *,
+        fold: bool = False,
+        **scope: Unpack[BackfillScope],
     ) -> BackfillPlan:
-        """What `start_backfill` would run."""
+        """What `start_backfill` would run. With `fold`, a group's members share entries."""
         body = {"from": first, "to": last, **scope, "dry_run": True}
+        body |= {"fold": True} if fold else {}
         return self._query(f"{job_route(name)}/backfill", **body)
 
     def cancel_backfill(self, backfill_id: int) -> BackfillView:

@@ -12,7 +12,7 @@ from cronlite.jobs.keys.placeholders import VARIABLE, Scalar
 
 MAX_JOBS = 100_000
 
-_VALUE = Scalar(
+VALUE = Scalar(
     Word(
         "[A-Za-z0-9_.-]+",
         "a value becomes part of a job's name, so it is ASCII letters, digits, `_`, `-` and `.`",
@@ -31,11 +31,11 @@ class _Values(Kind):
 
     def read(self, value: Any) -> tuple[str, ...]:
         if not isinstance(value, list | tuple | range):
-            return (_VALUE.read(value),)
+            return (VALUE.read(value),)
         if not value:
             raise Fault("is empty, and so would make no job; give it a value")
         _check_size(len(value))
-        values = tuple(read_each(enumerate(value), _VALUE.read))
+        values = tuple(read_each(enumerate(value), VALUE.read))
         [(commonest, times)] = Counter(values).most_common(1)
         if times > 1:
             raise Fault(f"has {shown(commonest)} twice, which would give two jobs the same name")
@@ -45,8 +45,8 @@ class _Values(Kind):
         return list(value)
 
     def schema(self) -> Schema:
-        several = {"type": "array", "items": _VALUE.schema(), "minItems": 1, "uniqueItems": True}
-        return {"anyOf": [several, _VALUE.schema()]}
+        several = {"type": "array", "items": VALUE.schema(), "minItems": 1, "uniqueItems": True}
+        return {"anyOf": [several, VALUE.schema()]}
 
 
 class ForEach(Named):

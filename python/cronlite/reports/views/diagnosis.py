@@ -236,6 +236,8 @@ class PileUp(TypedDict):
     count: int
     jobs: list[str]
     """The first ten."""
+    members: dict[str, int]
+    """For each of those that is a group, how many jobs it stands for."""
     repeats: int
     """In how many minutes of the window just these jobs start; `time` is the first."""
 

@@ -180,6 +180,10 @@ class LogSource(TypedDict):
     tail: str
 
 
+class OwedRun(RunBrief):
+    file: str | None
+
+
 class FailureGroup(TypedDict):
     """One job's owed work, or that of several members of a group."""
 
@@ -197,7 +201,7 @@ class FailureGroup(TypedDict):
     repair: str | None
     """None if the job has been removed."""
     ack: str
-    runs: list[RunBrief]
+    runs: list[OwedRun]
     """The newest five."""
 
 
@@ -208,6 +212,7 @@ class FailurePage(TypedDict):
 
 class BackfillJob(TypedDict):
     job: str
+    group: str | None
     runs: int
     first: str | None
     last: str | None
@@ -221,6 +226,8 @@ class BackfillJob(TypedDict):
 
 class PlannedRun(TypedDict):
     job: str
+    members: NotRequired[int]
+    """Set if `job` is a group, of which so many members have this run."""
     logical_time: str
     logical_date: str
     previous_date: str | None

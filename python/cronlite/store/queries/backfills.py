@@ -71,3 +71,13 @@ def backfill_ahead(db: Connection, job: str, slot: int) -> tuple[int, int] | Non
         if position <= index < len(slots) and slots[index] == slot:
             return backfill_id, index - position
     return None
+
+
+def stopped_backfills(db: Connection, since: float, limit: int) -> list[Backfill]:
+    """Those that failed before they had begun all of their runs, newest first."""
+    rows = db.execute(
+        f"""{SELECT_BACKFILLS} WHERE state = 'failed' AND ended_at >= ?
+        AND succeeded + failed + skipped < total ORDER BY id DESC LIMIT ?""",
+        (since, limit),
+    )
+    return [Backfill(*row) for row in rows]

@@ -51,6 +51,18 @@ def owing_members(db: Connection, group: str) -> int:
     return int(db.execute(query, (group,)).fetchone()[0])
 
 
+def owed_by_members(db: Connection, group: str) -> tuple[int | None, int | None, int]:
+    """The first and last slot that they owe, and the most deliveries that one of them does."""
+    query = f"""SELECT min(first), max(last), coalesce(max(files), 0) FROM (
+        SELECT min(iif(manual, NULL, logical_time)) AS first,
+            max(iif(manual, NULL, last_slot)) AS last, count(file) AS files
+        FROM members CROSS JOIN runs INDEXED BY runs_owed USING (job)
+        WHERE group_name = ? AND owed = 1 AND NOT {OPEN} GROUP BY job
+    )"""
+    first, last, files = db.execute(query, (group,)).fetchone()
+    return first, last, files
+
+
 def members_at_work(db: Connection, group: str) -> bool:
     query = f"""SELECT 1 FROM runs INDEXED BY runs_by_state CROSS JOIN members USING (job)
         WHERE {OPEN} AND group_name = ? LIMIT 1"""

@@ -6,8 +6,8 @@ from sqlite3 import Connection
 from cronlite.runs.owed import OWED_KINDS, Owed, OwedKind, states_of
 from cronlite.runs.run import Run
 from cronlite.runs.states import State
-from cronlite.store.rows import as_json, select_runs
-from cronlite.store.schema import PLAIN_STATES, UNSUCCESSFUL
+from cronlite.store.rows import as_json, select_runs, texts
+from cronlite.store.schema import OPEN, PLAIN_STATES, UNSUCCESSFUL
 
 _OWED = "INDEXED BY runs_owed WHERE owed = 1"
 _ACKNOWLEDGED_AT = """(
@@ -62,6 +62,24 @@ def owed_slot_range(db: Connection, owed: Owed) -> tuple[int, int] | None:
     query = f"SELECT (SELECT logical_time {one} LIMIT 1), (SELECT last_slot {one} DESC LIMIT 1)"
     first, last = db.execute(query, (owed.job, states_of(owed.kind)[0])).fetchone()
     return None if first is None else (first, last)
+
+
+def owed_variables(
+    db: Connection, jobs: Iterable[str], span: tuple[int, int] | None = None
+) -> list[dict[str, str]]:
+    """Each different `--env` that their owed runs ended with, or only their slots in a span."""
+    within = "AND manual = 0 AND last_slot >= ? AND logical_time <= ?" if span else ""
+    rows = db.execute(
+        f"""SELECT DISTINCT request_env FROM runs {_OWED} AND NOT {OPEN}
+        AND job IN (SELECT value FROM json_each(?)) {within}""",
+        (as_json(list(jobs)), *(span or ())),
+    )
+    return [texts(env) for (env,) in rows]
+
+
+def owes_only_for(db: Connection, job: str, backfill_id: int) -> bool:
+    query = f"SELECT 1 FROM runs {_OWED} AND job = ? AND backfill_id IS NOT ? LIMIT 1"
+    return db.execute(query, (job, backfill_id)).fetchone() is None
 
 
 def acknowledged_at(db: Connection, run_id: int) -> float | None:

@@ -7,7 +7,7 @@ import { connection } from "../frame/live.js";
 import { notify, withdraw } from "../frame/notices.js";
 import { address, go } from "../frame/router.js";
 import { redraw, refresh } from "../frame/screen.js";
-import { mayOperate, mayOperateDownstream } from "../frame/session.js";
+import { isOwner, mayOperate, mayOperateDownstream } from "../frame/session.js";
 import { count, timeText } from "./format.js";
 import { icon } from "./icons.js";
 import { linkButton } from "./layout.js";
@@ -83,16 +83,19 @@ export function rerunButton(run, { text = "Rerun", primary, downstream = false }
 }
 
 /** For a repair that is a rerun: of a run, or of a slot that has no run to itself. */
-export function repairButton({ job, run_id, at }) {
-  const text = `Rerun ${job}`;
-  if (run_id) return rerunButton({ id: run_id, job }, { text, primary: true });
-  const looks = { job, text, iconName: "rerun", primary: true };
-  return button(looks, `/jobs/${job}/rerun`, { at }, announceStart);
+export function repairButton({ job, run_id, at, owed, env: names }) {
+  if (names && !isOwner()) return null;
+  const looks = { job, text: `Rerun ${job}`, iconName: "rerun", primary: true };
+  // A variable with no value keeps the one that it had.
+  const env = names && Object.fromEntries(names.map((name) => [name, null]));
+  if (run_id) return button(looks, `/runs/${run_id}/rerun`, { env }, announceStart);
+  return button(looks, `/jobs/${job}/rerun`, { at, owed, env }, announceStart);
 }
 
 /** If a repair is a backfill, the way to its preview. */
 export function backfillLink(repair, text, more) {
   if (repair?.kind !== "backfill") return null;
+  if (repair.env && !more?.like) return null; // The form would run it without its variables.
   const ticks = ["upstream", "downstream", "pipeline", "force"].map((key) => [
     key,
     repair[key] && 1,

@@ -34,7 +34,9 @@ const PIPELINES_SHOWN = 6;
 
 function rerun({ kind, run, members, repair_action: repair }) {
   if (!repair || kind === "blocked") return null;
-  if (members) return repair.kind === "rerun" ? repairButton(repair) : backfillLink(repair);
+  if (repair.kind === "other") return null;
+  if (members || repair.owed || repair.env)
+    return repair.kind === "rerun" ? repairButton(repair) : backfillLink(repair);
   return run.slots === 1 && rerunButton(run, { primary: kind === "failed" });
 }
 

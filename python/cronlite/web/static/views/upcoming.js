@@ -13,7 +13,7 @@ const SHOWN = 10;
 const SHOWN_OF_AN_HOUR = 200;
 
 function firingsCard({ firings, total }, hour) {
-  const item = ({ job, time, logical_time: slot }) =>
+  const item = ({ job, members, time, logical_time: slot }) =>
     h(
       "li",
       { key: `${job} ${time}` },
@@ -21,15 +21,17 @@ function firingsCard({ firings, total }, hour) {
         "div.grows",
         null,
         jobLink(job),
+        members > 0 && [" ", h("span.tag", null, count(members, "job"))],
         time !== slot && h("span.detail", null, `Its slot of ${clockOf(slot)}, plus its jitter`),
       ),
       h("span.quiet", null, moment(time)),
       h("span.soon.roomy", null, relative(time)),
     );
+  const shown = firings.reduce((sum, { members = 1 }) => sum + members, 0);
   const options = {
     key: "firings",
     aside: hour && [moment(hour), h("a", { href: amended({ hour: null }) }, "Clear")],
-    footer: hour && total > firings.length && `The first ${firings.length} of ${number(total)}`,
+    footer: hour && total > shown && `The first ${number(shown)} of ${number(total)}`,
   };
   return card(
     hour ? "In the chosen hour" : "Next",
@@ -41,7 +43,7 @@ function firingsCard({ firings, total }, hour) {
 }
 
 function pileUpsCard({ pile_ups, until, exact_until }) {
-  const item = ({ time, count: jobs, jobs: names, repeats }) =>
+  const item = ({ time, count: jobs, jobs: names, members, repeats }) =>
     h(
       "li",
       null,
@@ -52,7 +54,14 @@ function pileUpsCard({ pile_ups, until, exact_until }) {
         " at ",
         moment(time),
         repeats > 1 && `, and ${count(repeats - 1, "more time")}`,
-        h("span.detail", null, jobLinks(names, jobs)),
+        h(
+          "span.detail",
+          null,
+          jobLinks(
+            names,
+            Object.values(members).reduce((left, size) => left - size + 1, jobs),
+          ),
+        ),
       ),
     );
   const notes = [

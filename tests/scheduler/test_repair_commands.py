@@ -1,0 +1,174 @@
+"""The command that is shown for owed work repairs all of it, and does the same work."""
+
+import pytest
+
+from cronlite.alerts.messages import MessageWriter
+from cronlite.errors import ConflictError, InvalidError
+from cronlite.jobs.job import Job
+from cronlite.runs.deliveries import News, Sighting
+from cronlite.runs.records import Alert
+
+NIGHTLY = {"expression": "0 2 * * *", "timezone": "UTC"}
+FIVE = {"SHOP": list("abcde")}
+
+
+def repairs(rig):
+    return {(i["job"], i["kind"]): i["repair_action"] for i in rig.reports.status()["attention"]}
+
+
+def carry_out(rig, repair):
+    """Returns what it launched."""
+    before, env = len(rig.launched), dict.fromkeys(repair.get("env", ()))
+    if repair["kind"] == "backfill":
+        reach = {key: repair[key] for key in ("upstream", "downstream", "force")}
+        rig.backfill(repair["job"], repair["first"], repair["last"], env=env, **reach)
+    elif "run_id" in repair:
+        rig.service.rerun(repair["run_id"], "tester", env=env)
+    else:
+        which = {"at": repair.get("at"), "owed": repair.get("owed", False)}
+        rig.service.rerun_job(repair["job"], "tester", env=env, **which)
+    rig.tick()
+    rig.finish_all()
+    return rig.launched[before:]
+
+
+def fail_all(rig):
+    while rig.running:
+        rig.end(next(iter(rig.running)), 1)
+
+
+def test_the_repair_of_a_rerun_gives_its_variables_again_and_shows_no_value(rig):
+    rig.add("orders", **NIGHTLY)
+    rig.add("report", depends_on="orders")
+    rig.go("02:00")
+    fail_all(rig)
+    rig.service.rerun_job("orders", "tester", env={"KEY": "secret"})
+    fail_all(rig)
+    rig.restart()
+    expected = f"cronlite rerun {rig.last('orders').id} --env KEY"
+    assert {each["command"] for each in repairs(rig).values()} == {expected}
+    assert rig.reports.why("report")["repair"] == expected
+    launched = carry_out(rig, repairs(rig)["orders", "failed"])
+    assert [each.env["KEY"] for each in launched] == ["secret"] * 2
+    with pytest.raises(InvalidError, match="OTHER has no value, and these runs were last given"):
+        rig.service.rerun(rig.last("orders").id, "tester", env={"OTHER": None})
+
+
+@pytest.mark.parametrize("shown_by", ["status", "backfill"])
+def test_the_repair_of_a_backfill_gives_its_variables_again(rig, shown_by):
+    rig.add("orders", **NIGHTLY)
+    rig.add("report", depends_on="orders")
+    begun = rig.backfill("orders", "2027-02-01", "2027-02-05", downstream=True, env={"DB": "test"})
+    fail_all(rig)
+    assert all(each["env"] == ["DB"] for each in repairs(rig).values())
+    repair = rig.reports.backfill(begun["id"])["repair_action"]
+    launched = carry_out(rig, repairs(rig)["report", "blocked"] if shown_by == "status" else repair)
+    assert {each.env["DB"] for each in launched} == {"test"}
+    assert not repairs(rig)
+
+
+@pytest.mark.parametrize("keys", [{}, {"for_each": FIVE}])
+def test_the_repair_of_a_stopped_backfill_takes_in_what_it_never_began(rig, keys):
+    rig.add("orders", **keys, **NIGHTLY)
+    rig.backfill("orders", "2027-02-01", "2027-02-09")
+    rig.finish_all()
+    rig.go(60)
+    rig.backfill("orders", "2027-02-01", "2027-02-09", force=True)
+    fail_all(rig)
+    launched = carry_out(rig, repairs(rig)["orders", "failed"])
+    assert len({each.env["CRONLITE_LOGICAL_DATE"] for each in launched}) == 9
+
+
+def test_status_tells_of_a_stopped_backfill_until_its_last_slot_is_filled(rig):
+    def notices():
+        return [each for each in rig.reports.status()["notices"] if "Backfill" in each]
+
+    rig.add("orders", **NIGHTLY)
+    begun = rig.backfill("orders", "2027-02-01", "2027-02-09")
+    fail_all(rig)
+    assert not notices()
+    rig.service.rerun_job("orders", "tester", owed=True)
+    rig.finish_all()
+    repair = rig.reports.backfill(begun["id"])["repair_action"]
+    assert [each.endswith(repair["command"]) for each in notices()] == [True]
+    carry_out(rig, repair)
+    assert not notices()
+
+
+def test_a_block_is_not_alerted_once_its_run_has_succeeded(rig):
+    rig.add("orders", **NIGHTLY)
+    rig.add("report", depends_on="orders")
+    report = rig.service.rerun_job("report", "tester", at="2027-02-01")["id"]
+    rig.tick()
+    writer = MessageWriter(rig.reports, rig.coordinator.snapshot)
+    alert = Alert(event="blocked", job="report", summary="is blocked", at=rig.now, run_id=report)
+    assert writer.still_true(alert) == alert
+    rig.service.rerun_job("orders", "tester", at="2027-02-01")
+    rig.finish_all()
+    assert writer.still_true(alert) is None
+
+
+def test_runs_that_had_different_variables_each_get_their_own(rig):
+    rig.add("orders", **NIGHTLY)
+    for day, env in enumerate([{"DB": "one"}, None, {"DB": "two"}], 1):
+        rig.service.rerun_job("orders", "tester", at=f"2027-02-0{day}", env=env)
+        fail_all(rig)
+    with pytest.raises(InvalidError, match="last given different ones"):
+        rig.backfill("orders", "2027-02-01", "2027-02-03", env={"DB": None})
+    [repair] = repairs(rig).values()
+    assert repair["command"] == "cronlite rerun orders --owed --env DB"
+    assert [each.env.get("DB") for each in carry_out(rig, repair)] == ["one", None, "two"]
+
+
+@pytest.mark.parametrize("keys", [{}, {"for_each": FIVE}])
+def test_one_command_repairs_many_deliveries(rig, keys):
+    rig.add("ingest", on_file={"glob": "/in/*"}, **keys)
+    jobs = list(rig.coordinator.catalog.entries)
+    files = [Sighting("delivered", path) for path in (b"/in/1", b"/in/2", b"/in/3")]
+    with rig.coordinator.step() as scheduler:
+        scheduler.deliveries.to_watch.clear()
+        for job in jobs:
+            scheduler.deliveries.take(News(job, files, looked=True))
+    rig.tick()
+    fail_all(rig)
+    [listed] = rig.reports.failures()["failures"]
+    assert {run["file"] for run in listed["runs"]} == {"/in/1", "/in/2", "/in/3"}
+    assert listed["repair"] == "cronlite rerun ingest --owed"
+    launched = carry_out(rig, repairs(rig)["ingest", "failed"])
+    first = [each.env["CRONLITE_FILE"] for each in launched if each.job == jobs[0]]
+    assert first == ["/in/1", "/in/2", "/in/3"]
+    assert not repairs(rig)
+    with pytest.raises(ConflictError, match="owes no run"):
+        rig.service.rerun_job("ingest", "tester", owed=True)
+
+
+def test_a_groups_repair_covers_what_any_member_owes(rig):
+    rig.add("pull", for_each=FIVE, **NIGHTLY)
+    rig.service.rerun_job("pull", "tester", at="2027-02-02")
+    rig.service.rerun_job("pull.c", "tester", at="2027-02-01")
+    rig.service.rerun_job("pull.d", "tester", at="2027-02-03")
+    fail_all(rig)
+    repair = repairs(rig)["pull", "failed"]
+    assert rig.reports.failures()["failures"][0]["repair"] == repair["command"]
+    carry_out(rig, repair)
+    assert not repairs(rig)
+
+
+def test_slots_that_follow_a_failed_one_are_repaired_by_that_one(rig):
+    rig.add("load", after_previous=True, **NIGHTLY)
+    rig.go("02:00")
+    fail_all(rig)
+    rig.go("2027-03-04T03:00")
+    carry_out(rig, repairs(rig)["load", "blocked"])
+    assert rig.states("load") == ["success"] * 4
+
+
+def test_what_a_removed_member_owes_says_so_and_how_to_end_it(rig):
+    for shops in ("ab", "a"):
+        template = Job(name="pull", command="true", for_each={"SHOP": list(shops)}, **NIGHTLY)
+        rig.service.apply("shop", [template], {}, "tester")
+        rig.go("02:00")
+        fail_all(rig)
+    [item] = [each for each in rig.reports.status()["attention"] if each["job"] == "pull.b"]
+    assert item["summary"].endswith("the job has been removed")
+    assert item["repair"] == "cronlite ack pull.b"
