@@ -139,7 +139,7 @@ CREATE UNIQUE INDEX runs_by_job ON runs (job, logical_time, manual);
 CREATE INDEX runs_by_time ON runs (logical_time);
 CREATE INDEX runs_by_state ON runs (state, logical_time);
 CREATE INDEX runs_by_blocker ON runs (blocker_job, blocker_time) WHERE state = 'blocked';
-CREATE INDEX runs_owed ON runs (job, state, logical_time, slots, last_slot, manual, owed)
+CREATE INDEX runs_owed ON runs (job, state, logical_time, slots, last_slot, manual, owed, request_env)
     WHERE owed = 1;
 CREATE INDEX runs_with_deadline ON runs (deadline_at) WHERE deadline_at IS NOT NULL;
 -- These four serve reports. A run that succeeds on time enters none of them, so costs no more.

@@ -55,7 +55,7 @@ def owed_by_members(db: Connection, group: str) -> tuple[int | None, int | None,
     """The first and last slot that they owe, and the most deliveries that one of them does."""
     query = f"""SELECT min(first), max(last), coalesce(max(files), 0) FROM (
         SELECT min(iif(manual, NULL, logical_time)) AS first,
-            max(iif(manual, NULL, last_slot)) AS last, count(file) AS files
+            max(iif(manual, NULL, last_slot)) AS last, count(iif(manual, file, NULL)) AS files
         FROM members CROSS JOIN runs INDEXED BY runs_owed USING (job)
         WHERE group_name = ? AND owed = 1 AND NOT {OPEN} GROUP BY job
     )"""
