@@ -1,5 +1,6 @@
 """One command of an attempt, from its start to its exit status."""
 
+import fcntl
 import os
 import resource
 import select
@@ -7,6 +8,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 
 from cronlite._core import _Child
 from cronlite.host.shortages import SHORTAGES
@@ -17,13 +19,14 @@ from cronlite.runner.spawn import Spawner
 
 _NO_INPUT = os.open(os.devnull, os.O_RDONLY)
 _READ_BYTES = 65536
+_WIDE_READ_BYTES, _WIDE_PIPE_BYTES = 256 * 1024, 1024 * 1024
 _FAILED_TO_START = 127
 _SHORTAGE_SECONDS = 0.1
 _STALLED_AFTER_SECONDS = 0.25
 _LONGEST_POLL_SECONDS = 86400.0
 _LAST_OUTPUT_SECONDS = 0.1
 # A pipe holds at most this, unless root has raised the limit.
-_PIPE_MAX_READS = 1024 * 1024 // _READ_BYTES
+_PIPE_MAX_READS = _WIDE_PIPE_BYTES // _READ_BYTES
 
 Readers = Mapping[int, Callable[[], object]]
 """Further descriptors to watch, each with what to call when it can be read."""
@@ -52,6 +55,7 @@ class Process:
         self._child: _Child | None = None
         self._pidfd = self._reader = self._writer = -1
         self._input = memoryview(b"")
+        self._read_bytes = _READ_BYTES
 
     def start(
         self,
@@ -125,7 +129,9 @@ class Process:
         events = self._poll.poll(timeout)
         for descriptor, event in events:
             if descriptor == self._reader:
-                if event & select.POLLIN and (data := os.read(descriptor, _READ_BYTES)):
+                if event & select.POLLIN and (data := os.read(descriptor, self._read_bytes)):
+                    if len(data) == self._read_bytes == _READ_BYTES:
+                        self._widen_pipe()
                     self._write(data)
                 else:
                     self._unwatch(descriptor)
@@ -157,6 +163,12 @@ class Process:
                 time.sleep(_SHORTAGE_SECONDS)
         while self._open:
             os.close(self._open.pop())
+
+    def _widen_pipe(self) -> None:
+        """For a command that fills it. Doing so for all would use up the user's pipe memory."""
+        self._read_bytes = _WIDE_READ_BYTES
+        with suppress(OSError):
+            fcntl.fcntl(self._reader, fcntl.F_SETPIPE_SZ, _WIDE_PIPE_BYTES)
 
     def _reap(self) -> None:
         assert self._child is not None
