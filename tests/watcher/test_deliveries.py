@@ -299,3 +299,12 @@ def test_a_release_at_a_new_path_loses_and_repeats_no_file_of_a_shared_folder(dr
     wait_for(drop.problem)
     late_link.symlink_to(drop.folder)
     assert all_up_to("c.csv") == ["a", "away", "b", "c"]
+
+
+def test_many_jobs_share_a_few_threads(drop):
+    members = {"N": [str(number) for number in range(400)]}
+    drop.add(glob="in/$N.csv", for_each=members)
+    drop.put("399.csv")
+    wait_for(lambda: drop.ran("ingest.399"))
+    [watcher] = drop.watcher_pids()
+    assert len(os.listdir(f"/proc/{watcher}/task")) < 200

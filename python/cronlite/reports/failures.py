@@ -93,7 +93,8 @@ def describe(reading: Reading, owed: Owed, newest: Run) -> str:
             return f"lost {slots}: {newest.reason}"
         case "failed":
             success_at = progress_of(reading.db, newest.job).last_success_at or 0
-            since = "; it has succeeded since" if success_at > newest.changed_at else ""
+            who = "later files have" if newest.file else "it has"
+            since = f"; {who} succeeded since" if success_at > newest.changed_at else ""
             return words.clause(newest, which) + f", as did {earlier}" * (total > 1) + since
         case "blocked":
             late = ", past its deadline" if newest.overdue else ""

@@ -239,7 +239,8 @@ def column_of(reading: Reading, pipeline: PipelineJobs, run: Run) -> Column:
         return fill(reading, pipeline, run.job, [run.logical_time], {})[0]
     ids = manual_ids(reading.db, pipeline.entries, run.logical_time)
     # Of two triggers in one second, each has the runs that were opened next to it.
-    together = sorted(runs_by_id(reading.db, ids).values(), key=lambda each: -abs(each.id - run.id))
+    alike = (each for each in runs_by_id(reading.db, ids).values() if each.file == run.file)
+    together = sorted(alike, key=lambda each: -abs(each.id - run.id))
     parts = {}
     for each in together:
         worst = Worst(

@@ -17,7 +17,7 @@ signal_job() {
         if [ "$1" != TERM ] || ! is_in_group "${file%/*}"; then kill -s "$1" "${file%/*}"; fi
         found=0
     done
-    # It may have yet to get a group of its own.
+    # Without setsid or job control it has no group of its own.
     [ $found = 0 ] || kill -s "$1" "$job"
 }
 
@@ -33,6 +33,10 @@ pause() { sleep 0.05 || sleep 1; }
 stop_job() {
     trap '' ALRM HUP INT TERM
     [ "${job:=$!}" ] || { remove_files; exit; }
+    # Until it has its group, a new job may still have this shell's trap, and lose the signal.
+    for _ in 1 2 3 4 5; do
+        if kill -s 0 -- "-$job" || ! kill -s 0 "$job"; then break; else pause; fi
+    done
     signal_job TERM
     signal_job CONT
     sleep "$stop_timeout" >/dev/null &

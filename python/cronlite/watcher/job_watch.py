@@ -11,7 +11,6 @@ from typing import TypeVar
 
 from inotify_simple import flags
 
-from cronlite.background import Background
 from cronlite.jobs.globs import Glob, is_within
 from cronlite.runs.deliveries import News
 from cronlite.watcher import notifications as masks
@@ -19,6 +18,7 @@ from cronlite.watcher.arrivals import Arrivals, Event
 from cronlite.watcher.folders import NOT_THERE, FolderReader, shown
 from cronlite.watcher.messages import Begin
 from cronlite.watcher.notifications import Notifications
+from cronlite.watcher.reader_threads import ReaderThreads
 
 Result = TypeVar("Result")
 
@@ -48,7 +48,7 @@ class JobWatch:
         begin: Begin,
         glob_for: Callable[[str, str], Glob],
         notifications: Notifications,
-        threads: Background,
+        threads: ReaderThreads,
         tell: Callable[[News], Awaitable[None]],
     ) -> None:
         watch = begin.watch
@@ -211,15 +211,12 @@ class JobWatch:
 
     async def _on_thread(self, reader: FolderReader, work: Callable[[], Result]) -> Result:
         """Returns once the notifications of all that `work` saw have been taken in."""
-        done = asyncio.ensure_future(self._threads.in_thread(work))
-        try:
-            while await reader.stalls_before(done):
-                self._set_problem(reader.stall_problem)
-                self._problem_since -= _PROBLEM_TOLD_AFTER
-                self._scan_within(self._rest)
-                await self._report()
-        finally:
-            done.cancel()
+        done = await self._threads.start(work)
+        while await reader.stalls_before(done):
+            self._set_problem(reader.stall_problem)
+            self._problem_since -= _PROBLEM_TOLD_AFTER
+            self._scan_within(self._rest)
+            await self._report()
         self._notifications.pass_on()
         return done.result()
 

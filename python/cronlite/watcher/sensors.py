@@ -3,18 +3,18 @@
 import asyncio
 import time
 
-from cronlite.background import Background
 from cronlite.jobs.globs import Glob
 from cronlite.runs.deliveries import Seen
 from cronlite.watcher.arrivals import Found, Question
 from cronlite.watcher.folders import FolderReader, shown
 from cronlite.watcher.messages import Answer, Look
+from cronlite.watcher.reader_threads import ReaderThreads
 
 _MOST_REMEMBERED = 10_000
 
 
 class Sensors:
-    def __init__(self, threads: Background) -> None:
+    def __init__(self, threads: ReaderThreads) -> None:
         self._threads = threads
         self._stalled: dict[str, asyncio.Future[None]] = {}
         """By folder, so that further looks at it leave no more threads behind."""
@@ -26,8 +26,8 @@ class Sensors:
         if (earlier := self._stalled.get(glob.base)) and not earlier.done():
             return Answer(look.run_id, False, reader.stall_problem)
         self._stalled.pop(glob.base, None)
-        work = self._threads.in_thread(_read, reader, glob, look.settle is not None)
-        if await reader.stalls_before(done := asyncio.ensure_future(work)):
+        done = await self._threads.start(lambda: _read(reader, glob, look.settle is not None))
+        if await reader.stalls_before(done):
             self._stalled[glob.base] = done
             return Answer(look.run_id, False, reader.stall_problem)
         if not reader.files or look.settle is None:

@@ -10,16 +10,15 @@ from functools import partial
 
 import msgspec
 
-from cronlite.background import Background
 from cronlite.host.users import Account
 from cronlite.jobs.globs import Glob, escape
 from cronlite.runs.deliveries import News
 from cronlite.watcher.job_watch import FILES_IN_ONE_STEP, JobWatch
 from cronlite.watcher.messages import LONGEST_LINE, Begin, Look, WatcherNotice, WatcherOrder, encode
 from cronlite.watcher.notifications import Notifications, changed_mount_points
+from cronlite.watcher.reader_threads import ReaderThreads
 from cronlite.watcher.sensors import Sensors
 
-_MOST_THREADS = 100_000
 _GROUPS_CHECKED_EVERY = 10.0
 
 
@@ -28,7 +27,7 @@ class Watcher:
         self._account = account
         self._writer = writer
         self._loop = asyncio.get_running_loop()
-        self._threads = Background("looks", _MOST_THREADS)
+        self._threads = ReaderThreads()
         self._notifications = Notifications(self._notifications_lost)
         self._sensors = Sensors(self._threads)
         self._watches: dict[str, tuple[JobWatch, asyncio.Task[None]]] = {}
@@ -87,9 +86,8 @@ class Watcher:
         """A new group may cure a folder that it cannot read. The agent starts another."""
         _, gid, groups = credentials
         while any(watch.problem for watch, _ in self._watches.values()):
-            if set(await self._threads.in_thread(os.getgrouplist, self._account.name, gid)) != set(
-                groups
-            ):
+            lookup = await self._threads.start(lambda: os.getgrouplist(self._account.name, gid))
+            if set(await lookup) != set(groups):
                 os._exit(0)
             await asyncio.sleep(_GROUPS_CHECKED_EVERY)
         self._checking_groups = False
