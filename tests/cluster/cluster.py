@@ -28,11 +28,11 @@ class Cluster:
     @contextlib.contextmanager
     def cut_off(self, node):
         """Packets are dropped without a word to either side."""
-        self.head.run(f"ip link set {node} nomaster")
+        self.head.run(f"bridge link set dev {node} state disabled")
         try:
             yield
         finally:
-            self.head.run(f"ip link set {node} master net; ip neighbour flush all")
+            self.head.run(f"bridge link set dev {node} state forwarding; ip neighbour flush all")
             self.nodes[node].run("ip neighbour flush all")
 
     def apply(self, jobs):
