@@ -370,6 +370,14 @@ class Simulation(Rig):
         self.finish_all()
         self.service.pause(list(self.jobs), "simulation")
         self.go(3600, finishing=True)
+        # An attempt that lacks an input cannot succeed, and its job's queue waits for its retries.
+        while any(
+            run.state == "retrying" and run.last_failure == "cannot_start"
+            for run in self.coordinator.scheduler.tracker.open.values()
+        ):
+            attempts = self.query("SELECT count(*) FROM attempts")
+            self.go(3600, finishing=True)
+            assert self.query("SELECT count(*) FROM attempts") > attempts
         self.folder.drain()
         scheduler = self.coordinator.scheduler
         assert list(scheduler.tracker.open.values()) == []
