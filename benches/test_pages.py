@@ -7,7 +7,7 @@ import pytest
 
 from benches import synthetic
 from benches.scoreboard import ms
-from tests.web.browser import Visitor, chromium
+from tests.web.browser import FULL_BROWSER, Visitor, chromium
 
 TARGET = 0.3
 LOADS = 5
@@ -76,8 +76,8 @@ def test_every_view_shows_in_time(home, score):
     synthetic.fill(home.path, jobs=1000, runs=1_000_000)
     home.start()
     figures = {}
-    with chromium() as browser:
-        visitor = Visitor(browser)
+    with chromium(FULL_BROWSER) as browser:
+        visitor = Visitor(browser, reduced_motion="no-preference")
         visitor.context.add_init_script(WHEN_PAINTED)
         visitor.log_in(home)
         for name, view in views(home).items():

@@ -11,6 +11,9 @@ from tests.harness import PATIENCE
 
 DESKTOP = {"width": 1360, "height": 850}
 PHONE = {"width": 375, "height": 740}
+FULL_BROWSER = ("chromium", "chromium-browser")
+# The full browser draws its own toolbars for each profile, which costs a second of CPU a test.
+CHEAPEST_FIRST = ("chromium-headless-shell", *FULL_BROWSER)
 
 
 def free_port():
@@ -19,10 +22,10 @@ def free_port():
 
 
 @contextmanager
-def chromium():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
+def chromium(programs=CHEAPEST_FIRST):
+    path = next(filter(None, map(shutil.which, programs)), None)
     if path is None:
-        pytest.skip("needs Chromium on PATH: apt-get install chromium")
+        pytest.skip(f"needs Chromium on PATH: apt-get install {programs[0]}")
     expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
@@ -34,7 +37,9 @@ class Visitor:
     """A browser profile of its own, with one tab. `faults` gathers script and policy errors."""
 
     def __init__(self, browser, **options):
-        self.context = browser.new_context(**{"viewport": DESKTOP, **options})
+        # A running job's mark would turn, and be painted in software, all through the test.
+        defaults = {"viewport": DESKTOP, "reduced_motion": "reduce"}
+        self.context = browser.new_context(**defaults | options)
         self.context.set_default_timeout(PATIENCE * 1000)
         self.page = self.context.new_page()
         self.origin = None

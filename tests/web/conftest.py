@@ -9,7 +9,7 @@ from tests.web.shop import open_shop
 
 
 # Not for the session: while Playwright is open, its event loop is in the way of other tests'.
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     with chromium() as launched:
         yield launched

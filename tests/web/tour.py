@@ -39,7 +39,7 @@ def views(shop):
 def photograph(shop, folder):
     with chromium() as browser:
         for device, viewport in (("desktop", DESKTOP), ("phone", PHONE)):
-            visitor = Visitor(browser, viewport=viewport, reduced_motion="reduce")
+            visitor = Visitor(browser, viewport=viewport)
             visitor.log_in(shop)
             for name, (path, content) in views(shop).items():
                 page = visitor.open(path)
