@@ -1,4 +1,4 @@
-"""The page through a real `ssh -L`, to the system's agent, from a second account."""
+"""The page through a real `ssh -L`, to the system's agent, as an operator and as root."""
 
 import re
 import shlex
@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 from playwright.sync_api import expect
@@ -92,4 +93,30 @@ def test_an_operator_works_through_a_tunnel_that_stalls_and_an_agent_that_restar
         page.goto(f"{page.url}#{link()[0].partition('#')[2]}")
         expect(page.locator(".log-row")).to_have_text(["before", "after"])
         expect(page.locator(".heading .badge")).to_have_text("Success")
+        assert visitor.faults == []
+
+
+def test_starting_the_service_as_the_page_advises_does_not_cut_it_off(server, ssh):
+    server.run("cronlite add nightly @daily true")
+    advice = "systemctl enable --now cronlite"
+    with chromium() as browser:
+        visitor = Visitor(browser)
+        page = visitor.page
+        for start, settings in ((advice, ""), ("systemctl start cronlite", SETTINGS)):
+            server.run("systemctl stop cronlite.socket cronlite")
+            server.write("/etc/cronlite/config.toml", settings)
+            link, local = server.json("cronlite ui --json"), free_port()
+            forward = ["-N", "-L", f"{local}:127.0.0.1:{link['port']}", "bob@box"]
+            with tunnel([*ssh, *forward]):
+                wait_for(partial(is_open, local), "the tunnel")
+                page.goto(link["url"].replace(str(link["port"]), str(local), 1))
+                expect(page.get_by_role("alert").locator("code")).to_have_text(advice)
+
+                server.run(start)
+                expect(page.locator(".side .pulse")).to_have_text("Live")
+                page.get_by_role("link", name="Jobs", exact=True).click()
+                page.get_by_role("button", name="Trigger nightly").click()
+                expect(page.get_by_role("status")).to_contain_text("Started nightly")
+            agent = server.json("cronlite status --json || true")["agent"]
+            assert str(agent["pid"]) == server.unit_property("MainPID")
         assert visitor.faults == []

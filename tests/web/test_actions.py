@@ -57,11 +57,10 @@ def test_acknowledging_takes_a_failure_off_the_overview(page, agent):
 
 
 def test_a_refused_action_says_why(visitor, page, agent):
-    agent.add("gone")
-    run = agent.run("gone")
-    agent.client.remove_job("gone")
-    visitor.open(f"/runs/{run['id']}").get_by_role("button", name="Rerun gone").click()
-    expect(page.locator(".notice.refused")).to_contain_text("gone")
+    (agent.path / "jobs.toml").write_text('[jobs.off]\ncommand = "true"\npaused = true\n')
+    agent.cli("apply", "jobs.toml")
+    visitor.open("/jobs/off").get_by_role("button", name="Resume off").click()
+    expect(page.locator(".notice.refused")).to_contain_text("/jobs.toml")
 
 
 def test_a_backfill_is_previewed_before_it_runs(visitor, page, agent):
@@ -121,3 +120,18 @@ def test_events_say_what_a_person_did_and_the_focus_stays_near(visitor, page, ag
     visitor.open(f"/runs/{running}").get_by_role("button", name="Cancel").click()
     expect(events).to_contain_text(["Triggered by", "Running", "Asked to stop by", "Cancelled by"])
     assert len(agent.client.run(failed)["attempts"]) == 1
+
+
+def test_a_job_with_only_triggered_runs_says_what_it_lacks(visitor, page, agent):
+    agent.add("by-hand")
+    agent.add("yearly", expression="@yearly")
+    agent.run("yearly")
+    backfill = page.get_by_role("link", name="Backfill", exact=True)
+    for view in ("jobs", "pipelines"):
+        visitor.open(f"/{view}/by-hand")
+        expect(backfill).to_have_count(0)
+        visitor.open(f"/{view}/yearly")
+        expect(backfill).to_be_visible()
+    expect(page.locator(".empty")).to_contain_text("A triggered run fills no slot")
+    visitor.open("/jobs/yearly?measure=lateness")
+    expect(page.locator(".empty")).to_contain_text("Only runs that the schedule started")

@@ -119,3 +119,20 @@ def test_a_start_whose_answer_was_lost_can_be_repeated(visitor, proxy, forked):
     page.get_by_role("button", name="Start").click()
     expect(page.locator("h1")).to_have_text("Backfill of load")
     assert len(forked.client.backfills()["backfills"]) == 1
+
+
+def test_a_backfill_of_a_tag_is_repeated_and_a_gap_before_the_range_is_named(visitor, page, agent):
+    tag, keys = "team/a?b", {"expression": "0 2 * * *", "timezone": "UTC"}
+    agent.add("ledger", "false", tags=[tag], after_previous=True, **keys)
+    begun = agent.client.start_backfill(f"tag:{tag}", "2024-03-01", "2024-03-01")
+    agent.client.wait_backfill(begun["id"])
+    visitor.open(f"/backfills/{begun['id']}").get_by_role("link", name="Run what is left").click()
+    page.get_by_role("button", name="Start 1 run").click()
+    page.wait_for_url("**/backfills/2")
+    page.locator(".trail").get_by_role("link", name=tag).click()
+    expect(page.locator("tbody .name")).to_have_text(["ledger"])
+
+    visitor.open("/jobs/ledger/backfill?from=2024-03-02&to=2024-03-03")
+    expect(page.locator("main .banner")).to_have_text(
+        "ledger would be blocked by a slot before the range. Start earlier."
+    )

@@ -6,6 +6,8 @@ import signal
 import pytest
 from playwright.sync_api import expect
 
+from cronlite.errors import UnavailableError
+from tests.agent.test_store_faults import spoil_a_page
 from tests.harness import wait_for
 from tests.web.browser import PHONE, free_port
 
@@ -106,6 +108,23 @@ def test_a_second_link_ends_the_login_of_the_first(visitor, page, agent):
     assert status_with_credential(page, first, agent) == 401
 
 
+def test_an_unhealthy_agent_says_why_on_every_view(visitor, home):
+    home.start().client.add_token("old", "read")
+    page = visitor.log_in(home.restart())
+    expect(page.locator(".side .pulse")).to_have_text("Live")
+    spoil_a_page(home.places.database, "tokens")
+    home.add("job")  # A commit empties the readers' caches.
+    with pytest.raises(UnavailableError):
+        home.client.tokens()
+    for name in ("Jobs", "Explain", "Overview"):
+        section = page.get_by_role("navigation", name="Main").get_by_role("link", name=name)
+        section.click()
+        expect(section).to_have_attribute("aria-current", "page")
+        expect(page.get_by_role("alert")).to_contain_text(re.compile(r"is unhealthy: .*damaged"))
+    expect(page.locator(".side .pulse")).to_have_text("Unhealthy")
+    expect(page.locator(".banner", has_text="damaged")).to_have_count(1)
+
+
 @pytest.mark.parametrize("configured", [True, False])
 def test_every_view_says_that_nothing_is_scheduled_until_a_real_agent_takes_over(
     visitor, home, configured
@@ -122,6 +141,7 @@ def test_every_view_says_that_nothing_is_scheduled_until_a_real_agent_takes_over
         section.click()
         expect(section).to_have_attribute("aria-current", "page")
         expect(page.get_by_role("alert")).to_contain_text("No agent is scheduling")
+    expect(page.get_by_role("alert").locator("code")).to_have_text("cronlite start")
 
     home.start()
     expect(page.locator(".side .pulse")).to_have_text("Live")

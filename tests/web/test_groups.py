@@ -1,11 +1,13 @@
 """Groups that fold, marked runs and outputs, in the lists, the grid and the graph."""
 
 import re
+import time
+from datetime import UTC, datetime
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.harness import Home
+from tests.harness import Home, wait_for
 from tests.web.accessibility import flaws
 
 CUSTOMERS = list("abcdef")
@@ -19,6 +21,7 @@ def host(tmp_path_factory):
         (broken := home.path / "broken").touch()
         extract = {"name": "extract", "command": EXTRACT, "expression": "0 2 * * *"}
         extract |= {"for_each": {"CUSTOMER": CUSTOMERS}, "env": {"BROKEN": str(broken)}}
+        extract["tags"] = ["etl", "for:{{ CUSTOMER }}"]
         report = {"name": "report", "command": "true", "depends_on": ["extract"]}
         home.start().client.apply("/jobs.toml", [extract, report])
         begun = home.client.start_backfill("report", "24h", "now", pipeline=True)
@@ -34,6 +37,7 @@ def test_a_group_is_one_row_that_opens(visitor, host):
     names = page.locator("tbody .name")
     expect(names).to_have_text(["extract", "report"])
     expect(page.locator("tbody tr").first).to_contain_text("4 failed, 2 success")
+    expect(page.locator("tbody .tag:not(.fold)")).to_have_text(["etl"])
     page.get_by_role("link", name="open extract").click()
     expect(names).to_have_text([*members, "report"])
     expect(page.locator("tbody .badge").nth(1)).to_have_text("Marked success")
@@ -61,6 +65,22 @@ def test_a_group_is_one_row_that_opens(visitor, host):
 
     visitor.open(f"/runs/{host.runs('report')[0]['id']}").locator(".cause-node").click()
     expect(page.locator(".node")).to_have_count(7)
+
+
+def test_a_hold_shows_wherever_a_start_is_promised_and_when_looking_back(visitor, host):
+    page = visitor.log_in(host)
+    host.client.hold("new disks", tag="for:c")
+    try:
+        for path in ("/jobs", "/jobs/extract", "/pipelines/report", "/upcoming"):
+            expect(visitor.open(path).locator(".hold")).to_contain_text("new disks")
+        during = int(time.time())
+        wait_for(lambda: time.time() > during + 1)
+    finally:
+        host.client.release()
+    expect(page.locator(".hold")).to_have_count(0)
+    at = datetime.fromtimestamp(during, UTC).strftime("%FT%TZ")
+    expect(visitor.open(f"/past?at={at}").locator("main")).to_contain_text("new disks")
+    assert "hold" not in host.client.status_at("now")["headline"]
 
 
 def test_the_overview_repairs_a_group_at_once(visitor, host):

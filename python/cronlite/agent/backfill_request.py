@@ -112,12 +112,12 @@ def preview(
         left_alone=plan.left_alone,
         would_block=sum(job["would_block"] for job in jobs),
         lacking=sorted(lacking),
+        lacking_earlier=[job for job, by in blocked.items() if by and by[min(by)] == job],
         warnings=[],
         jobs=jobs,
         runs=runs,
     )
-    following = [job for job, slots in blocked.items() if slots and slots[min(slots)] == job]
-    view["warnings"] += _warnings(view, following)
+    view["warnings"] += _warnings(view)
     return view
 
 
@@ -137,9 +137,8 @@ def _folded(
                 yield from ((slot, index, 0) for index in indexes)
 
 
-def _warnings(plan: BackfillPlan, following: list[str]) -> Iterator[str]:
-    """`following` are the jobs that an earlier slot of their own would block."""
-    jobs = plan["jobs"]
+def _warnings(plan: BackfillPlan) -> Iterator[str]:
+    jobs, following = plan["jobs"], plan["lacking_earlier"]
     if following:
         yield f"{listing(following)} would be blocked by a slot before the range; start earlier"
     if plan["would_block"] and (plan["lacking"] or not following):

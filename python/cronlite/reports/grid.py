@@ -129,6 +129,7 @@ def grid(
         "owing": _owing(reading, pipeline),
         "size": len(pipeline.entries),
         "zone": anchor.zone,
+        "has_slots": any(entry.has_slots for entry in pipeline.entries.values()),
         "own_slots": pipeline.eldest(asked).timetable is not lead.timetable,
         "columns": _verdicts(reading, anchor, shown),
         "rows": [

@@ -37,3 +37,8 @@ def view(reading: Reading, hold: Hold) -> HoldView:
 def holds(reading: Reading) -> list[HoldView]:
     """The holds that are in force."""
     return [view(reading, hold) for hold in in_force(reading)]
+
+
+def holds_then(reading: Reading, time: float) -> list[HoldView]:
+    later = holds_since(reading.db, time)
+    return [view(reading, hold) for hold in later if hold.is_in_force(time)]

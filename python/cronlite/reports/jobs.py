@@ -236,6 +236,7 @@ def _view(reading: Reading, listed: Listed, last_run: RunBrief | None) -> JobVie
         "paused_in_file": entry.paused_in_file,
         "created_at": stamp(entry.created_at, tz),
         "explanation": explanation(entry),
+        "has_slots": entry.has_slots,
         "next_run": next_run(reading, listed),
         "last_run": last_run,
         "last_success_at": None if success_at is None else stamp(success_at, tz),

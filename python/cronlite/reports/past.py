@@ -6,6 +6,7 @@ from typing import Any
 from cronlite.errors import InvalidError
 from cronlite.reports.absence import absence, agent_was_up
 from cronlite.reports.arguments import Time, name_cursor
+from cronlite.reports.holds import holds_then
 from cronlite.reports.reading import Reading
 from cronlite.reports.views.diagnosis import JobMoment, Moment
 from cronlite.store.queries import past
@@ -67,11 +68,12 @@ def status_at(
     standing = (
         f"the agent was up, with {doing or 'nothing running'}" if up else absence(reading, time)
     )
+    held = "".join(f". {hold['summary']}" for hold in holds_then(reading, time))
     return {
         "at": reading.stamp(time),
         "zone": reading.host_zone,
         "agent_running": up,
-        "headline": f"At {reading.time_text(time)}: {standing}",
+        "headline": f"At {reading.time_text(time)}: {standing}{held}",
         "jobs": moments,
         "next": found[limit - 1][0] if len(found) > limit else None,
     }

@@ -21,11 +21,15 @@ class Hold(Struct):
     def lasts_past(self, time: float) -> bool:
         return self.until is None or time < self.until
 
+    def is_in_force(self, time: float) -> bool:
+        """Also at the whole second in which it was made."""
+        return int(self.since) < time + 1 and self.lasts_past(time)
+
 
 def hold_at(holds: Iterable[Hold], job: Job | None, time: float) -> Hold | None:
     """A hold that covers the job at a time."""
     for hold in holds:
         covers = hold.tag is None or (job is not None and hold.tag in job.tags)
-        if covers and int(hold.since) < time + 1 and hold.lasts_past(time):
+        if covers and hold.is_in_force(time):
             return hold
     return None

@@ -26,6 +26,9 @@ _PUT_JOB = """INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT), ?, 
     eras = excluded.eras, paused_in_file = excluded.paused_in_file"""
 _decode_eras = msgspec.json.Decoder(tuple[Era, ...]).decode
 
+_HEIR = """SELECT coalesce((SELECT group_name FROM members WHERE job = name), name) FROM jobs
+    WHERE json_extract(definition, '$.renamed_from') = ?"""
+
 
 def entry_from(row: Iterable[Any]) -> Entry:
     """The entry in a row of `ENTRY_COLUMNS`."""
@@ -61,6 +64,8 @@ def find_entry(db: Connection, name: str) -> Entry | None:
 def require_entry(db: Connection, name: str) -> Entry:
     entry = find_entry(db, name)
     if entry is None:
+        if heir := db.execute(_HEIR, (name,)).fetchone():
+            raise no_such_job(name, [], f"it was renamed to {heir[0]!r}")
         names = db.execute(
             "SELECT DISTINCT group_name FROM members UNION ALL SELECT name FROM jobs"
         )

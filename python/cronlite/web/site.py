@@ -168,6 +168,7 @@ class Site(Generic[Holder]):
                 "operated": _with_groups(rights.operated, catalog),
                 "operated_downstream": _with_groups(rights.operated_downstream(catalog), catalog),
                 "fires_schedules": agent.fires_schedules,
+                "start_command": self._daemon.places.start_command,
                 "problems": problems,
             }
         )

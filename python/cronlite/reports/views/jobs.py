@@ -40,6 +40,8 @@ class JobView(TypedDict):
     created_at: str
     explanation: str
     """When it runs, in words."""
+    has_slots: bool
+    """Whether a schedule, its own or an upstream's, gives it slots that a backfill could fill."""
     next_run: str | None
     """None if it is paused, has ended or has no schedule."""
     last_run: RunBrief | None

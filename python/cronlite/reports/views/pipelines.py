@@ -116,6 +116,8 @@ class Grid(TypedDict):
     owing: list[str]
     size: int
     zone: str
+    has_slots: bool
+    """Whether any of its jobs has slots, which a backfill could fill."""
     own_slots: bool
     """Whether the job asked for has other slots than the one that names the pipeline."""
     columns: list[GridColumn]

@@ -245,6 +245,8 @@ class BackfillPlan(TypedDict):
     """Runs that need an upstream slot which has not succeeded and is not in the plan."""
     lacking: list[str]
     """The jobs whose slots those are."""
+    lacking_earlier: list[str]
+    """The jobs with `after_previous` that a slot of their own, before the range, would block."""
     warnings: list[str]
     jobs: list[BackfillJob]
     runs: list[PlannedRun]

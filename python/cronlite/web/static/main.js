@@ -22,7 +22,7 @@ setRoutes({
   "/pipelines/:name": "pipeline",
   "/jobs": "jobs",
   "/jobs/:name": "job",
-  "/jobs/:name/backfill": "backfill-form",
+  "/jobs/:selection/backfill": "backfill-form",
   "/runs": "runs",
   "/runs/:id": "run",
   "/timeline": "timeline",

@@ -4,20 +4,32 @@
 
 const SVG = "http://www.w3.org/2000/svg";
 const drawn = new WeakMap();
+// Control codes show as nothing, and those for direction would reverse the page's own words too.
+const UNSEEN = /(?![\t\n])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
 
 /** Describes an element. `tag` may carry classes: "a.button.primary". */
 export function h(tag, props, ...children) {
   const [name, ...classes] = tag.split(".");
   const all = { ...props };
   if (classes.length) all.class = [...classes, all.class].filter(Boolean).join(" ");
-  return { name, props: all, children: describe(children), node: null };
+  // A text area's text is sent back, and so must stay as it is.
+  const toText = name === "textarea" ? String : spelledOut;
+  return { name, props: all, children: describe(children, toText), node: null };
 }
 
-function describe(children) {
+/** With each unseen character as an escape such as `\x1b`, as in a log. */
+function spelledOut(value) {
+  return String(value).replace(UNSEEN, (character) => {
+    const digits = character.charCodeAt(0).toString(16).padStart(2, "0");
+    return `\\${digits.length > 2 ? "u" : "x"}${digits}`;
+  });
+}
+
+function describe(children, toText = spelledOut) {
   return children
     .flat(Number.POSITIVE_INFINITY)
     .filter((child) => child || child === 0)
-    .map((child) => (child.name ? child : { name: "#text", props: {}, text: String(child) }));
+    .map((child) => (child.name ? child : { name: "#text", props: {}, text: toText(child) }));
 }
 
 /** Wraps a drawing of many nodes, so that it is redone only for new data, not at each tick. */

@@ -28,11 +28,15 @@ export function go(target, { typed = false } = {}) {
   return onChange({ typed });
 }
 
-/** The first route whose pattern, such as "/runs/:id", fits the present address. */
+/**
+ * The first route whose pattern, such as "/runs/:id", fits the present address.
+ * A `:selection` may also be `tag:NAME`, and stays percent-encoded.
+ */
 export function match(routes) {
   const path = location.pathname.replace(/(.)\/$/, "$1");
   for (const [pattern, name] of Object.entries(routes)) {
-    const found = path.match(`^${pattern.replace(/:(\w+)/g, "(?<$1>[\\w.-]+)")}$`);
+    const group = (_, param) => `(?<${param}>${param === "selection" ? "[^/]+" : "[\\w.-]+"})`;
+    const found = path.match(`^${pattern.replace(/:(\w+)/g, group)}$`);
     if (found) return { name, params: { ...found.groups } };
   }
   return null;

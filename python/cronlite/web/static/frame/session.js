@@ -8,6 +8,7 @@ export const session = {
   operated: [],
   operated_downstream: [],
   fires_schedules: true,
+  start_command: null,
   problems: [],
 };
 

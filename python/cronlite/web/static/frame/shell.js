@@ -112,16 +112,16 @@ function warning() {
       "lost",
       "Offline. The agent does not answer.",
       connection.heardAt && ["This view is ", h("span", { "aria-live": "off" }, age), " old. "],
-      "Check that it runs and that your SSH tunnel is up.",
+      "Check that it runs and that your SSH tunnel is up. If it has restarted, ",
+      [h("code", null, "cronlite ui"), " gives a new link."],
     );
   }
   if (!session.fires_schedules) {
-    return say(
-      "idle",
-      "No agent is scheduling, so no job starts by itself.",
-      ["Start one with ", h("code", null, "cronlite start"), ", or as a service with "],
-      [h("code", null, "cronlite install"), "."],
-    );
+    return say("idle", "No agent is scheduling, so no job starts by itself.", [
+      "Start one with ",
+      h("code", null, session.start_command),
+      ".",
+    ]);
   }
   const problems = session.problems.join("; ");
   return problems && say("unhealthy", "The agent is unhealthy:", `${problems}.`);

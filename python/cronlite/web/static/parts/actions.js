@@ -104,10 +104,15 @@ export function backfillLink(repair, text, more) {
   return backfillButton(repair.job, query, text);
 }
 
+/** Of the form, and of the request. A tag, unlike a job's name, can hold any sign. */
+function backfillPath(job) {
+  return `/jobs/${encodeURIComponent(job)}/backfill`;
+}
+
 /** The way to the preview of a backfill. */
 export function backfillButton(job, query = {}, text = "Backfill") {
   if (!mayOperate(job)) return null;
-  return linkButton(text, address(`/jobs/${job}/backfill`, query), "backfills");
+  return linkButton(text, address(backfillPath(job), query), "backfills");
 }
 
 export function triggerButton(job, { primary, downstream = false } = {}) {
@@ -149,7 +154,7 @@ export function acknowledgeButton({ id, job, kind }) {
 export function startBackfillButton(job, request, total) {
   const text = total ? `Start ${count(total, "run")}` : "Start";
   const looks = { job, text, iconName: "trigger", primary: true };
-  return button(looks, `/jobs/${job}/backfill`, request, ({ id }) => go(`/backfills/${id}`));
+  return button(looks, backfillPath(job), request, ({ id }) => go(`/backfills/${id}`));
 }
 
 export function cancelBackfillButton({ id, job }) {

@@ -33,7 +33,10 @@ const RUN_COLUMNS = [
   ],
 ];
 
-export function warnings({ jobs, would_block: blocked, lacking }, request) {
+export function warnings(
+  { jobs, would_block: blocked, lacking, lacking_earlier: earlier },
+  request,
+) {
   const those = (test) => {
     const names = jobs.filter(test).map(({ job }) => job);
     return names.length > 0 && jobLinks(names);
@@ -41,12 +44,17 @@ export function warnings({ jobs, would_block: blocked, lacking }, request) {
   const [paused, held] = [those((job) => job.paused), those((job) => job.on_hold)];
   const cure = h("a", { href: amended({ upstream: 1, offset: null }) }, "With upstream");
   const all = [
-    blocked > 0 && [
-      `${count(blocked, "run")} would be blocked, as slots of `,
-      lacking.length ? jobLinks(lacking) : "their upstreams",
-      " have not succeeded. ",
-      !request.upstream && !request.pipeline && [cure, " runs those too."],
+    earlier.length > 0 && [
+      jobLinks(earlier),
+      " would be blocked by a slot before the range. Start earlier.",
     ],
+    blocked > 0 &&
+      (lacking.length > 0 || !earlier.length) && [
+        `${count(blocked, "run")} would be blocked, as slots of `,
+        lacking.length ? jobLinks(lacking) : "their upstreams",
+        " have not succeeded. ",
+        !request.upstream && !request.pipeline && [cure, " runs those too."],
+      ],
     paused && ["Paused, but would be run all the same: ", paused, "."],
     held && ["On hold, so would wait until that ends: ", held, "."],
     ...[...new Set(jobs.flatMap(({ backfills }) => backfills))].map((id) => [

@@ -11,21 +11,32 @@ const MOST_WITH_GAPS = 100;
 const EXACT = new Intl.NumberFormat("en", { maximumSignificantDigits: 15 });
 const SHORT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
-/** By the key of a run's point: its name, its words, and the units that make round numbers. */
+/** By the key of a run's point: its name, its words, the units that make round numbers, and which runs have it. */
 const MEASURES = {
   duration: ["Duration", duration, [3600, 60, 1, 0.001]],
-  lateness: ["Lateness", duration, [3600, 60, 1, 0.001]],
+  lateness: [
+    "Lateness",
+    duration,
+    [3600, 60, 1, 0.001],
+    "Only runs that the schedule started can be late.",
+  ],
   cpu_time: ["CPU", duration, [3600, 60, 1, 0.001]],
-  peak_memory: ["Memory", size, [1024 ** 3, 1024 ** 2, 1024, 1]],
+  peak_memory: [
+    "Memory",
+    size,
+    [1024 ** 3, 1024 ** 2, 1024, 1],
+    "Without a cgroup, the memory of a small run is unknown.",
+  ],
 };
 
 /** All that can be charted of a job's figures. Each `key` is for the address. */
 export const seriesOf = remembered((stats) => [
-  ...Object.entries(MEASURES).map(([key, [name, words, units]]) => ({
+  ...Object.entries(MEASURES).map(([key, [name, words, units, lacking]]) => ({
     key,
     name,
     words,
     units,
+    lacking: stats.series.length > 0 && lacking,
     median: stats[key]?.p50,
     points: stats.series
       .filter((point) => point[key] !== null)
@@ -52,8 +63,10 @@ function roundStep(span, units) {
   return unit * power * [1, 2, 5, 10].find((factor) => factor * power * unit >= least);
 }
 
-export const chart = remembered(({ name, words, shortWords = words, units, median, points }) => {
-  if (!points.length) return empty("Nothing to chart", "Runs appear here as they finish.");
+export const chart = remembered((series) => {
+  const { name, words, shortWords = words, units, lacking, median, points } = series;
+  if (!points.length)
+    return empty("Nothing to chart", lacking || "Runs appear here as they finish.");
   const values = points.map((point) => point.value);
   const [lowest, highest] = [Math.min(0, ...values), Math.max(0, ...values)];
   const step = roundStep(highest - lowest, units);

@@ -54,7 +54,7 @@ export function definition(job) {
     name, description, paused, expression, dialect, timezone, zone, command, depends_on, children,
     tags, source, retry_strategy, max_retries, created_at, explanation, next_run, last_run,
     last_success_at, problem, warnings, next_runs, changes, group, members, states, paused_members,
-    paused_in_file, catch_up, catch_up_in_force, catch_up_reason,
+    paused_in_file, has_slots, catch_up, catch_up_in_force, catch_up_reason,
     ...rest
   } = job;
   const entries = [expression ?? []].flat();

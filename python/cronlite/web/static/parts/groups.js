@@ -17,6 +17,11 @@ export function isOpened(group) {
   return openGroups().includes(group);
 }
 
+/** A group's tags are its template's. One with a placeholder stands for another in each member. */
+export function tagsOf({ tags = [], members }) {
+  return members ? tags.filter((tag) => !tag.includes("{{")) : tags;
+}
+
 /** Any run is worse than none. */
 export function isWorse(run, other) {
   const rank = (one) => (one ? WORST_FIRST.indexOf(one.state) : WORST_FIRST.length);

@@ -164,7 +164,7 @@ export function logCard(reader, job, caveat) {
     { key: "log", aside, footer: isLong && position(reader) },
     caveat && h("p.caveat", null, caveat),
     log.pruned && h("p.caveat", null, pruned),
-    (isLong || search) && searchForm(reader),
+    (hasLines || isLong || search) && searchForm(reader),
     search && searchResults(reader),
     hasLines ? lines(reader) : empty(log.live ? "No output yet" : "It wrote nothing"),
   );

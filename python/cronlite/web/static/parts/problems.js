@@ -31,7 +31,7 @@ export function signedOutPage(problem) {
 function advice({ status, problem }) {
   if (problem?.mistyped) return ["Not found", "Check the address for a typing mistake."];
   if (status === 0) return ["No answer", "This page tries again by itself.", "cronlite doctor"];
-  if (status === 404) return ["Not found", "It may have been removed, or pruned from the history."];
+  if (status === 404) return ["Not found", "It may have been renamed, removed or pruned."];
   if (status < 500) return ["Cannot show this", "Check the address, or go back."];
   return ["Something went wrong", "This page tries again by itself.", "cronlite doctor"];
 }

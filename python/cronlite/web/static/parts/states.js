@@ -69,6 +69,11 @@ export function runAddress(id) {
   return `/runs/${id}`;
 }
 
+/** The page of a job or a group, or the list of the jobs of `tag:NAME`. */
+export function selectionAddress(name) {
+  return name.startsWith("tag:") ? address("/jobs", { tag: name.slice(4) }) : `/jobs/${name}`;
+}
+
 export function jobLink(name) {
   return h("a.name", { href: `/jobs/${name}` }, name);
 }

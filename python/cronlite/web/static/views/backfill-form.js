@@ -9,6 +9,7 @@ import { field, queryAsTyped, queryForm, tick } from "../parts/form.js";
 import { count, moment } from "../parts/format.js";
 import { card, empty, heading } from "../parts/layout.js";
 import { orRefusal, refusalBanner } from "../parts/problems.js";
+import { selectionAddress } from "../parts/states.js";
 import { variablesField, variablesIn, variablesText } from "../parts/variables.js";
 
 // A plan is made on the scheduler's thread, so it is renewed only after many times what it took.
@@ -44,12 +45,12 @@ function readForm(query, kept) {
   }
 }
 
-function planFor(name, body, kept) {
+function planFor(selection, body, kept) {
   const asked = JSON.stringify(body);
   const began = performance.now();
   if (kept.last?.asked === asked && began < kept.last.until) return kept.last.plan;
   const last = { asked, until: Number.POSITIVE_INFINITY };
-  last.plan = orRefusal(post(`/jobs/${name}/backfill`, body));
+  last.plan = orRefusal(post(`/jobs/${selection}/backfill`, body));
   last.plan.then(
     () => Object.assign(last, { until: began + PLAN_LASTS * (performance.now() - began) }),
     () => Object.assign(last, { until: 0 }),
@@ -130,29 +131,36 @@ function preview({ job, plan, request, offset }, query, kept) {
   );
 }
 
+function about({ members, group, explanation, zone }) {
+  const isTag = members > 0 && !group;
+  const what = isTag ? count(members, "job") : explanation;
+  return `${what}. A date, or a number of days such as 5d, means that whole day in ${zone}.`;
+}
+
 export default {
   section: "Backfills",
-  title: ({ params }) => `Backfill ${params.name}`,
+  title: (_, { job }) => `Backfill ${job.name}`,
 
-  async load({ params: { name }, query, kept }) {
+  async load({ params: { selection }, query, kept }) {
     // `like` is the id of a backfill whose variables this one starts with.
     if (query.like) kept.given ??= (await get(`/backfills/${Number(query.like)}`)).env;
     const { request } = readForm(query, kept);
     const offset = Number(query.offset) || 0;
     const [job, plan] = await Promise.all([
-      get(`/jobs/${name}`),
-      request && planFor(name, { ...request, dry_run: true, offset, limit: RUNS_A_PAGE }, kept),
+      get(`/jobs/${selection}`),
+      request &&
+        planFor(selection, { ...request, dry_run: true, offset, limit: RUNS_A_PAGE }, kept),
     ]);
     return { job, plan, request, offset };
   },
 
-  draw: (data, { params: { name }, query, kept }) => [
-    heading(`Backfill ${name}`, {
+  draw: (data, { query, kept }) => [
+    heading(`Backfill ${data.job.name}`, {
       trail: [
         ["Jobs", "/jobs"],
-        [name, `/jobs/${name}`],
+        [data.job.name, selectionAddress(data.job.name)],
       ],
-      about: `${data.job.explanation}. A date, or a number of days such as 5d, means that whole day in ${data.job.zone}.`,
+      about: about(data.job),
     }),
     form(data.job, query, kept),
     preview(data, query, kept),

@@ -19,7 +19,7 @@ import {
   withCode,
 } from "../parts/layout.js";
 import { runTable } from "../parts/run-table.js";
-import { WENT_WRONG } from "../parts/states.js";
+import { selectionAddress, WENT_WRONG } from "../parts/states.js";
 
 const FAILURES_SHOWN = 5;
 
@@ -123,7 +123,7 @@ export default {
     heading(`Backfill of ${backfill.job}`, {
       trail: [
         ["Backfills", "/backfills"],
-        [backfill.job, `/jobs/${backfill.job}`],
+        [backfill.job, selectionAddress(backfill.job)],
       ],
       beside: backfillBadge(backfill),
       about: [

@@ -8,6 +8,7 @@ import { causeCard } from "../parts/cause.js";
 import { definition } from "../parts/definition.js";
 import { field, queryForm } from "../parts/form.js";
 import { moment, relative, sentence } from "../parts/format.js";
+import { tagsOf } from "../parts/groups.js";
 import { holdBanners, holdButton } from "../parts/holds.js";
 import { chartCard, headlines, statsOf } from "../parts/job-figures.js";
 import { banner, card, empty, heading, linkButton, pager, table } from "../parts/layout.js";
@@ -51,9 +52,9 @@ function actions(job, why) {
   const linked = job.depends_on.length > 0 || job.children.length > 0;
   return [
     linked && linkButton("Pipeline", `/pipelines/${job.name}`, "pipelines"),
-    backfillButton(job.name),
+    job.has_slots && backfillButton(job.name),
     isUnrecorded && markButton(why),
-    holdButton(job.tags),
+    holdButton(tagsOf(job)),
     pauseButton(job),
     triggerWithButton(job),
     job.children.length > 0 && triggerButton(job.name, { downstream: true }),
@@ -61,23 +62,17 @@ function actions(job, why) {
   ];
 }
 
-export default {
-  section: "Jobs",
-  title: ({ params }) => params.name,
+/** Links lead here from its runs, which outlast it. */
+function removedJob({ why, history }, name) {
+  return [
+    heading(name, { trail: [["Jobs", "/jobs"]], beside: h("span.tag", null, "removed") }),
+    why.refusal ? refusalBanner(why.refusal) : causeCard(why),
+    historyCard({ name }, history),
+  ];
+}
 
-  async load({ params: { name }, query }) {
-    const [job, why, stats, history, { holds }] = await Promise.all([
-      get(`/jobs/${name}`),
-      orRefusal(get(`/jobs/${name}/why`, { at: query.at })),
-      statsOf(name, query),
-      get("/runs", { job: name, limit: 15 }),
-      get("/holds"),
-    ]);
-    const members = job.members > 0 && (await get("/jobs", { group: name, cursor: query.cursor }));
-    return { job, why, stats, history, holds, members };
-  },
-
-  draw: ({ job, why, stats, history, holds, members }, { query }) => [
+function presentJob({ job, why, stats, history, holds, members }, query) {
+  return [
     heading(job.name, {
       trail: [
         ["Jobs", "/jobs"],
@@ -87,7 +82,7 @@ export default {
       about: [job.description, job.explanation].filter(Boolean).join(" · "),
       actions: actions(job, why),
     }),
-    holdBanners(holds, job.tags ?? []),
+    holdBanners(holds, members ? null : tagsOf(job)),
     job.problem && banner(job.problem, { bad: true }),
     job.warnings.map((warning) => banner(warning)),
     h(
@@ -122,5 +117,26 @@ export default {
         ),
       ),
     ),
-  ],
+  ];
+}
+
+export default {
+  section: "Jobs",
+  title: ({ params }) => params.name,
+
+  async load({ params: { name }, query }) {
+    const [job, why, stats, history, { holds }] = await Promise.all([
+      orRefusal(get(`/jobs/${name}`)),
+      orRefusal(get(`/jobs/${name}/why`, { at: query.at })),
+      statsOf(name, query),
+      get("/runs", { job: name, limit: 15 }),
+      get("/holds"),
+    ]);
+    if (job.refusal && (job.refusal.status !== 404 || !history.runs.length)) throw job.refusal;
+    const members = job.members > 0 && (await get("/jobs", { group: name, cursor: query.cursor }));
+    return { job, why, stats, history, holds, members };
+  },
+
+  draw: (data, { params, query }) =>
+    data.job.refusal ? removedJob(data, params.name) : presentJob(data, query),
 };

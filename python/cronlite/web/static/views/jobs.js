@@ -5,7 +5,8 @@ import { amended } from "../frame/router.js";
 import { pauseButton, triggerButton } from "../parts/actions.js";
 import { field, matches, menu, queryForm, suggesting } from "../parts/form.js";
 import { number, relative } from "../parts/format.js";
-import { foldLink, tally } from "../parts/groups.js";
+import { foldLink, tagsOf, tally } from "../parts/groups.js";
+import { holdBanners } from "../parts/holds.js";
 import { empty, heading, pager, table } from "../parts/layout.js";
 import { orRefusal, refusalBanner } from "../parts/problems.js";
 import {
@@ -31,12 +32,7 @@ function name(job) {
     !job.paused && job.paused_members > 0 && `${number(job.paused_members)} paused`,
   ];
   const details = [job.explanation, ...(standing || [])].filter(Boolean).join(" · ");
-  return [
-    jobLink(job.name),
-    foldLink(job),
-    (job.tags ?? []).map(tag),
-    h("span.detail", null, details),
-  ];
+  return [jobLink(job.name), foldLink(job), tagsOf(job).map(tag), h("span.detail", null, details)];
 }
 
 function recent(job) {
@@ -91,9 +87,11 @@ export default {
       ),
       matches(text),
       matches(tag),
+      get("/holds"),
     ]),
-  draw: ([page, likeText, likeTag], { query }) => [
+  draw: ([page, likeText, likeTag, { holds }], { query }) => [
     heading("Jobs"),
+    holdBanners(holds),
     queryForm(
       "Filter jobs",
       { class: "fields" },

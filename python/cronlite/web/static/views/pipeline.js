@@ -9,6 +9,7 @@ import { backfillButton } from "../parts/actions.js";
 import { count } from "../parts/format.js";
 import { GRAPH_LIMIT, graphCard } from "../parts/graph.js";
 import { gridTable } from "../parts/grid.js";
+import { holdBanners } from "../parts/holds.js";
 import { lanes, lanesLegend } from "../parts/lanes.js";
 import { card, choices, empty, heading, offsetPager, pager } from "../parts/layout.js";
 import { badge, jobLinks, legend, runAddress, stateOf } from "../parts/states.js";
@@ -42,8 +43,10 @@ function gridCard(grid, chosen, name, query) {
     grid.columns.length
       ? gridTable(grid, chosen)
       : empty(
-          "No runs yet",
-          "A column appears for each slot. To fill past ones, start a backfill.",
+          grid.has_slots ? "No slot has run yet" : "No runs yet",
+          grid.has_slots
+            ? "A triggered run fills no slot, and so has no column. To fill past ones, start a backfill."
+            : "A column appears each time it is triggered.",
         ),
   );
 }
@@ -78,16 +81,17 @@ export default {
       return details(slot, column.run_id && { run: column.run_id });
     };
     // The latest column's graph and timeline need not wait for the grid.
-    const [grid, [graph, timeline]] = await Promise.all([
+    const [grid, [graph, timeline], { holds }] = await Promise.all([
       loadingGrid,
       at || cursor || own
         ? loadingGrid.then(ofChosenColumn)
         : details({ job: name, latest: true }, { pipeline: name, latest: true }),
+      get("/holds"),
     ]);
-    return { grid, graph, timeline, column: chosenColumn(grid, name, at) };
+    return { grid, graph, timeline, holds, column: chosenColumn(grid, name, at) };
   },
 
-  draw({ grid, graph, timeline, column }, { params: { name }, query }) {
+  draw({ grid, graph, timeline, holds, column }, { params: { name }, query }) {
     const cause =
       column?.state === "failed" && h("a", { href: runAddress(column.run_id) }, "See why");
     const rights = grid.rows.every(({ job }) => mayOperateDownstream(job));
@@ -96,8 +100,9 @@ export default {
         trail: [["Pipelines", "/pipelines"]],
         beside: grid.state && badge(grid.state),
         about: `${count(grid.size, "job")}. A square opens its run; a circle chooses the time drawn below.`,
-        actions: rights && backfillButton(grid.name, { pipeline: 1 }),
+        actions: rights && grid.has_slots && backfillButton(grid.name, { pipeline: 1 }),
       }),
+      holdBanners(holds),
       grid.owing.length > 0 && h("p.banner", null, "Needs attention: ", jobLinks(grid.owing)),
       gridCard(grid, column?.logical_time, name, query),
       graph.nodes.length > 0 && graphCard(graph, { more: cause }),

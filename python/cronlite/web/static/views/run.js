@@ -21,7 +21,9 @@ import {
 } from "../parts/run-record.js";
 import { badge, isOpen, runAddress, slotsOf } from "../parts/states.js";
 
-function actions(run, why) {
+function actions(run, why, isRemoved) {
+  if (isRemoved)
+    return isOpen(run) ? cancelButton(run) : run.needs_attention && acknowledgeButton(run);
   if (isOpen(run)) return [run.state !== "running" && markButton(run), cancelButton(run)];
   return [
     run.needs_attention && acknowledgeButton(run),
@@ -101,6 +103,7 @@ export default {
       { href: address(`/pipelines/${run.job}`, { at: graph.logical_time }) },
       "Open the grid",
     );
+    const isRemoved = graph.refusal?.status === 404;
     const output = attempt && logCard(reader, run.job, outputCaveat(run, attempt));
     const pipeline =
       graph.nodes?.length > 1 &&
@@ -114,10 +117,11 @@ export default {
         beside: [
           badge(run.state),
           run.marked && h("span.tag", null, "marked"),
+          isRemoved && h("span.tag", null, "job removed"),
           run.overdue && badge("overdue"),
         ],
         about: [`Run ${run.id} for `, run.file ? h("code", null, run.file) : slotsOf(run)],
-        actions: actions(run, why),
+        actions: actions(run, why, isRemoved),
       }),
       holdBanners(holds),
       causeCard(why, { withOutput: !why.ok }),

@@ -6,6 +6,7 @@ import { amended } from "../frame/router.js";
 import { matches, queryForm, suggesting } from "../parts/form.js";
 import { clockOf, count, moment, number, relative } from "../parts/format.js";
 import { heatMap } from "../parts/heat-map.js";
+import { holdBanners } from "../parts/holds.js";
 import { card, empty, heading } from "../parts/layout.js";
 import { jobLink, jobLinks } from "../parts/states.js";
 
@@ -91,15 +92,16 @@ export default {
   title: () => "Upcoming",
 
   async load({ query: { tag, hour } }) {
-    const [week, chosen, { tags }] = await Promise.all([
+    const [week, chosen, { tags }, { holds }] = await Promise.all([
       get("/upcoming", { within: "7d", tag, limit: SHOWN }),
       hour && get("/upcoming", { since: hour, within: "1h", tag, limit: SHOWN_OF_AN_HOUR }),
       matches(tag),
+      get("/holds"),
     ]);
-    return { week, chosen, tags };
+    return { week, chosen, tags, holds };
   },
 
-  draw: ({ week, chosen, tags }, { query }) => [
+  draw: ({ week, chosen, tags, holds }, { query }) => [
     heading("The week ahead", {
       about: `${count(week.total, "run")} in the next seven days. Choose an hour to see what starts in it.`,
       actions: queryForm(
@@ -108,6 +110,7 @@ export default {
         suggesting("Tag", "tag", query.tag, tags, { type: "search" }),
       ),
     }),
+    holdBanners(holds),
     card("Runs that start in each hour", { aside: week.zone }, heatMap(week, query.hour)),
     h(
       "div.columns",
