@@ -159,9 +159,11 @@ FILL = "cat /dev/zero > filler 2>&-"
 
 
 def test_a_full_disk_costs_a_job_only_part_of_its_log_and_says_so(small_disk, drivers):
+    # The disk and the output are both larger than what the pipe can still hold at the `rm`.
+    subprocess.run(["mount", "-o", "remount,size=4m", small_disk], check=True)
     driver = drivers(folder=small_disk)
     outcome = driver.run(
-        f"{FILL}; head -c 1M /dev/zero; echo failure=disk_full > $CRONLITE_RESULT; "
+        f"{FILL}; head -c 4M /dev/zero; echo failure=disk_full > $CRONLITE_RESULT; "
         f"rm filler; head -c 70000 /dev/zero; echo end"
     )
     assert (outcome.failure, outcome.report.failure) == (None, "disk_full")

@@ -305,6 +305,8 @@ class Simulation(Rig):
         self.names.watch(events)
         self.started |= self.lineage.watch(events)
         for job, *_, change, _ in events:
+            if change.event == "retry" and job in self.jobs:  # It may have launched nothing.
+                self.parallel |= {job} if self.jobs[job].job.overlap == "allow" else set()
             if change.cause == "overlap" and change.event == "skip":
                 kept = job in self.jobs and self.jobs[job].keeps_every_slot
                 assert not kept or self.edited_at.get(job) == sys.maxsize, "a slot was dropped"
