@@ -25,6 +25,7 @@ put() { install -D -m "${2:-644}" /dev/stdin "$root$1"; }
 packaged() { PYTHONPATH=$libraries "$python" -B "$@"; }
 
 "$python" -m pip install --quiet --no-compile --root-user-action=ignore --target "$libraries" "$wheel"
+rm -rf "$libraries/icalendar/tests"
 rm -rf "${libraries:?}/bin" "$libraries"/*.dist-info/direct_url.json
 find "$libraries" -type f -exec chmod 644 {} +
 find "$libraries" -name '*.so' -exec strip --strip-unneeded --remove-section=.comment {} +
