@@ -17,7 +17,7 @@ from sqlite3 import Connection
 from cronlite.errors import InvalidError, UnavailableError
 from cronlite.places import Places
 from cronlite.store.database import SUFFIXES, check_whole
-from cronlite.store.facts import read_fact, write_fact
+from cronlite.store.facts import read_fact, read_last_run_id, write_fact
 
 # More than any host can use: nothing may be left to say which ids it has used since a backup.
 _IDS_SKIPPED = 1_000_000
@@ -41,13 +41,13 @@ class HighWaterMark:
 
     def skip_ids(self, db: Connection, now: float) -> None:
         age = max(0, now - read_fact(db, "clock", now))
-        last = max(self._marked_run_id, _last_run_id(db)) + _IDS_SKIPPED
+        last = max(self._marked_run_id, read_last_run_id(db)) + _IDS_SKIPPED
         write_fact(db, "last_run_id", last + int(age * _IDS_SKIPPED_PER_SECOND))
 
     def advance(self, db: Connection) -> None:
         """Call within a transaction, and `save` once that is committed."""
         self._serial = max(self._serial, self._marked_serial) + 1
-        self._marked_run_id = _last_run_id(db)
+        self._marked_run_id = read_last_run_id(db)
         write_fact(db, "serial", self._serial)
 
     def save(self) -> None:
@@ -72,7 +72,7 @@ def put_in_place(
             check_whole(copy)
             with closing(open_store(copy)) as db:
                 write_fact(db, "restored", 1)
-                last_run_id = _last_run_id(db)
+                last_run_id = read_last_run_id(db)
         except UnavailableError as error:
             cause = str(error).replace(copy, backup)
             raise UnavailableError(f"nothing was restored: {cause}") from error
@@ -99,8 +99,3 @@ def _set_aside(places: Places, last_run_id: int) -> str:
             os.makedirs(os.path.dirname(f"{folder}/logs/{log}"), exist_ok=True)
             shutil.move(f"{places.logs}/{log}", f"{folder}/logs/{log}")
     return folder
-
-
-def _last_run_id(db: Connection) -> int:
-    newest = db.execute("SELECT max(id) FROM runs").fetchone()[0] or 0
-    return int(max(newest, read_fact(db, "last_run_id", 0)))

@@ -14,7 +14,7 @@ from cronlite.runs.records import Backfill, Lane, PoolUse, Progress
 from cronlite.runs.repairs import command_of
 from cronlite.runs.storage import Change, Snapshot, Writes
 from cronlite.store.deliveries import read_watches, write_watches
-from cronlite.store.facts import read_fact, write_fact
+from cronlite.store.facts import read_fact, read_last_run_id, write_fact
 from cronlite.store.history import StoredHistory
 from cronlite.store.holds import holds_since, write_holds
 from cronlite.store.jobs import write_revision
@@ -132,7 +132,7 @@ class StoreWriter:
                     "WHERE state = 'blocked'"
                 )
             },
-            last_run_id=max(value("SELECT max(id) FROM runs"), read_fact(db, "last_run_id", 0)),
+            last_run_id=read_last_run_id(db),
             last_backfill_id=value("SELECT max(id) FROM backfills"),
             horizon=value("SELECT max(logical_time) FROM runs"),
             clock=read_fact(db, "clock", 0),
@@ -254,5 +254,4 @@ def read_lanes(db: Connection) -> list[Lane]:
 
 def keep_ids_unique(db: Connection) -> None:
     """Call before deleting runs: an id names log files and journal entries, so is never reused."""
-    newest = db.execute("SELECT max(id) FROM runs").fetchone()[0] or 0
-    write_fact(db, "last_run_id", max(newest, read_fact(db, "last_run_id", 0)))
+    write_fact(db, "last_run_id", read_last_run_id(db))
